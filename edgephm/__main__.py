@@ -1,0 +1,3 @@
+from edgephm.cli.main import main
+
+main()

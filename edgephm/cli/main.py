@@ -1,0 +1,75 @@
+"""The `edgephm` command."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from edgephm import __version__
+from edgephm.errors import InputError
+
+# Heading in the help, then command: "module:function" in this package.
+COMMANDS = {
+    "Run": {"run": "run:run", "demo": "demo:demo", "simulate": "simulate:simulate", "watch": "watch:watch"},
+    "Work on files": {"diagnose": "diagnose:diagnose", "replay": "replay:replay", "report": "report:report"},
+    "Commission": {
+        "check": "check:check",
+        "probe": "probe:probe",
+        "status": "status:status",
+        "points": "points:points",
+        "schema": "schema:schema",
+    },
+    "Act on alarms": {
+        "ack": "actions:ack",
+        "shelve": "actions:shelve",
+        "service": "actions:service",
+        "rebaseline": "actions:rebaseline",
+        "test-alarm": "actions:send_test_alarm",
+    },
+    "Keep history": {
+        "import": "import_:import_",
+        "export": "export:export",
+        "backup": "backup:backup",
+        "restore": "backup:restore",
+    },
+    "Fit models": {"train": "train:train", "evaluate": "evaluate:evaluate"},
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"edgephm {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Transformer fault alarms from dissolved-gas monitors."""
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """Build the application; with `only`, just that command, which starts faster."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    known = any(only in commands for commands in COMMANDS.values())
+    for heading, commands in COMMANDS.items():
+        for name, target in commands.items():
+            if name == only or not known:
+                module, function = target.split(":")
+                app.command(name, rich_help_panel=heading)(getattr(import_module(f"edgephm.cli.{module}"), function))
+    return app
+
+
+def main() -> None:
+    # BLAS starts a thread for each core when NumPy is imported, and nothing here is large enough to use them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        build_app(only=next(iter(sys.argv[1:]), None))(prog_name="edgephm")
+    except InputError as error:
+        print(f"edgephm: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,92 @@
+"""The `kernel` decorator: compiled by Numba where it is installed, plain Python where it is not.
+
+Importing this module imports Numba, which is slow and large, so only modules that hold kernels import it.
+"""
+
+import contextlib
+import hashlib
+import logging
+import os
+import re
+import shutil
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+try:
+    import numba
+except ImportError:
+    numba = None
+
+COMPILED = numba is not None
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_PACKAGE_PARENT = Path(__file__).parent.parent
+_FROM_IMPORT = re.compile(r"^from (edgephm[\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
+
+log = logging.getLogger(__name__)
+
+
+def kernel(**options: Any) -> Callable[[_F], _F]:
+    """Compile a function on first use, with Numba's `njit` options, and keep the result between runs."""
+
+    def decorate(function: _F) -> _F:
+        if not COMPILED:
+            return function
+        folder = _cache_folder(function.__module__)
+        numba.config.CACHE_DIR = str(folder or "")
+        dispatcher = numba.njit(**{"cache": folder is not None, "error_model": "numpy", **options})(function)
+        if not numba.config.DISABLE_JIT:
+            _survive_bad_cache(dispatcher)
+        return cast(_F, dispatcher)
+
+    return decorate
+
+
+def _survive_bad_cache(dispatcher: Any) -> None:
+    """A power cut can leave cache files cut short, and a full disk can refuse them; neither may stop a diagnosis."""
+    compile_or_load = dispatcher.compile
+
+    def compile_despite_cache(signature: Any) -> Any:
+        try:
+            return compile_or_load(signature)
+        except numba.core.errors.NumbaError:
+            raise
+        except Exception as error:  # noqa: BLE001  (unpickling damaged bytes can raise anything)
+            log.warning("compiling %s again, as its cache is unusable: %r", dispatcher.__name__, error)
+        shutil.rmtree(dispatcher.stats.cache_path, ignore_errors=True)
+        with contextlib.suppress(OSError):  # compiled, though not saved
+            compile_or_load(signature)
+        return compile_or_load(signature)
+
+    dispatcher.compile = compile_despite_cache
+
+
+@cache
+def _cache_folder(module: str) -> Path | None:
+    """Return a writable folder that belongs to this exact source, or None.
+
+    Numba checks only a kernel's own file, so it would keep running an old copy of what the kernel imports.
+    """
+    sources = _sources(module, {})
+    digest = hashlib.blake2s("".join(sources[name] for name in sorted(sources)).encode(), digest_size=8).hexdigest()
+    try:
+        user_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+        root = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(user_cache, "edgephm").expanduser())
+        folder = root / module / digest
+        folder.mkdir(parents=True, exist_ok=True)
+    except (OSError, RuntimeError):  # read-only, or no home directory
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def _sources(module: str, found: dict[str, str]) -> dict[str, str]:
+    """Collect the text of a module and of every edgephm module that it imports."""
+    path = _PACKAGE_PARENT / f"{module.replace('.', '/')}.py"
+    if module not in found and path.is_file():
+        found[module] = path.read_text(encoding="utf-8")
+        for parent, listed, inline in _FROM_IMPORT.findall(found[module]):
+            for imported in (parent, *(f"{parent}.{name}" for name in re.findall(r"\b[a-z]\w*", listed + inline))):
+                _sources(imported, found)
+    return found

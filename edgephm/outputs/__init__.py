@@ -1,0 +1,1 @@
+"""Where results go: MQTT, the web page, metrics and SCADA."""

@@ -1,0 +1,1 @@
+"""What edgephm publishes and stores. The JSON Schemas are generated from these types."""

@@ -1,0 +1,27 @@
+"""The diagnosis of one reading."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from edgephm.reading import Fault, Invalid, Origin
+from edgephm.records.prognosis import Prognosis
+
+
+class Diagnosis(Struct, kw_only=True):
+    schema: int = 1
+    transformer: str | None
+    time: datetime | None
+    origin: Origin = "monitor"
+    doubtful_time: bool = False
+    gases: dict[str, float | None]  # every quantity that arrived: 0 if not detected, null if invalid
+    below: dict[str, float] | None = None  # the detection limits of gases reported as "<limit"
+    invalid: dict[str, Invalid] | None = None
+    status: int | None  # IEEE C57.104 status, where its tables apply
+    fault: Fault | None
+    candidates: list[Fault] | None
+    probabilities: dict[Fault, float] | None
+    unfamiliar: bool = False  # unlike anything that the model was trained on
+    methods: dict[str, str]
+    notes: list[str]
+    prognosis: Prognosis | None = None

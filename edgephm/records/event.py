@@ -1,0 +1,77 @@
+"""Alarms, the events that change them, and operators' actions."""
+
+from datetime import datetime
+from typing import Any, Final, Literal, get_args
+
+from msgspec import Struct
+
+from edgephm.reading import Fault
+
+GATEWAY: Final = "gateway"  # the reserved transformer name of the gateway's own alarms
+
+Kind = Literal["gassing", "level", "paper", "moisture", "link", "stale", "sensor", "system", "test"]
+KINDS: Final[tuple[Kind, ...]] = get_args(Kind)
+TRANSFORMER_KINDS: Final[tuple[Kind, ...]] = ("gassing", "level", "paper", "moisture")
+DATA_KINDS: Final[tuple[Kind, ...]] = ("link", "stale", "sensor")
+
+Severity = Literal["advisory", "warning", "critical"]
+RANK: Final[dict[Severity | None, int]] = {None: 0, "advisory": 1, "warning": 2, "critical": 3}
+
+Change = Literal["raised", "escalated", "updated", "cleared", "acknowledged", "shelved", "unshelved"]
+State = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved", "out_of_service"]
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    """One transition of one alarm. `time` is that of the reading or action that caused it."""
+
+    schema: int = 1
+    id: str
+    gateway: str
+    transformer: str
+    time: datetime
+    alarm: Kind
+    event: Change
+    severity: Severity
+    fault: Fault | None = None
+    message: str
+    advice: str
+    by: str | None = None  # the operator, where one caused it
+    evidence: dict[str, Any] | None = None
+
+    @property
+    def annunciates(self) -> bool:
+        """Whether this interrupts a person."""
+        return self.event in ("raised", "escalated") and self.severity != "advisory"
+
+
+class Alarm(Struct, frozen=True, kw_only=True):
+    """The present state of one alarm."""
+
+    schema: int = 1
+    gateway: str
+    transformer: str
+    alarm: Kind
+    active: bool  # the condition holds, whether or not anyone has acknowledged or shelved it
+    state: State
+    severity: Severity | None = None
+    fault: Fault | None = None
+    message: str = ""
+    advice: str = ""
+    since: datetime | None = None
+    until: datetime | None = None  # when a shelf or a spell out of service ends
+    event_id: str | None = None  # the raised or escalated event that an acknowledgement must name
+
+
+class Action(Struct, frozen=True, kw_only=True):
+    """What an operator did to one transformer."""
+
+    action: Literal["ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline", "test-alarm"]
+    transformer: str
+    by: str
+    time: datetime
+    alarm: Kind | None = None  # ack, shelve, unshelve; an ack with none answers every alarm
+    event: str | None = None  # ack: the event that it answers; refused if the alarm has escalated since
+    reason: str | None = None  # shelve and service: any words; rebaseline: degassed, replaced or calibrated
+    until: datetime | None = None  # shelve, service
+    at: datetime | None = None  # rebaseline: when the work was done, by default `time`
+    severity: Severity | None = None  # test-alarm, by default a warning

@@ -1,0 +1,58 @@
+"""The present state of a gateway: what `status`, the page, the metrics and SCADA all show."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from edgephm.reading import Fault
+from edgephm.records.diagnosis import Diagnosis
+from edgephm.records.event import RANK, TRANSFORMER_KINDS, Alarm, Severity
+
+
+class Presence(Struct, frozen=True, kw_only=True):
+    """Whether a gateway is running, on its retained `status` topic."""
+
+    schema: int = 1
+    gateway: str
+    online: bool
+    version: str
+    time: datetime | None = None  # none in the last will, which is written beforehand
+    reason: str | None = None  # why it is offline
+    transformers: list[str] = []
+
+
+class TransformerStatus(Struct, frozen=True, kw_only=True):
+    name: str
+    source: str | None  # where readings come from, in words; None when they are only imported
+    latest: Diagnosis | None
+    age: float | None  # seconds since the latest reading
+    alarms: list[Alarm]  # those whose state is not `normal`
+    counters: dict[str, int]  # since the daemon started
+
+    @property
+    def severity(self) -> Severity | None:
+        """The worst severity among the active alarms."""
+        return max((alarm.severity for alarm in self.alarms if alarm.active), key=RANK.__getitem__, default=None)
+
+    @property
+    def fault(self) -> Fault | None:
+        """The headline: the active alarm's fault, new gas ahead of standing gas."""
+        faults = {alarm.alarm: alarm.fault for alarm in self.alarms if alarm.active}
+        return next((faults[kind] for kind in TRANSFORMER_KINDS if faults.get(kind)), None)
+
+
+class GatewayStatus(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    gateway: str
+    version: str
+    model: str
+    time: datetime
+    uptime: float
+    heartbeat: int  # counts the core's ticks, so it stops if the core does
+    healthy: bool  # every worker is making progress
+    problems: list[str]  # what is degraded, in words
+    brokers: dict[str, bool]  # whether `mqtt` and `mqtt_input`, where configured, are connected
+    outbox: int
+    counters: dict[str, int]
+    alarms: list[Alarm]  # the gateway's own
+    transformers: list[TransformerStatus]

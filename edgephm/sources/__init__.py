@@ -1,0 +1,1 @@
+"""Where readings come from: Modbus monitors, MQTT topics and files."""

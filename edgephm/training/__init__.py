@@ -1,0 +1,1 @@
+"""Fits and compares models. The daemon never imports this."""

@@ -1,0 +1,1 @@
+"""Simulated transformers and monitors, for trying edgephm without hardware."""

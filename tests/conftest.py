@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.broker import Mosquitto
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real data, which is not ours to ship. CI must have it."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the real data is not in {folder}")
+    return folder
+
+
+@pytest.fixture
+def start_broker(tmp_path_factory):
+    """Starts Mosquitto on a free loopback port, with extra lines of configuration."""
+    brokers = []
+
+    def start(*lines, **options):
+        brokers.append(Mosquitto(tmp_path_factory.mktemp("broker"), lines, **options))
+        brokers[-1].start()
+        return brokers[-1]
+
+    yield start
+    for broker in brokers:
+        broker.close()
+
+
+@pytest.fixture
+def broker(start_broker):
+    return start_broker()
+
+
+@pytest.fixture
+def start_daemon(tmp_path):
+    """Runs the real `edgephm run` on the given TOML, which follows `gateway = "north"` and a state directory."""
+    from tests.support.daemon import Daemon
+
+    daemons = []
+
+    def start(toml, **options):
+        daemons.append(Daemon(tmp_path, toml, **options))
+        daemons[-1].start()
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        daemon.close()
