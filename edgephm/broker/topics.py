@@ -1,0 +1,31 @@
+"""The gateway's topics. Names are checked in the configuration, so each is exactly one level; `+` gives a filter."""
+
+ROOT = "edgephm"
+
+
+def status(gateway: str) -> str:
+    return f"{ROOT}/{gateway}/status"
+
+
+def reading(gateway: str, transformer: str) -> str:
+    return f"{ROOT}/{gateway}/{transformer}/reading"
+
+
+def event(gateway: str, transformer: str) -> str:
+    return f"{ROOT}/{gateway}/{transformer}/event"
+
+
+def alarm(gateway: str, transformer: str, kind: str) -> str:
+    return f"{ROOT}/{gateway}/{transformer}/alarm/{kind}"
+
+
+def command(gateway: str, transformer: str) -> str:
+    return f"{ROOT}/{gateway}/{transformer}/command"
+
+
+def result(gateway: str, transformer: str) -> str:
+    return f"{ROOT}/{gateway}/{transformer}/result"
+
+
+def probe(gateway: str) -> str:
+    return f"{ROOT}/{gateway}/probe"

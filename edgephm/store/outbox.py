@@ -1,0 +1,111 @@
+"""Events and reading messages on their way to the broker.
+
+A message is added and marked as sent in memory; `write` puts both into the store's next transaction.
+"""
+
+import sqlite3
+from collections.abc import Collection
+from typing import NamedTuple
+
+
+class Message(NamedTuple):
+    sequence: int
+    topic: str
+    payload: bytes
+    retain: bool
+
+
+class Outbox:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self.limit = 0  # how many reading messages are kept
+        self.shed = 0  # how many have been dropped to keep to it
+        self._sequence: int = connection.execute(
+            "SELECT max((SELECT coalesce(max(sequence), 0) FROM events),"
+            " (SELECT coalesce(max(sequence), 0) FROM reading_messages))"
+        ).fetchone()[0]
+        self.unsent_events: dict[str, int] = dict(
+            connection.execute("SELECT unsent_topic, count(*) FROM events WHERE unsent_topic IS NOT NULL GROUP BY 1")
+        )
+        self._stored_readings: int = connection.execute("SELECT count(*) FROM reading_messages").fetchone()[0]
+        self._new_events: list[tuple[int, int, bytes, str | None]] = []
+        self._new_readings: list[Message] = []
+        self._sent_events: dict[str, int] = {}  # the last sequence number, by topic
+        self._sent_readings: set[int] = set()
+        self._left_after_write = self._shed_by_write = 0
+
+    @property
+    def waiting_readings(self) -> int:
+        return max(0, self._stored_readings - len(self._sent_readings))
+
+    @property
+    def depth(self) -> int:
+        return sum(self.unsent_events.copy().values()) + self.waiting_readings
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._new_events or self._new_readings or self._sent_events or self._sent_readings)
+
+    def add_event(self, transformer: int, record: bytes, topic: str | None) -> None:
+        """Log an event, and queue it if there is a topic to send it to."""
+        self._sequence += 1
+        self._new_events.append((self._sequence, transformer, record, topic))
+        if topic:
+            self.unsent_events[topic] = self.unsent_events.get(topic, 0) + 1
+
+    def add_reading(self, topic: str, payload: bytes, retain: bool) -> None:
+        self._sequence += 1
+        self._new_readings.append(Message(self._sequence, topic, payload, retain))
+
+    def next_event(self, topic: str) -> Message:
+        """The oldest event on one of `unsent_events`; from memory, if the disk would not take it."""
+        sent = self._sent_events.get(topic, 0)
+        query = "SELECT sequence, record FROM events WHERE unsent_topic = ? AND sequence > ? ORDER BY 1 LIMIT 1"
+        sequence, record = self._connection.execute(query, (topic, sent)).fetchone() or next(
+            (sequence, record) for sequence, _, record, to in self._new_events if to == topic and sequence > sent
+        )
+        return Message(sequence, topic, record, retain=False)
+
+    def next_readings(self, after: int, count: int, blocked: Collection[str]) -> list[Message]:
+        """The oldest reading messages after a sequence number, passing over the blocked topics."""
+        query = (
+            "SELECT * FROM reading_messages WHERE sequence > ?"
+            f" AND topic NOT IN ({', '.join('?' * len(blocked))}) ORDER BY sequence LIMIT ?"
+        )
+        while rows := self._connection.execute(query, (after, *blocked, count)).fetchall():
+            if unsent := [Message(*row) for row in rows if row[0] not in self._sent_readings]:
+                return unsent
+            after = rows[-1][0]
+        return []
+
+    def event_sent(self, message: Message) -> None:
+        self._sent_events[message.topic] = message.sequence
+        self.unsent_events[message.topic] -= 1
+        if not self.unsent_events[message.topic]:
+            del self.unsent_events[message.topic]
+
+    def reading_sent(self, message: Message) -> None:
+        self._sent_readings.add(message.sequence)
+
+    def write(self) -> None:
+        """Put the changes into the open transaction. Call `written` once that is committed."""
+        run = self._connection.executemany
+        if self._new_events:
+            run("INSERT INTO events VALUES (?, ?, ?, ?)", self._new_events)
+        if self._sent_events:
+            mark_sent = "UPDATE events SET unsent_topic = NULL WHERE unsent_topic = ? AND sequence <= ?"
+            run(mark_sent, self._sent_events.items())
+        removed = run("DELETE FROM reading_messages WHERE sequence = ?", zip(self._sent_readings)).rowcount
+        run("INSERT INTO reading_messages VALUES (?, ?, ?, ?)", self._new_readings)
+        left = self._stored_readings - removed + len(self._new_readings)
+        self._shed_by_write = max(0, left - self.limit) if self._new_readings else 0
+        self._left_after_write = left - self._shed_by_write
+        if self._shed_by_write:
+            oldest = "SELECT sequence FROM reading_messages ORDER BY sequence LIMIT ?"
+            run(f"DELETE FROM reading_messages WHERE sequence IN ({oldest})", [(self._shed_by_write,)])
+
+    def written(self) -> None:
+        self._stored_readings = self._left_after_write
+        self.shed += self._shed_by_write
+        for changes in (self._new_events, self._new_readings, self._sent_events, self._sent_readings):
+            changes.clear()

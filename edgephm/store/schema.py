@@ -1,0 +1,49 @@
+"""The tables, as the steps that build them. A released step never changes: a new format is a new step."""
+
+APPLICATION_ID = 0x4550484D  # "EPHM"
+
+MIGRATIONS = (
+    """
+    CREATE TABLE transformers (
+        id INTEGER PRIMARY KEY,  -- history hangs on this, so that it follows a rename
+        name TEXT NOT NULL,
+        source TEXT,
+        state BLOB,
+        poll_memory BLOB
+    );
+    CREATE TABLE readings (
+        transformer INTEGER NOT NULL,
+        time REAL NOT NULL,
+        packed_values BLOB NOT NULL,  -- little-endian doubles, in the order of QUANTITIES
+        lab INTEGER NOT NULL,
+        doubtful_time INTEGER NOT NULL,
+        invalid BLOB,  -- JSON
+        PRIMARY KEY (transformer, time, packed_values)
+    ) WITHOUT ROWID;
+    CREATE TABLE events (
+        sequence INTEGER PRIMARY KEY,
+        transformer INTEGER NOT NULL,
+        record BLOB NOT NULL,  -- JSON
+        unsent_topic TEXT  -- null once the broker has taken it
+    );
+    CREATE INDEX events_by_transformer ON events (transformer);
+    CREATE INDEX events_unsent ON events (unsent_topic) WHERE unsent_topic IS NOT NULL;
+    CREATE TABLE actions (
+        sequence INTEGER PRIMARY KEY,
+        transformer INTEGER NOT NULL,
+        record BLOB NOT NULL  -- JSON
+    );
+    CREATE TABLE reading_messages (
+        sequence INTEGER PRIMARY KEY,
+        topic TEXT NOT NULL,
+        payload BLOB NOT NULL,
+        retain INTEGER NOT NULL
+    );
+    -- Small sets: ids of commands that have run, names that have retained topics, notices awaiting an operator.
+    CREATE TABLE marks (
+        kind TEXT NOT NULL,
+        mark TEXT NOT NULL,
+        PRIMARY KEY (kind, mark)
+    ) WITHOUT ROWID;
+    """,
+)

@@ -1,0 +1,126 @@
+"""The one writer. Changes wait in memory until `commit` makes them all durable together, or none."""
+
+import sqlite3
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from edgephm.reading import Reading
+from edgephm.records.event import Action
+from edgephm.store.database import open_for_writing
+from edgephm.store.history import History, pack_values
+from edgephm.store.outbox import Outbox
+
+MarkKind = Literal["command", "retained", "notice"]
+
+# Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
+_READINGS_TO_TRUST = 500
+
+
+class Entry(msgspec.Struct):
+    """A transformer's row."""
+
+    id: int
+    name: str
+    source: str | None = None
+    state: bytes | None = None
+    poll_memory: bytes | None = None
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self._connection = open_for_writing(path)
+        try:
+            self.entries = [Entry(*row) for row in self._connection.execute("SELECT * FROM transformers")]
+            self.outbox = Outbox(self._connection)
+        except sqlite3.Error:
+            self.close()
+            raise
+        self.history = History(self._connection)
+        self._changed_entries: dict[int, Entry] = {}
+        self._readings: dict[tuple[int, float, bytes], Reading] = {}
+        self._actions: list[tuple[int, bytes]] = []
+        self._marks: dict[tuple[MarkKind, str], bool] = {}
+        self._purges: dict[int, tuple[float, float]] = {}
+        self._changes = (self._changed_entries, self._readings, self._actions, self._marks, self._purges)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @property
+    def unwritten_readings(self) -> int:
+        return len(self._readings)
+
+    def new_entry(self, name: str) -> Entry:
+        entry = Entry(max((entry.id for entry in self.entries), default=0) + 1, name)
+        self.entries.append(entry)
+        self.save(entry)
+        return entry
+
+    def save(self, entry: Entry) -> None:
+        self._changed_entries[entry.id] = entry
+
+    def add_reading(self, entry: Entry, reading: Reading) -> bool:
+        """Add a reading and return True, unless it is there already."""
+        key = (entry.id, reading.time, pack_values(reading.values))
+        query = "SELECT 1 FROM readings WHERE transformer = ? AND time = ? AND packed_values = ?"
+        if key in self._readings or self._connection.execute(query, key).fetchone():
+            return False
+        self._readings[key] = reading
+        return True
+
+    def add_action(self, entry: Entry, action: Action) -> None:
+        self._actions.append((entry.id, msgspec.json.encode(action)))
+
+    def purge(self, entry: Entry, now: float, keep: float) -> None:
+        """Drop readings older than `keep` seconds. Those whose time is in doubt have no known age, and stay."""
+        self._purges[entry.id] = (now, keep)
+
+    def set_mark(self, kind: MarkKind, mark: str, present: bool = True) -> None:
+        self._marks[kind, mark] = present
+
+    def has_mark(self, kind: MarkKind, mark: str) -> bool:
+        query = "SELECT 1 FROM marks WHERE kind = ? AND mark = ?"
+        return self._marks.get((kind, mark), bool(self._connection.execute(query, (kind, mark)).fetchone()))
+
+    def marks(self, kind: MarkKind) -> list[str]:
+        rows = self._connection.execute("SELECT kind, mark FROM marks WHERE kind = ?", (kind,))
+        found = dict.fromkeys(rows, True) | self._marks
+        return [mark for (its_kind, mark), present in found.items() if present and its_kind == kind]
+
+    def commit(self) -> None:
+        """Raises sqlite3.Error if the disk will not take the changes, which then wait for the next try."""
+        if not any(self._changes) and not self.outbox.has_changes:
+            return
+        with self._connection:
+            self._write()
+            self.outbox.write()
+        self.outbox.written()
+        for changes in self._changes:
+            changes.clear()
+
+    def _write(self) -> None:
+        run = self._connection.executemany
+        entries = map(msgspec.structs.astuple, self._changed_entries.values())
+        run("REPLACE INTO transformers VALUES (?, ?, ?, ?, ?)", entries)
+        run("INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?)", map(_row, self._readings, self._readings.values()))
+        if self._actions:
+            run("INSERT INTO actions (transformer, record) VALUES (?, ?)", self._actions)
+        for mark, present in self._marks.items():
+            run(
+                "REPLACE INTO marks VALUES (?, ?)" if present else "DELETE FROM marks WHERE (kind, mark) = (?, ?)",
+                [mark],
+            )
+        for transformer, (now, keep) in self._purges.items():
+            trusted = "SELECT time FROM readings WHERE transformer = :id ORDER BY time DESC LIMIT 1 OFFSET :back"
+            self._connection.execute(
+                "DELETE FROM readings WHERE transformer = :id AND NOT doubtful_time"
+                f" AND time < min(:now, ({trusted})) - :keep",
+                {"id": transformer, "now": now, "keep": keep, "back": _READINGS_TO_TRUST},
+            )
+
+
+def _row(key: tuple[int, float, bytes], reading: Reading) -> tuple[object, ...]:
+    invalid = msgspec.json.encode(reading.invalid) if reading.invalid else None
+    return (*key, int(reading.origin == "lab"), int(reading.doubtful_time), invalid)
