@@ -1,0 +1,120 @@
+"""A gateway's status in Prometheus's text format. What is not known has no sample: it is never 0."""
+
+from collections.abc import Iterator
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.registry import Collector
+
+from edgephm.reading import GASES
+from edgephm.records.diagnosis import Diagnosis
+from edgephm.records.event import DATA_KINDS, GATEWAY, RANK, TRANSFORMER_KINDS, Alarm, Kind
+from edgephm.records.prognosis import Prognosis
+from edgephm.records.status import GatewayStatus, TransformerStatus
+from edgephm.times import DAY
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+_HELP = {
+    "info": "Always 1; the labels name the gateway and the versions of software and model.",
+    "healthy": "1 while every worker is making progress.",
+    "problems": "How many things are degraded; `edgephm status` names them.",
+    "uptime_seconds": "Time since the daemon started.",
+    "broker_connected": "1 while connected to this broker.",
+    "outbox_messages": "Messages that the broker has not yet accepted.",
+    "gateway_total": "The gateway's own counts since the daemon started.",
+    "source_total": "A transformer's counts of polls, readings and errors since the daemon started.",
+    "alarm_severity": "0 inactive, 1 advisory, 2 warning, 3 critical, whether or not acknowledged or shelved.",
+    "alarm_state": "1 for the state of each alarm that is not normal.",
+    "fault": "1 for the fault that the active alarm names.",
+    "has_reading": "1 once the transformer has any reading.",
+    "reading_age_seconds": "Time since the latest reading.",
+    "gas_ppm": "Dissolved gas in the latest reading; 0 is below the detection limit.",
+    "water_ppm": "Water in the latest reading.",
+    "oil_temperature_celsius": "Oil temperature in the latest reading.",
+    "ieee_status": "IEEE C57.104 status of the latest reading, 1 to 3.",
+    "gas_baseline_ppm": "The level that a rise is measured from.",
+    "gas_rate_ppm_per_day": "Gassing rate over the last day, week or month.",
+    "next_limit_seconds": "Earliest and latest time until a rising gas reaches its next limit.",
+}
+_NOT_GASES = {"water": "water_ppm", "oil_temp": "oil_temperature_celsius"}
+
+_Sample = tuple[str, dict[str, str], float]
+
+
+def render(status: GatewayStatus) -> bytes:
+    return generate_latest(_Snapshot(status))
+
+
+class _Snapshot(Collector):
+    def __init__(self, status: GatewayStatus) -> None:
+        self._status = status
+
+    def collect(self) -> list[Metric]:
+        families = {name: _family(name, text) for name, text in _HELP.items()}
+        for name, labels, value in _gateway_samples(self._status):
+            families[name].add_sample(f"edgephm_{name}", labels, value)
+        for transformer in self._status.transformers:
+            for name, labels, value in _transformer_samples(transformer):
+                families[name].add_sample(f"edgephm_{name}", {"transformer": transformer.name, **labels}, value)
+        return [family for family in families.values() if family.samples]
+
+
+def _family(name: str, text: str) -> Metric:
+    return Metric(f"edgephm_{name.removesuffix('_total')}", text, "counter" if name.endswith("_total") else "gauge")
+
+
+def _gateway_samples(status: GatewayStatus) -> Iterator[_Sample]:
+    yield "info", {"gateway": status.gateway, "version": status.version, "model": status.model}, 1
+    yield "healthy", {}, status.healthy
+    yield "problems", {}, len(status.problems)
+    yield "uptime_seconds", {}, status.uptime
+    yield "outbox_messages", {}, status.outbox
+    for broker, connected in status.brokers.items():
+        yield "broker_connected", {"broker": broker}, connected
+    for counter, count in status.counters.items():
+        yield "gateway_total", {"counter": counter}, count
+    for name, labels, value in _alarm_samples(status.alarms, ("system",)):
+        yield name, {"transformer": GATEWAY, **labels}, value
+
+
+def _transformer_samples(transformer: TransformerStatus) -> Iterator[_Sample]:
+    yield from _alarm_samples(transformer.alarms, TRANSFORMER_KINDS + DATA_KINDS)
+    yield "has_reading", {}, transformer.latest is not None
+    if transformer.fault:
+        yield "fault", {"fault": transformer.fault}, 1
+    if transformer.age is not None:
+        yield "reading_age_seconds", {}, transformer.age
+    for counter, count in transformer.counters.items():
+        yield "source_total", {"counter": counter}, count
+    if transformer.latest:
+        yield from _reading_samples(transformer.latest)
+
+
+def _alarm_samples(alarms: list[Alarm], always: tuple[Kind, ...]) -> Iterator[_Sample]:
+    ranks = dict.fromkeys(always, 0) | {alarm.alarm: RANK[alarm.severity] for alarm in alarms if alarm.active}
+    for kind, rank in ranks.items():
+        yield "alarm_severity", {"alarm": kind}, rank
+    for alarm in alarms:
+        yield "alarm_state", {"alarm": alarm.alarm, "state": alarm.state}, 1
+
+
+def _reading_samples(latest: Diagnosis) -> Iterator[_Sample]:
+    for quantity, value in latest.gases.items():
+        if value is not None:
+            yield ("gas_ppm", {"gas": quantity}, value) if quantity in GASES else (_NOT_GASES[quantity], {}, value)
+    if latest.status is not None:
+        yield "ieee_status", {}, latest.status
+    if latest.prognosis:
+        yield from _prognosis_samples(latest.prognosis)
+
+
+def _prognosis_samples(prognosis: Prognosis) -> Iterator[_Sample]:
+    for gas, level in prognosis.baseline.items():
+        yield "gas_baseline_ppm", {"gas": gas}, level
+    for gas, rates in prognosis.rates.items():
+        for window, rate in (("day", rates.day), ("week", rates.week), ("month", rates.month)):
+            if rate:
+                yield "gas_rate_ppm_per_day", {"gas": gas, "window": window}, rate.ppm_per_day
+    if limit := prognosis.next_limit:
+        yield "next_limit_seconds", {"gas": limit.gas, "bound": "earliest"}, limit.earliest_days * DAY
+        yield "next_limit_seconds", {"gas": limit.gas, "bound": "latest"}, limit.latest_days * DAY
