@@ -1,0 +1,99 @@
+"""The flags of every command that reads a user's file."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, cast
+from zoneinfo import ZoneInfo
+
+import typer
+from typer.models import OptionInfo
+
+from edgephm.cli.printing import printable
+from edgephm.config.files import DateOrder, FileOptions
+from edgephm.errors import InputError
+from edgephm.reading import Origin
+
+FILE_HELP = "CSV, TSV, a workbook or JSON lines; - for standard input."
+FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
+
+
+class _DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+
+
+class _Decimal(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class _Origin(StrEnum):
+    MONITOR = "monitor"
+    LAB = "lab"
+
+
+def _flag(help_text: str, metavar: str | None = None) -> OptionInfo:
+    return cast(OptionInfo, typer.Option(help=help_text, metavar=metavar, rich_help_panel="Reading the file"))
+
+
+def _file_options(
+    transformer: Annotated[str | None, _flag("Name the file's transformer, or pick one of several.", "NAME")] = None,
+    column: Annotated[
+        list[str] | None, _flag("Take a field from this header or column number, as in h2=Gas1.", "FIELD=HEADER")
+    ] = None,
+    columns_with: Annotated[str | None, _flag("Take gases only from headers that hold this text.", "TEXT")] = None,
+    sheet: Annotated[str | None, _flag("Read only this sheet of a workbook.", "NAME")] = None,
+    origin: Annotated[_Origin | None, _flag("Who measured the gases; by default, told from the intervals.")] = None,
+    date_order: Annotated[_DateOrder | None, _flag("The order of day, month and year in 01/02/2026.")] = None,
+    timezone: Annotated[str | None, _flag("The zone of times that state none, such as Asia/Shanghai.", "ZONE")] = None,
+    decimal: Annotated[_Decimal | None, _flag("The decimal mark, where 1,234 could be read either way.")] = None,
+    encoding: Annotated[str | None, _flag("The text's encoding, such as cp1252 or gbk.", "NAME")] = None,
+) -> FileOptions:
+    return FileOptions(
+        columns=dict(map(_field_and_header, column or ())),
+        columns_with=columns_with,
+        sheet=sheet,
+        transformer=transformer,
+        origin=cast(Origin, origin.value) if origin else None,
+        date_order=cast(DateOrder, date_order.value) if date_order else None,
+        zone=_zone(timezone) if timezone else None,
+        decimal={_Decimal.POINT: ".", _Decimal.COMMA: ",", None: None}[decimal],
+        encoding=encoding,
+        tell=lambda remark: print(printable(remark), file=sys.stderr),
+    )
+
+
+def with_file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the shared flags in place of its parameter `file_options`, which receives them as one value."""
+    flags = inspect.signature(_file_options).parameters
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "file_options"]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *flags.values())]
+    gather: Callable[..., FileOptions] = _file_options
+
+    @wraps(command)
+    def run(**arguments: object) -> None:
+        file_options = gather(**{name: arguments.pop(name) for name in flags})
+        command(**arguments, file_options=file_options)
+
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _field_and_header(text: str) -> tuple[str, str]:
+    field, equals, header = text.partition("=")
+    if not equals:
+        raise InputError(f"--column {text}: write FIELD=HEADER, as in --column 'h2=Gas 1'")
+    return field.strip().lower(), header.strip()
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"--timezone {name}: should be a time zone such as UTC or Europe/Madrid") from None

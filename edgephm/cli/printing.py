@@ -1,0 +1,118 @@
+"""Prints records as a table, CSV or JSON lines. Users' text stays text, in a terminal and in a spreadsheet."""
+
+import csv
+import re
+import shutil
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+
+import msgspec
+
+from edgephm.cli.options import Format
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
+_MEASURED_ROWS = 1000  # a table's widths come from this many rows, so that a long one streams
+_GAP = "  "
+_NARROWEST_WRAP = 30
+
+
+def print_records(records: Iterable[object], output: Format, columns: Sequence[str]) -> None:
+    """Print Structs or dictionaries to standard output: whole as JSON lines, or else only `columns`.
+
+    A column is a field's name, or a path such as `gases.h2`, which is headed by its last part.
+    """
+    if output is Format.JSONL:
+        encoder = msgspec.json.Encoder()
+        write(encoder.encode(record) + b"\n" for record in records)
+        return
+    paths = [column.split(".") for column in columns]
+    rows = ([_field(record, path) for path in paths] for record in map(msgspec.to_builtins, records))
+    headers = [path[-1] for path in paths]
+    if output is Format.CSV:
+        write(csv_line(row).encode() + b"\n" for row in chain([headers], rows))
+    else:
+        sys.stdout.writelines(f"{line}\n" for line in _table(headers, rows))
+
+
+def write(pieces: Iterable[bytes]) -> None:
+    """Write to standard output; records are UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.writelines(pieces)
+    sys.stdout.buffer.flush()
+
+
+def printable(text: str) -> str:
+    """Return text that cannot move a terminal's cursor or change its state."""
+    return _CONTROL.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
+
+
+class _Echo:
+    """Makes `csv.writer` return the line that it would write."""
+
+    def write(self, line: str) -> str:
+        return line
+
+
+_csv_writer = csv.writer(_Echo())
+
+
+def csv_line(row: Iterable[object]) -> str:
+    """Return one row of CSV, with no line end. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    cells = [_defused(_text(value)) if isinstance(value, str | list) else _text(value) for value in row]
+    return str(_csv_writer.writerow(cells)).removesuffix("\r\n")
+
+
+def _defused(text: str) -> str:
+    return printable(f"'{text}" if _FORMULA.match(text) else text)
+
+
+def _field(record: object, path: Sequence[str]) -> object:
+    for name in path:
+        record = record.get(name) if isinstance(record, Mapping) else None
+    return record
+
+
+def _text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case str():
+            return value
+        case list() | tuple():
+            return " ".join(map(_text, value))
+        case _:
+            return msgspec.json.encode(value).decode()
+
+
+def _table(headers: list[str], rows: Iterator[list[object]]) -> Iterator[str]:
+    """Align the columns, numbers to the right. In a terminal the last column wraps within itself."""
+    head = list(islice(rows, _MEASURED_ROWS))
+    if not head:
+        return
+    columns = list(zip(*head, strict=True))
+    numeric = [any(type(value) in (int, float) for value in column) for column in columns]
+    widths = [max(map(_width, map(_shown, (header, *column)))) for header, column in zip(headers, columns, strict=True)]
+    indent = sum(widths[:-1]) + len(_GAP) * len(widths[:-1])
+    room = shutil.get_terminal_size().columns - indent if sys.stdout.isatty() else 0
+    for row in chain([headers], head, rows):
+        cells = list(map(_padded, map(_shown, row), widths, numeric))
+        if room >= _NARROWEST_WRAP and not numeric[-1]:
+            cells[-1] = f"\n{' ' * indent}".join(textwrap.wrap(cells[-1], room))
+        yield _GAP.join(cells).rstrip()
+
+
+def _shown(value: object) -> str:
+    return f"{value:.7g}" if isinstance(value, float) else printable(_text(value))
+
+
+def _padded(text: str, width: int, to_right: bool) -> str:
+    padding = " " * (width - _width(text))
+    return padding + text if to_right else text + padding
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)

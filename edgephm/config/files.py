@@ -1,0 +1,28 @@
+"""What a user may say about a file of readings. Whatever is None is worked out from the file."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+from typing import Literal, Self
+
+from edgephm.reading import Origin
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    columns: Mapping[str, str] = field(default_factory=dict)  # field: a header, a column's number, or "" for none
+    columns_with: str | None = None  # take gases only from headers that hold this text
+    sheet: str | None = None
+    transformer: str | None = None  # names a file's only transformer, or picks one of several
+    origin: Origin | None = None
+    date_order: DateOrder | None = None
+    zone: tzinfo | None = None  # of times that state none; UTC by default
+    decimal: str | None = None
+    encoding: str | None = None
+    tell: Callable[[str], None] = lambda remark: None  # hears which columns were taken, and of every bad row
+
+    def in_zone(self, configured: tzinfo) -> Self:
+        """Fall back on the configuration's zone."""
+        return replace(self, zone=self.zone or configured)

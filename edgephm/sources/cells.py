@@ -1,0 +1,81 @@
+"""A value as people and instruments write it: `12.5`, `1.234,5`, `<0.5`, `ND`, `-`."""
+
+import re
+import unicodedata
+from typing import Final
+
+from edgephm.reading import ABSENT, Invalid, checked
+from edgephm.sources.names import fold
+
+MAX_RAW: Final = 80
+NOT_MEASURED: Final = "n/a"
+DASHES: Final = frozenset("-‐‑‒–—−－")
+# One mark and three digits: a thousand and more in one country, one and a bit in the next.
+AMBIGUOUS: Final = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+_NOT_DETECTED: Final = re.compile(
+    r"n[./ ]{0,2}d\.?|n\.?n\.?|bdl|bld|<? ?(?:m?dl|lo[dq]|ld|lq|rl)|nil|traces?|tr\.?|tra[zc][ao]s?|not? ?detect(?:ed|able|ado)"
+    r"|non[- ]?detect(?:ed)?|undetected|nao detectado|未检出|未检测到|未测出|痕量|微量|无"
+)
+_NOT_MEASURED: Final = re.compile(
+    r"|[-‐–—−_*?/. ]+|#?n[./]?[amt]\.?|nan|null|none|missing|no data|not (?:measured|tested|available)|s/d|未测|未检测"
+)
+_NUMBER: Final = re.compile(
+    r"(?P<sign>[<≤]=?|[-−+]|) ?(?P<digits>[\d.,' ’]*\d[.,]?)(?P<exponent>e[-+]?\d+)? ?(?:ppmv?|[μu]l/l|°c)?\*?"
+)
+_GROUPED: Final = re.compile(r"[1-9]\d{0,2}([.,' ’])(?:\d{2,3}\1)*\d{3}")
+_MARKED_INVALID: Final = re.compile(r"invalid \((?P<reason>.*?)\): (?P<raw>.*)", re.DOTALL)
+
+
+def parse_value(quantity: str, text: str, decimal: str = ".") -> float | Invalid:
+    """Return a value in a reading's encoding. `decimal` only settles a number that could be read either way.
+
+    An empty cell and a dash are absent here: only their row can tell whether they mean "not detected".
+    """
+    if marked := _MARKED_INVALID.fullmatch(text):
+        return Invalid(marked["raw"], marked["reason"])
+    raw = text.strip()[:MAX_RAW]
+    folded = fold(raw).removeprefix("'")
+    if _NOT_MEASURED.fullmatch(folded):
+        return ABSENT
+    if _NOT_DETECTED.fullmatch(folded):
+        return ABSENT if quantity == "oil_temp" else 0.0
+    match = _NUMBER.fullmatch(folded)
+    digits = match and _plain_digits(match["digits"], decimal)
+    if not match or not digits:
+        return Invalid(raw, "not a number")
+    number = float(digits + (match["exponent"] or ""))
+    value = checked(quantity, -number if match["sign"] in ("-", "−") else number)
+    if isinstance(value, Invalid):
+        return Invalid(raw, value.reason)
+    if match["sign"].startswith(("<", "≤")):
+        return Invalid(raw, "not a temperature") if quantity == "oil_temp" else 0.0 - value
+    return value
+
+
+def spell_value(quantity: str, value: float | Invalid) -> float | str:
+    """Return a value that is not absent as a number, or else as the text that `parse_value` turns back into it."""
+    if isinstance(value, Invalid):
+        return f"invalid ({value.reason}): {value.raw}"
+    return f"<{-value!r}" if value < 0 and quantity != "oil_temp" else value
+
+
+def decimal_mark(text: str) -> str | None:
+    """Return the decimal mark that a number proves its writer to use, if it proves one."""
+    match = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text.strip()[:MAX_RAW]))
+    if not match or match["exponent"] or AMBIGUOUS.fullmatch(digits := match["digits"]):
+        return None
+    if _GROUPED.fullmatch(digits):
+        return "." if "," in digits else "," if "." in digits else None
+    return max(".,", key=digits.rfind) if "." in digits or "," in digits else None
+
+
+def _plain_digits(digits: str, decimal: str) -> str | None:
+    """Return digits with no grouping and with a decimal point, or None if their marks make no sense."""
+    if _GROUPED.fullmatch(digits) and not (AMBIGUOUS.fullmatch(digits) and decimal in digits):
+        return re.sub(r"\D", "", digits)
+    mark = max(".,", key=digits.rfind)
+    whole, _, fraction = digits.rpartition(mark) if mark in digits else (digits, "", "")
+    if _GROUPED.fullmatch(whole) and mark not in whole:
+        whole = re.sub(r"\D", "", whole)
+    return f"{whole}.{fraction}" if (whole + fraction).isdecimal() else None
