@@ -1,0 +1,159 @@
+"""Diagnoses the readings of one transformer: one at a time, or a batch as columns."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgephm.config.asset import Asset
+from edgephm.diagnosis.answers import ANSWERS, METHODS, NO_ANSWER
+from edgephm.diagnosis.duval import MAIN_TRIANGLES
+from edgephm.diagnosis.examine import NO_OPINION, Opinion, examine, examine_rows
+from edgephm.diagnosis.gate import gate_levels
+from edgephm.diagnosis.model import Model
+from edgephm.diagnosis.notes import MIXED, TOO_FEW_GASES, TOO_LITTLE_GAS, TRIANGLE_ONLY, note_words
+from edgephm.diagnosis.rules import packed
+from edgephm.reading import ABSENT, FAULTS, GASES, KEY_GASES, QUANTITIES, Fault, Instrument, Reading
+from edgephm.records.diagnosis import Diagnosis
+from edgephm.times import as_datetime
+
+_UNKNOWN_INSTRUMENT: Final = Instrument()
+_NAMING_NOTES: Final = TOO_FEW_GASES | TOO_LITTLE_GAS | TRIANGLE_ONLY | MIXED
+_PROBABILITY_STEPS: Final = 1000
+
+
+class Naming(NamedTuple):
+    """If this mix of gases is a fault, which?"""
+
+    fault: Fault | None
+    probabilities: dict[Fault, float] | None = None  # None where the model does not apply
+    candidates: list[Fault] | None = None
+    unfamiliar: bool = False
+    reason: str | None = None  # why there is no name, or only the triangle's
+
+
+class Findings(NamedTuple):
+    """The diagnoses of a batch, as columns."""
+
+    status: NDArray[np.int32]  # 0 for none
+    fault: NDArray[np.int32]  # a place in FAULTS, or NO_ANSWER
+    notes: NDArray[np.int32]  # for `notes.note_words`
+    methods: dict[str, NDArray[np.int8]]  # for each of METHODS, a place in ANSWERS or NO_ANSWER
+    probabilities: NDArray[np.float32]  # [row, fault]; NaN where the model does not apply
+    candidates: NDArray[np.uint8]  # a bit for each of FAULTS; 0 where the model does not apply
+    unfamiliar: NDArray[np.bool_]
+
+
+class Diagnoser:
+    """Holds no state, so threads can share one."""
+
+    def __init__(self, model: Model, asset: Asset, instrument: Instrument = _UNKNOWN_INSTRUMENT) -> None:
+        self.model, self.asset, self.instrument = model, asset, instrument
+        self._mineral = asset.fluid == "mineral"
+        self._traits = (self._mineral, asset.tap_changer_shares_oil, bool(asset.sealed), float(asset.built or ABSENT))
+        self._triangle = packed(MAIN_TRIANGLES[asset.fluid].rules)
+        self._levels = {"monitor": gate_levels(asset, instrument), "lab": gate_levels(asset, _UNKNOWN_INSTRUMENT)}
+        self._no_gate = np.zeros_like(self._levels["lab"])
+
+    def diagnose(self, reading: Reading) -> Diagnosis:
+        """A reading from a file may have no transformer ("") and no time (NaN)."""
+        gases = _gases(reading.values)
+        opinion, naming = self._ask_model(gases)
+        time = ABSENT if reading.doubtful_time else float(reading.time)
+        levels = self._levels[reading.origin]
+        status, fault, notes, answers = examine(gases, time, opinion, self._traits, levels, self._triangle)
+        reported, below = _reported(reading)
+        return Diagnosis(
+            transformer=reading.transformer or None,
+            time=None if math.isnan(reading.time) else as_datetime(reading.time),
+            origin=reading.origin,
+            doubtful_time=reading.doubtful_time,
+            gases=reported,
+            below=below,
+            invalid=reading.invalid,
+            status=status or None,
+            fault=None if fault == NO_ANSWER else FAULTS[fault],
+            candidates=naming.candidates,
+            probabilities=naming.probabilities,
+            unfamiliar=naming.unfamiliar,
+            methods=_method_words(answers).copy(),
+            notes=list(note_words(notes)),
+        )
+
+    def name(self, values: Sequence[float]) -> Naming:
+        """Name any mix, such as a rise, abnormal or not. `values` start with KEY_GASES; NaN is not measured."""
+        gases = _gases([*values[: len(KEY_GASES)], *[ABSENT] * len(GASES)])
+        if not any(gas > 0 for gas in gases):
+            return Naming(None, reason="There is no hydrogen or hydrocarbon to name a fault by.")
+        opinion, naming = self._ask_model(gases)
+        if naming.fault:
+            return naming
+        _, fault, notes, _ = examine(gases, ABSENT, opinion, self._traits, self._no_gate, self._triangle)
+        reason = " ".join(note_words(notes & _NAMING_NOTES)) or f"Duval triangle 3 for {self.asset.fluid} names it."
+        return Naming(None if fault == NO_ANSWER else FAULTS[fault], reason=reason)
+
+    def diagnose_batch(self, values: NDArray[np.float64], times: NDArray[np.float64] | None = None) -> Findings:
+        """Diagnose a monitor's readings, a row of `values` each."""
+        values = np.ascontiguousarray(values, dtype=np.float64)
+        count = len(values)
+        times = np.full(count, ABSENT) if times is None else np.ascontiguousarray(times, dtype=np.float64)
+        scores = self.model.classify(values)
+        opinions = np.empty((count, len(NO_OPINION)), np.int8)
+        for place, column in enumerate(
+            (scores.probabilities.argmax(axis=1), scores.pnn, scores.bpnn, scores.unfamiliar)
+        ):
+            opinions[:, place] = column
+        unscored = np.isnan(sum(values[:, gas] for gas in range(len(KEY_GASES)))) | (not self._mineral)
+        opinions[unscored] = NO_OPINION
+        scores.probabilities[unscored], scores.candidates[unscored], scores.unfamiliar[unscored] = ABSENT, 0, False
+
+        verdicts, answers = np.empty((3, count), np.int32), np.empty((len(METHODS), count), np.int8)
+        examine_rows(values, times, opinions, self._traits, self._levels["monitor"], self._triangle, verdicts, answers)
+        status, fault, notes = verdicts
+        methods = dict(zip(METHODS, answers, strict=True))
+        return Findings(status, fault, notes, methods, scores.probabilities, scores.candidates, scores.unfamiliar)
+
+    def _ask_model(self, gases: tuple[float, ...]) -> tuple[Opinion, Naming]:
+        if not self._mineral or math.isnan(sum(gases[: len(KEY_GASES)])):
+            return NO_OPINION, Naming(None)
+        exact, pnn, bpnn, mask, unfamiliar = self.model.classify_one(gases)
+        likeliest = exact.index(max(exact))
+        rounded = [int(share * _PROBABILITY_STEPS + 0.5) / _PROBABILITY_STEPS for share in exact]
+        places = _places(mask)
+        if len(places) > 1:
+            places = sorted(places, key=exact.__getitem__, reverse=True)
+        probabilities = dict(zip(FAULTS, rounded, strict=True))
+        naming = Naming(FAULTS[likeliest], probabilities, [FAULTS[place] for place in places], unfamiliar)
+        return (likeliest, pnn, bpnn, unfamiliar), naming
+
+
+def _gases(values: Sequence[float]) -> tuple[float, ...]:
+    """Always the same type, since any other would be compiled afresh."""
+    return tuple(map(float, values[: len(GASES)]))
+
+
+def _reported(reading: Reading) -> tuple[dict[str, float | None], dict[str, float] | None]:
+    """Return a record's `gases` and `below`."""
+    reported: dict[str, float | None] = {}
+    below = {}
+    for quantity, value in zip(QUANTITIES, reading.values, strict=True):
+        if value >= 0 or (value < 0 and quantity == "oil_temp"):
+            reported[quantity] = value
+        elif value < 0:
+            reported[quantity], below[quantity] = 0.0, -value
+    if reading.invalid:
+        reported.update(dict.fromkeys(reading.invalid))
+    return reported, below or None
+
+
+@lru_cache(maxsize=1 << len(FAULTS))
+def _places(mask: int) -> Sequence[int]:
+    return tuple(place for place in range(len(FAULTS)) if mask >> place & 1)
+
+
+@lru_cache(maxsize=1024)
+def _method_words(answers: tuple[int, ...]) -> dict[str, str]:
+    return {method: ANSWERS[answer] for method, answer in zip(METHODS, answers, strict=True) if answer != NO_ANSWER}

@@ -1,0 +1,159 @@
+"""Everything that one reading's gases show, as integers. The daemon and batches both run `examine`."""
+
+import math
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgephm.diagnosis import duval, notes, ratios
+from edgephm.diagnosis.answers import CODE, MEANINGS, METHODS, NO_ANSWER
+from edgephm.diagnosis.gate import CLEARLY_TYPICAL, NO_STATUS, is_abnormal, level_status
+from edgephm.diagnosis.limits import limit_column
+from edgephm.diagnosis.rules import packed
+from edgephm.jit import kernel
+from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO, CO2, FAULTS, H2, N2, O2
+
+Floats = NDArray[np.float64]
+Values = tuple[float, ...]
+Traits = tuple[bool, bool, bool, float]  # mineral oil, tap changer shares it, sealed, year built or NaN
+Opinion = tuple[int, int, int, bool]  # the model's fault, the PNN's, the BPNN's, and whether the mix is unfamiliar
+Finding = tuple[int, int, int, tuple[int, ...]]  # status, fault, notes, and an answer for each of METHODS
+
+NO_OPINION: Final[Opinion] = (NO_ANSWER, NO_ANSWER, NO_ANSWER, False)
+
+_TRIANGLE_4: Final = packed(duval.TRIANGLE_4.rules)
+_TRIANGLE_5: Final = packed(duval.TRIANGLE_5.rules)
+_PENTAGON_1: Final = duval.packed_edges(duval.PENTAGON_1)
+_PENTAGON_2: Final = duval.packed_edges(duval.PENTAGON_2)
+_PD, _D2, _T1, _T2, _T3, _DT, _S, _C = (CODE[answer] for answer in ("PD", "D2", "T1", "T2", "T3", "DT", "S", "C"))
+_AGREEMENT: Final = np.array([[fault in meaning.agrees_with for fault in FAULTS] for meaning in MEANINGS.values()])
+_VOTERS: Final = METHODS.index("key_gas")  # the key gas is wrong too often for its dissent to matter
+
+# IEC 60599's supplementary ratios.
+_LEAK_C2H2_H2: Final = 2.0
+_PAPER_CO2_CO: Final = 3.0
+_PAPER_CO_PPM: Final = 100.0  # below this, the ratio says more about air in the sample than about paper
+_WARM_CO2_CO: Final = 10.0
+_WARM_CO2_PPM: Final = 10_000.0
+_CONSUMED_O2_N2: Final = 0.3
+# When only hydrogen is abnormal, the triangle's gases must come to this much, or it would name their noise.
+_TRIANGLE_PPM: Final = 10.0
+
+_limit_column = kernel()(limit_column)
+
+
+@kernel()
+def examine(values: Values, time: float, opinion: Opinion, traits: Traits, levels: Floats, triangle: Floats) -> Finding:
+    mineral, _, sealed, built = traits
+    column = _limit_column(values[O2], values[N2], time, sealed, built)
+    zone = duval.triangle_zone(triangle, values[CH4], values[C2H4], values[C2H2])
+    answers = _answers(values, opinion, zone, mineral)
+    key_status = level_status(values, levels, column, H2, C2H2)
+    paper_status = level_status(values, levels, column, CO, CO2)
+    acetylene = values[C2H2] > levels[column, CLEARLY_TYPICAL, C2H2]
+
+    fault, noted = NO_ANSWER, _standing_notes(values, traits, acetylene, paper_status)
+    if is_abnormal(values, levels, column):
+        fault, doubts = _name(values, opinion, zone, mineral, acetylene)
+        noted |= doubts
+    elif key_status > 1:
+        noted |= notes.MARGINAL
+    if fault != NO_ANSWER:
+        noted |= _fault_notes(values, fault, answers)
+    return max(key_status, paper_status) if mineral else NO_STATUS, fault, noted, answers
+
+
+@kernel()
+def _answers(values: Values, opinion: Opinion, zone: int, mineral: bool) -> tuple[int, ...]:
+    """Run each method that has its gases and applies to the fluid. The order is that of METHODS."""
+    h2, ch4, c2h6, c2h4, c2h2, co = values[H2], values[CH4], values[C2H6], values[C2H4], values[C2H2], values[CO]
+    triangle1, triangle3 = (zone, NO_ANSWER) if mineral else (NO_ANSWER, zone)
+    triangle4 = triangle5 = pentagon1 = pentagon2 = NO_ANSWER
+    iec = rogers = doernenburg = dlt722 = key_gas = dlt722_code = NO_ANSWER
+    if triangle1 in (_PD, _T1, _T2):
+        triangle4 = duval.triangle_zone(_TRIANGLE_4, h2, ch4, c2h6)
+    if triangle1 in (_T2, _T3):
+        triangle5 = duval.triangle_zone(_TRIANGLE_5, ch4, c2h4, c2h6)
+    x, y = duval.compiled_pentagon_point(h2, ch4, c2h6, c2h4, c2h2)
+    if mineral and not math.isnan(x):  # all five were measured, and at least one was detected
+        pentagon1 = duval.pentagon_zone(_PENTAGON_1, x, y)
+        pentagon2 = duval.pentagon_zone(_PENTAGON_2, x, y)
+        iec, rogers, dlt722, dlt722_code = ratios.three_ratio_answers(h2, ch4, c2h6, c2h4, c2h2)
+        doernenburg = ratios.doernenburg(h2, ch4, c2h6, c2h4, c2h2, co)
+        key_gas = ratios.key_gas(h2, ch4, c2h6, c2h4, c2h2, co)
+    figures = (triangle1, triangle3, triangle4, triangle5, pentagon1, pentagon2)
+    return (opinion[1], opinion[2], *figures, iec, rogers, doernenburg, dlt722, key_gas, dlt722_code)
+
+
+@kernel()
+def _name(values: Values, opinion: Opinion, zone: int, mineral: bool, acetylene: bool) -> tuple[int, int]:
+    """Name abnormal gas by the model, or failing that by the triangle. Return the fault and the notes on it."""
+    fault, _, _, unfamiliar = opinion
+    if fault != NO_ANSWER:
+        return fault, notes.UNFAMILIAR if unfamiliar else 0
+    if math.isnan(values[CH4] + values[C2H4] + values[C2H2]):
+        return NO_ANSWER, notes.ACETYLENE if acetylene else 0
+    total = max(values[CH4], 0.0) + max(values[C2H4], 0.0) + max(values[C2H2], 0.0)
+    if zone == NO_ANSWER or (not acetylene and total < _TRIANGLE_PPM and values[H2] > total):
+        return NO_ANSWER, notes.TOO_LITTLE_GAS
+    noted = notes.TRIANGLE_ONLY if mineral else 0
+    return (_D2, noted | notes.MIXED) if zone == _DT else (zone, noted)
+
+
+@kernel()
+def _standing_notes(values: Values, traits: Traits, acetylene: bool, paper_status: int) -> int:
+    """Notes that hold whether or not there is a fault."""
+    mineral, shared_oil, sealed, _ = traits
+    noted = 0 if mineral else notes.OTHER_FLUID
+    if math.isnan(values[CH4] + values[C2H4] + values[C2H2]):
+        noted |= notes.TOO_FEW_GASES
+    if shared_oil and values[C2H2] >= duval.DETECTABLE_PPM:
+        noted |= notes.SHARED_OIL
+    elif acetylene and ratios.ratio(values[C2H2], values[H2]) > _LEAK_C2H2_H2:
+        noted |= notes.TAP_CHANGER_LEAK
+    if mineral and values[CO2] > _WARM_CO2_PPM and ratios.ratio(values[CO2], values[CO]) > _WARM_CO2_CO:
+        noted |= notes.WARM_PAPER
+    elif paper_status > 1:
+        noted |= notes.CARBON_OXIDES
+    if not sealed and values[N2] > 0 and abs(values[O2]) < _CONSUMED_O2_N2 * values[N2]:
+        noted |= notes.OXYGEN_CONSUMED
+    return noted
+
+
+@kernel()
+def _fault_notes(values: Values, fault: int, answers: tuple[int, ...]) -> int:
+    noted = 0
+    for method in range(_VOTERS):
+        answer = answers[method]
+        if answer != NO_ANSWER and not _AGREEMENT[answer, fault]:
+            noted |= 1 << (notes.FIRST_DISSENT_BIT + method)
+        elif answer == _S:
+            noted |= notes.STRAY_GASSING
+        elif answer == _C:
+            noted |= notes.CARBONISED_PAPER
+    if values[CO] > _PAPER_CO_PPM and 0 < values[CO2] < _PAPER_CO2_CO * values[CO]:
+        noted |= notes.PAPER_IN_FAULT
+    return noted
+
+
+@kernel()
+def examine_rows(
+    rows: Floats,
+    times: Floats,
+    opinions: NDArray[np.int8],
+    traits: Traits,
+    levels: Floats,
+    triangle: Floats,
+    verdicts: NDArray[np.int32],
+    answers: NDArray[np.int8],
+) -> None:
+    """Fill in `verdicts` (status, fault, notes) and `answers` (one for each of METHODS), a column for each row."""
+    for index in range(len(rows)):
+        row, said = rows[index], opinions[index]
+        values = (row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8])
+        opinion = (np.int64(said[0]), np.int64(said[1]), np.int64(said[2]), said[3] != 0)
+        status, fault, noted, found = examine(values, times[index], opinion, traits, levels, triangle)
+        verdicts[0, index], verdicts[1, index], verdicts[2, index] = status, fault, noted
+        for method in range(len(found)):
+            answers[method, index] = found[method]
