@@ -13,6 +13,7 @@ DASHES: Final = frozenset("-‐‑‒–—−－")
 # One mark and three digits: a thousand and more in one country, one and a bit in the next.
 AMBIGUOUS: Final = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
+_CONVERTED_PLACES: Final = 9
 _NOT_DETECTED: Final = re.compile(
     r"n[./ ]{0,2}d\.?|n\.?n\.?|bdl|bld|<? ?(?:m?dl|lo[dq]|ld|lq|rl)|nil|traces?|tr\.?|tra[zc][ao]s?|not? ?detect(?:ed|able|ado)"
     r"|non[- ]?detect(?:ed)?|undetected|nao detectado|未检出|未检测到|未测出|痕量|微量|无"
@@ -27,8 +28,9 @@ _GROUPED: Final = re.compile(r"[1-9]\d{0,2}([.,' ’])(?:\d{2,3}\1)*\d{3}")
 _MARKED_INVALID: Final = re.compile(r"invalid \((?P<reason>.*?)\): (?P<raw>.*)", re.DOTALL)
 
 
-def parse_value(quantity: str, text: str, decimal: str = ".") -> float | Invalid:
-    """Return a value in a reading's encoding. `decimal` only settles a number that could be read either way.
+def parse_value(quantity: str, text: str, decimal: str = ".", scale: float = 1, offset: float = 0) -> float | Invalid:
+    """Return a value in a reading's encoding. `decimal` only settles a number that could be read either way, and
+    `scale` and `offset` turn it into ppm or °C.
 
     An empty cell and a dash are absent here: only their row can tell whether they mean "not detected".
     """
@@ -45,7 +47,8 @@ def parse_value(quantity: str, text: str, decimal: str = ".") -> float | Invalid
     if not match or not digits:
         return Invalid(raw, "not a number")
     number = float(digits + (match["exponent"] or ""))
-    value = checked(quantity, -number if match["sign"] in ("-", "−") else number)
+    number *= -1 if match["sign"] in ("-", "−") else 1
+    value = checked(quantity, number if scale == 1 else round(number * scale + offset, _CONVERTED_PLACES))
     if isinstance(value, Invalid):
         return Invalid(raw, value.reason)
     if match["sign"].startswith(("<", "≤")):
@@ -58,6 +61,12 @@ def spell_value(quantity: str, value: float | Invalid) -> float | str:
     if isinstance(value, Invalid):
         return f"invalid ({value.reason}): {value.raw}"
     return f"<{-value!r}" if value < 0 and quantity != "oil_temp" else value
+
+
+def spell_number(number: float) -> str:
+    """Return a number from a workbook or JSON as text that reads the same under either decimal mark."""
+    text = repr(number).removesuffix(".0")
+    return f"{text}e0" if AMBIGUOUS.fullmatch(text) else text
 
 
 def decimal_mark(text: str) -> str | None:

@@ -1,0 +1,51 @@
+"""Consecutive rows of a file, as columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress, repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgephm.reading import Invalid, Reading
+from edgephm.sources.files.dates import Floats
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: Sequence[int]  # numbers in the file
+    values: Floats  # [row, quantity], in a reading's encoding
+    invalid: dict[int, dict[str, Invalid]]  # by row number
+    times: Floats  # NaN where a row has none
+    from_lab: Mask
+    texts: dict[str, Sequence[str]]  # by field, such as `transformer`; only those that the file has
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def where(self, kept: Mask) -> "Batch":
+        if kept.all():
+            return self
+        flags = kept.tolist()
+        texts: dict[str, Sequence[str]] = {field: list(compress(cells, flags)) for field, cells in self.texts.items()}
+        rows = list(compress(self.rows, flags))
+        invalid = {row: self.invalid[row] for row in self.invalid.keys() & rows}
+        return Batch(rows, self.values[kept], invalid, self.times[kept], self.from_lab[kept], texts)
+
+    def rows_where(self, chosen: Mask) -> list[int]:
+        return [self.rows[index] for index in np.flatnonzero(chosen).tolist()]
+
+    def readings(self, unnamed: str = "") -> list[Reading]:
+        return list(
+            map(
+                Reading,
+                self.texts.get("transformer") or repeat(unnamed),
+                self.times.tolist(),
+                zip(*self.values.T.tolist(), strict=True),
+                ["lab" if from_lab else "monitor" for from_lab in self.from_lab.tolist()],
+                map(self.invalid.get, self.rows),
+                [cell.lower() == "true" for cell in self.texts.get("doubtful_time", ())] or repeat(False),
+            )
+        )

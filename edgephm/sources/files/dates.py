@@ -1,0 +1,206 @@
+"""Dates and times of day as people and programs write them.
+
+A cell is split into its date and its clock, and each is looked up, since a log repeats both. Figures are whole
+microseconds, which a float holds exactly; NaN is text that is no time.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
+from functools import cache, lru_cache
+from operator import itemgetter
+from typing import Final, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgephm.config.files import DateOrder
+from edgephm.errors import InputError
+from edgephm.sources.names import fold
+from edgephm.times import DAY, HOUR, MINUTE
+
+Floats = NDArray[np.float64]
+
+MICRO: Final = 1e6
+NEEDS_ORDER: Final = math.inf  # stands for a date such as 01/02/2026 while the order is not known
+
+_YEARS: Final = range(1950, 2200)
+_FIRST_SHORT_YEAR: Final = 70  # 69 is 2069, and 70 is 1970
+_EPOCH: Final = date(1970, 1, 1)
+_SPREADSHEET_EPOCH: Final = (date(1899, 12, 30) - _EPOCH).days
+_SERIAL_DAYS: Final = (20_000, 80_000)
+_UNIX_SECONDS: Final = (3e8, 7e9)
+_REMEMBERED: Final = 1 << 15
+_LONGEST: Final = 80
+_STRAY_SHARE: Final = 0.05  # of the dates that show their order, so many may be slips of the pen
+
+_MONTHS: Final = (
+    "jan|ene", "fe[bv]", "mar|mrz", "a[pbv]r", "ma[yi]", "jun|juin", "jul|juil", "aug|ago|aou", "se[pt]", "o[cuk]t", "nov",
+    "d[ei][cz]",
+)  # fmt: skip
+_FILLER: Final = re.compile(
+    r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:del?|of|at)\b|(?<=\d)(?:st|nd|rd|th|t\b)|[年月日]|(?:星期|周)."
+)
+_SPLIT: Final = re.compile(r"^([^:\n]*(?<!\d)(?=\d\d?:)|.*)(.*)", re.MULTILINE)
+_CLOCK_TEXT: Final = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.? ?m\b\.?|h(?:rs)?\b)?"
+    r" ?(?P<zone>(?:z|utc|gmt)? ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?|z|utc|gmt)?"
+)
+_CLOCK: Final = re.compile(_CLOCK_TEXT)
+# Rarer ways to write the time of day, and the usual form of each.
+_REWRITES: Final = tuple(
+    (re.compile(pattern), usual)
+    for pattern, usual in (
+        (r"(\d+)[时点](\d+)分?(?:(\d+)秒)?", r" \1:\2:0\3"),
+        (r":0(\d\d)", r":\1"),
+        (r"(\d+)[时点]", r" \1:00"),
+        (r"上午 *(.*)", r" \1 am"),
+        (r"下午 *(.*)", r" \1 pm"),
+        (r"^(\d{8}|\d{4}-\d\d-\d\d)[t _]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+        (r"^(\d{8}|\d{4}-\d\d-\d\d)[t _]?(\d\d)(\d\d)", r"\1 \2:\3"),
+        (r"(?<=[ t_])(\d\d?)[.-](\d\d)[.-](\d\d)$", r"\1:\2:\3"),
+        (r"(?<= )(\d\d?)[.h](\d\d)$", r"\1:\2"),
+        (r"(?<= )(\d\d?) ?([ap]m)$", r"\1:00 \2"),
+        (rf"^(?P<before>[^:]*?)(?<!\d)(?P<clock>{_CLOCK_TEXT}),? (?P<after>[^:]+)$", r"\g<before> \g<after> \g<clock>"),
+    )
+)
+
+
+def read_times(cells: Sequence[str], order: DateOrder | None) -> tuple[Floats, NDArray[np.bool_]]:
+    """Return each cell's microseconds since 1970, and whether they are UTC already rather than the wall clock's."""
+    times, zoned = _look_up(cells, order)
+    if failed := [index for index in np.flatnonzero(np.isnan(times)).tolist() if cells[index]]:
+        times[failed], zoned[failed] = _look_up([_rewritten(cells[index]) for index in failed], order)
+    return times, zoned
+
+
+def is_date(cell: str) -> bool:
+    return not np.isnan(read_times([cell], None)[0][0])
+
+
+def settle_order(column: Iterable[Sequence[str]]) -> DateOrder:
+    """Return the order of day, month and year, reading as far down a column as it takes to show."""
+    orders: list[DateOrder] = list(get_args(DateOrder))
+    example = None
+    for cells in column:
+        open_cells = [cells[index] for index in np.flatnonzero(read_times(cells, None)[0] == NEEDS_ORDER).tolist()]
+        if not open_cells:
+            continue
+        times = {order: read_times(open_cells, order)[0] for order in orders}
+        orders = _fitting(times, open_cells)
+        differing = np.flatnonzero(np.ptp([times[order] for order in orders], axis=0) > 0)
+        example = example or (open_cells[differing[0]] if len(differing) else None)
+        if len(orders) == 1:
+            return orders[0]
+    if example:
+        flags = " or ".join(f"--date-order {order}" for order in orders)
+        raise InputError(f"no date shows the order of day and month in {example.strip()!r}; give {flags}")
+    return orders[0]
+
+
+def _fitting(times: dict[DateOrder, Floats], cells: list[str]) -> list[DateOrder]:
+    """Return the orders in which the most cells are dates."""
+    valid = {order: ~np.isnan(read) for order, read in times.items()}
+    if "ymd" in times and _year_is_last(times):
+        del valid["ymd"]
+    most = max(map(np.count_nonzero, valid.values()))
+    best = [order for order in valid if np.count_nonzero(valid[order]) == most]
+    for rival in valid.values():
+        ours, theirs = np.flatnonzero(valid[best[0]] & ~rival), np.flatnonzero(rival & ~valid[best[0]])
+        if len(theirs) > _STRAY_SHARE * len(ours):
+            raise InputError(
+                f"the dates {cells[ours[0]].strip()!r} and {cells[theirs[0]].strip()!r} are in different orders; "
+                "mend them, or give --date-order to read one kind and skip the other"
+            )
+    return best
+
+
+def _year_is_last(times: dict[DateOrder, Floats]) -> bool:
+    """Nearly any 31/12/24 is also a date in 2031, but a log's days taken for years scatter it over decades."""
+    spans = {order: np.ptp(dates) for order, read in times.items() if len(dates := read[~np.isnan(read)])}
+    return len(spans) > 1 and spans.get("ymd", math.inf) > min(spans.values())
+
+
+def _look_up(cells: Sequence[str], order: DateOrder | None) -> tuple[Floats, NDArray[np.bool_]]:
+    parts = _SPLIT.findall("\n".join(cells))
+    if len(parts) != len(cells):  # a cell holds a line end, or there are none
+        parts = [_SPLIT.findall(" ".join(cell.split()))[0] for cell in cells]
+    # Each lookup gives a complex number, which NumPy gathers far faster than a pair: the time, and 1j if it is UTC.
+    days = np.fromiter(map(_day_reader(order), map(itemgetter(0), parts)), np.complex128, len(parts))
+    both = days + np.fromiter(map(_clock, map(itemgetter(1), parts)), np.complex128, len(parts))
+    return both.real.copy(), both.imag > 0
+
+
+def _rewritten(cell: str) -> str:
+    text = " ".join(fold(cell[:_LONGEST]).split())
+    for pattern, usual in _REWRITES:
+        text = pattern.sub(usual, text)
+    return text
+
+
+@cache
+def _day_reader(order: DateOrder | None) -> Callable[[str], complex]:
+    return lru_cache(_REMEMBERED)(lambda text: _day(text, order))
+
+
+def _day(text: str, order: DateOrder | None) -> complex:
+    text = text.strip().removeprefix("'")
+    if len(text) > _LONGEST:
+        return math.nan
+    if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)[Tt]?", text):
+        return _midnight(*compact.groups())
+    if re.fullmatch(r"\d+(?:[.,]\d+)?", text):
+        return _counted(float(text.replace(",", ".")))
+    match re.findall(r"\d+|[^\W\d_]+", _FILLER.sub(" ", fold(text))):
+        case [year, month, day] if len(year) == len("2026"):
+            return _midnight(year, month, day)
+        case [month, day, year] if month.isalpha():
+            return _midnight(year, month, day)
+        case [first, second, third] if (first + third).isdecimal():
+            by_order = {"dmy": (third, second, first), "mdy": (third, first, second), "ymd": (first, second, third)}
+            if second.isalpha() or "年" in text:
+                order = "ymd" if order == "ymd" or "年" in text else "dmy"
+            if order:
+                return _midnight(*by_order[order])
+            return math.nan if all(math.isnan(_midnight(*parts)) for parts in by_order.values()) else NEEDS_ORDER
+    return math.nan
+
+
+def _counted(number: float) -> complex:
+    """Read a spreadsheet's count of days, or Unix time in seconds, milliseconds, microseconds or nanoseconds."""
+    if _SERIAL_DAYS[0] <= number < _SERIAL_DAYS[1]:
+        return round((number + _SPREADSHEET_EPOCH) * DAY) * MICRO
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if _UNIX_SECONDS[0] <= number / per_second < _UNIX_SECONDS[1]:
+            return complex(round(number * (MICRO / per_second)), 1)
+    return math.nan
+
+
+def _midnight(year: str, month: str, day: str) -> float:
+    if month.isalpha():
+        month = next((str(number) for number, name in enumerate(_MONTHS, 1) if re.match(name, month)), month)
+    if len(year) == len("26") and year.isdecimal():
+        year = f"19{year}" if int(year) >= _FIRST_SHORT_YEAR else f"20{year}"
+    try:
+        moment = date(int(year), int(month), int(day))
+    except (ValueError, OverflowError):
+        return math.nan
+    return (moment - _EPOCH).days * DAY * MICRO if moment.year in _YEARS else math.nan
+
+
+@lru_cache(_REMEMBERED)
+def _clock(text: str) -> complex:
+    if not text:
+        return 0
+    if not (match := _CLOCK.fullmatch(text.strip().lower())):
+        return math.nan
+    hour, minute, second = int(match["hour"]), int(match["minute"]), float((match["second"] or "0").replace(",", "."))
+    if match["half"] and hour <= 12:
+        hour = hour % 12 + (12 if match["half"] == "p" else 0)
+    seconds = hour * HOUR + minute * MINUTE + second
+    if seconds > DAY or minute >= 60 or second >= 61:
+        return math.nan
+    ahead = int(match["hours"] or 0) * HOUR + int(match["minutes"] or 0) * MINUTE
+    seconds -= -ahead if match["sign"] == "-" else ahead
+    return complex(round(seconds * MICRO), bool(match["zone"]))

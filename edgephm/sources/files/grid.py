@@ -1,0 +1,110 @@
+"""Any kind of file as rows of text, so that all that follows is the same for every kind."""
+
+import csv
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Final, Self
+
+import chardet
+
+from edgephm.config.files import FileOptions
+from edgephm.errors import InputError
+from edgephm.sources.files.header import HEAD_ROWS, Row, quantities_named
+from edgephm.sources.files.json_lines import json_rows
+
+STDIN: Final = Path("-")
+MAX_LINE: Final = 1 << 20
+
+_ENCODINGS: Final = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
+_SAMPLE_BYTES: Final = 1 << 16
+_SEPARATORS: Final = "\t;|,，"
+_WORKBOOK_SIGNATURES: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, xlsb and ods; xls
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One sheet. Its rows can be read again, since settling a column's conventions may take all of it."""
+
+    rows: Callable[[], Iterator[Row]]
+    sheet: str | None = None
+    separator: str | None = None
+    row_word: str = "row"  # what its owner calls one of these rows
+    first_number: int = 1
+
+    def transposed(self) -> Self:
+        """Return the head of the sheet turned over, for a report that lists the gases downwards."""
+        columns = [list(column) for column in zip_longest(*islice(self.rows(), HEAD_ROWS), fillvalue="")]
+        return type(self)(partial(iter, columns), self.sheet, self.separator, row_word="column")
+
+
+@contextmanager
+def open_grids(path: Path, options: FileOptions) -> Iterator[list[Grid]]:
+    """Open a file's sheets. A pipe cannot be read twice, so it is copied to a temporary file."""
+    with ExitStack() as stack:
+        try:
+            if path == STDIN or not path.is_file():
+                stream = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
+                copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="edgephm-"))
+                shutil.copyfileobj(stream, copy)
+                copy.flush()
+                path = Path(copy.name)
+            grids = _grids(path, options)
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror}") from None
+        yield grids
+
+
+def _grids(path: Path, options: FileOptions) -> list[Grid]:
+    with path.open("rb") as file:
+        sample = file.read(_SAMPLE_BYTES)
+    if sample.startswith(_WORKBOOK_SIGNATURES):
+        from edgephm.sources.files.workbook import read_sheets
+
+        return [Grid(partial(iter, rows), sheet) for sheet, rows in read_sheets(path, options.sheet).items()]
+    encoding = options.encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    lines = partial(_lines, path, encoding)
+    head = list(islice(lines(), HEAD_ROWS))
+    if "".join(head).lstrip().startswith("{"):
+        return [Grid(json_rows(lines), row_word="line", first_number=0)]
+    separator = _separator(head)
+    return [Grid(lambda: _split(lines(), separator), separator=separator)]
+
+
+def _lines(path: Path, encoding: str | None) -> Iterator[str]:
+    try:
+        with path.open(encoding=encoding, errors="backslashreplace", newline="") as file:
+            yield from iter(partial(file.readline, MAX_LINE), "")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"--encoding {encoding}: {error}") from None
+
+
+def _split(lines: Iterator[str], separator: str) -> Iterator[Row]:
+    # Strict, or one stray quotation mark would swallow the rows after it.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        yield from reader
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num} is not CSV ({error}); look for a stray quotation mark") from None
+
+
+def _separator(head: list[str]) -> str:
+    """Return the separator that parts the most names of gases, and then the most rows into equal numbers of cells."""
+
+    def merit(separator: str) -> tuple[int, int]:
+        try:
+            rows = [row for row in csv.reader(head, delimiter=separator, skipinitialspace=True) if len(row) > 1]
+        except csv.Error:
+            return 0, 0
+        names = max(map(len, map(quantities_named, rows)), default=0)
+        return names, max(Counter(map(len, rows)).values(), default=0)
+
+    best = max(_SEPARATORS, key=merit)
+    return " " if merit(best)[1] < len(head) / 2 and merit(" ")[0] > max(1, merit(best)[0]) else best

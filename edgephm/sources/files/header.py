@@ -1,0 +1,99 @@
+"""Finds a table's header among titles, and joins one that takes several rows."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Final
+
+from edgephm.reading import QUANTITIES, Invalid
+from edgephm.sources.cells import parse_value
+from edgephm.sources.names import heading_of, is_derived, without_unit, words_of
+
+Row = list[str]
+
+HEAD_ROWS: Final = 200  # the header is looked for among this many
+
+_HAS_WORDS: Final = re.compile(r"[^\W\dTZe]")  # spares numbers and times the cost of being read as names
+
+
+@dataclass(frozen=True)
+class Header:
+    cells: Row
+    groups: Row  # the text over each cell, in the row above
+    body: int  # the index of the first row below it
+
+
+def quantities_named(row: Row) -> dict[str, int]:
+    """Return the quantities that a row names, each with the index of its first cell."""
+    headings = ((heading_of(cell), index) for index, cell in enumerate(row) if _HAS_WORDS.search(cell))
+    return {heading.quantity: index for heading, index in reversed(list(headings)) if heading}
+
+
+def column_called(name: str, cells: Row) -> int | None:
+    """Return the index of the column that a user means by its header or its number."""
+    for spelling in (str.strip, words_of):
+        if spelling(name) and spelling(name) in (spelled := list(map(spelling, cells))):
+            return spelled.index(spelling(name))
+    return int(name) - 1 if name.isdecimal() and 0 < int(name[:9]) <= len(cells) else None
+
+
+def find_header(head: list[Row], flagged: Mapping[str, str]) -> Header | None:
+    """Return the row that names the most gases before values begin, or None if no row names one."""
+    chosen = [name for field, name in flagged.items() if field in QUANTITIES and name]
+    found, columns = None, set[int]()
+    for index, row in enumerate(head):
+        named = {*quantities_named(row).values(), *_indexes((name for name in chosen if not name.isdecimal()), row)}
+        if _has_values(row, columns) and len(named) < 2:
+            break
+        if named and len(named) >= len(columns):
+            found, columns = index, named
+    if found is None:
+        return _unnamed_header(head, chosen)
+    return _joined(head, found, columns)
+
+
+def _indexes(names: Iterable[str], row: Row) -> list[int]:
+    return [index for name in names if (index := column_called(name, row)) is not None]
+
+
+def _has_values(row: Row, columns: Iterable[int]) -> bool:
+    values = (parse_value("h2", row[index]) for index in columns if index < len(row))
+    return any(not isinstance(value, Invalid) and value == value for value in values)
+
+
+def _unnamed_header(head: list[Row], chosen: list[str]) -> Header | None:
+    """With columns given by number, whatever stands over the first values will do, even nothing."""
+    for index, row in enumerate(head):
+        if _has_values(row, _indexes(filter(str.isdecimal, chosen), row)):
+            over = head[index - 1] if index else []
+            return Header([cell for cell, _ in zip_longest(over, row, fillvalue="")], [], index)
+    return None
+
+
+def _joined(head: list[Row], index: int, columns: set[int]) -> Header:
+    """Add the rows of units and formulas below, and what the row above says where this one is empty."""
+    cells, body = head[index], index + 1
+    while body < len(head) and _continues_header(head[body], columns):
+        pairs = zip_longest(cells, head[body], fillvalue="")
+        cells = [upper if upper == lower else f"{upper} {lower}" for upper, lower in pairs]
+        body += 1
+    above = head[index - 1] if index else []
+    if len({cell for cell in above if cell.strip()}) < 2:  # a title
+        above = []
+    cells = [cell.strip() or upper.strip() for cell, upper in zip_longest(cells, above, fillvalue="")]
+    return Header(cells, _spread(above, len(cells)), body)
+
+
+def _continues_header(row: Row, columns: set[int]) -> bool:
+    under = [row[index] for index in columns if index < len(row) and row[index].strip()]
+    explains = [without_unit(cell)[0] != cell or heading_of(cell) or is_derived(cell) for cell in under]
+    return 2 * sum(map(bool, explains)) > len(under) and not _has_values(row, columns)
+
+
+def _spread(above: Row, width: int) -> Row:
+    """A heading over several columns is saved only in the first of them."""
+    groups = [""]
+    for index in range(width):
+        groups.append((above[index].strip() if index < len(above) else "") or groups[-1])
+    return groups[1:]

@@ -1,0 +1,78 @@
+"""Which column holds what: the user's flags first, then what the headers and cells show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from edgephm.config.files import FileOptions
+from edgephm.errors import InputError, did_you_mean
+from edgephm.reading import GASES, QUANTITIES
+from edgephm.sources.files import other_columns as other
+from edgephm.sources.files.gas_columns import GasColumn, gas_columns
+from edgephm.sources.files.header import Header, column_called
+from edgephm.sources.files.other_columns import Column
+
+_FIELDS: Final = (*QUANTITIES, *other.FIELDS)
+_LISTED: Final = 30  # unused columns that are named
+
+
+@dataclass(frozen=True)
+class Layout:
+    headers: Sequence[str]
+    gases: dict[str, GasColumn]
+    others: dict[str, list[int]]  # a time or a name may take several columns
+    time_doubt: str | None  # why no column was taken for the time, where several could be
+
+    def describe(self) -> str:
+        taken = self.others | {quantity: [column.position] for quantity, column in self.gases.items()}
+        pairs = [(field, " + ".join(map(self._name, columns))) for field, columns in taken.items()]
+        used = {index for columns in taken.values() for index in columns}
+        unused = [self._name(index) for index, header in enumerate(self.headers) if header and index not in used]
+        listed = ", ".join(unused[:_LISTED]) + (" and more" if unused[_LISTED:] else "")
+        return ", ".join(f"{field} = {name}" for field, name in pairs) + (f"; not used: {listed}" if unused else "")
+
+    def _name(self, index: int) -> str:
+        return repr(" ".join(self.headers[index].split())[:60]) if self.headers[index] else f"column {index + 1}"
+
+
+def find_layout(header: Header, sample: list[Column], options: FileOptions, fields: Sequence[str]) -> Layout:
+    """Place the gases and the other `fields` that the caller has a use for."""
+    flagged = {field: _flagged(field, name, header) for field, name in options.columns.items()}
+    gases = gas_columns(header, flagged, options)
+    if not gases.keys() & GASES:
+        listed = ", ".join(repr(cell[:60]) for cell in header.cells[:_LISTED] if cell)
+        raise InputError(f"none of {listed} is a gas's concentration; if one is, name it as in --column h2=HEADER")
+    taken = {*flagged.values(), *(column.position for column in gases.values())}
+    free = {index: cells for index, cells in enumerate(sample) if index not in taken}
+    others, time_doubt = {}, None
+    for field in fields:
+        try:
+            found = [flagged[field]] if field in flagged else _find(field, header.cells, free)
+        except InputError as doubt:
+            found, time_doubt = [], str(doubt)
+        if field == "time" and "clock" in flagged:
+            found = [*found[:1], flagged["clock"]]
+        if columns := [index for index in found if index is not None]:
+            others[field] = columns
+    return Layout(header.cells, gases, others, time_doubt)
+
+
+def _flagged(field: str, name: str, header: Header) -> int | None:
+    if field not in _FIELDS:
+        raise InputError(f"--column {field}: the fields are {', '.join(_FIELDS)}{did_you_mean(field, _FIELDS)}")
+    index = column_called(name, header.cells)
+    if name and index is None:
+        raise InputError(f"--column {field}: no column is headed {name!r}{did_you_mean(name, header.cells)}")
+    return index
+
+
+def _find(field: str, headers: Sequence[str], free: dict[int, Column]) -> Sequence[int | None]:
+    match field:
+        case "time":
+            return other.time_columns(headers, free)
+        case "transformer":
+            return other.name_columns(headers, free)
+        case "origin":
+            return other.origin_columns(headers, free)
+        case _:
+            return other.columns_headed(field, headers, free)[:1]

@@ -1,0 +1,139 @@
+"""Decides which columns hold the time, the transformer's name and the other fields that are no gas."""
+
+import re
+from collections.abc import Sequence
+from typing import Final
+
+from edgephm.errors import InputError
+from edgephm.sources.files.dates import is_date
+from edgephm.sources.names import without_unit, words_of
+
+Column = Sequence[str]
+
+TIME_FIELDS: Final = ("time", "clock")
+FIELDS: Final = (*TIME_FIELDS, "transformer", "origin", "doubtful_time", "label", "source")
+ORIGINS: Final = {"lab": "lab", "laboratory": "lab", "monitor": "monitor", "online": "monitor"}
+
+_SAMPLED: Final = 20  # cells of a column that are looked at
+_EQUIPMENT: Final = (
+    r"(?:power )?transformer|transformador|transformateur|transformator|trafo|xfmr|tx|asset|equip(?:ment|o|amento)?"
+    r"|apparatus|变压器|主变|设备"
+)
+_IDENTITY: Final = r"id|name|no|n|nr|num(?:ber|ero)?|code|codigo|tag|nombre|nome|del?|do|名称|编号|名|号"
+_SERIAL: Final = r"serial|serie|s ?n|出厂编号|序列号"
+# For each field, patterns for a whole header, the likeliest first.
+_HEADERS: Final = {
+    "transformer": (
+        rf"(?:(?:{_IDENTITY}) )*(?:{_EQUIPMENT}) ?(?:{_IDENTITY})?",
+        rf"(?:(?:{_IDENTITY}|{_EQUIPMENT}) )*(?:{_SERIAL}) ?(?:{_IDENTITY})?",
+        rf"(?:unit|unidad|unidade|device|monitor|designation) ?(?:{_IDENTITY})?|name|nombre|nome|名称|tag",
+    ),
+    "place": (
+        r"(?:(?:sub ?)?station|site|plant|location|subestacion|subestacao|变电站|站)(?: ?(?:name|id|名称|名))?"
+        r"|tank|compartment|phase|fase|相别",
+    ),
+    "origin": ("origin|source",),
+    "doubtful_time": ("doubtful time",),
+    "label": (
+        r"labels?|(?:actual|real|true|inspected) (?:fault|label|class|diagnosis)(?: type)?|act|actual|标签|实际故障(?:类型)?",
+        r"fault ?(?:type|class|label|code|name|category)s?|type of fault|tipo de (?:fall[ao]|falha|defe[ci]to)|故障类[型别]",
+        r"faults?|class|clase|classe|target|fall[ao]|falha|defe[ci]to|defect|故障|类别",
+        r"diagnos(?:is|tico)|type|category|condition|result|status|state|y|类型|状态|诊断(?:结果|结论)?",
+    ),
+    "source": (r"source|data ?set|reference|fuente|fonte|(?:数据)?来源",),
+}
+_TIME_WORD: Final = r"date|time|timestamp|datetime|sampledate|ts|fecha|hora|horario|hour|data|datum|zeit|uhrzeit|zeitstempel|heure|sampled"
+_ANY_TIME: Final = re.compile(rf"\b(?:{_TIME_WORD})\b|日期|时间|时刻")
+_PLAIN_TIME: Final = re.compile(
+    rf"(?: ?(?:\b(?:{_TIME_WORD}|stamp|sampl(?:e|ing)|collect(?:ed|ion)|measure(?:d|ment)|reading|taken|muestr(?:a|eo)|toma"
+    r"|amostra(?:gem)?|coleta|local|utc|gmt|of|and|on|at|de|da|la|y|e|d+|m+|y+|a+|h+|s+|\d+)\b|日期|时间|时刻|[取采]样|采集|监测))++"
+)
+_OTHER_TIME: Final = re.compile(
+    r"manufact|mfg|install|commission|next|due|prev|last|zone|doubtful|fabric|投运|出厂|生产|下次"
+)
+_DATE_PARTS: Final = ("year|ano|年", "month|mes|月", "day|dia|日", "hour|hora|时", "minute|minuto|分")
+
+
+def columns_headed(field: str, headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
+    """Return the columns, of those given, whose headers fit a field best."""
+    for pattern in _HEADERS[field]:
+        if found := [index for index in columns if re.fullmatch(pattern, words_of(headers[index]))]:
+            return found
+    return []
+
+
+def name_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
+    """Return the column that names the transformer, after any that it takes to tell two of one name apart."""
+    filled = {index: cells for index, cells in columns.items() if any(map(str.strip, cells)) and not _are_units(cells)}
+    candidates = columns_headed("transformer", headers, filled)
+    if not candidates:
+        return []
+    name = max(candidates, key=lambda index: len(set(columns[index])))
+    places = columns_headed("place", headers, filled)
+    return [*(place for place in places if _splits(columns[place], columns[name])), name]
+
+
+def origin_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
+    fit = {index: cells for index, cells in columns.items() if all(map(ORIGINS.get, map(str.lower, _some(cells))))}
+    return columns_headed("origin", headers, fit)[:1]
+
+
+def time_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
+    """Return the column of dates and any of times of day; or those of year, month, day and so on."""
+    words = {index: words_of(headers[index]) for index in columns}
+    named = [index for index in columns if _ANY_TIME.search(words[index]) and not _OTHER_TIME.search(words[index])]
+    plain = [index for index in named if _PLAIN_TIME.fullmatch(words[index])]
+    dates = [index for index in named if any(map(is_date, _some(columns[index])))]
+    dates = [index for index in dates if index in plain] or dates
+    if not dates:
+        return _date_parts(words) or _unnamed_dates(words, columns) or plain[:1]
+    date = _best_date(dates, headers, columns)
+    clocks = [index for index in plain if index not in dates and any(":" in cell for cell in _some(columns[index]))]
+    return [date] if _has_clock(columns[date]) else [date, *clocks[:1]]
+
+
+def _best_date(dates: list[int], headers: Sequence[str], columns: dict[int, Column]) -> int:
+    dates = [index for index in dates if _has_clock(columns[index])] or dates
+    dates = [index for index in dates if "utc" in words_of(headers[index])] or dates
+    dates = [index for index in dates if re.search("sampl|muestr|amostra|[取采]样", words_of(headers[index]))] or dates
+    if any(columns[index] != columns[dates[0]] for index in dates):
+        names = " or ".join(repr(headers[index]) for index in dates)
+        raise InputError(f"the time could be {names}; choose with --column 'time={headers[dates[0]]}'")
+    return dates[0]
+
+
+def _date_parts(words: dict[int, str]) -> list[int]:
+    parts: list[int] = []
+    for pattern in _DATE_PARTS:
+        found = [index for index, header in words.items() if re.fullmatch(pattern, header)]
+        if not found:
+            break
+        parts.append(found[0])
+    return parts if len(parts) >= len(("year", "month", "day")) else []
+
+
+def _unnamed_dates(words: dict[int, str], columns: dict[int, Column]) -> list[int]:
+    """Return the first column that is plainly dates, whatever its header; a bare number could be anything."""
+    for index, cells in columns.items():
+        written = [cell for cell in _some(cells) if not re.fullmatch(r"\d*[.,]?\d*", cell) and is_date(cell)]
+        if 2 * len(written) > len(_some(cells)) and not _OTHER_TIME.search(words[index]):
+            return [index]
+    return []
+
+
+def _some(cells: Column) -> list[str]:
+    filled = list(filter(None, map(str.strip, cells)))
+    return filled[:: len(filled) // _SAMPLED + 1]
+
+
+def _has_clock(cells: Column) -> bool:
+    return any(re.search(r"[1-9]0?:|:0?[1-9]|^\d{5,}[.,]\d|^\d{9}", cell) for cell in _some(cells))
+
+
+def _are_units(cells: Column) -> bool:
+    return not any(words_of(without_unit(cell)[0]) for cell in _some(cells))
+
+
+def _splits(places: Column, names: Column) -> bool:
+    pairs = {(place.strip(), name.strip()) for place, name in zip(places, names, strict=True) if place.strip()}
+    return len(pairs) > len({name for _, name in pairs})
