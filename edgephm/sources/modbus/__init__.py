@@ -1,0 +1,1 @@
+"""Monitors that are polled over Modbus. Only reads are ever sent."""

@@ -1,0 +1,181 @@
+"""Reads one monitor's registers. This is the only module that uses pymodbus, and it exposes no write."""
+
+import logging
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from pymodbus import FramerType, ModbusException
+from pymodbus.client import ModbusBaseSyncClient
+from pymodbus.transport import CommParams
+
+from edgephm.sources.modbus.failures import (
+    BadReplyError,
+    ExceptionReplyError,
+    LateReplyError,
+    NoReplyError,
+    RequestError,
+)
+from edgephm.sources.modbus.framing import find_reply, reply_shapes, without_echo
+from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.port import MAX_BYTES, Port
+from edgephm.sources.modbus.profile import DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS, Span
+from edgephm.sources.modbus.registers import Replies
+
+_FRAMERS = {"rtu": FramerType.RTU, "ascii": FramerType.ASCII, "tcp": FramerType.SOCKET}
+# RTU frames are told apart by a silence of 3.5 characters of 11 bits, and never less than 1.75 ms.
+_GAP_BITS, _SHORTEST_GAP = 38.5, 0.00175
+_BAD_CHECKSUM = "a reply had a bad checksum; check the wiring, termination and parity"
+
+# It would log every bad frame. They are counted here, and their cause is logged once.
+logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
+
+
+@dataclass
+class Exchange:
+    """One request and all that came back."""
+
+    span: Span
+    sent: bytes = b""
+    received: bytes = b""
+    seconds: float | None = None  # until the reply was complete
+    noise: int = 0
+    failure: RequestError | None = None
+
+    @property
+    def echoed(self) -> bool:
+        return bool(self.sent) and self.sent in self.received
+
+
+class _Protocol(ModbusBaseSyncClient):
+    """pymodbus builds, checks and unpacks the frames, and `transact` carries them.
+
+    Its own transports sleep-poll, time out by the wall clock, cannot be interrupted and do not say why a port failed.
+    """
+
+    def __init__(self, framer: FramerType) -> None:
+        super().__init__(framer, 0, CommParams(timeout_connect=math.inf), None, None, None)
+        self._transact: Callable[[bytes], bytes] = bytes
+        self._reply = b""
+
+    def read(self, unit: int, span: Span, transact: Callable[[bytes], bytes]) -> list[int]:
+        self._transact = transact
+        request = {
+            DISCRETE_INPUTS: self.read_discrete_inputs,
+            HOLDING_REGISTERS: self.read_holding_registers,
+            INPUT_REGISTERS: self.read_input_registers,
+        }[span.function]
+        try:
+            reply = request(span.start, count=span.size, device_id=unit)
+        except ModbusException:
+            raise BadReplyError(_BAD_CHECKSUM) from None
+        if reply.isError():
+            raise ExceptionReplyError(int(reply.exception_code))
+        words = list(map(int, reply.bits[: span.size])) if span.function == DISCRETE_INPUTS else reply.registers
+        if len(words) != span.size:  # a damaged frame in which pymodbus found a shorter one
+            raise BadReplyError(_BAD_CHECKSUM)
+        return words
+
+    def connect(self) -> bool:
+        return True
+
+    def send(self, request: bytes, addr: object = None) -> int:
+        self._reply = self._transact(request)
+        return len(request)
+
+    def recv(self, size: int | None) -> bytes:
+        reply, self._reply = self._reply, b""
+        if not reply:  # pymodbus has seen the whole frame, and asks for another
+            raise BadReplyError(_BAD_CHECKSUM)
+        return reply
+
+
+class Client:
+    def __init__(self, port: Port, monitor: Monitor, observe: Callable[[Exchange], None] | None = None) -> None:
+        self.counters: Counter[str] = Counter()
+        self._port = port
+        self._monitor = monitor
+        self._observe = observe
+        self._protocol = _Protocol(_FRAMERS[monitor.endpoint.framing])
+        profile = monitor.profile
+        gap = max(_GAP_BITS / profile.baud, _SHORTEST_GAP) if monitor.endpoint.is_serial else 0
+        self._pause = max(profile.request_pause, gap)
+
+    def read_all(self, requests: Iterable[Span]) -> Replies:
+        """Make each request. One that is refused does not stop the rest; any other failure does."""
+        replies: dict[Span, list[int] | str] = {}
+        for span in requests:
+            try:
+                replies[span] = self.read(span)
+            except ExceptionReplyError as error:
+                if not error.is_refusal:
+                    raise
+                replies[span] = f"unit {self._monitor.unit} refused {self._monitor.profile.describe(span)}: {error}"
+        return replies
+
+    def read(self, span: Span) -> list[int]:
+        exchange = Exchange(span)
+        try:
+            self._await_turn()
+            return self._protocol.read(self._monitor.unit, span, lambda request: self._transact(exchange, request))
+        except (NoReplyError, BadReplyError) as error:
+            exchange.failure = self._recover(exchange, error)
+            raise exchange.failure from None
+        except RequestError as error:
+            exchange.failure = error
+            raise
+        finally:
+            self._record(exchange)
+
+    def _await_turn(self) -> None:
+        """Leave the line silent for as long as the monitor needs, and drop what an earlier exchange left behind."""
+        stray = self._port.wait_until(self._port.last_activity + self._pause)
+        if self._port.open_for(self._monitor):
+            stray += self._port.wait_until(time.monotonic() + self._monitor.profile.connect_pause)
+        self.counters["noise_bytes"] += len(stray)
+
+    def _transact(self, exchange: Exchange, request: bytes) -> bytes:
+        exchange.sent = request
+        self._port.send(request)
+        started = time.monotonic()
+        deadline = started + self._monitor.profile.timeout
+        while True:
+            received = self._port.receive(deadline)
+            exchange.received += received
+            final = not received or len(exchange.received) > MAX_BYTES
+            if reply := self._reply_in(exchange, final=final):
+                exchange.seconds = time.monotonic() - started
+                exchange.noise = len(exchange.received) - len(reply) - len(request) * exchange.echoed
+                return reply
+            if final:
+                raise self._no_reply(exchange)
+
+    def _reply_in(self, exchange: Exchange, *, final: bool) -> bytes | None:
+        framing = self._monitor.endpoint.framing
+        shapes = reply_shapes(framing, exchange.sent, self._monitor.unit, exchange.span)
+        received = exchange.received.upper() if framing == "ascii" else exchange.received
+        return find_reply(received, exchange.sent, shapes, final=final)
+
+    def _no_reply(self, exchange: Exchange) -> RequestError:
+        if without_echo(exchange.received, exchange.sent).strip(b"\0"):
+            return BadReplyError("what came back was not the reply; check baud, parity, wiring and for a second master")
+        echo = ", only the adapter's echo of the request" if exchange.echoed else ""
+        return NoReplyError(f"no reply within {self._monitor.profile.timeout:g} s{echo}")
+
+    def _recover(self, exchange: Exchange, error: RequestError) -> RequestError:
+        """Stay quiet for one more timeout, then start afresh: a serial reply does not say which request it answers."""
+        timeout = self._monitor.profile.timeout
+        exchange.received += self._port.wait_until(time.monotonic() + timeout)
+        self._port.close()
+        if exchange.seconds is None and self._reply_in(exchange, final=True):
+            return LateReplyError(f"the reply came after the timeout of {timeout:g} s")
+        return error
+
+    def _record(self, exchange: Exchange) -> None:
+        self.counters["noise_bytes"] += exchange.noise
+        if exchange.failure:
+            self.counters[exchange.failure.counter] += 1
+        if self._observe:
+            self._observe(exchange)

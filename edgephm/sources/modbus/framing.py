@@ -1,0 +1,56 @@
+"""Finds the reply to one read among what a line delivered: echo, noise, and replies that were meant for other reads.
+
+A read's reply has a known beginning and a known length. pymodbus, left to search, takes a reply of any length for the
+answer, and can wait for ever for the rest of a frame that only noise announced.
+"""
+
+from typing import NamedTuple
+
+from edgephm.config.modbus import Framing
+from edgephm.sources.modbus.profile import DISCRETE_INPUTS, Span
+
+_EXCEPTION_BIT = 0x80
+_CRC_BYTES = 2
+_ASCII_TRAILER = len(b"00\r\n")  # the checksum and the end of the line
+_TRANSACTION_AND_PROTOCOL = slice(0, 4)
+
+
+class Shape(NamedTuple):
+    beginning: bytes
+    length: int
+
+
+def reply_shapes(framing: Framing, request: bytes, unit: int, span: Span) -> list[Shape]:
+    """Return the two things that may answer `request`: the data, or an exception."""
+    data_bytes = (span.size + 7) // 8 if span.function == DISCRETE_INPUTS else 2 * span.size
+    data = _framed(framing, request, bytes([unit, span.function, data_bytes]), data_bytes)
+    exception = _framed(framing, request, bytes([unit, span.function | _EXCEPTION_BIT]), 1)
+    return [data, exception]
+
+
+def _framed(framing: Framing, request: bytes, header: bytes, more: int) -> Shape:
+    length = len(header) + more
+    if framing == "rtu":
+        return Shape(header, length + _CRC_BYTES)
+    if framing == "ascii":
+        return Shape(b":" + header.hex().upper().encode(), 1 + 2 * length + _ASCII_TRAILER)
+    prefix = request[_TRANSACTION_AND_PROTOCOL] + length.to_bytes(2)
+    return Shape(prefix + header, len(prefix) + length)
+
+
+def without_echo(received: bytes, request: bytes) -> bytes:
+    """Many RS-485 adapters hear what they send."""
+    _, echo, rest = received.partition(request)
+    return rest if echo else received
+
+
+def find_reply(received: bytes, request: bytes, shapes: list[Shape], *, final: bool = False) -> bytes | None:
+    """Return the first whole frame of one of these shapes, unchecked. With `final`, no more bytes will come."""
+    rest = without_echo(received, request)
+    starts = [(start, shape.length) for shape in shapes if (start := rest.find(shape.beginning)) >= 0]
+    if not starts:
+        return None
+    start, length = min(starts)
+    # At some addresses a request begins just as its reply does, so this may yet turn out to be the echo.
+    may_be_echo = not final and request not in received and request.startswith(rest[start:])
+    return None if may_be_echo or len(rest) < start + length else rest[start : start + length]

@@ -1,0 +1,57 @@
+"""A configured monitor: its settings and its profile, put together and checked."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from edgephm.config.modbus import Endpoint, ModbusSettings, parse_url
+from edgephm.errors import InputError
+from edgephm.sources.modbus.profile import Profile, profile_for
+
+
+@dataclass(frozen=True)
+class Monitor:
+    transformer: str
+    endpoint: Endpoint
+    unit: int
+    poll: float
+    profile: Profile
+
+    @property
+    def line(self) -> str:
+        """The serial settings as manuals write them: `19200 8E1`."""
+        profile = self.profile
+        return f"{profile.baud} {profile.data_bits}{profile.parity[0].upper()}{profile.stop_bits}"
+
+    def __str__(self) -> str:
+        return f"unit {self.unit} on {self.endpoint}"
+
+
+def resolve(monitors: Mapping[str, ModbusSettings]) -> list[Monitor]:
+    resolved = []
+    for name, settings in monitors.items():
+        try:
+            resolved.append(_resolve(name, settings))
+        except InputError as error:
+            raise InputError(f"transformers.{name}.modbus: {error}") from None
+    return resolved
+
+
+def _resolve(name: str, settings: ModbusSettings) -> Monitor:
+    endpoint, profile = parse_url(settings.url), profile_for(settings)
+    if profile.unit is None:
+        raise InputError("unit is missing, and the profile has no default")
+    if profile.unit == 0 and endpoint.framing != "tcp":
+        raise InputError("on a serial line unit 0 is a broadcast, which no monitor answers; give the monitor's address")
+    if profile.data_bits == 7 and endpoint.scheme == "rtu":
+        raise InputError("RTU needs data_bits = 8; 7 is for ascii://")
+    return Monitor(name, endpoint, profile.unit, settings.poll, profile)
+
+
+def by_bus(monitors: Iterable[Monitor]) -> list[list[Monitor]]:
+    """Group the monitors that share a serial port, under whatever name, or a host and port."""
+    buses: dict[tuple[str, int | None], list[Monitor]] = {}
+    for monitor in monitors:
+        _, place, port = monitor.endpoint
+        buses.setdefault((os.path.realpath(place) if port is None else place, port), []).append(monitor)
+    return list(buses.values())

@@ -1,0 +1,219 @@
+"""A monitor's register map, which is data: see docs/profiles.md."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from edgephm.config.modbus import Cycle, LineOptions, ModbusSettings, is_profile_path
+from edgephm.config.section import Section, load
+from edgephm.errors import InputError, did_you_mean
+from edgephm.reading import GASES, MAX_PPM, QUANTITIES, Instrument
+
+BUILT_IN = Path(__file__).with_name("profiles")
+TEMPLATE = BUILT_IN / "template.toml"
+DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS = 2, 3, 4
+LAST_ADDRESS = 0xFFFF
+_MAX_ENTRIES = 64
+
+RegisterType = Literal["int16", "uint16", "int32", "uint32", "float32"]
+_Number = Annotated[float, Field(ge=-1e39, le=1e39)]
+_Codes = Annotated[list[Annotated[float, Field(allow_inf_nan=True)]], Field(max_length=_MAX_ENTRIES)]
+_Words = Annotated[str, Field(max_length=200, pattern=r"^[^\p{C}]*$")]
+
+
+def _known_quantity(name: str) -> str:
+    if name not in QUANTITIES:
+        raise ValueError(f"is not one of {', '.join(QUANTITIES)}{did_you_mean(name, QUANTITIES)}")
+    return name
+
+
+_Quantity = Annotated[str, AfterValidator(_known_quantity)]
+
+
+class Span(NamedTuple):
+    """Neighbouring registers (or discrete inputs), by their addresses on the wire."""
+
+    function: int
+    start: int
+    size: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+    def holds(self, other: "Span") -> bool:
+        return self.function == other.function and self.start <= other.start and other.end <= self.end
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.function == other.function and self.start < other.end and other.start < self.end
+
+
+class Place(Section):
+    """Somewhere in the monitor's tables. `address` is the number in its manual."""
+
+    address: int = Field(ge=0)
+    function: Literal[2, 3, 4] | None = None
+
+    @property
+    def size(self) -> int:
+        return 1
+
+
+class Block(Place):
+    """Addresses that are read in one request, whether or not the profile uses them all."""
+
+    count: int = Field(ge=1, le=LAST_ADDRESS)
+
+    @property
+    def size(self) -> int:
+        return self.count
+
+
+class Flag(Place):
+    """Status bits. Unless those in `mask` equal `good`, values are invalid."""
+
+    mask: int = Field(1, ge=1, le=0xFFFF)
+    good: int = Field(ge=0, le=0xFFFF)
+    reason: _Words
+    applies_to: list[_Quantity] = []  # every value, by default
+
+    @model_validator(mode="after")
+    def _can_be_good(self) -> Self:
+        if self.good & ~self.mask:
+            raise ValueError("good has bits that are not in mask")
+        if self.function == DISCRETE_INPUTS and self.mask != 1:
+            raise ValueError("a discrete input is one bit, so it takes no mask")
+        return self
+
+    def guards(self, quantity: str) -> bool:
+        return not self.applies_to or quantity in self.applies_to
+
+
+class Register(Place):
+    function: Literal[3, 4] | None = None
+    type: RegisterType
+
+    @property
+    def size(self) -> int:
+        return 2 if self.type.endswith("32") else 1
+
+
+class Constant(Register):
+    """A register whose content is known, which proves the addresses and the word order."""
+
+    value: _Number
+
+
+class Accuracy(Section):
+    """Whichever of the two is larger."""
+
+    ppm: float = Field(0, ge=0, le=MAX_PPM)
+    percent: float = Field(0, ge=0, le=100)
+
+
+class Value(Register):
+    scale: _Number = 1
+    offset: _Number = 0
+    sentinels: _Codes = []  # raw contents that mean "no value"
+    clipped_high: _Codes = []
+    clipped_low: _Codes = []
+    range: tuple[_Number, _Number] | None = None
+    detection_limit: float | None = Field(None, gt=0, le=MAX_PPM)
+    accuracy: Accuracy | None = None
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.scale == 0:
+            raise ValueError("scale cannot be 0")
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("range should be [lowest, highest]")
+        if (self.clipped_high or self.clipped_low) and not self.range:
+            raise ValueError("clipping codes stand for the ends of the range, so range is needed")
+        return self
+
+
+class Profile(LineOptions):
+    description: _Words = ""
+    address_base: int = Field(ge=0)
+    function: Literal[3, 4] = 3
+    word_order: Literal["high-first", "low-first"] | None = None
+    swap_bytes: bool = False
+    cycle: Cycle
+    rolling_mean: bool = False
+    values: dict[_Quantity, Value]
+    flags: list[Flag] = Field([], max_length=_MAX_ENTRIES)
+    constant: Constant | None = None
+    blocks: list[Block] = Field([], max_length=_MAX_ENTRIES)
+
+    @property
+    def instrument(self) -> Instrument:
+        stated = {quantity: value.accuracy for quantity, value in self.values.items() if value.accuracy}
+        return Instrument(self.cycle, {quantity: (it.ppm, it.percent / 100) for quantity, it in stated.items()})
+
+    def span(self, place: Place) -> Span:
+        return Span(place.function or self.function, place.address - self.address_base, place.size)
+
+    def places(self) -> Iterator[tuple[str, Place]]:
+        """Yield all that must be read, each with its key in the file."""
+        if self.constant:
+            yield "constant", self.constant
+        yield from ((f"flags.{index}", flag) for index, flag in enumerate(self.flags))
+        yield from ((f"values.{quantity}", value) for quantity, value in self.values.items())
+
+    def describe(self, span: Span) -> str:
+        """Name a span as the manual would."""
+        first, last = span.start + self.address_base, span.end - 1 + self.address_base
+        return f"function {span.function:02}, " + (f"address {first}" if first == last else f"addresses {first}-{last}")
+
+    @model_validator(mode="after")
+    def _values_make_sense(self) -> Self:
+        if not self.values.keys() & GASES:
+            raise ValueError("values has no gas")
+        if not self.word_order and any(place.size > 1 for _, place in self.places()):
+            raise ValueError('32-bit values need word_order = "high-first" or "low-first"; edgephm probe can check it')
+        if (temperature := self.values.get("oil_temp")) and temperature.detection_limit:
+            raise ValueError("values.oil_temp: a temperature has no detection_limit")
+        for index, flag in enumerate(self.flags):
+            if unread := set(flag.applies_to) - self.values.keys():
+                raise ValueError(f"flags.{index} applies to {min(unread)}, which is not in values")
+        return self
+
+    @model_validator(mode="after")
+    def _addresses_make_sense(self) -> Self:
+        blocks = {f"blocks.{index}": self.span(block) for index, block in enumerate(self.blocks)}
+        spans = {key: self.span(place) for key, place in self.places()}
+        for key, span in (spans | blocks).items():
+            if span.start < 0 or span.end - 1 > LAST_ADDRESS:
+                first, last = self.address_base, self.address_base + LAST_ADDRESS
+                raise ValueError(f"{key}: with this address_base, addresses run from {first} to {last}")
+        for key, span in spans.items():
+            for other_key, other in spans.items():
+                if key < other_key and span.overlaps(other) and not other_key.startswith("flags"):
+                    raise ValueError(f"{key} and {other_key} share a register; a 32-bit value takes two")
+            for block_key, block in blocks.items():
+                if block.overlaps(span) and not block.holds(span):
+                    raise ValueError(f"{block_key} cuts {key} in two")
+        return self
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml") if path != TEMPLATE)
+
+
+def load_profile(name_or_path: str | Path) -> Profile:
+    if isinstance(name_or_path, Path) or is_profile_path(name_or_path):
+        if "\0" in str(name_or_path):
+            raise InputError("the path of a profile cannot hold a NUL character")
+        return load(Profile, Path(name_or_path))
+    if name_or_path not in (names := built_in_names()):
+        hint = did_you_mean(name_or_path, names) or f"; give one of {', '.join(names)}, or the path of a .toml file"
+        raise InputError(f"no built-in profile is called {name_or_path!r}{hint}")
+    return load(Profile, BUILT_IN / f"{name_or_path}.toml")
+
+
+def profile_for(settings: ModbusSettings) -> Profile:
+    """Return a monitor's profile, with the configuration's keys in place of the profile's own."""
+    overrides = settings.model_dump(include={*LineOptions.model_fields, "cycle"}, exclude_unset=True, exclude_none=True)
+    return load_profile(settings.profile).model_copy(update=overrides)

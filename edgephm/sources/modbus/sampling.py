@@ -1,0 +1,83 @@
+"""A poll is not a measurement. This decides which polls become readings; it does no I/O and reads no clock."""
+
+import math
+from statistics import median
+
+import msgspec
+
+from edgephm.reading import GASES, Invalid
+from edgephm.sources.modbus.profile import Profile
+from edgephm.sources.modbus.registers import Found
+
+_MEMORY_VERSION = 1
+# How far a live value, such as the oil temperature, may move between reads that are moments apart.
+_DRIFT_FRACTION, _DRIFT_UNITS = 0.05, 1.0
+
+
+class _Memory(msgspec.Struct, frozen=True):
+    version: int = _MEMORY_VERSION
+    gases: dict[str, float] = {}  # the last valid value of each
+    measured_at: float | None = None  # by the wall clock, which alone spans a restart
+
+
+def valid_gases(found: Found) -> dict[str, float]:
+    return {name: value for name, value in found.items() if name in GASES and not isinstance(value, Invalid)}
+
+
+class Sampler:
+    """`now` is monotonic, and `wall` is Unix time."""
+
+    def __init__(self, profile: Profile, saved: bytes | None, now: float, wall: float) -> None:
+        self._profile = profile
+        self._memory = _restored(saved)
+        then = self._memory.measured_at
+        self._measured_at = -math.inf if then is None else now - max(wall - then, 0)
+        self._complained_at = -math.inf
+
+    def is_reading(self, found: Found, now: float) -> bool:
+        if not (gases := valid_gases(found)):
+            return now - self._complained_at >= self._profile.cycle
+        # Against the last valid values: a block that returns after a spell of being invalid is still the old one.
+        changed = not gases.items() <= self._memory.gases.items()
+        return (changed and not self._profile.rolling_mean) or now - self._measured_at >= self._profile.cycle
+
+    def memory_with(self, found: Found, wall: float) -> bytes:
+        """Return what must survive a restart if `found` becomes a reading."""
+        gases = valid_gases(found)
+        memory = _Memory(gases=self._memory.gases | gases, measured_at=wall) if gases else self._memory
+        return msgspec.json.encode(memory)
+
+    def taken(self, found: Found, memory: bytes, now: float) -> None:
+        self._memory = _restored(memory)
+        if valid_gases(found):
+            self._measured_at = now
+        else:
+            self._complained_at = now
+
+
+def _restored(saved: bytes | None) -> _Memory:
+    """Memory that cannot be read costs one repeated reading, which is no reason to stop polling."""
+    try:
+        memory = msgspec.json.decode(saved or b"{}", type=_Memory)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return _Memory()
+    return memory if memory.version == _MEMORY_VERSION else _Memory()
+
+
+def agreed(first: Found, second: Found, third: Found) -> Found | None:
+    """Settle three reads of which the first two differ, or return None if they cannot be trusted."""
+    settled: Found = {}
+    for quantity, latest in third.items():
+        reads = (first[quantity], second[quantity], latest)
+        numbers = [read for read in reads if not isinstance(read, Invalid)]
+        if latest == second[quantity] or not numbers:
+            settled[quantity] = latest
+        elif len(numbers) == len(reads) and math.isclose(
+            min(numbers), max(numbers), rel_tol=_DRIFT_FRACTION, abs_tol=_DRIFT_UNITS
+        ):
+            settled[quantity] = median(numbers)
+        elif quantity in GASES:
+            return None
+        else:  # a restless thermometer must not hold back the gases
+            settled[quantity] = Invalid(repr(numbers[-1]), "differs from one read to the next")
+    return settled

@@ -1,0 +1,140 @@
+"""Polls one monitor, and keeps the state of its link."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from edgephm.reading import LABELS, Invalid, values_of
+from edgephm.sources.modbus.blocks import plan_requests
+from edgephm.sources.modbus.client import Client
+from edgephm.sources.modbus.failures import RequestError
+from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.polled import Alive, LinkChange, Measured, Polled
+from edgephm.sources.modbus.port import Port
+from edgephm.sources.modbus.registers import Found, decode
+from edgephm.sources.modbus.sampling import Sampler, agreed, valid_gases
+from edgephm.times import HOUR, MINUTE
+
+COUNTERS = (
+    "polls",
+    "failed_polls",
+    "port_errors",
+    "timeouts",
+    "bad_replies",
+    "exceptions",
+    "noise_bytes",
+    "unconfirmed",
+)
+FAILURES_FOR_DOWN, SUCCESSES_FOR_UP = 3, 2
+_MOST_READS = 3  # of the whole map, in one poll
+_LONGEST_RETRY = MINUTE
+_MOST_BACK_OFF, _LONGEST_BACK_OFF = 8, 5 * MINUTE
+
+log = logging.getLogger(__name__)
+
+
+class Unit:
+    def __init__(self, monitor: Monitor, port: Port, memory: bytes | None, emit: Callable[[Polled], None]) -> None:
+        self.monitor = monitor
+        self._emit = emit
+        self._client = Client(port, monitor)
+        self._requests = plan_requests(monitor.profile)
+        self._sampler = Sampler(monitor.profile, memory, time.monotonic(), time.time())
+        self._up: bool | None = None
+        self._failures = self._successes = 0  # in a row
+        self._logged: dict[str, float] = {}
+
+    @property
+    def counters(self) -> dict[str, int]:
+        return {name: self._client.counters[name] for name in COUNTERS}
+
+    @property
+    def longest_poll(self) -> float:
+        profile = self.monitor.profile
+        # Connecting, the reply and the quiet period may each take a timeout.
+        return _MOST_READS * len(self._requests) * (3 * profile.timeout + profile.request_pause + profile.connect_pause)
+
+    def next_poll(self, due: float, now: float, *, shares_bus: bool) -> float:
+        """Return when to poll again, after the poll that was `due` has ended."""
+        poll = self.monitor.poll
+        if self._up and not self._failures:
+            return max(due + poll, now)
+        retry = min(poll, _LONGEST_RETRY)
+        if shares_bus and self._failures >= FAILURES_FOR_DOWN:
+            # Each try at a dead unit costs its neighbours a timeout and the quiet period.
+            factor = min(2 * (self._failures - FAILURES_FOR_DOWN + 1), _MOST_BACK_OFF)
+            return now + min(factor * max(retry, 2 * self.monitor.profile.timeout), _LONGEST_BACK_OFF)
+        return now + retry
+
+    def count_noise(self, stray: bytes) -> None:
+        self._client.counters["noise_bytes"] += len(stray)
+
+    def poll(self) -> None:
+        try:
+            self._take(self._read())
+        except RequestError as error:
+            self._failed(str(error))
+        except Exception as error:  # noqa: BLE001  (a bug must neither end the polling nor pass for health)
+            self._failed(f"internal error: {error!r}", error)
+        else:
+            self._succeeded()
+        finally:
+            self._client.counters["polls"] += 1
+
+    def _read(self, *, backwards: bool = False) -> Found:
+        requests = reversed(self._requests) if backwards else self._requests
+        return decode(self.monitor.profile, self._client.read_all(requests))
+
+    def _confirmed(self, first: Found) -> Found | None:
+        """Read it all again. Backwards, so that a line whose replies run one request behind cannot agree with itself."""
+        second = self._read(backwards=True)
+        return second if second == first else agreed(first, second, self._read())
+
+    def _take(self, found: Found) -> None:
+        if self._sampler.is_reading(found, time.monotonic()):
+            if (confirmed := self._confirmed(found)) is None:
+                self._client.counters["unconfirmed"] += 1
+                self._warn("the gases differ from one read to the next, so none is taken")
+                return
+            found = confirmed
+        name = self.monitor.transformer
+        if self._sampler.is_reading(found, now := time.monotonic()):
+            memory = self._sampler.memory_with(found, time.time())
+            self._emit(Measured(name, *values_of(found), memory))
+            self._sampler.taken(found, memory, now)
+            self._warn_of_invalid(found)
+        elif valid_gases(found):
+            self._emit(Alive(name))
+
+    def _succeeded(self) -> None:
+        self._failures, self._successes = 0, self._successes + 1
+        if self._up is None or (not self._up and self._successes >= SUCCESSES_FOR_UP):
+            log.info("%s: %s answers", self.monitor.transformer, self.monitor)
+            self._set_link(True, "")
+
+    def _failed(self, cause: str, bug: Exception | None = None) -> None:
+        self._failures, self._successes = self._failures + 1, 0
+        self._client.counters["failed_polls"] += 1
+        self._warn(cause, bug)
+        if self._up is not False and self._failures >= FAILURES_FOR_DOWN:
+            self._set_link(False, f"{self.monitor}: {cause}")
+
+    def _set_link(self, up: bool, cause: str) -> None:
+        self._emit(LinkChange(self.monitor.transformer, up, cause))
+        self._up = up
+
+    def _warn_of_invalid(self, found: Found) -> None:
+        by_reason: dict[str, list[str]] = {}
+        for quantity, value in found.items():
+            if isinstance(value, Invalid):
+                by_reason.setdefault(value.reason, []).append(LABELS[quantity])
+        for reason, labels in by_reason.items():
+            self._warn(f"{', '.join(labels)} invalid: {reason}")
+
+    def _warn(self, cause: str, bug: Exception | None = None) -> None:
+        """Log a cause when it is new: not seen for an hour, or for two cycles if that is longer."""
+        now, forgotten_after = time.monotonic(), max(HOUR, 2 * self.monitor.profile.cycle, 2 * self.monitor.poll)
+        self._logged = {known: seen for known, seen in self._logged.items() if now - seen < forgotten_after}
+        if cause not in self._logged:
+            log.warning("%s: %s: %s", self.monitor.transformer, self.monitor, cause, exc_info=bug)
+        self._logged[cause] = now

@@ -1,0 +1,10 @@
+"""Simulated Modbus monitors, byte by byte, since the faults that matter lie below any library's interface.
+
+Nothing here uses pymodbus or the daemon's decoding, so that the two ends cannot share a mistake.
+"""
+
+from edgephm_sim.modbus.faults import LineFaults
+from edgephm_sim.modbus.line import SimulatedLine
+from edgephm_sim.modbus.monitor import SimulatedMonitor
+
+__all__ = ["LineFaults", "SimulatedLine", "SimulatedMonitor"]
