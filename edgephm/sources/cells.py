@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from typing import Final
+from urllib.parse import quote, unquote
 
 from edgephm.reading import ABSENT, Invalid, checked
 from edgephm.sources.names import fold
@@ -35,7 +36,7 @@ def parse_value(quantity: str, text: str, decimal: str = ".", scale: float = 1, 
     An empty cell and a dash are absent here: only their row can tell whether they mean "not detected".
     """
     if marked := _MARKED_INVALID.fullmatch(text):
-        return Invalid(marked["raw"], marked["reason"])
+        return Invalid(unquote(marked["raw"]), marked["reason"])
     raw = text.strip()[:MAX_RAW]
     folded = fold(raw).removeprefix("'")
     if _NOT_MEASURED.fullmatch(folded):
@@ -59,7 +60,8 @@ def parse_value(quantity: str, text: str, decimal: str = ".", scale: float = 1, 
 def spell_value(quantity: str, value: float | Invalid) -> float | str:
     """Return a value that is not absent as a number, or else as the text that `parse_value` turns back into it."""
     if isinstance(value, Invalid):
-        return f"invalid ({value.reason}): {value.raw}"
+        raw = "".join(char if char.isprintable() and char != "%" else quote(char) for char in value.raw)
+        return f"invalid ({value.reason}): {raw}"
     return f"<{-value!r}" if value < 0 and quantity != "oil_temp" else value
 
 

@@ -56,7 +56,50 @@ _DERIVED: Final = re.compile(
 )
 # Words that add nothing to a gas's name.
 _PLAIN: Final = frozenset(
-    ["gas", "gases", "dga", "dissolved", "disuelto", "dissolvido", "conc", "concentration", "concentracion", "concentracao", "content", "contenido", "teor", "conteudo", "value", "values", "val", "valor", "level", "reading", "readings", "result", "measured", "measurement", "in", "of", "en", "em", "de", "do", "no", "el", "oil", "aceite", "oleo", "main", "tank", "siml", "mag", "f", "含量", "浓度"]
+    [
+        "gas",
+        "gases",
+        "dga",
+        "dissolved",
+        "disuelto",
+        "dissolvido",
+        "conc",
+        "concentration",
+        "concentracion",
+        "concentracao",
+        "content",
+        "contenido",
+        "teor",
+        "conteudo",
+        "value",
+        "values",
+        "val",
+        "valor",
+        "level",
+        "reading",
+        "readings",
+        "result",
+        "measured",
+        "measurement",
+        "in",
+        "of",
+        "en",
+        "em",
+        "de",
+        "do",
+        "no",
+        "el",
+        "oil",
+        "aceite",
+        "oleo",
+        "main",
+        "tank",
+        "siml",
+        "mag",
+        "f",
+        "含量",
+        "浓度",
+    ]
 )
 
 

@@ -2,5 +2,6 @@
 
 from edgephm.sources.files.batch import Batch
 from edgephm.sources.files.reader import Cases, Log, read_batches, read_cases, read_log
+from edgephm.sources.files.typed import typed_batch
 
-__all__ = ["Batch", "Cases", "Log", "read_batches", "read_cases", "read_log"]
+__all__ = ["Batch", "Cases", "Log", "read_batches", "read_cases", "read_log", "typed_batch"]

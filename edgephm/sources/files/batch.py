@@ -25,6 +25,14 @@ class Batch:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def names(self) -> Sequence[str]:
+        return self.texts.get("transformer") or [""] * len(self)
+
+    @property
+    def doubtful_times(self) -> list[bool]:
+        return [cell.lower() == "true" for cell in self.texts.get("doubtful_time", ())] or [False] * len(self)
+
     def where(self, kept: Mask) -> "Batch":
         if kept.all():
             return self
@@ -46,6 +54,6 @@ class Batch:
                 zip(*self.values.T.tolist(), strict=True),
                 ["lab" if from_lab else "monitor" for from_lab in self.from_lab.tolist()],
                 map(self.invalid.get, self.rows),
-                [cell.lower() == "true" for cell in self.texts.get("doubtful_time", ())] or repeat(False),
+                self.doubtful_times,
             )
         )

@@ -25,7 +25,7 @@ Floats = NDArray[np.float64]
 MICRO: Final = 1e6
 NEEDS_ORDER: Final = math.inf  # stands for a date such as 01/02/2026 while the order is not known
 
-_YEARS: Final = range(1950, 2200)
+_YEARS: Final = range(1950, 10_000)
 _FIRST_SHORT_YEAR: Final = 70  # 69 is 2069, and 70 is 1970
 _EPOCH: Final = date(1970, 1, 1)
 _SPREADSHEET_EPOCH: Final = (date(1899, 12, 30) - _EPOCH).days

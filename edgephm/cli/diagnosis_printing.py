@@ -1,0 +1,90 @@
+"""Prints the diagnoses of a file's rows."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from edgephm.cli.diagnosis_csv import csv_pieces
+from edgephm.cli.fleet import Fleet
+from edgephm.cli.options import Format
+from edgephm.cli.printing import print_records, printable, write
+from edgephm.diagnosis.answers import MEANINGS, METHOD_NAMES
+from edgephm.reading import FAULT_WORDS, KEY_GASES, LABELS
+from edgephm.records.diagnosis import Diagnosis
+from edgephm.sources.files import Batch
+
+_STATUS_WORDS = {1: "gas levels are typical", 2: "some gas is above its typical level", 3: "some gas is high"}
+
+
+def print_diagnoses(batches: Iterable[Batch], fleet: Fleet, output: Format) -> None:
+    if output is Format.CSV:
+        write(csv_pieces(batches, fleet))
+    elif output is Format.JSONL:
+        print_records((diagnosis for _, diagnosis in _diagnoses(batches, fleet)), output, ())
+    else:
+        _print_for_a_person(_diagnoses(batches, fleet))
+
+
+def _diagnoses(batches: Iterable[Batch], fleet: Fleet) -> Iterator[tuple[int, Diagnosis]]:
+    for batch in batches:
+        for row, reading in zip(batch.rows, batch.readings(), strict=True):
+            yield row, fleet.diagnoser(reading.transformer).diagnose(reading)
+
+
+def _print_for_a_person(diagnoses: Iterator[tuple[int, Diagnosis]]) -> None:
+    """One diagnosis is told in full; several get a line each."""
+    first, *second = islice(diagnoses, 2)
+    if not second:
+        for topic, words in _in_full(first[1]):
+            if words:
+                print(f"{topic:<20}{printable(words)}")
+        return
+    lines = (_line(row, diagnosis) for row, diagnosis in chain([first], second, diagnoses))
+    print_records(lines, Format.TABLE, list(_line(*first)))
+
+
+def _line(row: int, diagnosis: Diagnosis) -> dict[str, object]:
+    fault, methods = diagnosis.fault, diagnosis.methods
+    return {
+        "row": row,
+        "transformer": diagnosis.transformer,
+        "time": diagnosis.time,
+        **{gas: _value(diagnosis, gas) for gas in KEY_GASES},
+        "status": diagnosis.status,
+        "fault": fault or "none",
+        "probability": diagnosis.probabilities[fault] if fault and diagnosis.probabilities else None,
+        "candidates": fault and diagnosis.candidates,
+        "triangle": fault and (methods.get("triangle1") or methods.get("triangle3")),
+        "remark": "unfamiliar mix" if fault and diagnosis.unfamiliar else _unnamed_fault(diagnosis),
+    }
+
+
+def _unnamed_fault(diagnosis: Diagnosis) -> str | None:
+    """Say why high gas has no fault's name, so that `none` is not read as healthy."""
+    high = not diagnosis.fault and diagnosis.status != 1
+    return diagnosis.notes[0] if high and diagnosis.notes else None
+
+
+def _value(diagnosis: Diagnosis, quantity: str) -> float | str | None:
+    if quantity in (diagnosis.invalid or ()):
+        return "invalid"
+    return (
+        f"<{diagnosis.below[quantity]:g}"
+        if diagnosis.below and quantity in diagnosis.below
+        else diagnosis.gases.get(quantity)
+    )
+
+
+def _in_full(diagnosis: Diagnosis) -> Iterator[tuple[str, str | None]]:
+    fault, status = diagnosis.fault, diagnosis.status
+    yield "Transformer", diagnosis.transformer
+    yield "Time", diagnosis.time.isoformat().replace("+00:00", "Z") if diagnosis.time else None
+    yield "Gases", ", ".join(f"{LABELS[name]} {_value(diagnosis, name)}".removesuffix(".0") for name in diagnosis.gases)
+    yield "IEEE status", f"{status}: {_STATUS_WORDS[status]}" if status else None
+    yield "Fault", f"{fault}: {FAULT_WORDS[fault]}" if fault else "none named"
+    if fault:  # every method names something for healthy oil too, which would only mislead
+        chances = diagnosis.probabilities or {}
+        yield "Candidates", ", ".join(f"{name} {chances[name]:.0%}" for name in diagnosis.candidates or ())
+        for method, answer in diagnosis.methods.items():
+            yield METHOD_NAMES[method], f"{answer}: {MEANINGS[answer].words}" if answer in MEANINGS else answer
+    for note in diagnosis.notes:
+        yield "Note", note

@@ -1,0 +1,108 @@
+"""`edgephm export`."""
+
+import contextlib
+import math
+import sys
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edgephm.cli.options import ConfigOption, Format, FormatOption
+from edgephm.cli.printing import print_records
+from edgephm.config.location import state_dir
+from edgephm.errors import InputError, did_you_mean
+from edgephm.reading import KEY_GASES, QUANTITIES, Reading
+from edgephm.records.event import GATEWAY, Action, Event
+from edgephm.sources.cells import NOT_MEASURED, spell_value
+from edgephm.times import iso, parse_iso
+
+if TYPE_CHECKING:
+    from edgephm.store.history import History
+
+
+class Records(StrEnum):
+    READINGS = "readings"
+    EVENTS = "events"
+    ACTIONS = "actions"
+
+
+_COLUMNS = {
+    Records.READINGS: ("transformer", "time", "origin", *QUANTITIES, "doubtful_time"),
+    Records.EVENTS: Event.__struct_fields__,
+    Records.ACTIONS: Action.__struct_fields__,
+}
+_TOO_WIDE_FOR_A_TABLE = {"schema", "id", "gateway", "advice", "evidence"}
+
+
+def export(
+    records: Annotated[
+        Records | None, typer.Argument(help="What to export: by default the readings or, with --to, all three.")
+    ] = None,
+    config: ConfigOption = None,
+    transformer: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this one; may be repeated.")
+    ] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="From this date or time, UTC by default.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to this date or time.")] = None,
+    to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write a new file for each kind here.")] = None,
+    output: FormatOption = Format.CSV,
+) -> None:
+    """Give the history back: readings, which `import` takes unchanged, events or operators' actions."""
+    from edgephm.store.database import DATABASE
+    from edgephm.store.history import History
+
+    period = (parse_iso(since) if since else -math.inf, parse_iso(until) if until else math.inf)
+    kinds = [records] if records else list(Records) if to else [Records.READINGS]
+    with History.open(state_dir(config) / DATABASE) as history:
+        names = _chosen(transformer, [*history.transformers(), GATEWAY])
+        for kind in kinds:
+            columns = [
+                name for name in _COLUMNS[kind] if output is not Format.TABLE or name not in _TOO_WIDE_FOR_A_TABLE
+            ]
+            with _writing_to(to / f"{kind}.{output}", output) if to else contextlib.nullcontext():
+                found = (record for name in names for record in _records(history, kind, name, *period))
+                print_records(found, output, columns)
+
+
+def _chosen(asked: list[str] | None, stored: list[str]) -> list[str]:
+    for name in asked or ():
+        if name not in stored:
+            raise InputError(f"the history has no transformer {name!r}{did_you_mean(name, stored)}")
+    return [name for name in stored if not asked or name in asked]
+
+
+def _records(history: "History", kind: Records, name: str, since: float, until: float) -> Iterator[object]:
+    if kind is Records.READINGS:
+        return map(_as_row, history.readings(name, since, until))
+    records = history.events(name) if kind is Records.EVENTS else history.actions(name)
+    return (record for record in records if since <= record.time.timestamp() <= until)
+
+
+def _as_row(reading: Reading) -> dict[str, object]:
+
+    row: dict[str, object] = {"transformer": reading.transformer, "time": iso(reading.time), "origin": reading.origin}
+    for quantity, value in zip(QUANTITIES, reading.values, strict=True):
+        if value == value:
+            row[quantity] = spell_value(quantity, value)
+        elif reading.invalid and quantity in reading.invalid:
+            row[quantity] = spell_value(quantity, reading.invalid[quantity])
+        elif reading.origin == "lab" and quantity in KEY_GASES:  # where an empty cell would mean "not detected"
+            row[quantity] = NOT_MEASURED
+    row["doubtful_time"] = reading.doubtful_time
+    return row
+
+
+@contextlib.contextmanager
+def _writing_to(path: Path, output: Format) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file, contextlib.redirect_stdout(file):
+            if output is Format.CSV:
+                file.write("\N{BYTE ORDER MARK}")  # without it, Excel misreads all but ASCII
+            yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    print(f"wrote {path}", file=sys.stderr)
