@@ -1,6 +1,7 @@
 """The read-only Modbus TCP server for the station RTU: `[scada]`."""
 
 from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv6Address
 from itertools import count
 from typing import Annotated, Self
 
@@ -15,7 +16,7 @@ _LAST_BLOCK = 2**16 // BLOCK_REGISTERS - 1
 
 class ScadaSettings(Section):
     listen: str = "127.0.0.1:5502"
-    allow: list[IPvAnyNetwork] = []  # who may connect, besides this machine
+    allow: list[IPvAnyNetwork] = []  # who may connect; by default only this machine
     max_clients: int = Field(8, ge=1, le=64)
     # Numbered by hand: an order or a stored counter could hand one transformer's addresses to another.
     blocks: dict[str, Annotated[int, Field(ge=1, le=_LAST_BLOCK)]] = {}
@@ -40,6 +41,9 @@ class ScadaSettings(Section):
         if not self.allow and not is_loopback(split_address(self.listen)[0]):
             raise ValueError('Modbus has no password, so beyond loopback name the clients: allow = ["192.0.2.10"]')
         return self
+
+    def admits(self, client: IPv4Address | IPv6Address) -> bool:
+        return any(client in network for network in self.allow) if self.allow else client.is_loopback
 
     def require_blocks(self, transformers: Iterable[str]) -> None:
         """Refuse a configuration that would leave a transformer out of SCADA, and give the lines to add."""

@@ -24,7 +24,8 @@ _HELP = {
     "gateway_total": "The gateway's own counts since the daemon started.",
     "source_total": "A transformer's counts of polls, readings and errors since the daemon started.",
     "alarm_severity": "0 inactive, 1 advisory, 2 warning, 3 critical, whether or not acknowledged or shelved.",
-    "alarm_state": "1 for the state of each alarm that is not normal.",
+    "alarm_unacknowledged": "1 while the alarm awaits acknowledgement, even if it has since cleared.",
+    "alarm_suppressed": "1 while the alarm is shelved or its transformer is out of service.",
     "fault": "1 for the fault that the active alarm names.",
     "has_reading": "1 once the transformer has any reading.",
     "reading_age_seconds": "Time since the latest reading.",
@@ -73,12 +74,12 @@ def _gateway_samples(status: GatewayStatus) -> Iterator[_Sample]:
         yield "broker_connected", {"broker": broker}, connected
     for counter, count in status.counters.items():
         yield "gateway_total", {"counter": counter}, count
-    for name, labels, value in _alarm_samples(status.alarms, ("system",)):
+    for name, labels, value in _alarm_samples(status.alarms, ("system", "test")):
         yield name, {"transformer": GATEWAY, **labels}, value
 
 
 def _transformer_samples(transformer: TransformerStatus) -> Iterator[_Sample]:
-    yield from _alarm_samples(transformer.alarms, TRANSFORMER_KINDS + DATA_KINDS)
+    yield from _alarm_samples(transformer.alarms, (*TRANSFORMER_KINDS, *DATA_KINDS, "test"))
     yield "has_reading", {}, transformer.latest is not None
     if transformer.fault:
         yield "fault", {"fault": transformer.fault}, 1
@@ -91,11 +92,13 @@ def _transformer_samples(transformer: TransformerStatus) -> Iterator[_Sample]:
 
 
 def _alarm_samples(alarms: list[Alarm], always: tuple[Kind, ...]) -> Iterator[_Sample]:
-    ranks = dict.fromkeys(always, 0) | {alarm.alarm: RANK[alarm.severity] for alarm in alarms if alarm.active}
-    for kind, rank in ranks.items():
-        yield "alarm_severity", {"alarm": kind}, rank
-    for alarm in alarms:
-        yield "alarm_state", {"alarm": alarm.alarm, "state": alarm.state}, 1
+    """The kinds in `always` have samples even when normal, so that a rule can tell cleared from unknown."""
+    by_kind: dict[Kind, Alarm | None] = dict.fromkeys(always) | {alarm.alarm: alarm for alarm in alarms}
+    for kind, alarm in by_kind.items():
+        state = alarm.state if alarm else "normal"
+        yield "alarm_severity", {"alarm": kind}, RANK[alarm.severity] if alarm and alarm.active else 0
+        yield "alarm_unacknowledged", {"alarm": kind}, state in ("unacknowledged", "returned")
+        yield "alarm_suppressed", {"alarm": kind}, state in ("shelved", "out_of_service")
 
 
 def _reading_samples(latest: Diagnosis) -> Iterator[_Sample]:

@@ -1,0 +1,215 @@
+"""What the broker has told us of the gateways. Messages and the time go in; events that are news come out."""
+
+import secrets
+from collections import OrderedDict
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from edgephm.errors import InputError
+from edgephm.records.diagnosis import Diagnosis
+from edgephm.records.event import GATEWAY, Alarm, Event
+from edgephm.records.status import Presence
+
+MAX_PAYLOAD_BYTES = 256 * 1024
+MAX_RECORDS = 50_000  # of each sort: gateways, readings, standing alarms and remembered event ids
+# A gateway publishes an alarm's state ahead of its queued events, so the event itself may yet come.
+EVENT_WAIT = 5.0
+# After a broker restart, gateways and bridges take this long to find it again.
+RECONNECT_WAIT = 45.0
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
+
+class AlarmKey(NamedTuple):
+    gateway: str
+    transformer: str
+    alarm: str
+
+    @classmethod
+    def of(cls, record: Event | Alarm) -> "AlarmKey":
+        return cls(record.gateway, record.transformer, record.alarm)
+
+
+class Outage(msgspec.Struct):
+    cause: str
+    since: float
+    announced: bool = False
+
+
+class Fleet:
+    """`now` is monotonic seconds throughout; `date` only stamps the events that are made here."""
+
+    def __init__(self, gateway: str | None, offline_after: float, now: float) -> None:
+        self.gateways: dict[str, Presence | None] = {gateway: None} if gateway else {}
+        self.readings: dict[tuple[str, str], Diagnosis] = {}
+        self.alarms: dict[AlarmKey, Alarm] = {}  # those that are not normal
+        self.broker_outage: Outage | None = Outage("connecting to the broker", now)
+        self._name = gateway or "fleet"
+        self._offline_after = offline_after
+        self._cut_off: set[str] = set()  # gateways whose bridge is down
+        self._outages: dict[str, Outage] = {}
+        self._found_before = False
+        self._patient_until = now
+        self._seen: OrderedDict[int, None] = OrderedDict()
+        self._awaited: dict[AlarmKey, float] = {}
+        self._critical: dict[AlarmKey, Event] = {}
+
+    def receive(self, topic: str, payload: bytes, now: float) -> Event | None:
+        """Take one message; an empty one clears its topic. Raises InputError for one that is unusable."""
+        match topic.split("/")[1:]:
+            case [_, _, "event"] if payload:
+                return self._if_new(_decode(payload, Event))
+            case [gateway, transformer, "alarm", kind]:
+                self._set_alarm(AlarmKey(gateway, transformer, kind), _decode(payload, Alarm) if payload else None, now)
+            case [gateway, transformer, "reading"]:
+                _set(self.readings, (gateway, transformer), _decode(payload, Diagnosis) if payload else None)
+            case [gateway, "status"] if payload:
+                _keep(self.gateways, gateway, _decode(payload, Presence))
+            case [gateway, "bridge"] if payload == b"0":
+                _keep(self.gateways, gateway, self.gateways.get(gateway))
+                self._cut_off.add(gateway)
+            case [gateway, "bridge"]:
+                self._cut_off.discard(gateway)
+            case [gateway, "status"]:
+                self.gateways.pop(gateway, None)
+        return None
+
+    def broker_lost(self, cause: str, now: float) -> None:
+        self.broker_outage = self.broker_outage or Outage(cause, now)
+        self.broker_outage.cause = cause
+
+    def broker_found(self, now: float, date: datetime) -> Event | None:
+        """A gateway that died meanwhile left no will, so each must be heard from afresh."""
+        outage, self.broker_outage = self.broker_outage, None
+        self.gateways = dict.fromkeys(self.gateways)
+        self._patient_until = now + RECONNECT_WAIT if self._found_before else now
+        self._found_before = True
+        return _recovery(self._name, "The broker can be reached again", date) if outage and outage.announced else None
+
+    def why_offline(self, gateway: str) -> str | None:
+        presence = self.gateways[gateway]
+        if gateway in self._cut_off:
+            return "its bridge to this broker is down"
+        if presence is None:
+            return "the broker has no word of it"
+        return None if presence.online else presence.reason or "it gave no reason"
+
+    def tick(self, now: float, date: datetime) -> list[Event]:
+        """Return what the passing of time has made news: missed alarms, and outages that have lasted."""
+        events = self._missed_alarms(now, date)
+        if not (outage := self.broker_outage):
+            return events + self._outage_events(now, date)
+        if not outage.announced and now - outage.since >= self._offline_after + RECONNECT_WAIT:
+            outage.announced = True
+            events.append(_failure(self._name, f"No alarm can arrive: {outage.cause}", date))
+        return events
+
+    def unanswered(self, date: datetime) -> dict[AlarmKey, Event]:
+        """The critical alarms that nobody has acknowledged."""
+        standing = {key: _as_event(alarm, date) for key, alarm in self.alarms.items() if _needs_reminders(alarm)}
+        return standing | self._critical
+
+    def _if_new(self, event: Event) -> Event | None:
+        identity = hash((event.gateway, event.id))
+        if identity in self._seen:
+            return None
+        self._seen[identity] = None
+        if len(self._seen) > MAX_RECORDS:
+            self._seen.popitem(last=False)
+        if event.severity != "critical" or event.event in ("acknowledged", "cleared", "shelved"):
+            self._critical.pop(AlarmKey.of(event), None)
+        elif event.annunciates and len(self._critical) < MAX_RECORDS:
+            self._critical[AlarmKey.of(event)] = event
+        return event
+
+    def _set_alarm(self, key: AlarmKey, alarm: Alarm | None, now: float) -> None:
+        before = self.alarms.get(key)
+        _set(self.alarms, key, alarm if alarm and alarm.state != "normal" else None)
+        if not alarm or not _needs_reminders(alarm):
+            self._critical.pop(key, None)
+        if not alarm or alarm.state not in ("unacknowledged", "returned"):
+            self._awaited.pop(key, None)
+        elif not before or before.event_id != alarm.event_id:
+            self._awaited[key] = now + EVENT_WAIT
+
+    def _missed_alarms(self, now: float, date: datetime) -> list[Event]:
+        due = [key for key, deadline in self._awaited.items() if deadline <= now]
+        for key in due:
+            del self._awaited[key]
+        return [event for key in due if (event := self._if_new(_as_event(self.alarms[key], date)))]
+
+    def _outage_events(self, now: float, date: datetime) -> list[Event]:
+        events = []
+        causes = {gateway: cause for gateway in self.gateways if (cause := self.why_offline(gateway))}
+        for gateway in self._outages.keys() - causes.keys():
+            if self._outages.pop(gateway).announced and gateway in self.gateways:
+                events.append(_recovery(gateway, f"Gateway {gateway} is online again", date))
+        for gateway, cause in causes.items():
+            outage = self._outages.setdefault(gateway, Outage(cause, now))
+            if not outage.announced and now >= max(outage.since + self._offline_after, self._patient_until):
+                outage.announced = True
+                events.append(_failure(gateway, f"Gateway {gateway} is offline: {cause}", date))
+        return events
+
+
+def _decode(payload: bytes, record: type[_Value]) -> _Value:
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise InputError(f"it is larger than {MAX_PAYLOAD_BYTES} bytes")
+    try:
+        return msgspec.json.decode(payload, type=record)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise InputError(str(error)[:200]) from None
+
+
+def _keep(records: dict[_Key, _Value], key: _Key, value: _Value) -> None:
+    if key not in records and len(records) >= MAX_RECORDS:
+        raise InputError(f"there are already {MAX_RECORDS} of its sort; watch fewer gateways")
+    records[key] = value
+
+
+def _set(records: dict[_Key, _Value], key: _Key, value: _Value | None) -> None:
+    if value is None:
+        records.pop(key, None)
+    else:
+        _keep(records, key, value)
+
+
+def _needs_reminders(alarm: Alarm) -> bool:
+    return alarm.state == "unacknowledged" and alarm.severity == "critical"
+
+
+def _as_event(alarm: Alarm, date: datetime) -> Event:
+    """Rebuild, from an alarm's state, the event that an acknowledgement must name."""
+    return Event(
+        id=alarm.event_id or "-".join(AlarmKey.of(alarm)),
+        gateway=alarm.gateway,
+        transformer=alarm.transformer,
+        time=alarm.since or date,
+        alarm=alarm.alarm,
+        event="raised",
+        severity=alarm.severity or "advisory",
+        fault=alarm.fault,
+        message=alarm.message if alarm.active else f"Since cleared, but never acknowledged: {alarm.message}",
+        advice=alarm.advice,
+    )
+
+
+def _failure(gateway: str, message: str, date: datetime) -> Event:
+    return Event(
+        id=f"{gateway}-watch-{secrets.token_hex(6)}",
+        gateway=gateway,
+        transformer=GATEWAY,
+        time=date,
+        alarm="system",
+        event="raised",
+        severity="warning",
+        message=message,
+        advice="A fault would go unreported. Check the power, the network, the broker and the edgephm service.",
+    )
+
+
+def _recovery(gateway: str, message: str, date: datetime) -> Event:
+    return msgspec.structs.replace(_failure(gateway, message, date), event="cleared", advice="")

@@ -1,0 +1,110 @@
+"""Joins a broker, the fleet's state and whoever is told of it."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from paho.mqtt.client import MQTTMessage
+
+from edgephm.broker import topics
+from edgephm.broker.client import Broker
+from edgephm.broker.session import Dialler, Session
+from edgephm.errors import InputError
+from edgephm.outputs.watch.bell import Bell
+from edgephm.outputs.watch.fleet import Fleet
+from edgephm.records.event import Event
+
+OFFLINE_AFTER = 5.0
+_TICK = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Watcher(Session):
+    """Follows one gateway, or all. Make it inside the event loop, then await `run` until cancelled.
+
+    `show` gets each event once. With `draw`, which gets the fleet twice a second, readings are followed too.
+    """
+
+    def __init__(
+        self,
+        broker: Broker,
+        gateway: str | None,
+        show: Callable[[Event], None],
+        draw: Callable[[Fleet], None] | None = None,
+        *,
+        bell: Bell | None = None,
+        offline_after: float = OFFLINE_AFTER,
+        session: str | None = None,
+    ) -> None:
+        level = gateway or "+"
+        filters = [topics.event(level, "+"), topics.status(level), topics.bridge(level), topics.alarm(level, "+", "+")]
+        if draw:
+            filters.append(topics.reading(level, "+"))
+        super().__init__(Dialler(broker), f"watch-{session or secrets.token_hex(8)}", filters)
+        self.persistent = session is not None
+        self.fleet = Fleet(gateway, offline_after, self._loop.time())
+        self._show, self._draw, self._bell = show, draw, bell
+        self._news: list[Event] = []
+        self._stirred = asyncio.Event()
+
+    async def run(self) -> None:
+        self.start()
+        next_tick = 0.0
+        try:
+            while True:
+                if self._loop.time() >= next_tick:
+                    self._tick()
+                    next_tick = self._loop.time() + _TICK
+                self._tell()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout_at(next_tick):
+                        await self._stirred.wait()
+        finally:
+            self.close()
+            self._dialler.close()
+            if self._bell:
+                await self._bell.close()
+
+    def on_ready(self, resumed: bool) -> None:
+        self._note(self.fleet.broker_found(self._loop.time(), _date()))
+
+    def on_message(self, message: MQTTMessage) -> None:
+        try:
+            self._note(self.fleet.receive(message.topic, bytes(message.payload), self._loop.time()))
+        except InputError as error:
+            log.warning("broker %s: ignoring a message on %.200s: %s", self.broker, message.topic, error)
+        if self.client:
+            self.client.ack(message.mid, message.qos)
+
+    def on_lost(self) -> None:
+        self.fleet.broker_lost(f"broker {self.broker}: {self.trouble}", self._loop.time())
+
+    def _note(self, event: Event | None) -> None:
+        if event:
+            self._news.append(event)
+            self._stirred.set()
+
+    def _tick(self) -> None:
+        now, date = self._loop.time(), _date()
+        self.keep_alive()
+        self._news += self.fleet.tick(now, date)
+        if self._bell:
+            self._bell.remind(self.fleet.unanswered(date), now)
+        if self._draw:
+            self._draw(self.fleet)
+
+    def _tell(self) -> None:
+        news, self._news = self._news, []
+        self._stirred.clear()
+        for event in news:
+            if self._bell:
+                self._bell.ring(event)
+            self._show(event)
+
+
+def _date() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)

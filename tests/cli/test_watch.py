@@ -1,0 +1,150 @@
+import csv
+import json
+import signal
+import subprocess
+
+import msgspec
+import pytest
+from rich.console import Console
+
+from edgephm.cli.live import overview
+from edgephm.outputs.watch.fleet import Fleet
+from tests.outputs.records import DATE, alarm, diagnosis, event, presence
+from tests.support.command import EDGEPHM, edgephm
+from tests.support.waiting import wait_for
+
+
+class Watch:
+    def __init__(self, folder, arguments):
+        self._out, self._err = folder / "out", folder / "err"
+        with self._out.open("w") as out, self._err.open("w") as err:
+            self.process = subprocess.Popen(
+                [*EDGEPHM, "watch", *map(str, arguments)], stdout=out, stderr=err, cwd=folder
+            )
+
+    output = property(lambda self: self._out.read_text())
+    log = property(lambda self: self._err.read_text())
+
+    def ids(self):
+        return [record["id"] for record in lines(self._out) if "probe" not in record["id"]]
+
+    def await_subscription(self, publisher, gateway="north", tag="probe"):
+        def heard():
+            publish(publisher, event(tag, gateway=gateway, severity="advisory"))
+            return tag in self.output
+
+        wait_for(heard, "watch to subscribe")
+
+
+@pytest.fixture
+def start_watch(tmp_path_factory):
+    started = []
+
+    def start(*arguments):
+        started.append(Watch(tmp_path_factory.mktemp("watch"), arguments))
+        return started[-1]
+
+    yield start
+    for watch in started:
+        watch.process.kill()
+        watch.process.wait()
+        print(watch.log)
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+
+def publish(client, record):
+    client.publish(f"edgephm/{record.gateway}/{record.transformer}/event", msgspec.json.encode(record))
+
+
+def test_a_fleet_is_followed_through_rubbish_redelivery_and_a_broker_restart(broker, start_watch, tmp_path):
+    calls = tmp_path / "calls"
+    watch = start_watch("--port", broker.port, "--exec", f"echo noise; cat >> {calls}", "--offline-after", "0")
+    watch.await_subscription(publisher := broker.client())
+    for _ in range(30):
+        publisher.publish("edgephm/north/T1/event", b"\x1b[2J{")
+    for record in (event("n1", severity="warning"), event("n1", severity="warning"), event("s1", gateway="south")):
+        publish(publisher, record)
+    publisher.publish("edgephm/south/status", msgspec.json.encode(presence(False, "south")), retain=True)
+    wait_for(lambda: len(lines(calls)) == 3)
+    broker.stop()
+    broker.start()
+    watch.await_subscription(publisher := broker.client(), tag="probe again")
+    for record in (event("n1", severity="warning"), event("n2", event="escalated")):
+        publish(publisher, record)
+    wait_for(lambda: len(lines(calls)) == 4)
+    watch.process.terminate()
+    assert watch.process.wait() == 0
+    [offline] = [call for call in lines(calls) if call["alarm"] == "system"]
+    assert offline["message"] == "Gateway south is offline: connection lost"
+    assert watch.ids() == ["n1", "s1", offline["id"], "n2"]
+    assert sorted(call["id"] for call in lines(calls)) == sorted(watch.ids())
+    assert watch.log.count("ignoring a message on edgephm/north/T1/event") == 1
+
+
+def test_a_configuration_gives_the_broker_and_the_gateway_but_not_the_daemons_client_id(broker, start_watch, tmp_path):
+    (config := tmp_path / "edgephm.toml").write_text(f'gateway = "north"\n{broker.toml()}client_id = "daemons"\n')
+    watch = start_watch("-c", config, "--format", "csv")
+    watch.await_subscription(publisher := broker.client())
+    publish(publisher, event("s1", gateway="south"))
+    publish(publisher, event("n1", message="=1+1"))
+    wait_for(lambda: "n1\n" in watch.output)
+    rows = list(csv.DictReader(watch.output.splitlines()))
+    assert [(row["id"], row["message"]) for row in rows[1:]] == [("n1", "'=1+1")]
+    assert "daemons" not in (broker.folder / "mosquitto.log").read_text()
+    watch.process.send_signal(signal.SIGINT)
+    assert (watch.process.wait(), watch.log) == (0, "")
+
+
+def test_a_named_session_gets_the_events_that_it_was_away_for(broker, start_watch):
+    arguments = ("--port", broker.port, "--protocol", "3.1.1", "--session", "log")
+    first = start_watch(*arguments)
+    first.await_subscription(publisher := broker.client())
+    first.process.terminate()
+    first.process.wait()
+    publish(publisher, event("meanwhile", event="cleared"))
+    assert wait_for(start_watch(*arguments).ids) == ["meanwhile"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--gateway", "north/#"], "becomes a level of a topic"),
+        (["--repeat", "soon"], "--repeat: 'soon' is not a duration"),
+        (["--exec", " "], "nobody would be called"),
+    ],
+)
+def test_bad_flags_are_refused(broker, arguments, message):
+    assert message in edgephm("watch", "--port", broker.port, *arguments, expect=2).stderr
+
+
+def screen(fleet, room=20):
+    console = Console(width=100, color_system=None)
+    with console.capture() as captured:
+        console.print(*overview(fleet, DATE.timestamp() + 7200, room))
+    return [" ".join(line.split()) for line in captured.get().splitlines()]
+
+
+def test_the_table_is_worst_first_and_never_calls_silence_health():
+    fleet = Fleet(None, 5, 0)
+    fleet.broker_found(0, DATE)
+    for topic, record in {
+        "north/status": presence(transformers=["A", "B", "T1"]),
+        "north/A/reading": diagnosis(below={"c2h6": 0.5}),
+        "north/T1/alarm/gassing": alarm(fault="D2"),
+        "[b]\x1b/status": presence(False),
+    }.items():
+        fleet.receive(f"edgephm/{topic}", msgspec.json.encode(record), 0)
+    assert screen(fleet)[1:] == [
+        "north T1 CRITICAL gassing D2",
+        r"[b]\x1b gateway OFFLINE: connection lost",
+        "north A no alarm 310 95.0 <0.5 bad 180 2 h",
+        "north B no data",
+        "1 of 2 gateways online",
+    ]
+    assert screen(fleet, room=1)[-1].endswith("3 less urgent rows do not fit")
+    fleet.broker_lost("refused", 1)
+    assert "no alarm" not in "".join(screen(fleet))
+    assert screen(fleet)[-1] == "NOT LIVE: refused"
