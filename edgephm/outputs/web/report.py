@@ -1,0 +1,94 @@
+"""The page's view of a store or of a log, as one file that needs nothing else."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.errors import InputError, did_you_mean
+from edgephm.health.inputs import Tick
+from edgephm.health.replay import replay
+from edgephm.health.tracker import Tracker
+from edgephm.outputs.web.pages import report_page
+from edgephm.outputs.web.view import MAX_EVENTS, SPANS, Summary, detail_of, fitting_span, summarise, worst_first
+from edgephm.reading import Reading
+from edgephm.records.event import Event
+from edgephm.records.status import TransformerStatus
+from edgephm.store.history import History, Series
+from edgephm.times import as_datetime
+
+MAX_DETAILED: Final = 25  # more would make a file too large to send
+
+# Given a transformer's name and its saved state, if any.
+SetUp = Callable[[str, bytes | None], tuple[Diagnoser, Tracker]]
+
+
+class _Subject(NamedTuple):
+    summary: Summary
+    diagnoser: Diagnoser
+    now: float
+    series: Callable[[], Series]  # fetched only for those that are shown in full
+    events: list[Event]
+
+
+def report_on_log(title: str, readings: Mapping[str, Sequence[Reading]], set_up: SetUp, now: float) -> str:
+    """Show each transformer as it stood at its last reading."""
+    subjects = []
+    for name, own in readings.items():
+        diagnoser, tracker = set_up(name, None)
+        events = list(replay(tracker, own))
+        summary = _summary(name, title, own[-1], own[-1].time, diagnoser, tracker)
+        subjects.append(_Subject(summary, diagnoser, own[-1].time, partial(_as_series, own), events))
+    return _report(title, subjects, now, whole_first=True)
+
+
+def report_on_store(title: str, database: Path, names: Sequence[str], set_up: SetUp, now: float) -> str:
+    """Show transformers as they stand now, whether or not the daemon is running."""
+    subjects = []
+    with History.open(database) as history:
+        stored = history.transformers()
+        for name in names or stored:
+            if name not in stored:
+                raise InputError(f"{database} holds no transformer {name}{did_you_mean(name, stored)}")
+            diagnoser, tracker = set_up(name, history.saved_state(name))
+            if latest := history.latest(name, now):
+                tracker.step(Tick(now, now - latest.time))  # a stopped daemon could not say that readings had stopped
+            summary = _summary(name, None, latest, now, diagnoser, tracker)
+            series = partial(history.series, name, until=now)
+            subjects.append(_Subject(summary, diagnoser, now, series, list(history.events(name, MAX_EVENTS))))
+        return _report(title, subjects, now, whole_first=False)
+
+
+def _summary(
+    name: str, source: str | None, reading: Reading | None, now: float, diagnoser: Diagnoser, tracker: Tracker
+) -> Summary:
+    latest = diagnoser.diagnose(reading) if reading else None
+    if latest:
+        latest.prognosis = tracker.prognosis()
+    alarms = [alarm for alarm in tracker.alarms() if alarm.state != "normal"]
+    age = now - reading.time if reading else None
+    status = TransformerStatus(name=name, source=source, latest=latest, age=age, alarms=alarms, counters={})
+    return summarise(status, diagnoser)
+
+
+def _as_series(readings: Sequence[Reading]) -> Series:
+    return Series(
+        np.array([reading.time for reading in readings]),
+        np.array([reading.values for reading in readings]),
+        np.array([reading.origin == "lab" for reading in readings]),
+        np.array([reading.doubtful_time for reading in readings]),
+    )
+
+
+def _report(title: str, subjects: list[_Subject], written: float, whole_first: bool) -> str:
+    subjects.sort(key=lambda subject: worst_first(subject.summary))
+    details = []
+    for summary, diagnoser, now, fetch, events in subjects[:MAX_DETAILED]:
+        series = fetch()
+        first = "all" if whole_first else fitting_span(series, now, summary.status.age)
+        others = [] if series.lab.all() else [span for span in SPANS if span != first]
+        details.append(detail_of(summary, diagnoser, series, events, now, [first, *others]))
+    return report_page(title, [subject.summary for subject in subjects], details, as_datetime(written))

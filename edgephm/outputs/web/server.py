@@ -1,0 +1,146 @@
+"""Serves the site on threads of its own, with a bound on everything that a client can hold."""
+
+import contextlib
+import logging
+import queue
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Final
+
+from cheroot import wsgi
+from cheroot.server import HTTPConnection
+from cheroot.ssl.builtin import BuiltinSSLAdapter
+
+from edgephm.config.web import WebSettings
+from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.errors import InputError
+from edgephm.outputs.web.site import Site
+from edgephm.records.status import GatewayStatus
+
+MAX_IDLE_CONNECTIONS: Final = 64
+_WORKERS: Final = 4
+_MAX_WAITING_REQUESTS: Final = 32
+_MAX_HEADER_BYTES: Final = 16_384
+_SILENCE_SECONDS: Final = 10
+_REQUEST_SECONDS: Final = 60
+
+log = logging.getLogger(__name__)
+
+
+class WebServer:
+    def __init__(
+        self,
+        settings: WebSettings,
+        status: Callable[[], GatewayStatus],
+        database: Path,
+        diagnosers: Mapping[str, Diagnoser],
+    ) -> None:
+        self._listen = settings.listen
+        self._server = _Server(settings.address, Site(settings, status, database, diagnosers))
+        self._server.ssl_adapter = _tls(settings.cert_file, settings.key_file) if settings.cert_file else None
+        self._listening: Future[None] = Future()
+        self._thread = threading.Thread(target=self._serve, name="web", daemon=True)
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def start(self) -> None:
+        self._thread.start()
+        try:
+            self._listening.result()
+        except (OSError, ValueError) as error:
+            raise InputError(f"web.listen: cannot listen on {self._listen}: {error}") from None
+
+    def stop(self) -> None:
+        self._server.stop()
+
+    def _serve(self) -> None:
+        try:
+            self._server.prepare()  # here, so that the workers are daemon threads too and cannot hold up an exit
+        except Exception as error:  # noqa: BLE001  (raised again by `start`)
+            self._listening.set_exception(error)
+        else:
+            self._listening.set_result(None)
+            self._server.serve()
+
+
+class _Connection(HTTPConnection):
+    def communicate(self) -> bool:
+        """The socket's timeout starts afresh at each byte, so a trickling client needs a deadline as well."""
+        deadline = threading.Timer(_REQUEST_SECONDS, self._cut_off)
+        deadline.start()
+        try:
+            return self._shake_hands() and bool(super().communicate())
+        finally:
+            deadline.cancel()
+
+    def _shake_hands(self) -> bool:
+        try:
+            if isinstance(self.socket, ssl.SSLSocket):
+                self.socket.do_handshake()  # does nothing once it is done
+        except OSError as error:
+            log.debug("web: no TLS handshake with %s: %s", self.remote_addr, error)
+            return False
+        return True
+
+    def _cut_off(self) -> None:
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
+
+
+class _Server(wsgi.Server):
+    ConnectionClass = _Connection
+    keep_alive_conn_limit = MAX_IDLE_CONNECTIONS
+    max_request_header_size = _MAX_HEADER_BYTES
+    max_request_body_size = 1  # zero would mean no limit
+
+    def __init__(self, address: tuple[str, int], site: Site) -> None:
+        super().__init__(
+            address,
+            site,
+            numthreads=_WORKERS,
+            server_name="edgephm",
+            request_queue_size=MAX_IDLE_CONNECTIONS,
+            timeout=_SILENCE_SECONDS,
+            shutdown_timeout=0,
+            accepted_queue_size=_MAX_WAITING_REQUESTS,
+            accepted_queue_timeout=0,
+        )
+
+    def process_conn(self, conn: HTTPConnection) -> None:
+        """A new connection gets a worker only once it speaks: browsers open spare ones that never do."""
+        if conn.last_used is not None:
+            try:
+                self.requests.put(conn)
+            except queue.Full:
+                conn.close()
+        elif self.can_add_keepalive_connection:
+            self.put_conn(conn)
+        else:
+            conn.close()
+
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
+        log.log(level, "web: %s", msg, exc_info=traceback)
+
+
+class _LateHandshake(BuiltinSSLAdapter):
+    """Cheroot shakes hands on the one thread that accepts, where a silent client would hold up all the others."""
+
+    def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
+        return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {}
+
+
+def _tls(certificate: Path, key: Path | None) -> _LateHandshake:
+    try:
+        # The empty password makes an encrypted key an error, where OpenSSL would wait at a prompt.
+        return _LateHandshake(str(certificate), str(key or certificate), private_key_password="")
+    except OSError as error:
+        raise InputError(
+            f"web.cert_file: cannot use {certificate} with the key in {key or certificate}: {error.strerror}; "
+            "both must be readable PEM, the key unencrypted"
+        ) from None

@@ -1,0 +1,65 @@
+"""A transformer's state in a few words, and its place when the worst come first."""
+
+from typing import Final, NamedTuple
+
+from edgephm.reading import FAULT_WORDS
+from edgephm.records.event import DATA_KINDS, KINDS, RANK, TRANSFORMER_KINDS, Alarm, Kind
+from edgephm.records.status import TransformerStatus
+from edgephm.times import spoken
+
+ALARM_TITLES: Final[dict[Kind, str]] = {
+    "gassing": "New fault gas",
+    "level": "High standing gas",
+    "paper": "Paper is ageing",
+    "moisture": "Moisture in the oil",
+    "link": "No link to the monitor",
+    "stale": "Readings have stopped",
+    "sensor": "The monitor is in doubt",
+    "system": "The gateway needs attention",
+    "test": "Test alarm",
+}
+# Not knowing comes after the alarms that interrupt a person, and before those that can wait.
+_WORST_FIRST: Final = ("critical", "warning", "unknown", "advisory", "normal")
+
+
+class Verdict(NamedTuple):
+    tone: str  # one of _WORST_FIRST
+    headline: str
+    alarms: list[Alarm]  # the one behind the headline first, if any is active
+    silent: bool  # what is shown may no longer be true
+
+    @property
+    def lead(self) -> Alarm | None:
+        return self.alarms[0] if self.alarms and self.alarms[0].active else None
+
+    @property
+    def rank(self) -> int:
+        return _WORST_FIRST.index(self.tone)
+
+
+def verdict_on(status: TransformerStatus) -> Verdict:
+    """Silence is never health, and never hides an alarm about the transformer itself."""
+    alarms = sorted(status.alarms, key=_precedence)
+    active = [alarm for alarm in alarms if alarm.active]
+    serviced = any(alarm.state == "out_of_service" for alarm in alarms)
+    silent = status.latest is None or any(alarm.alarm in ("link", "stale") for alarm in active)
+    lead = active[0] if active else None
+    if lead and lead.severity and lead.alarm in TRANSFORMER_KINDS:
+        tone = "unknown" if silent and lead.severity == "advisory" else lead.severity
+        return Verdict(tone, headline_of(lead), alarms, silent)
+    if silent:
+        headline = "No readings yet" if status.age is None else f"Condition unknown: last read {spoken(status.age)} ago"
+        return Verdict("unknown", headline, alarms, silent)
+    if lead and lead.severity:
+        return Verdict(lead.severity, headline_of(lead), alarms, silent)
+    return Verdict(*(("unknown", "Out of service") if serviced else ("normal", "No active alarm")), alarms, silent)
+
+
+def headline_of(alarm: Alarm) -> str:
+    title = ALARM_TITLES[alarm.alarm]
+    return f"{title}: {FAULT_WORDS[alarm.fault]}" if alarm.fault else title
+
+
+def _precedence(alarm: Alarm) -> tuple[bool, int, int, int]:
+    subject = 0 if alarm.alarm in TRANSFORMER_KINDS else 1 if alarm.alarm in DATA_KINDS else 2
+    return not alarm.active, subject, -RANK[alarm.severity], KINDS.index(alarm.alarm)

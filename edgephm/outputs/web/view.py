@@ -1,0 +1,165 @@
+"""Gathers what the page shows of one transformer."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.diagnosis.limits import LIMITED_GASES, Limits, limits_for
+from edgephm.outputs.web.figures import Figure, pentagon_figure, triangle_figure
+from edgephm.outputs.web.trends import Floats, Trends, blank_rows, draw_trends
+from edgephm.outputs.web.verdict import Verdict, verdict_on
+from edgephm.reading import ABSENT, INDEX, KEY_GASES, QUANTITIES, Reading
+from edgephm.records.diagnosis import Diagnosis
+from edgephm.records.event import Event
+from edgephm.records.prognosis import Rate
+from edgephm.records.status import TransformerStatus
+from edgephm.store.history import Series
+from edgephm.times import DAY, YEAR
+
+SPANS: Final = {"day": DAY, "week": 7 * DAY, "month": 30 * DAY, "year": YEAR, "all": math.inf}
+MAX_EVENTS: Final = 500
+
+_PATH_READINGS: Final = 168
+_PATH_POINTS: Final = 12
+_SIGNIFICANT_ERRORS: Final = 3
+_UNMEASURED: Final = (ABSENT,) * len(QUANTITIES)
+
+
+class Summary(NamedTuple):
+    """A transformer's line in the overview."""
+
+    status: TransformerStatus
+    verdict: Verdict
+    limits: Limits
+
+    def value(self, quantity: str) -> float | None:
+        return self.status.latest.gases.get(quantity) if self.status.latest else None
+
+    def over(self, quantity: str) -> str | None:
+        """Which limit the latest value exceeds."""
+        value = self.value(quantity)
+        if value is None or quantity not in LIMITED_GASES or value <= self.limits.typical[INDEX[quantity]]:
+            return None
+        return "high" if value > self.limits.high[INDEX[quantity]] else "typical"
+
+    def rate(self, quantity: str) -> Rate | None:
+        """The most recent rate that stands clear of its error."""
+        prognosis = self.status.latest and self.status.latest.prognosis
+        if not prognosis or self.verdict.silent or not (rates := prognosis.rates.get(quantity)):
+            return None
+        known = (rate for rate in (rates.day, rates.week, rates.month) if rate)
+        return next((rate for rate in known if abs(rate.ppm_per_day) > _SIGNIFICANT_ERRORS * rate.error), None)
+
+
+class Quality(NamedTuple):
+    readings: int
+    lab: int
+    blank: int
+    doubtful_time: int
+    interval: float | None
+    longest_gap: float | None
+
+
+class Detail(NamedTuple):
+    summary: Summary
+    diagnoser: Diagnoser
+    now: float
+    trends: dict[str, Trends]  # by span
+    span: str  # the one shown first
+    figures: list[Figure]
+    new_gas: Diagnosis | None  # of the rise behind an active gassing alarm
+    events: list[Event]  # newest first
+    quality: Quality
+
+
+def summarise(status: TransformerStatus, diagnoser: Diagnoser) -> Summary:
+    latest = status.latest
+    time = latest.time.timestamp() if latest and latest.time else None
+    values = _values(latest)
+    return Summary(
+        status, verdict_on(status), limits_for(diagnoser.asset, time, values[INDEX["o2"]], values[INDEX["n2"]])
+    )
+
+
+def worst_first(summary: Summary) -> tuple[int, bool, str]:
+    waiting = any(alarm.state == "unacknowledged" for alarm in summary.status.alarms)
+    return summary.verdict.rank, not waiting, summary.status.name
+
+
+def fitting_span(series: Series, now: float, age: float | None) -> str:
+    """A month, unless the readings go back less far, or a month would hold too few of them."""
+    if series.lab.all() or (age or 0) > SPANS["month"] / 2:
+        return "all"
+    return next((span for span in ("day", "week") if now - series.times[0] <= SPANS[span]), "month")
+
+
+def detail_of(
+    summary: Summary, diagnoser: Diagnoser, series: Series, events: Sequence[Event], now: float, spans: Sequence[str]
+) -> Detail:
+    """The first of `spans` is shown first."""
+    latest = summary.status.latest
+    prognosis = latest.prognosis if latest else None
+    rise = _rise(summary.status, events)
+    path, point = _recent_path(series), _values(latest)
+    figures = [triangle_figure(diagnoser.asset.fluid, path, point, rise or _UNMEASURED)]
+    if diagnoser.asset.fluid == "mineral":
+        figures.append(pentagon_figure(path, point, rise or _UNMEASURED))
+    return Detail(
+        summary=summary,
+        diagnoser=diagnoser,
+        now=now,
+        trends={
+            span: draw_trends(series, SPANS[span], now, summary.limits, prognosis, events, summary.verdict.silent)
+            for span in spans
+        },
+        span=spans[0],
+        figures=[figure for figure in figures if figure.latest or figure.path],
+        new_gas=diagnoser.diagnose(Reading("", ABSENT, rise)) if rise else None,
+        events=list(reversed(events[-MAX_EVENTS:])),
+        quality=_quality(series),
+    )
+
+
+def _values(diagnosis: Diagnosis | None) -> tuple[float, ...]:
+    found = (diagnosis.gases.get(quantity) if diagnosis else None for quantity in QUANTITIES)
+    return tuple(ABSENT if value is None else value for value in found)
+
+
+def _rise(status: TransformerStatus, events: Sequence[Event]) -> tuple[float, ...] | None:
+    """The gas that the active gassing alarm was last named by."""
+    if not any(alarm.active and alarm.alarm == "gassing" for alarm in status.alarms):
+        return None
+    rises = (event.evidence.get("rise") for event in reversed(events) if event.alarm == "gassing" and event.evidence)
+    rise = next(filter(None, rises), None)
+    return rise and tuple(rise.get(gas, ABSENT) if gas in KEY_GASES else ABSENT for gas in QUANTITIES)
+
+
+def _recent_path(series: Series) -> list[list[float]]:
+    """Medians of the last readings in a few groups, so that the path shows movement rather than noise."""
+    recent = np.maximum(series.values[-_PATH_READINGS:][~series.doubtful_time[-_PATH_READINGS:]], 0)
+    recent = recent[~blank_rows(recent), : len(KEY_GASES)]
+    if series.lab.all():
+        recent = recent[-_PATH_POINTS:]
+    ends = np.linspace(0, len(recent), min(len(recent), _PATH_POINTS) + 1).astype(int)
+    return [_medians(recent[start:end]) for start, end in pairwise(ends)]
+
+
+def _medians(rows: Floats) -> list[float]:
+    columns = (column[~np.isnan(column)] for column in rows.T)
+    return [float(np.median(column)) if len(column) else ABSENT for column in columns]
+
+
+def _quality(series: Series) -> Quality:
+    waits = np.diff(series.times[~series.doubtful_time & (series.lab.all() | ~series.lab)])
+    return Quality(
+        readings=len(series.times),
+        lab=int(series.lab.sum()),
+        blank=int(blank_rows(series.values).sum()),
+        doubtful_time=int(series.doubtful_time.sum()),
+        interval=float(np.median(waits)) if len(waits) else None,
+        longest_gap=float(waits.max()) if len(waits) else None,
+    )
