@@ -16,6 +16,7 @@ from edgephm.sources.modbus.failures import (
     ExceptionReplyError,
     LateReplyError,
     NoReplyError,
+    PortError,
     RequestError,
 )
 from edgephm.sources.modbus.framing import find_reply, reply_shapes, without_echo
@@ -71,9 +72,9 @@ class _Protocol(ModbusBaseSyncClient):
             reply = request(span.start, count=span.size, device_id=unit)
         except ModbusException:
             raise BadReplyError(_BAD_CHECKSUM) from None
-        if reply.isError():
-            raise ExceptionReplyError(int(reply.exception_code))
-        words = list(map(int, reply.bits[: span.size])) if span.function == DISCRETE_INPUTS else reply.registers
+        if reply.isError():  # the class that has this attribute differs between releases
+            raise ExceptionReplyError(int(getattr(reply, "exception_code", 0)))
+        words = list(map(int, reply.bits[: span.size] if span.function == DISCRETE_INPUTS else reply.registers))
         if len(words) != span.size:  # a damaged frame in which pymodbus found a shorter one
             raise BadReplyError(_BAD_CHECKSUM)
         return words
@@ -108,14 +109,23 @@ class Client:
         replies: dict[Span, list[int] | str] = {}
         for span in requests:
             try:
-                replies[span] = self.read(span)
+                replies[span] = self._read(span)
             except ExceptionReplyError as error:
                 if not error.is_refusal:
                     raise
                 replies[span] = f"unit {self._monitor.unit} refused {self._monitor.profile.describe(span)}: {error}"
         return replies
 
-    def read(self, span: Span) -> list[int]:
+    def _read(self, span: Span) -> list[int]:
+        was_open = self._port.is_open
+        try:
+            return self._exchange(span)
+        except PortError:
+            if not was_open:
+                raise
+        return self._exchange(span)  # firewalls and some devices end a connection without a word until it is used
+
+    def _exchange(self, span: Span) -> list[int]:
         exchange = Exchange(span)
         try:
             self._await_turn()

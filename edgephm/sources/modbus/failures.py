@@ -2,7 +2,7 @@
 
 
 class RequestError(Exception):
-    counter = "failed_requests"
+    counter: str  # the one that this failure adds to
 
 
 class PortError(RequestError):

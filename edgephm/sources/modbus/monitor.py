@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from edgephm.config.modbus import Endpoint, ModbusSettings, parse_url
 from edgephm.errors import InputError
@@ -22,6 +23,10 @@ class Monitor:
         """The serial settings as manuals write them: `19200 8E1`."""
         profile = self.profile
         return f"{profile.baud} {profile.data_bits}{profile.parity[0].upper()}{profile.stop_bits}"
+
+    def varied(self, **keys: object) -> Self:
+        """Return this monitor with some keys of its profile changed."""
+        return replace(self, profile=self.profile.model_copy(update=keys))
 
     def __str__(self) -> str:
         return f"unit {self.unit} on {self.endpoint}"

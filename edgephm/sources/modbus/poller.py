@@ -74,12 +74,14 @@ class _Bus:
 
     def _run(self) -> None:
         due = dict.fromkeys(self.units, time.monotonic())
-        with contextlib.suppress(Stopped), self._port:
-            while True:
-                unit = min(due, key=due.__getitem__)
-                self._poll_at(due[unit], unit)
-                due[unit] = unit.next_poll(due[unit], time.monotonic(), shares_bus=len(due) > 1)
-        self.progress_by = math.inf
+        try:
+            with contextlib.suppress(Stopped), self._port:
+                while True:
+                    unit = min(due, key=due.__getitem__)
+                    self._poll_at(due[unit], unit)
+                    due[unit] = unit.next_poll(due[unit], time.monotonic(), shares_bus=len(due) > 1)
+        finally:
+            self.progress_by = math.inf if self._stopping else -math.inf
 
     def _poll_at(self, due: float, unit: Unit) -> None:
         self.progress_by = max(due, time.monotonic()) + unit.longest_poll + STALL_GRACE

@@ -51,6 +51,10 @@ class Port:
         if self._stop_signal:
             self._stop_signal.close()
 
+    @property
+    def is_open(self) -> bool:
+        return self._stream is not None
+
     def stop_switch(self) -> socket.socket:
         """Return a socket that another thread may close, to make every wait raise Stopped."""
         self._stop_signal, switch = socket.socketpair()

@@ -136,7 +136,7 @@ class Value(Register):
 
 class Profile(LineOptions):
     description: _Words = ""
-    address_base: int = Field(ge=0)
+    address_base: int = Field(ge=-1)  # -1 is for a device that is itself off by one
     function: Literal[3, 4] = 3
     word_order: Literal["high-first", "low-first"] | None = None
     swap_bytes: bool = False

@@ -11,8 +11,11 @@ from edgephm.sources.modbus.profile import Constant, Flag, Place, Profile, Regis
 Replies = Mapping[Span, Sequence[int] | str]
 Found = dict[str, float | Invalid]
 
-TOO_SMALL = "too small to be a measurement: the word order or the address is probably wrong"
+AIR = ("o2", "n2")  # the only gases that reach several percent in sound oil
+NO_VALUE = "the monitor has no value"
+_SWAPPED = "some values are absurd, so the word order or the address is probably wrong"
 _SMALLEST_FLOAT = 1e-10
+_WORD = 1 << 16
 # Gas just past the stated range is the reading that matters most. Far past it, it is more likely a code.
 _OVER_RANGE = 2
 _FORMATS = {"int16": ">h", "uint16": ">H", "int32": ">i", "uint32": ">I", "float32": ">f"}
@@ -21,13 +24,13 @@ _DECIMALS = 9  # drops the binary error that scaling leaves
 
 
 def decode(profile: Profile, replies: Replies) -> Found:
-    found = {quantity: _value(profile, replies, quantity, value) for quantity, value in profile.values.items()}
+    found = {quantity: value_of(profile, replies, quantity) for quantity in profile.values}
     if profile.constant:
         doubt = constant_fault(profile, replies, profile.constant)
     else:
-        # Swapped words make some floats tiny and others believable, so one tiny float discredits them all.
-        tiny = [name for name, value in found.items() if isinstance(value, Invalid) and value.reason == TOO_SMALL]
-        doubt = f"{tiny[0]} is {TOO_SMALL}" if tiny else None
+        # Swapped words make some values absurd and others believable, so one that shows it discredits them all.
+        absurd = any(isinstance(value, Invalid) and value.reason == _SWAPPED for value in found.values())
+        doubt = _SWAPPED if absurd else None
     raised = [(flag, fault) for flag in profile.flags if (fault := flag_fault(profile, replies, flag))]
     for quantity, value in found.items():
         if reason := doubt or next((fault for flag, fault in raised if flag.guards(quantity)), None):
@@ -73,21 +76,30 @@ def _number(register: Register, content: bytes) -> float:
     return number
 
 
-def _value(profile: Profile, replies: Replies, quantity: str, value: Value) -> float | Invalid:
+def value_of(profile: Profile, replies: Replies, quantity: str) -> float | Invalid:
+    """Decode one value, heeding neither the flags nor the constant."""
+    value = profile.values[quantity]
     if isinstance(words := words_at(profile, replies, value), str):
         return Invalid("", words)
     content = _content(profile, words)
     number = _number(value, content)
     spellings = {number, int.from_bytes(content)}  # a manual may give one code as -32768 or as 0x8000
     if math.isnan(number) or not spellings.isdisjoint(value.sentinels):
-        return Invalid(f"0x{content.hex().upper()}", "the monitor has no value")
+        return Invalid(f"0x{content.hex().upper()}", NO_VALUE)
     if value.range and not spellings.isdisjoint(value.clipped_high):
         return _measured(quantity, value, value.range[1])
     if value.range and not spellings.isdisjoint(value.clipped_low):
         return _measured(quantity, value, value.range[0])
-    if 0 < abs(number) < _SMALLEST_FLOAT:
-        return Invalid(repr(number), TOO_SMALL)
+    if _looks_swapped(quantity, value, number):
+        return Invalid(repr(number), _SWAPPED)
     return _measured(quantity, value, round(number * value.scale + value.offset, _DECIMALS))
+
+
+def _looks_swapped(quantity: str, value: Value, number: float) -> bool:
+    """With its words swapped, 3.0 reads as 2.3e-41, which would pass for clean oil, and 12 as 786,432."""
+    if value.type == "float32":
+        return 0 < abs(number) < _SMALLEST_FLOAT
+    return number != 0 and number % _WORD == 0 and value.scale == 1 and quantity not in AIR
 
 
 def _measured(quantity: str, value: Value, number: float) -> float | Invalid:

@@ -17,11 +17,16 @@ _DRIFT_FRACTION, _DRIFT_UNITS = 0.05, 1.0
 class _Memory(msgspec.Struct, frozen=True):
     version: int = _MEMORY_VERSION
     gases: dict[str, float] = {}  # the last valid value of each
+    invalid: frozenset[str] = frozenset()  # gases that readings have shown as invalid since those last changed
     measured_at: float | None = None  # by the wall clock, which alone spans a restart
 
 
 def valid_gases(found: Found) -> dict[str, float]:
     return {name: value for name, value in found.items() if name in GASES and not isinstance(value, Invalid)}
+
+
+def _invalid_gases(found: Found) -> frozenset[str]:
+    return frozenset(name for name, value in found.items() if name in GASES and isinstance(value, Invalid))
 
 
 class Sampler:
@@ -35,16 +40,27 @@ class Sampler:
         self._complained_at = -math.inf
 
     def is_reading(self, found: Found, now: float) -> bool:
-        if not (gases := valid_gases(found)):
+        if _invalid_gases(found) - self._memory.invalid:
+            return True
+        if not valid_gases(found):
             return now - self._complained_at >= self._profile.cycle
-        # Against the last valid values: a block that returns after a spell of being invalid is still the old one.
-        changed = not gases.items() <= self._memory.gases.items()
-        return (changed and not self._profile.rolling_mean) or now - self._measured_at >= self._profile.cycle
+        is_due = now - self._measured_at >= self._profile.cycle
+        return is_due or (self._has_changed(found) and not self._profile.rolling_mean)
+
+    def _has_changed(self, found: Found) -> bool:
+        """Compare with the last valid values: a block that returns after a spell of being invalid is the old one."""
+        return not valid_gases(found).items() <= self._memory.gases.items()
 
     def memory_with(self, found: Found, wall: float) -> bytes:
         """Return what must survive a restart if `found` becomes a reading."""
-        gases = valid_gases(found)
-        memory = _Memory(gases=self._memory.gases | gases, measured_at=wall) if gases else self._memory
+        gases, invalid, last = valid_gases(found), _invalid_gases(found), self._memory
+        # Only a new measurement makes old faults news again, or flickering flags would make a reading of each poll.
+        is_new = self._has_changed(found) and not (invalid and self._profile.rolling_mean)
+        memory = _Memory(
+            gases=last.gases | gases,
+            invalid=invalid if is_new else invalid | last.invalid,
+            measured_at=wall if gases else last.measured_at,
+        )
         return msgspec.json.encode(memory)
 
     def taken(self, found: Found, memory: bytes, now: float) -> None:

@@ -72,12 +72,11 @@ class Unit:
     def poll(self) -> None:
         try:
             self._take(self._read())
+            self._succeeded()
         except RequestError as error:
             self._failed(str(error))
         except Exception as error:  # noqa: BLE001  (a bug must neither end the polling nor pass for health)
             self._failed(f"internal error: {error!r}", error)
-        else:
-            self._succeeded()
         finally:
             self._client.counters["polls"] += 1
 
@@ -86,7 +85,7 @@ class Unit:
         return decode(self.monitor.profile, self._client.read_all(requests))
 
     def _confirmed(self, first: Found) -> Found | None:
-        """Read it all again. Backwards, so that a line whose replies run one request behind cannot agree with itself."""
+        """Read it all again: backwards, so that replies which run one request behind cannot agree with themselves."""
         second = self._read(backwards=True)
         return second if second == first else agreed(first, second, self._read())
 
