@@ -26,8 +26,8 @@ Shares = tuple[float, ...]
 _TRIANGLE_CORNERS: Final = ((160.0, 24.0), (298.0, 263.0), (22.0, 263.0))
 _PENTAGON_CENTRE: Final = (160.0, 155.0)
 _PENTAGON_SCALE: Final = 3.3
-_PENTAGON_GAS_RADIUS: Final = 45.0
-_TOO_SMALL_TO_LABEL: Final = 150.0  # of area; PD's name goes beside it
+_PENTAGON_GAS_RADII: Final = (46.0, 44.0)  # text is wider than it is tall
+_LABEL_WIDTH: Final = 14.0
 
 
 class Zone(NamedTuple):
@@ -69,7 +69,7 @@ def pentagon_figure(path: Iterable[Sequence[float]], latest: Shares, new_gas: Sh
     def place(values: Sequence[float]) -> Point | None:
         return _if_known(_in_pentagon(pentagon_point(*values[: len(KEY_GASES)])))
 
-    names = (_in_pentagon((x * _PENTAGON_GAS_RADIUS, y * (_PENTAGON_GAS_RADIUS - 1))) for x, y in PENTAGON_AXES)
+    names = (_in_pentagon((x * _PENTAGON_GAS_RADII[0], y * _PENTAGON_GAS_RADII[1])) for x, y in PENTAGON_AXES)
     return Figure(
         key="pentagon",
         title="Duval pentagon 1",
@@ -139,11 +139,13 @@ def _outline(edges: set[tuple[Shares, Shares]]) -> list[Shares]:
 
 
 def _zone(name: str, outline: Polygon) -> Zone:
-    """Put the name halfway across the zone, at the height of its centroid."""
+    """Put the name halfway across the zone, at the height of its centroid, or beside a zone too narrow for it."""
     sides = list(pairwise((*outline, outline[0])))
     wedges = [(x0 * y1 - x1 * y0, y0 + y1) for (x0, y0), (x1, y1) in sides]
     area = sum(wedge for wedge, _ in wedges) / 2
     y = sum(wedge * heights for wedge, heights in wedges) / (6 * area)
     crossings = sorted(x0 + (y - y0) * (x1 - x0) / (y1 - y0) for (x0, y0), (x1, y1) in sides if (y0 < y) != (y1 < y))
     left, right = max(zip(crossings[::2], crossings[1::2], strict=True), key=lambda ends: ends[1] - ends[0])
-    return Zone(name, outline, (left - 13, y + 3) if abs(area) < _TOO_SMALL_TO_LABEL else ((left + right) / 2, y))
+    if right - left > _LABEL_WIDTH:
+        return Zone(name, outline, ((left + right) / 2, y))
+    return Zone(name, outline, (left - _LABEL_WIDTH if name == "PD" else right + _LABEL_WIDTH, y))

@@ -14,12 +14,12 @@ from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.duval import Point
 from edgephm.outputs.web import assets
 from edgephm.outputs.web.trends import SIZE
-from edgephm.outputs.web.verdict import ALARM_TITLES, headline_of
+from edgephm.outputs.web.verdict import headline_of
 from edgephm.outputs.web.view import MAX_EVENTS, SPANS, Detail, Summary, detail_of, fitting_span, summarise, worst_first
 from edgephm.reading import KEY_GASES, LABELS
 from edgephm.records.status import GatewayStatus, TransformerStatus
 from edgephm.store.history import History
-from edgephm.times import as_datetime, spoken
+from edgephm.times import spoken
 
 _NAMES: Final = {
     "h2": "hydrogen",
@@ -75,19 +75,11 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters.update(
-        amount=amount,
-        when=_when,
-        spoken=spoken,
-        formula=_formula,
-        percent=_percent,
-        points=_points,
-        headline=headline_of,
-    )
+    environment.filters.update(amount=amount, brief=_brief, when=_when, spoken=spoken, headline=headline_of)
+    environment.filters.update(formula=_formula, percent=_percent, points=_points)
     environment.globals.update(
         assets=assets,
         version=__version__,
-        ALARM_TITLES=ALARM_TITLES,
         KEY_GASES=KEY_GASES,
         MEANINGS=MEANINGS,
         METHOD_NAMES=METHOD_NAMES,
@@ -105,8 +97,11 @@ def amount(value: float) -> str:
     return f"{round(value, 3) + 0.0:.{3 if abs(value) >= 10 else 2}g}"
 
 
-def _when(moment: datetime | float) -> str:
-    moment = moment if isinstance(moment, datetime) else as_datetime(moment)
+def _brief(value: float) -> str:
+    return f"{value / 1000:g}k" if value >= 1000 else f"{value:g}"
+
+
+def _when(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y, %H:%M}"
 
 

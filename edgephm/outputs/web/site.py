@@ -12,6 +12,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from edgephm.config.web import WebSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.errors import InputError
 from edgephm.outputs.web.access import Access
 from edgephm.outputs.web.assets import CONTENT_POLICY
 from edgephm.records.status import GatewayStatus
@@ -72,7 +73,10 @@ class Site:
         match environ["PATH_INFO"]:
             case "/":
                 query = {key: values[-1] for key, values in parse_qs(environ["QUERY_STRING"]).items()}
-                return self._page(query.get("transformer"), query.get("span"))
+                try:
+                    return self._page(query.get("transformer"), query.get("span"))
+                except InputError as error:  # the history is unreadable; the overview does not need it
+                    return _text(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
             case "/healthz":
                 return self._health()
             case "/metrics":

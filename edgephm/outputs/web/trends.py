@@ -19,9 +19,10 @@ Floats = NDArray[np.float64]
 _Number = TypeVar("_Number", float, Floats)
 
 SIZE: Final = 1000
-_COLUMNS: Final = 330  # longer series are drawn as each column's mean, least and greatest
+_COLUMNS: Final = 380  # longer series are drawn as each column's mean, least and greatest
 _FUTURE: Final = 0.16  # of the time shown, added for a projection
 _HEADROOM: Final = 1.06
+_LEAST_TOP: Final = 3.0
 _LIMIT_REACH: Final = 4.0  # a limit more than this many times the highest reading would flatten the trend
 _GAP_INTERVALS: Final = 4
 _MOST_MARKS: Final = 60
@@ -90,7 +91,7 @@ def draw_trends(
     times, values, lab = series.times[shown], series.values[shown], series.lab[shown]
     start = min(now - HOUR, now - span if math.isfinite(span) else times.min(initial=now))
     projected = bool(prognosis and prognosis.next_limit and not silent)
-    across = _Scale(start, now + (now - start) * (_FUTURE if projected else 0.01))
+    across = _Scale(start, now + (now - start) * (_FUTURE if projected else 0))
     charts = [
         _chart(quantity, times, values[:, index], lab, across, limits, prognosis, projected)
         for index, quantity in enumerate(QUANTITIES)
@@ -128,9 +129,10 @@ def _chart(
     times, values, lab = times[measured], values[measured], lab[measured]
     if INDEX[quantity] != OIL_TEMP:
         values = np.maximum(values, 0)  # below a detection limit
-    levels = _levels(quantity, limits, prognosis)
+    highest = float(values.max())
+    levels = _levels(quantity, highest, limits, prognosis)
     bottom = -round_above(-values.min())
-    top = _top(float(values.max()), levels)
+    top = _top(highest, levels)
     up = _Scale(top, bottom)
     joined = lab if lab.all() else ~lab  # with no monitor, the samples themselves make the line
     line, band = _trace(times[joined], values[joined], across, up, has_gaps=not lab.all())
@@ -148,10 +150,12 @@ def _chart(
     )
 
 
-def _levels(quantity: str, limits: Limits, prognosis: Prognosis | None) -> dict[str, float]:
+def _levels(quantity: str, highest: float, limits: Limits, prognosis: Prognosis | None) -> dict[str, float]:
     levels = {"baseline": prognosis.baseline[quantity]} if prognosis and quantity in prognosis.baseline else {}
     if quantity in LIMITED_GASES:
-        levels |= {"typical": limits.typical[INDEX[quantity]], "high": limits.high[INDEX[quantity]]}
+        levels["typical"] = limits.typical[INDEX[quantity]]
+        if highest > levels["typical"]:
+            levels["high"] = limits.high[INDEX[quantity]]
     return levels
 
 
@@ -165,12 +169,12 @@ def _placed(levels: dict[str, float], up: _Scale) -> list[Level]:
 
 def _top(highest: float, levels: dict[str, float]) -> float:
     """Leave room for the next limit where it is near, and never magnify a trace into a trend."""
-    typical, high = levels.get("typical", math.inf), levels.get("high", math.inf)
-    next_limit = typical if highest <= typical else high
+    typical = levels.get("typical", math.inf)
+    next_limit = levels.get("high", typical)
     if next_limit <= _LIMIT_REACH * highest:
         highest = max(highest, next_limit)
     least = typical / _LIMIT_REACH if math.isfinite(typical) else 0.0
-    return round_above(max(highest * _HEADROOM, least, 2.0))
+    return round_above(max(highest * _HEADROOM, least, _LEAST_TOP))
 
 
 def _trace(times: Floats, values: Floats, across: _Scale, up: _Scale, has_gaps: bool) -> tuple[str, str]:

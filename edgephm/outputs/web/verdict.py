@@ -3,11 +3,11 @@
 from typing import Final, NamedTuple
 
 from edgephm.reading import FAULT_WORDS
-from edgephm.records.event import DATA_KINDS, KINDS, RANK, TRANSFORMER_KINDS, Alarm, Kind
+from edgephm.records.event import KINDS, RANK, Alarm, Kind
 from edgephm.records.status import TransformerStatus
 from edgephm.times import spoken
 
-ALARM_TITLES: Final[dict[Kind, str]] = {
+_TITLES: Final[dict[Kind, str]] = {
     "gassing": "New fault gas",
     "level": "High standing gas",
     "paper": "Paper is ageing",
@@ -18,6 +18,7 @@ ALARM_TITLES: Final[dict[Kind, str]] = {
     "system": "The gateway needs attention",
     "test": "Test alarm",
 }
+_SILENCES: Final = ("link", "stale")
 # Not knowing comes after the alarms that interrupt a person, and before those that can wait.
 _WORST_FIRST: Final = ("critical", "warning", "unknown", "advisory", "normal")
 
@@ -41,25 +42,22 @@ def verdict_on(status: TransformerStatus) -> Verdict:
     """Silence is never health, and never hides an alarm about the transformer itself."""
     alarms = sorted(status.alarms, key=_precedence)
     active = [alarm for alarm in alarms if alarm.active]
-    serviced = any(alarm.state == "out_of_service" for alarm in alarms)
-    silent = status.latest is None or any(alarm.alarm in ("link", "stale") for alarm in active)
-    lead = active[0] if active else None
-    if lead and lead.severity and lead.alarm in TRANSFORMER_KINDS:
-        tone = "unknown" if silent and lead.severity == "advisory" else lead.severity
-        return Verdict(tone, headline_of(lead), alarms, silent)
+    silent = status.latest is None or any(alarm.alarm in _SILENCES for alarm in active)
+    if active and active[0].severity and active[0].alarm not in _SILENCES:
+        tone = "unknown" if silent and active[0].severity == "advisory" else active[0].severity
+        return Verdict(tone, headline_of(active[0]), alarms, silent)
     if silent:
         headline = "No readings yet" if status.age is None else f"Condition unknown: last read {spoken(status.age)} ago"
         return Verdict("unknown", headline, alarms, silent)
-    if lead and lead.severity:
-        return Verdict(lead.severity, headline_of(lead), alarms, silent)
-    return Verdict(*(("unknown", "Out of service") if serviced else ("normal", "No active alarm")), alarms, silent)
+    if any(alarm.state == "out_of_service" for alarm in alarms):
+        return Verdict("unknown", "Out of service", alarms, silent)
+    return Verdict("normal", "No active alarm", alarms, silent)
 
 
 def headline_of(alarm: Alarm) -> str:
-    title = ALARM_TITLES[alarm.alarm]
+    title = _TITLES[alarm.alarm]
     return f"{title}: {FAULT_WORDS[alarm.fault]}" if alarm.fault else title
 
 
-def _precedence(alarm: Alarm) -> tuple[bool, int, int, int]:
-    subject = 0 if alarm.alarm in TRANSFORMER_KINDS else 1 if alarm.alarm in DATA_KINDS else 2
-    return not alarm.active, subject, -RANK[alarm.severity], KINDS.index(alarm.alarm)
+def _precedence(alarm: Alarm) -> tuple[bool, bool, int, int]:
+    return not alarm.active, alarm.alarm in _SILENCES, -RANK[alarm.severity], KINDS.index(alarm.alarm)

@@ -1,0 +1,155 @@
+import base64
+import http.client
+import socket
+import ssl
+import subprocess
+from contextlib import ExitStack, closing
+from http import HTTPStatus
+
+import msgspec
+import pytest
+
+from edgephm.config.loading import load_settings
+from edgephm.config.web import WebSettings
+from edgephm.errors import InputError
+from edgephm.outputs.web import server as web_server
+from edgephm.outputs.web.access import MAX_WRONG_PASSWORDS, Access
+from tests.support.ports import listening
+from tests.support.waiting import wait_for
+
+PASSWORD = "pässword: of the north"
+
+
+def basic(password, user="edgephm"):
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+def fetch(server, path="/", method="GET", trusting=None, **headers):
+    if trusting:
+        context = ssl.create_default_context(cafile=trusting)
+        connection = http.client.HTTPSConnection("127.0.0.1", server.port, context=context, timeout=90)
+    else:
+        connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=90)
+    with closing(connection):
+        connection.request(method, path, headers=headers)
+        reply = connection.getresponse()
+        reply.text = reply.read().decode()
+        return reply
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", server.port), timeout=90)
+
+
+@pytest.fixture(scope="module")
+def tls(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tls")
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout web.key -out web.pem"
+    names = "-subj /CN=north -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(f"{command} {names}".split(), cwd=folder, check=True, capture_output=True)
+    return {"cert_file": folder / "web.pem", "key_file": folder / "web.key"}
+
+
+def test_pages_metrics_and_health_are_served_and_nothing_else(serve):
+    server = serve()
+    page = fetch(server)
+    assert "faulty" in page.text
+    assert page.headers["Content-Security-Policy"].startswith("default-src 'none'")
+    assert "unsafe" not in page.headers["Content-Security-Policy"]
+    assert 'transformer="faulty"' in fetch(server, "/metrics").text
+    assert fetch(server, "/healthz").text == "ok\n"
+    assert fetch(server, "/?transformer=new&span=nonsense").status == 200
+    assert (fetch(server, method="HEAD").status, fetch(server, method="POST").status) == (200, 405)
+    assert [fetch(server, path).status for path in ("/page.css", "/?transformer=T9", "/?transformer=%ff")] == [404] * 3
+
+
+def test_health_tells_degraded_from_stuck(serve, station):
+    states = iter([{"problems": ["no broker"]}, {"healthy": False}])
+    server = serve(lambda: msgspec.structs.replace(station.status, **next(states)))
+    replies = [fetch(server, "/healthz") for _ in range(2)]
+    assert [(reply.status, reply.text) for reply in replies] == [(200, "degraded\nno broker\n"), (503, "unhealthy\n")]
+
+
+def test_only_known_host_names_are_answered(serve):
+    server = serve(hosts=["North.example"])
+    for host in ("localhost:1", "[::1]:8080", "north.example", "NORTH.example.:443"):
+        assert fetch(server, "/healthz", Host=host).status == 200, host
+    for host in ("other.example", "127.0.0.1.other.example", "north.example.other.example", "[", ""):
+        assert fetch(server, "/metrics", Host=host).status == 400, host
+
+
+def test_beyond_loopback_an_address_needs_no_listing():
+    access = Access(WebSettings(listen="0.0.0.0:8443", password=PASSWORD, cert_file="web.pem"))
+    assert access.refusal("192.0.2.7:8443", basic(PASSWORD), "client", 0) is None
+    assert access.refusal("other.example", basic(PASSWORD), "client", 0)[0] == HTTPStatus.BAD_REQUEST
+
+
+@pytest.mark.parametrize("listen", ["0.0.0.0:8080", "[::]:8080", "192.0.2.7:8080", "north.example:8080"])
+@pytest.mark.parametrize("half", ["", 'password = "secret"', 'cert_file = "web.pem"'])
+def test_the_configuration_refuses_to_listen_beyond_loopback_unprotected(tmp_path, listen, half):
+    (tmp_path / "edgephm.toml").write_text(f'[web]\nlisten = "{listen}"\n{half}\n')
+    with pytest.raises(InputError, match="web: listening beyond loopback needs a password and TLS"):
+        load_settings(tmp_path / "edgephm.toml")
+
+
+def test_over_tls_every_path_needs_the_password(serve, tls):
+    server, trusting = serve(password=PASSWORD, **tls), tls["cert_file"]
+    for path in ("/", "/metrics", "/healthz"):
+        assert fetch(server, path, trusting=trusting).headers["WWW-Authenticate"].startswith("Basic")
+        assert fetch(server, path, trusting=trusting, Authorization=basic(PASSWORD)).status == 200
+    for wrong in (basic("wrong"), basic(PASSWORD, "root"), "Basic ü"):
+        assert fetch(server, trusting=trusting, Authorization=wrong).status == 401
+    with pytest.raises((OSError, http.client.HTTPException)):
+        fetch(server, Authorization=basic(PASSWORD))
+
+
+def test_guessing_is_slowed_for_the_guesser_alone():
+    access = Access(WebSettings(password=PASSWORD))
+    for guess in range(MAX_WRONG_PASSWORDS):
+        assert access.refusal("localhost", basic(guess), "guesser", 1)[0] == HTTPStatus.UNAUTHORIZED
+    assert access.refusal("localhost", basic(PASSWORD), "guesser", 2)[0] == HTTPStatus.TOO_MANY_REQUESTS
+    assert access.refusal("localhost", basic(PASSWORD), "engineer", 2) is None
+    assert access.refusal("localhost", basic(PASSWORD), "guesser", 62) is None
+
+
+def test_silent_connections_hold_no_worker_and_are_limited(serve, tls, monkeypatch):
+    monkeypatch.setattr(web_server, "_SILENCE_SECONDS", 600)
+    server = serve(**tls)
+    with ExitStack() as held:
+        for _ in range(web_server.MAX_IDLE_CONNECTIONS // 2):
+            held.enter_context(connect(server))
+        assert fetch(server, "/healthz", trusting=tls["cert_file"]).status == 200
+        for _ in range(web_server.MAX_IDLE_CONNECTIONS // 2):
+            held.enter_context(connect(server))
+        assert held.enter_context(connect(server)).recv(1) == b""
+
+
+def test_an_unfinished_request_is_cut_off_at_the_deadline(serve, monkeypatch):
+    monkeypatch.setattr(web_server, "_SILENCE_SECONDS", 600)
+    monkeypatch.setattr(web_server, "_REQUEST_SECONDS", 0.1)
+    with connect(serve()) as client:
+        client.sendall(b"GET / HTTP/1.1\r\nHost: loc")
+        assert client.recv(1) == b""
+
+
+def test_an_oversized_header_is_refused(serve):
+    assert fetch(serve(), Cookie="x" * 17_000).status == 413
+
+
+def test_stopping_frees_the_port_despite_a_stalled_client(serve):
+    server = serve()
+    with connect(server) as client:
+        client.sendall(b"GET /")
+        assert fetch(server, "/healthz").status == 200
+        server.stop()
+    wait_for(lambda: not server.alive)
+    assert not listening(server.port)
+
+
+def test_a_busy_port_or_an_unusable_certificate_is_named(serve, station, tls):
+    taken = WebSettings(listen=f"127.0.0.1:{serve().port}")
+    with pytest.raises(InputError, match=r"web\.listen: .* in use"):
+        web_server.WebServer(taken, lambda: station.status, station.database, {}).start()
+    for files in ({"cert_file": "absent.pem"}, {"cert_file": tls["cert_file"]}):
+        with pytest.raises(InputError, match=r"web\.cert_file: cannot use"):
+            serve(**files)
