@@ -54,3 +54,4 @@ def start_daemon(tmp_path):
     yield start
     for daemon in daemons:
         daemon.close()
+        print(daemon.log)

@@ -51,7 +51,7 @@ class Broker:
             client.tls_set_context(self._tls)
         host, port = self.settings.address
         if self.speaks_mqtt5:
-            limits = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            limits = Properties(PacketTypes.CONNECT)
             limits.SessionExpiryInterval = _SESSION_EXPIRY if persistent else 0
             limits.ReceiveMaximum = _RECEIVE_MAXIMUM
             limits.MaximumPacketSize = MAX_PACKET_BYTES

@@ -29,3 +29,8 @@ def result(gateway: str, transformer: str) -> str:
 
 def probe(gateway: str) -> str:
     return f"{ROOT}/{gateway}/probe"
+
+
+def bridge(gateway: str) -> str:
+    """Where a central Mosquitto says, as 1 or 0, whether the bridge from a gateway's own broker is up."""
+    return f"{ROOT}/{gateway}/bridge"

@@ -24,3 +24,5 @@ OptionalConfigOption = Annotated[
     Path | None,
     typer.Option("--config", "-c", metavar="FILE", help="Take the model, zone and transformers' settings from here."),
 ]
+
+EVENT_COLUMNS = ("time", "transformer", "alarm", "event", "severity", "fault", "message")

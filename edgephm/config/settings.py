@@ -19,7 +19,7 @@ from edgephm.config.web import WebSettings
 from edgephm.records.event import GATEWAY
 from edgephm.times import DAY
 
-MAX_TRANSFORMERS = 1000
+MAX_TRANSFORMERS = 500
 
 
 def _topic_level(name: str) -> str:
@@ -56,6 +56,13 @@ class TransformerSettings(Asset):
             raise ValueError("give either a modbus or an mqtt table: two monitors cannot share a baseline")
         return self
 
+    @property
+    def source(self) -> str | None:
+        """Where its readings come from, in words. The same source under a new name is taken for a rename."""
+        if self.modbus:
+            return self.modbus.url if self.modbus.unit is None else f"{self.modbus.url} unit {self.modbus.unit}"
+        return f"MQTT {', '.join(sorted(self.mqtt.all_topics))}" if self.mqtt else None
+
 
 class Settings(Section):
     gateway: Annotated[str, AfterValidator(_topic_level)] = "edgephm"
@@ -72,6 +79,19 @@ class Settings(Section):
     @property
     def zone(self) -> tzinfo:
         return self.timezone or UTC
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if (self.mqtt or self.mqtt_input) and "gateway" not in self.model_fields_set:
+            raise ValueError('gateway is missing: a broker tells gateways apart by name, such as gateway = "north"')
+        for name, transformer in self.transformers.items():
+            if transformer.renamed_from in self.transformers:
+                raise ValueError(f"transformers.{name}.renamed_from: {transformer.renamed_from} is still configured")
+            if transformer.mqtt and not (self.mqtt or self.mqtt_input):
+                raise ValueError(f"transformers.{name}.mqtt needs a broker: add [mqtt] or [mqtt_input]")
+        if self.scada:
+            self.scada.require_blocks(self.transformers)
+        return self
 
     @model_validator(mode="after")
     def _topics_are_distinct(self) -> Self:

@@ -56,3 +56,7 @@ class GatewayStatus(Struct, frozen=True, kw_only=True):
     counters: dict[str, int]
     alarms: list[Alarm]  # the gateway's own
     transformers: list[TransformerStatus]
+
+    @property
+    def every_alarm(self) -> list[Alarm]:
+        return [*self.alarms, *(alarm for transformer in self.transformers for alarm in transformer.alarms)]

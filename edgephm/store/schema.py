@@ -7,6 +7,7 @@ MIGRATIONS = (
     CREATE TABLE transformers (
         id INTEGER PRIMARY KEY,  -- history hangs on this, so that it follows a rename
         name TEXT NOT NULL,
+        configured INTEGER NOT NULL,
         source TEXT,
         state BLOB,
         poll_memory BLOB

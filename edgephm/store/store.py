@@ -23,6 +23,7 @@ class Entry(msgspec.Struct):
 
     id: int
     name: str
+    configured: bool = True
     source: str | None = None
     state: bytes | None = None
     poll_memory: bytes | None = None
@@ -103,7 +104,7 @@ class Store:
     def _write(self) -> None:
         run = self._connection.executemany
         entries = map(msgspec.structs.astuple, self._changed_entries.values())
-        run("REPLACE INTO transformers VALUES (?, ?, ?, ?, ?)", entries)
+        run("REPLACE INTO transformers VALUES (?, ?, ?, ?, ?, ?)", entries)
         run("INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?)", map(_row, self._readings, self._readings.values()))
         if self._actions:
             run("INSERT INTO actions (transformer, record) VALUES (?, ?)", self._actions)

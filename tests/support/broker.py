@@ -15,8 +15,12 @@ from tests.support.waiting import wait_for
 
 class Message(NamedTuple):
     topic: str
-    record: dict | None  # None for an empty payload, which clears a retained topic
+    record: dict | None  # None unless the payload is a JSON object
     retained: bool
+
+
+def _record(payload):
+    return json.loads(payload) if payload.startswith(b"{") else None
 
 
 class Client:
@@ -30,7 +34,7 @@ class Client:
         self.paho.on_connect = lambda client, *_: client.subscribe(topic, 1) if topic else ready.set()
         self.paho.on_subscribe = lambda *_: ready.set()
         self.paho.on_message = lambda _client, _data, message: self.messages.append(
-            Message(message.topic, json.loads(message.payload or "null"), message.retain)
+            Message(message.topic, _record(message.payload), message.retain)
         )
         if configure:
             configure(self.paho)

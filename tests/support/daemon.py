@@ -63,7 +63,6 @@ class Daemon:
     def close(self):
         if self.process:
             self.kill()
-            print(self.log)
         self._notify.shutdown(socket.SHUT_RDWR)
 
     @property

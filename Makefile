@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.has-demo
+	$(BIN)/edgephm demo $(ARGS)
+
+test: lint
+	@scripts/system-packages
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+lint: $(VENV)/.has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-bench
+	@scripts/system-packages mosquitto
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/pip
+	@echo "Installing edgephm and its '$*' extra into $(VENV)"
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "edgephm needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/system-packages python3-venv
+	@echo "Creating the virtual environment $(VENV)"
+	$(PYTHON) -m venv $(VENV)

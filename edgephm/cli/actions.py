@@ -1,0 +1,119 @@
+"""The operator's commands."""
+
+import os
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import typer
+
+from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOption
+from edgephm.cli.printing import print_records
+from edgephm.daemon.requests import Act
+from edgephm.daemon.writer import open_writer
+from edgephm.errors import InputError
+from edgephm.records.event import GATEWAY, Action, Event, Kind, Severity
+from edgephm.times import as_datetime, parse_duration, parse_iso
+
+Name = Annotated[str, typer.Argument(metavar="TRANSFORMER", help="A transformer, or `gateway`.", show_default=False)]
+By = Annotated[str, typer.Option(metavar="NAME", help="Your name for the log, which also has your account.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the log.")]
+For = Annotated[str, typer.Option("--for", metavar="DURATION", help="How long, such as 8h or 7d.")]
+End = Annotated[bool, typer.Option("--end", help="End it now instead.")]
+
+
+def ack(
+    transformer: Name,
+    alarm: Annotated[Kind | None, typer.Argument(metavar="[ALARM]", help="By default, all its alarms.")] = None,
+    event: Annotated[str | None, typer.Option(metavar="ID", help="Only if this is still the alarm's event.")] = None,
+    by: By = "",
+    config: ConfigOption = None,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Acknowledge an alarm. If it escalates, it needs acknowledging again."""
+    _do(Action(action="ack", transformer=transformer, by=by, time=_now(), alarm=alarm, event=event), config, output)
+
+
+def shelve(
+    transformer: Name,
+    alarm: Annotated[Kind, typer.Argument(metavar="ALARM", help="Its kind, such as level.", show_default=False)],
+    reason: Reason = None,
+    duration: For = "1d",
+    end: End = False,
+    by: By = "",
+    config: ConfigOption = None,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Silence one alarm for a while. An escalation breaks through."""
+    action = Action(action="unshelve", transformer=transformer, by=by, time=_now(), alarm=alarm, reason=reason)
+    _do(action if end else msgspec.structs.replace(action, action="shelve", until=_after(duration)), config, output)
+
+
+def service(
+    transformer: Name,
+    reason: Reason = None,
+    duration: For = "1d",
+    end: End = False,
+    by: By = "",
+    config: ConfigOption = None,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Take a transformer's alarms out of service during work on it. Critical acetylene still alarms."""
+    action = Action(action="return", transformer=transformer, by=by, time=_now(), reason=reason)
+    _do(action if end else msgspec.structs.replace(action, action="service", until=_after(duration)), config, output)
+
+
+def rebaseline(
+    transformer: Name,
+    reason: Annotated[
+        Literal["degassed", "replaced", "calibrated"] | None,
+        typer.Option(help="The oil was degassed, or the monitor was replaced or calibrated."),
+    ] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="When that was, in ISO 8601; by default now.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the last rebaseline.")] = False,
+    by: By = "",
+    config: ConfigOption = None,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Start a transformer's baselines afresh after work on the oil or the monitor."""
+    from edgephm.config.loading import load_settings
+
+    when = as_datetime(parse_iso(at, load_settings(config).zone)) if at else None
+    name: Literal["undo-rebaseline", "rebaseline"] = "undo-rebaseline" if undo else "rebaseline"
+    _do(Action(action=name, transformer=transformer, by=by, time=_now(), reason=reason, at=when), config, output)
+
+
+def send_test_alarm(
+    transformer: Name = GATEWAY,
+    severity: Annotated[Severity, typer.Option(help="How severe it is to look.")] = "warning",
+    by: By = "",
+    config: ConfigOption = None,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Send a `test` alarm the whole way, to prove that it reaches people."""
+    _do(Action(action="test-alarm", transformer=transformer, by=by, time=_now(), severity=severity), config, output)
+
+
+def _now() -> datetime:
+    return as_datetime(round(time.time(), 3))
+
+
+def _after(duration: str) -> datetime:
+    try:
+        return as_datetime(round(time.time() + parse_duration(duration), 3))
+    except (ValueError, OverflowError):
+        raise InputError(f"--for {duration} is too long") from None
+
+
+def _do(action: Action, config: Path | None, output: Format) -> None:
+    action = msgspec.structs.replace(action, by=action.by or os.environ.get("SUDO_USER", ""))
+    with open_writer(config) as writer:
+        events = msgspec.json.decode(writer.write(Act(action)), type=list[Event])
+    print_records(events, output, EVENT_COLUMNS)
+    if not events:
+        print("Done; no alarm changed.", file=sys.stderr)
+    if not writer.is_daemon:
+        print("The daemon is not running: this is stored, and is published when it starts.", file=sys.stderr)

@@ -1,0 +1,64 @@
+"""`edgephm status`."""
+
+import sys
+
+import msgspec
+import typer
+
+from edgephm.cli.options import ConfigOption, Format, FormatOption
+from edgephm.cli.printing import print_records, printable
+from edgephm.config.location import state_dir
+from edgephm.daemon.control_client import NotRunningError, ask
+from edgephm.records.status import GatewayStatus, TransformerStatus
+from edgephm.times import spoken
+
+_TRANSFORMER_COLUMNS = ("transformer", "severity", "fault", "alarms", "data_age", "counters")
+_ALARM_COLUMNS = ("transformer", "alarm", "state", "severity", "since", "message")
+
+
+def status(config: ConfigOption = None, output: FormatOption = Format.TABLE) -> None:
+    """Show the running daemon's transformers, alarms, data age, counters and outbox. Exits 1 if it is down or stuck."""
+    try:
+        gateway = msgspec.json.decode(ask(state_dir(config), {"request": "status"}), type=GatewayStatus)
+    except NotRunningError as error:
+        print(f"edgephm: {error}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    if output is Format.JSONL:
+        print_records([gateway], output, ())
+    elif output is Format.CSV:
+        print_records(
+            (_row(each) | {"data_age": each.age} for each in gateway.transformers), output, _TRANSFORMER_COLUMNS
+        )
+    else:
+        _print_for_people(gateway)
+    raise typer.Exit(0 if gateway.healthy else 1)
+
+
+def _print_for_people(gateway: GatewayStatus) -> None:
+    health = "running" if gateway.healthy else "STUCK, started"
+    print(f"Gateway {gateway.gateway}: edgephm {gateway.version}, {health} for {spoken(gateway.uptime)}")
+    for section, connected in gateway.brokers.items():
+        print(f"Broker [{section}]: {'connected' if connected else 'NOT CONNECTED'}")
+    print(f"Outbox: {gateway.outbox} waiting. {_counts(gateway.counters)}")
+    for problem in gateway.problems:
+        print(f"Problem: {printable(problem)}")
+    print()
+    print_records(map(_row, gateway.transformers), Format.TABLE, _TRANSFORMER_COLUMNS)
+    if alarms := gateway.every_alarm:
+        print()
+        print_records(alarms, Format.TABLE, _ALARM_COLUMNS)
+
+
+def _row(transformer: TransformerStatus) -> dict[str, object]:
+    return {
+        "transformer": transformer.name,
+        "severity": transformer.severity,
+        "fault": transformer.fault,
+        "alarms": [alarm.alarm for alarm in transformer.alarms if alarm.active] or "none",
+        "data_age": "no data" if transformer.age is None else spoken(transformer.age),
+        "counters": _counts(transformer.counters),
+    }
+
+
+def _counts(counters: dict[str, int]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in counters.items() if count)

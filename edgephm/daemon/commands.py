@@ -1,0 +1,47 @@
+"""Operators' actions that arrive on the MQTT command topics."""
+
+import logging
+
+import msgspec
+from paho.mqtt.client import MQTTMessage
+
+from edgephm.daemon.core import Core
+from edgephm.daemon.requests import Act
+from edgephm.errors import InputError
+from edgephm.records.command import Command, Result
+from edgephm.records.event import Action
+from edgephm.sources.mqtt.payload import decode
+from edgephm.times import DAY, as_datetime
+
+LONGEST_EXPIRY = DAY
+
+log = logging.getLogger(__name__)
+
+
+def obey(core: Core, name: str, message: MQTTMessage) -> Result:
+    """Run a command if it is fresh. A bridge can strip the retain flag, so the id and the expiry are checked too."""
+    command = None
+    try:
+        command = msgspec.convert(decode(message.payload), Command)
+        if message.retain:
+            raise InputError("a retained command is never run")
+        core.change(Act(_action(core, name, command)))
+    except (InputError, msgspec.ValidationError) as error:
+        log.warning("%s: refused a command: %s", name, error)
+        return Result(id=command.id if command else None, done=False, error=str(error))
+    return Result(id=command.id, done=True)
+
+
+def _action(core: Core, name: str, command: Command) -> Action:
+    now = core.clock.now()
+    if command.expires.timestamp() < now:
+        raise InputError("it has expired")
+    if core.store.has_mark("command", f"{name}/{command.id}"):
+        raise InputError("its id has been used")
+    core.store.set_mark("command", f"{name}/{command.id}")  # even if refused: it must not come good later
+    if command.expires.timestamp() > now + LONGEST_EXPIRY:
+        raise InputError("it must expire within a day")
+    if command.action == "ack" and not command.event:
+        raise InputError("an ack must name the event that it answers")
+    context = {"transformer": name, "time": as_datetime(now), "by": f"{command.by} (over MQTT)"}
+    return msgspec.convert(msgspec.structs.asdict(command) | context, Action)

@@ -1,0 +1,272 @@
+"""Owns the state and the store: inputs go through `health`, and their effects wait for one commit."""
+
+import logging
+import math
+import secrets
+import sqlite3
+from itertools import islice
+
+import msgspec
+
+from edgephm.broker import topics
+from edgephm.config.settings import Settings
+from edgephm.daemon import problems
+from edgephm.daemon.clock import Clock
+from edgephm.daemon.problems import Problem
+from edgephm.daemon.requests import Act, Change, Load
+from edgephm.daemon.roster import enrol
+from edgephm.daemon.setup import tracker_for
+from edgephm.daemon.transformer import Liveness, Transformer
+from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.errors import InputError, did_you_mean
+from edgephm.health.inputs import Condition, Input, Link, Relearn, Tick
+from edgephm.reading import WATER, Invalid, Origin, Reading
+from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event
+from edgephm.store.database import is_damage
+from edgephm.store.store import Entry, Store
+
+MAX_UNWRITTEN_READINGS = 10_000
+_RELEARN_BATCH = 4096
+_WRONG_CLOCK = (
+    "The monitor's readings claim times in the future, so they are assessed at their time of arrival.",
+    "Set the monitor's clock, or `timezone` if its times state no zone.",
+)
+
+log = logging.getLogger(__name__)
+
+
+class Core:
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self.store = store
+        self.clock = clock
+        self.settings = Settings()
+        self.transformers: dict[str, Transformer] = {}  # the gateway is one of them
+        self.problems: dict[str, Problem] = {}  # by cause
+        self.changed_alarms: list[Alarm] = []  # for the publisher to take
+        self.overflowed = False  # a reading since the last commit could not be kept
+        self.counters = {"events": 0, "failed_commits": 0, "readings_not_kept": 0}
+        self.progressed_at = clock.monotonic()
+        # New at each start, so that neither a restored backup nor a lost commit can give one id to two events.
+        self._epoch = secrets.token_hex(4)
+        self._unsaved: dict[str, Transformer] = {}
+        self._announced: dict[str, Problem] | None = None
+
+    def configure(self, settings: Settings, diagnosers: dict[str, Diagnoser]) -> None:
+        """Take up new settings. Alarm state, and how long each monitor has been silent, carry over."""
+        self._save_trackers()
+        liveness = {transformer.entry.id: transformer.liveness for transformer in self.transformers.values()}
+        entries, removed = enrol(self.store, settings)
+        self.settings = settings
+        self.store.outbox.limit = settings.mqtt.outbox_limit if settings.mqtt else 0
+        self.transformers = {
+            name: self._revive(entry, diagnosers[name], liveness.get(entry.id)) for name, entry in entries.items()
+        }
+        for entry in removed:
+            alarms = tracker_for(settings, entry.name, diagnosers[GATEWAY], saved=entry.state).alarms()
+            if active := [alarm.alarm for alarm in alarms if alarm.active and alarm.alarm in TRANSFORMER_KINDS]:
+                self.add_notice(
+                    f"{entry.name} is no longer watched, though its {' and '.join(active)} alarm was active. "
+                    f'If it was only renamed, give the new name renamed_from = "{entry.name}".'
+                )
+        for notice in self.store.marks("notice"):
+            self.problems[notice] = problems.notice(notice)
+        self.commit()
+        for transformer in self.transformers.values():
+            self._recall_latest(transformer)
+
+    def _revive(self, entry: Entry, diagnoser: Diagnoser, liveness: Liveness | None) -> Transformer:
+        tracker = tracker_for(self.settings, entry.name, diagnoser, self._epoch, entry.state)
+        liveness = liveness or Liveness(self.clock.monotonic(), self.clock.steps)
+        return Transformer(entry, diagnoser, tracker, liveness, alarms=tracker.alarms())
+
+    def _recall_latest(self, transformer: Transformer) -> None:
+        if reading := self.store.history.latest(transformer.entry.name, until=self.clock.horizon()):
+            transformer.latest = transformer.describe(reading)
+
+    def take(
+        self,
+        name: str,
+        time: float | None,
+        values: tuple[float, ...],
+        invalid: dict[str, Invalid] | None,
+        origin: Origin = "monitor",
+    ) -> None:
+        """Take in a reading. One with no time of its own gets the gateway's."""
+        transformer = self.transformers[name]
+        liveness, last_time = transformer.liveness, transformer.tracker.last_time
+        ahead = time is not None and time > self.clock.horizon()
+        time, doubtful = self._stamp(transformer) if time is None else (time, ahead)
+        reading = Reading(name, time, values, origin, invalid, doubtful)
+        kept = self.store.unwritten_readings < MAX_UNWRITTEN_READINGS
+        if not kept:
+            self.overflowed = True
+            self.counters["readings_not_kept"] += 1
+        elif not self.store.add_reading(transformer.entry, reading):
+            liveness.counters["duplicates"] += 1
+            return
+        liveness.counters["readings"] += 1
+        late = origin == "monitor" and not doubtful and last_time is not None and time < last_time
+        if late:
+            liveness.counters["late"] += 1
+            log.warning("%s: a reading is older than the last, so it is stored but raises no alarm", name)
+        elif ahead:
+            self._assess_from_the_future(transformer, reading)
+        else:
+            self._assess(transformer, reading)
+            if liveness.readings_ahead or liveness.counters["readings"] == 1:
+                self._step(transformer, Condition(time, "sensor", None, "The monitor's clock is right.", ""))
+            liveness.readings_ahead = 0
+        diagnosis = transformer.diagnoser.diagnose(reading) if late else transformer.describe(reading)
+        is_latest = not late and liveness.readings_ahead != 1
+        if is_latest:
+            transformer.latest = diagnosis
+        if kept and self.settings.mqtt:
+            topic = topics.reading(self.settings.gateway, name)
+            self.store.outbox.add_reading(topic, msgspec.json.encode(diagnosis), retain=is_latest)
+
+    def _stamp(self, transformer: Transformer) -> tuple[float, bool]:
+        now, last_time = self.clock.now(), transformer.tracker.last_time
+        stepped = transformer.liveness.clock_steps != self.clock.steps
+        transformer.liveness.clock_steps = self.clock.steps
+        return now, stepped or not self.clock.is_set or (last_time is not None and now < last_time)
+
+    def _assess(self, transformer: Transformer, reading: Reading) -> None:
+        self._step(transformer, [reading])
+        self._unsaved[transformer.entry.name] = transformer
+        if not all(map(math.isnan, reading.values[:WATER])):
+            transformer.liveness.heard_at = transformer.liveness.read_at = self.clock.monotonic()
+
+    def _assess_from_the_future(self, transformer: Transformer, reading: Reading) -> None:
+        """One such reading is a bad message, and must not make all later ones late. More are a wrong clock."""
+        liveness, last_time = transformer.liveness, transformer.tracker.last_time
+        liveness.readings_ahead += 1
+        liveness.counters["ahead_of_clock"] += 1
+        log.warning("%s: a reading claims a time in the future", reading.transformer)
+        if liveness.readings_ahead == 1:
+            return
+        arrival = self.clock.now()
+        if last_time is not None and liveness.read_at is not None:  # in case the stream is catching up on its past
+            arrival = min(arrival, last_time + self.clock.monotonic() - liveness.read_at)
+        self._assess(transformer, msgspec.structs.replace(reading, time=arrival, doubtful_time=False))
+        self._step(transformer, Condition(arrival, "sensor", "advisory", *_WRONG_CLOCK))
+
+    def remember_poll(self, name: str, memory: bytes) -> None:
+        entry = self.transformers[name].entry
+        entry.poll_memory = memory
+        self.store.save(entry)
+
+    def alive(self, name: str) -> None:
+        self.transformers[name].liveness.heard_at = self.clock.monotonic()
+
+    def link(self, name: str, up: bool, cause: str) -> None:
+        self._step(self.transformers[name], Link(self.clock.now(), up, cause))
+
+    def tick(self) -> None:
+        now, self.progressed_at = self.clock.now(), self.clock.monotonic()
+        for transformer in self.transformers.values():
+            silent_for = self.progressed_at - transformer.liveness.heard_at if transformer.entry.source else 0.0
+            self._step(transformer, Tick(now, silent_for))
+        self.set_problem("clock", None if self.clock.is_set else problems.CLOCK_UNSET)
+
+    def purge(self) -> None:
+        if self.settings.keep_readings:
+            for transformer in self.transformers.values():
+                self.store.purge(transformer.entry, self.clock.now(), self.settings.keep_readings)
+
+    def change(self, request: Change) -> list[Event] | int:
+        """Carry out another command's request. Raises InputError if it is refused."""
+        name = request.action.transformer if isinstance(request, Act) else request.transformer
+        if not (transformer := self.transformers.get(name)):
+            raise InputError(f"there is no transformer {name!r}{did_you_mean(name, self.transformers)}")
+        if isinstance(request, Act):
+            return self._act(transformer, request.action)
+        if "store" in self.problems:
+            raise InputError(self.problems["store"].message)
+        if isinstance(request, Load):
+            return sum(self.store.add_reading(transformer.entry, reading) for reading in request.readings)
+        return self._relearn(transformer)
+
+    def _act(self, transformer: Transformer, action: Action) -> list[Event]:
+        events = transformer.tracker.step(action)
+        log.info("%s: %s by %s", action.transformer, action.action, action.by)
+        self.store.add_action(transformer.entry, action)
+        self._record(transformer, events)
+        if action.action in ("rebaseline", "undo-rebaseline"):
+            events += self._relearn(transformer)
+        if any(event.alarm == "system" and event.event == "acknowledged" for event in events):
+            for notice in self.store.marks("notice"):
+                self.store.set_mark("notice", notice, present=False)
+                self.set_problem(notice, None)
+        return events
+
+    def _relearn(self, transformer: Transformer) -> list[Event]:
+        self.commit()
+        readings = self.store.history.readings(transformer.entry.name, until=self.clock.horizon())
+
+        def next_batch() -> list[Reading]:
+            self.progressed_at = self.clock.monotonic()
+            return list(islice(readings, _RELEARN_BATCH))
+
+        events = transformer.tracker.step(Relearn(self.clock.now(), iter(next_batch, [])))
+        self._record(transformer, events)
+        self._recall_latest(transformer)
+        return events
+
+    def set_problem(self, cause: str, problem: Problem | None) -> None:
+        if problem:
+            self.problems[cause] = problem
+        else:
+            self.problems.pop(cause, None)
+
+    def add_notice(self, message: str) -> None:
+        self.store.set_mark("notice", message)
+        self.problems[message] = problems.notice(message)
+
+    def commit(self) -> bool:
+        """Make everything so far durable, and return whether that worked. If not, it all waits for the next try."""
+        self._announce_problems()
+        self._save_trackers()
+        try:
+            self.store.commit()
+        except sqlite3.DatabaseError as error:
+            if is_damage(error):
+                raise
+            self.counters["failed_commits"] += 1
+            self.problems.setdefault("store", problems.store_failing(error))
+            self._announce_problems()
+            return False
+        return self.commit() if self.problems.pop("store", None) else True
+
+    def _announce_problems(self) -> None:
+        if self.problems != self._announced:
+            self._announced = dict(self.problems)
+            self._step(self.transformers[GATEWAY], problems.as_condition(self.clock.now(), self.problems.values()))
+
+    def _save_trackers(self) -> None:
+        for transformer in self._unsaved.values():
+            transformer.entry.state = transformer.tracker.save()
+            self.store.save(transformer.entry)
+        self._unsaved.clear()
+
+    def _step(self, transformer: Transformer, step: Input) -> None:
+        try:
+            events = transformer.tracker.step(step)
+        except Exception:  # one transformer's trouble must neither stop the others nor pass unnoticed
+            log.exception("%s: internal error", transformer.entry.name)
+            self.problems[transformer.entry.name] = problems.internal_error(transformer.entry.name)
+            return
+        if events:
+            self._record(transformer, events)
+
+    def _record(self, transformer: Transformer, events: list[Event]) -> None:
+        name = transformer.entry.name
+        topic = topics.event(self.settings.gateway, name) if self.settings.mqtt else None
+        for event in events:
+            self.store.outbox.add_event(transformer.entry.id, msgspec.json.encode(event), topic)
+            level = logging.WARNING if event.annunciates else logging.INFO
+            words = (name, event.alarm, event.event, event.severity, event.message)
+            log.log(level, "%s: %s %s (%s): %s", *words, extra={"always": True})
+        self.counters["events"] += len(events)
+        before, transformer.alarms = transformer.alarms, transformer.tracker.alarms()
+        self.changed_alarms += [alarm for alarm in transformer.alarms if alarm not in before]
+        self._unsaved[name] = transformer

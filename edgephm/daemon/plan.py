@@ -1,0 +1,38 @@
+"""Everything that a configuration names, loaded and checked before anything is started or stopped."""
+
+from collections.abc import Iterator
+
+from edgephm.broker.client import Broker
+from edgephm.config.network import is_loopback
+from edgephm.config.settings import Settings
+from edgephm.daemon.opening import diagnosers_for
+
+
+class Plan:
+    def __init__(self, settings: Settings) -> None:
+        """Raises InputError for a bad model, profile, bus, certificate or password."""
+        self.settings = settings
+        self.diagnosers = diagnosers_for(settings)
+        self.output = Broker(settings.mqtt) if settings.mqtt else None
+        self.input = Broker(settings.mqtt_input) if settings.mqtt_input else self.output
+        self.monitors = {name: each.modbus for name, each in settings.transformers.items() if each.modbus}
+        if self.monitors:
+            from edgephm.sources.modbus.poller import Poller
+
+            Poller(self.monitors, {}, lambda _: None)  # checks that the monitors on each bus agree
+
+    def warnings(self) -> Iterator[str]:
+        """What is allowed, but probably not meant."""
+        from edgephm.sources.modbus.advice import warnings
+
+        settings = self.settings
+        yield from warnings(self.monitors)
+        if not settings.transformers:
+            yield "no transformer is configured; add a table such as [transformers.T1.modbus]"
+        if not (settings.mqtt or settings.scada):
+            yield "without [mqtt] or [scada], no alarm leaves the gateway"
+        for section, broker in (("mqtt", settings.mqtt), ("mqtt_input", settings.mqtt_input)):
+            if broker and broker.has_password and not broker.uses_tls and not is_loopback(broker.host):
+                yield f"{section}: with tls = false, the password crosses the network in clear"
+            if broker and broker.protocol == "3.1.1":
+                yield f"{section}: on MQTT 3.1.1 a denied message looks delivered; `edgephm probe` tests for that"

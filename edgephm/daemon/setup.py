@@ -1,0 +1,34 @@
+"""How settings become a transformer's Diagnoser and Tracker, in the daemon, `replay` and `report` alike."""
+
+import hashlib
+
+from edgephm import __version__
+from edgephm.config.settings import Settings, TransformerSettings
+from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.diagnosis.model import Model
+from edgephm.health.inputs import Provenance
+from edgephm.health.tracker import Tracker
+from edgephm.reading import Instrument
+from edgephm.sources.modbus.profile import profile_for
+
+REPLAY_EPOCH = "replay"
+
+
+def transformer_settings(settings: Settings, name: str) -> TransformerSettings:
+    """A transformer that is not configured has the defaults."""
+    return settings.transformers.get(name) or TransformerSettings()
+
+
+def diagnoser_for(settings: Settings, name: str, model: Model) -> Diagnoser:
+    transformer = transformer_settings(settings, name)
+    instrument = profile_for(transformer.modbus).instrument if transformer.modbus else Instrument()
+    return Diagnoser(model, transformer, instrument)
+
+
+def tracker_for(
+    settings: Settings, name: str, diagnoser: Diagnoser, epoch: str = REPLAY_EPOCH, saved: bytes | None = None
+) -> Tracker:
+    transformer = transformer_settings(settings, name)
+    configuration = hashlib.blake2s(transformer.model_dump_json().encode(), digest_size=4).hexdigest()
+    provenance = Provenance(settings.gateway, epoch, __version__, diagnoser.model.version, configuration)
+    return Tracker(name, transformer.alarms, diagnoser, provenance, saved)

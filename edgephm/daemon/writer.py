@@ -1,0 +1,52 @@
+"""How other commands change the store: through the daemon if it is running, and in its place if not."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from edgephm.config.location import state_dir
+from edgephm.daemon.control import signed, user_name
+from edgephm.daemon.control_client import NotRunningError, ask
+from edgephm.daemon.requests import Change, Status
+from edgephm.errors import InputError
+
+
+class Writer(NamedTuple):
+    write: Callable[[Change], bytes]  # commits, and gives the JSON of the answer
+    is_daemon: bool
+
+
+def open_writer(config: Path | None) -> contextlib.AbstractContextManager[Writer]:
+    folder = state_dir(config)
+    try:
+        ask(folder, Status())
+    except NotRunningError:
+        return _standing_in(config)
+    return contextlib.nullcontext(Writer(partial(ask, folder), is_daemon=True))
+
+
+@contextlib.contextmanager
+def _standing_in(config: Path | None) -> Iterator[Writer]:
+    """Events wait in the outbox for the daemon's next start."""
+    from edgephm.config.loading import load_settings
+    from edgephm.daemon.opening import diagnosers_for, open_core
+    from edgephm.store.database import locked
+
+    def write(request: Change) -> bytes:
+        answer = core.change(signed(request, user_name(os.getuid())))
+        if not core.commit():
+            raise InputError(core.problems["store"].message)
+        return msgspec.json.encode(answer)
+
+    settings = load_settings(config)
+    try:
+        with locked(settings.state_dir), open_core(settings, diagnosers_for(settings)) as core:
+            yield Writer(write, is_daemon=False)
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"cannot use the store in {settings.state_dir}: {error}") from None

@@ -1,0 +1,35 @@
+"""Operators' actions over MQTT."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from edgephm.records.event import Kind, Severity
+
+Words = Annotated[str, Meta(min_length=1, max_length=200)]
+Moment = Annotated[datetime, Meta(tz=True)]
+
+
+class Command(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """An action on the transformer that the topic names. It runs once, and not after it expires."""
+
+    id: Words
+    expires: Moment
+    action: str
+    by: Words
+    alarm: Kind | None = None
+    event: Words | None = None  # required for an ack
+    reason: Words | None = None
+    until: Moment | None = None
+    at: Moment | None = None
+    severity: Severity | None = None
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """The gateway's answer to a command."""
+
+    schema: int = 1
+    id: str | None  # none if the command could not be read
+    done: bool
+    error: str | None = None

@@ -1,0 +1,79 @@
+"""TLS with a private CA, client certificates and passwords, against Mosquitto."""
+
+import subprocess
+
+import pytest
+
+from edgephm.broker.round_trip import round_trip
+from edgephm.config.mqtt import BrokerSettings
+from edgephm.errors import InputError
+from tests.support.gassing import T1_OVER_MQTT, healthy
+from tests.support.ports import free_port
+from tests.support.waiting import wait_for
+
+PASSWORD = "s3cret-of-the-north"
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pki")
+
+    def certify(name, *options):
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
+        command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+    certify("ca", "-addext", "keyUsage=keyCertSign")
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    certify("broker", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
+    certify("north", *signed)
+    subprocess.run(["mosquitto_passwd", "-c", "-b", folder / "passwords", "north", PASSWORD], check=True)
+    (folder / "password").write_text(PASSWORD + "\n")
+    return folder
+
+
+@pytest.fixture
+def guarded(start_broker, pki):
+    """A broker with an open listener for the test and a guarded one for the gateway, and the gateway's settings."""
+    port = free_port()
+    tls = [
+        f"cafile {pki}/ca.pem",
+        f"certfile {pki}/broker.pem",
+        f"keyfile {pki}/broker.key",
+        "require_certificate true",
+    ]
+    broker = start_broker(f"password_file {pki}/passwords", f"listener {port} 127.0.0.1", *tls)
+    files = {"ca_file": "ca.pem", "cert_file": "north.pem", "key_file": "north.key"}
+    return broker, {"port": port, "username": "north"} | {key: str(pki / name) for key, name in files.items()}
+
+
+def test_the_daemon_uses_a_private_ca_its_certificate_and_a_systemd_credential(guarded, pki, start_daemon):
+    broker, settings = guarded
+    table = "".join(f"{key} = {value!r}\n" for key, value in settings.items())
+    seen = broker.client("edgephm/#")
+    daemon = start_daemon(
+        f'[mqtt]\n{table}password_credential = "password"\n{T1_OVER_MQTT}', env={"CREDENTIALS_DIRECTORY": str(pki)}
+    )
+    seen.wait_for("status", online=True)
+    for payload in healthy(100):
+        seen.publish("dga/T1", payload | {"padding": "x" * 3000})
+    wait_for(lambda: len(seen.records("T1/reading")) == 100)
+    assert PASSWORD not in daemon.log + str(daemon.status()) + str(seen.messages)
+
+
+def test_each_mistake_is_named_without_showing_the_password(guarded):
+    _, settings = guarded
+    good = settings | {"password": PASSWORD}
+    assert round_trip(BrokerSettings(**good), "north") > 0
+    for mistake, cause in [
+        ({"password": "wrong"}, "username and password"),
+        ({"ca_file": None}, "certificate is not trusted"),
+        ({"host": "localhost"}, "mismatch"),
+        ({"cert_file": None, "key_file": None}, "cert"),
+        ({"ca_file": None, "cert_file": None, "key_file": None}, "tls"),
+        ({"key_file": settings["ca_file"]}, "cannot load cert_file"),
+        ({"password": None, "password_file": "/nonexistent"}, "cannot read the password"),
+    ]:
+        with pytest.raises(InputError, match=cause) as error:
+            round_trip(BrokerSettings(**good | mistake), "north")
+        assert PASSWORD not in str(error.value)

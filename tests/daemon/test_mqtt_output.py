@@ -1,0 +1,102 @@
+import signal
+
+import pytest
+
+from edgephm.broker.round_trip import round_trip
+from edgephm.config.mqtt import BrokerSettings
+from edgephm.errors import InputError
+from tests.support.broker import Mosquitto
+from tests.support.command import records
+from tests.support.gassing import T1_OVER_MQTT, arcing, healthy
+from tests.support.waiting import wait_for
+
+
+def test_status_is_online_then_offline_by_clean_stop_or_last_will(site):
+    site.restart(site.daemon.stop)
+    site.daemon.kill()
+    wait_for(lambda: len(site.seen.records("status")) == 4)
+    seen = [(record["online"], record["reason"]) for record in site.seen.records("status")]
+    assert seen == [(True, None), (False, "stopped"), (True, None), (False, "connection lost")]
+    assert site.retained()["edgephm/north/status"]["online"] is False
+    assert "STOPPING=1" in site.daemon.notifications
+
+
+def test_field_fault_21_queued_alarms_survive_a_reload_and_a_kill(start_site, start_broker):
+    output, source = start_broker(persistent=True), start_broker()
+    site = start_site(output.toml() + source.toml("mqtt_input") + T1_OVER_MQTT, output)
+    output.stop()
+    monitor = source.client()
+    for each in healthy(30) + arcing(30):
+        monitor.publish("dga/T1", each)
+    site.count("readings", 34)
+    queued = records("ack", "T1", "-c", site.daemon.config)
+    site.daemon.reload(site.toml)
+    site.daemon.kill()
+    site.seen.messages.clear()
+    output.start()
+    site.daemon.start()
+
+    wait_for(lambda: len(site.seen.records("T1/reading")) >= 34)
+    events = site.seen.records("T1/event")
+    assert events[-len(queued) :] == queued
+    assert events[0]["event"] == "raised"
+    assert events[0]["time"] in [each["time"] for each in arcing(30)]
+    numbers = [int(event["id"].rpartition("-")[2]) for event in events]
+    assert numbers == sorted(set(numbers))
+    topics = [message.topic for message in site.seen.messages if not message.retained]
+    assert topics.index("edgephm/north/T1/alarm/gassing") < topics.index("edgephm/north/T1/event")
+    assert topics.index("edgephm/north/T1/event") < topics.index("edgephm/north/T1/reading")
+
+
+def acl(folder, *denied):
+    (folder / "acl").write_text("".join(f"topic deny {topic}\n" for topic in denied) + "topic readwrite #\n")
+    return f"acl_file {folder / 'acl'}"
+
+
+def test_field_fault_22_a_denied_event_stays_queued_and_blocks_only_itself(start_site, start_broker, tmp_path):
+    broker = start_broker(acl(tmp_path, "edgephm/north/T1/event"))
+    site = start_site(broker=broker)
+    site.raise_arcing()
+    assert "edgephm/north/T1/event (Not authorized)" in site.seen.wait_for("gateway/event", alarm="system")["message"]
+    assert site.daemon.status()["outbox"] > 0
+
+    acl(tmp_path)
+    broker.process.send_signal(signal.SIGHUP)
+    site.seen.wait_for("gateway/event", alarm="system", event="cleared")
+    assert site.seen.records("T1/event")[0]["event"] == "raised"
+    wait_for(lambda: site.daemon.status()["outbox"] == 0)
+
+
+@pytest.mark.parametrize(("protocol", "cause"), [("5", "Not authorized"), ("3.1.1", "never came back")])
+def test_field_fault_22_the_round_trip_finds_a_denied_publish(start_broker, tmp_path, protocol, cause):
+    (tmp_path / "acl").write_text("topic read #\n")
+    settings = BrokerSettings(port=start_broker(f"acl_file {tmp_path / 'acl'}").port, protocol=protocol)
+    with pytest.raises(InputError, match=cause):
+        round_trip(settings, "north", timeout=2)
+
+
+def test_field_fault_24_starts_degraded_and_picks_up_a_broker_that_appears(start_daemon, tmp_path):
+    broker = Mosquitto(tmp_path)
+    polled = f'[transformers.T2.modbus]\nurl = "rtu://{tmp_path}/tty"\nprofile = "vaisala-mht410"\npoll = 0.2\n'
+    daemon = start_daemon(broker.toml() + T1_OVER_MQTT + polled)
+    wait_for(lambda: any(line.startswith("STATUS=Degraded") and "T2" in line for line in daemon.notifications))
+    assert daemon.status()["healthy"]
+    assert daemon.status()["brokers"] == {"mqtt": False, "mqtt_input": False}
+    broker.start()
+    try:
+        seen = broker.client("edgephm/#")
+        seen.wait_for("status", online=True)
+        assert seen.wait_for("T2/alarm/link")["active"]
+    finally:
+        broker.close()
+
+
+def test_field_fault_26_an_emptied_broker_gets_the_retained_state_again(site):
+    site.raise_arcing()
+    wait_for(lambda: site.daemon.status()["outbox"] == 0)
+    before = site.retained()
+    site.broker.stop()
+    site.broker.start()
+    wait_for(lambda: site.retained().keys() == before.keys())
+    for topic in ("edgephm/north/T1/alarm/gassing", "edgephm/north/T1/reading"):
+        assert site.retained()[topic] == before[topic]
