@@ -1,0 +1,69 @@
+"""`edgephm demo`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgephm.cli.options import Format, FormatOption
+from edgephm.times import spoken
+
+_STARTING = "Starting a broker, the daemon and two simulated monitors. The first start compiles, and takes longer."
+_BEGUN = """
+  TX1  is sound. Its monitor is polled on a serial line (a pseudo-terminal).
+  TX2  is about to develop a hot spot, which turns into arcing. Its monitor
+       publishes over MQTT, and its last {replayed} go by at a day a second.
+
+  Trends and Duval figures: {page}
+"""
+_CAUGHT_UP = """
+TX2 has reached the present. While this runs, try in another terminal:
+
+  {edgephm} status -c {config}
+  {edgephm} ack TX2 -c {config}
+
+Ctrl-C ends the demo and removes all that it made.
+"""
+
+
+def demo(
+    duration: Annotated[
+        str | None, typer.Option(metavar="TIME", help="End after this long, such as 30 (seconds) or 5m.")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, metavar="N", help="The web page's port; by default, a free one.")
+    ] = None,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Watch the real daemon catch a simulated fault. It needs no broker or monitor, and stays on loopback."""
+    import asyncio
+    import tempfile
+
+    from edgephm_sim.demo.stage import Audience, Performance
+    from edgephm_sim.demo.story import REPLAYED
+    from edgephm_sim.demo.venue import Venue
+
+    from edgephm.cli.watch import printers, seconds
+
+    lasting = None if duration is None else seconds("--duration", duration)
+    with tempfile.TemporaryDirectory(prefix="edgephm-demo-") as folder:
+        venue = Venue.find(Path(folder), port)
+        begun = _BEGUN.format(replayed=spoken(REPLAYED), page=venue.page)
+        caught_up = _CAUGHT_UP.format(edgephm=_command(), config=shlex.quote(str(venue.config)))
+        _say(_STARTING)
+        with printers(output, f"Simulated data.  {venue.page}  Ctrl-C to end.") as (show, draw):
+            audience = Audience(show, draw, lambda: _say(begun), lambda: _say(caught_up))
+            asyncio.run(Performance(venue, audience).run(lasting))
+
+
+def _command() -> str:
+    """How this user can run edgephm: after `make demo` it is not on the PATH."""
+    import shutil
+
+    return "edgephm" if shutil.which("edgephm") else shlex.quote(str(Path(sys.executable).with_name("edgephm")))
+
+
+def _say(words: str) -> None:
+    print(words, file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""A whole substation on loopback: a broker, the real daemon and two simulated monitors."""

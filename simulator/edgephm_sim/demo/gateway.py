@@ -1,0 +1,58 @@
+"""The real daemon, as the demo's child process."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from edgephm.errors import InputError
+
+_STOP_PATIENCE = 5.0
+_LOG_LINES_SHOWN = 15
+
+
+class Gateway:
+    def __init__(self, process: asyncio.subprocess.Process, log: Path) -> None:
+        self._process = process
+        self._log = log
+
+    async def fail_when_it_stops(self) -> None:
+        status = await self._process.wait()
+        last_words = self._log.read_text(errors="replace").splitlines()[-_LOG_LINES_SHOWN:]
+        raise InputError("\n".join([f"the demo's daemon stopped with status {status}:", *last_words]))
+
+
+@contextlib.asynccontextmanager
+async def running_gateway(config: Path) -> AsyncIterator[Gateway]:
+    # A real installation's variables would send simulated readings to its store, and simulated alarms to its people.
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("EDGEPHM_", "WATCHDOG_", "NOTIFY_SOCKET"))
+    }
+    log = config.with_name("daemon.log")
+    with log.open("wb") as output:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "edgephm", "run", "-c", config),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=environment,
+        )
+    try:
+        yield Gateway(process, log)
+    finally:
+        await _stop(process)
+
+
+async def _stop(process: asyncio.subprocess.Process) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        process.terminate()
+        try:
+            await asyncio.wait_for(process.wait(), _STOP_PATIENCE)
+        except TimeoutError:
+            process.kill()
+    await process.wait()

@@ -1,0 +1,59 @@
+"""What the demo's two monitors report, and when."""
+
+import threading
+from pathlib import Path
+from typing import Final
+
+import numpy as np
+
+from edgephm.config.section import load
+from edgephm.reading import Reading
+from edgephm.sources.modbus.profile import load_profile
+from edgephm.times import DAY
+from edgephm_sim.playing import PolledMonitor, Report, play
+from edgephm_sim.scenario import Scenario
+from edgephm_sim.series import Series
+
+SOUND, FAULTY = "TX1", "TX2"  # not T1 and T2, which are also the names of faults
+PROFILE: Final = "vaisala-opt100"
+LONGEST: Final = DAY  # the monitors have this much to tell
+REPLAYED: Final = 18 * DAY  # of TX2's past, which goes by at SPEED
+SPEED: Final = DAY
+_LIVE_CYCLE: Final = 5.0  # far shorter than a real monitor's, so that there is something to see
+
+
+class Story:
+    """Both transformers have months of history. TX1 then goes on in real time; TX2 first relives its last days."""
+
+    def __init__(self, now: float) -> None:
+        self.serial_monitor = PolledMonitor(load_profile(PROFILE))
+        self._sound = _scenario("sound").measuring(self.serial_monitor.profile.values)
+        self._faulty = _scenario("faulty")
+        self._now = now
+
+    def histories(self) -> dict[str, list[Reading]]:
+        return {
+            SOUND: self._past(self._sound).readings(SOUND),
+            FAULTY: self._past(self._faulty).between(until=self._now - REPLAYED).readings(FAULTY),
+        }
+
+    def play_sound(self, stop: threading.Event) -> None:
+        play(self._future(self._sound, _LIVE_CYCLE), 1, self.serial_monitor.report, stop)
+
+    def play_last_days(self, report: Report, stop: threading.Event) -> None:
+        play(self._past(self._faulty).between(after=self._now - REPLAYED), SPEED, report, stop)
+
+    def play_aftermath(self, report: Report, stop: threading.Event) -> None:
+        cycle = self._faulty.monitor.cycle
+        if not stop.wait(cycle):
+            play(self._future(self._faulty, cycle), 1, report, stop)
+
+    def _past(self, scenario: Scenario) -> Series:
+        return scenario.series().starting(self._now - scenario.duration)
+
+    def _future(self, scenario: Scenario, cycle: float) -> Series:
+        return scenario.series_at(scenario.duration + np.arange(cycle, LONGEST, cycle)).starting(self._now + cycle)
+
+
+def _scenario(name: str) -> Scenario:
+    return load(Scenario, Path(__file__).with_name(f"{name}.toml"))

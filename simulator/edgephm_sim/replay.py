@@ -1,0 +1,20 @@
+"""Runs a log through the daemon's own logic, storing nothing."""
+
+from collections.abc import Mapping
+from operator import attrgetter
+
+from edgephm.config.settings import Settings
+from edgephm.daemon.setup import diagnoser_for, tracker_for
+from edgephm.diagnosis.model import load_model
+from edgephm.health.replay import replay
+from edgephm.reading import Reading
+from edgephm.records.event import Event
+
+
+def replay_fleet(readings: Mapping[str, list[Reading]], settings: Settings) -> list[Event]:
+    """Return every transformer's events, in time order."""
+    model = load_model(settings.model)
+    events: list[Event] = []
+    for name, own in readings.items():
+        events += replay(tracker_for(settings, name, diagnoser_for(settings, name, model)), own)
+    return sorted(events, key=attrgetter("time"))

@@ -1,0 +1,79 @@
+"""A run of readings as arrays, which is how the simulator works on them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator
+
+from edgephm.errors import did_you_mean
+from edgephm.reading import QUANTITIES, Reading, values_of
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+DISSOLVED = tuple(quantity for quantity in QUANTITIES if quantity != "oil_temp")
+
+
+def _one_of(known: Sequence[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in known:
+            raise ValueError(f"should be one of {', '.join(known)}{did_you_mean(name, known)}")
+        return name
+
+    return AfterValidator(check)
+
+
+Quantity = Annotated[str, _one_of(QUANTITIES)]
+Dissolved = Annotated[str, _one_of(DISSOLVED)]
+
+
+def row_of(by_quantity: Mapping[str, float], otherwise: float = 0.0) -> Floats:
+    return np.array([by_quantity.get(quantity, otherwise) for quantity in QUANTITIES])
+
+
+def columns_of(quantities: Sequence[str]) -> Mask:
+    return np.isin(QUANTITIES, quantities)
+
+
+@dataclass(frozen=True)
+class Series:
+    times: Floats  # seconds, oldest first
+    values: Floats  # a row a time, encoded as a reading's values are; all absent while the monitor is off
+
+    @classmethod
+    def of(cls, readings: Sequence[Reading]) -> Self:
+        return cls(np.array([each.time for each in readings]), np.array([each.values for each in readings]))
+
+    def __iter__(self) -> Iterator[tuple[float, dict[str, float]]]:
+        """Yield each time with the values that are present."""
+        for time, row in zip(self.times, self.values, strict=True):
+            values = zip(QUANTITIES, row.tolist(), strict=True)
+            yield float(time), {quantity: value for quantity, value in values if not math.isnan(value)}
+
+    @property
+    def span(self) -> float:
+        return float(self.times[-1] - self.times[0])
+
+    @property
+    def interval(self) -> float:
+        """The usual time between readings."""
+        return float(np.median(np.diff(self.times))) if len(self.times) > 1 else math.inf
+
+    @property
+    def quantities(self) -> list[str]:
+        """Those that have a value somewhere."""
+        return [name for name, column in zip(QUANTITIES, self.values.T, strict=True) if not np.isnan(column).all()]
+
+    def starting(self, start: float) -> "Series":
+        return Series(self.times - self.times[0] + start, self.values)
+
+    def between(self, after: float = -math.inf, until: float = math.inf) -> "Series":
+        kept = (self.times > after) & (self.times <= until)
+        return Series(self.times[kept], self.values[kept])
+
+    def readings(self, transformer: str) -> list[Reading]:
+        return [Reading(transformer, time, values_of(present)[0]) for time, present in self if present]
