@@ -96,7 +96,7 @@ def watch(
     broker, patience = Broker(settings), _seconds("--offline-after", offline_after, least=0)
     timeout, interval = _seconds("--exec-timeout", exec_timeout), _seconds("--repeat", repeat)
     bell = Bell(command, timeout, interval, Delivered(memory)) if command else None
-    with _printers(output or (Format.TABLE if sys.stdout.isatty() else Format.JSONL)) as (show, draw):
+    with printers(output or (Format.TABLE if sys.stdout.isatty() else Format.JSONL)) as (show, draw):
         asyncio.run(
             _until_stopped(
                 lambda: Watcher(broker, followed, show, draw, bell=bell, offline_after=patience, session=session)
@@ -140,13 +140,16 @@ def _seconds(flag: str, text: str, least: float = 0.1) -> float:
 
 
 @contextlib.contextmanager
-def _printers(output: Format) -> Iterator[tuple[Callable[["Event"], None], Callable[["Fleet"], None] | None]]:
+def printers(
+    output: Format, caption: str = ""
+) -> Iterator[tuple[Callable[["Event"], None], Callable[["Fleet"], None] | None]]:
+    """Yield a Watcher's `show` and `draw` for this format."""
     from edgephm.cli.printing import csv_line, print_records, write
 
     if output is Format.TABLE:
         from edgephm.cli.live import LiveView
 
-        with LiveView() as view:
+        with LiveView(caption) as view:
             yield view.show, view.draw if sys.stdout.isatty() else None
     elif output is Format.JSONL:
         yield (lambda event: print_records([event], output, _COLUMNS)), None

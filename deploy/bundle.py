@@ -1,0 +1,84 @@
+#!/usr/bin/env python3
+"""Builds one archive that installs edgephm on a gateway with no internet. Needs uv, pip and a package index."""
+
+import argparse
+import hashlib
+import importlib.util
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent
+GLIBC_MINOR = 28  # Debian 10, Ubuntu 20.04, RHEL 8 and later
+_OLDEST_GLIBC_MINOR = 5
+
+
+def build(machine: str, python: str, destination: Path) -> Path:
+    with tempfile.TemporaryDirectory() as work:
+        wheels = Path(work, "wheels")
+        _tool("uv", "build", "--quiet", "--wheel", "--no-create-gitignore", "--out-dir", wheels, SOURCE)
+        [own] = wheels.iterdir()
+        _download(_resolve(machine, python, Path(work)), machine, python, wheels)
+        version = own.name.split("-")[1]
+        manifest = {
+            "format": 1,
+            "machine": machine,
+            "python": python,
+            "wheels": {
+                wheel.name: hashlib.sha256(wheel.read_bytes()).hexdigest() for wheel in sorted(wheels.iterdir())
+            },
+        }
+        Path(work, "bundle.json").write_text(json.dumps(manifest, indent=2) + "\n")
+        name = f"edgephm-{version}-{machine}-py{python}"
+        # Wheels are compressed already.
+        with tarfile.open(draft := Path(work, f"{name}.tar"), "w") as archive:
+            for path in (wheels, Path(work, "bundle.json"), *(SOURCE / part for part in ("deploy", "systemd", "docs"))):
+                archive.add(path, f"{name}/{path.name}", filter=_as_roots)
+        destination.mkdir(parents=True, exist_ok=True)
+        return Path(shutil.move(draft, destination / draft.name))
+
+
+def _resolve(machine: str, python: str, work: Path) -> Path:
+    """pip would judge markers such as Numba's by this machine and this Python; uv judges them by the target's."""
+    (installer := work / "installer.in").write_text("pip\n")  # a gateway may have neither pip nor ensurepip
+    target = ("--python-platform", f"{machine}-manylinux_2_{GLIBC_MINOR}", "--python-version", python)
+    options = ("--quiet", "--python", sys.executable, "--only-binary", ":all:", "--generate-hashes")
+    _tool("uv", "pip", "compile", *options, *target, "-o", work / "pins.txt", SOURCE / "pyproject.toml", installer)
+    return work / "pins.txt"
+
+
+def _download(pins: Path, machine: str, python: str, wheels: Path) -> None:
+    tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(GLIBC_MINOR, _OLDEST_GLIBC_MINOR - 1, -1))]
+    target = (*(f"--platform={tag}_{machine}" for tag in tags), "--python-version", python, "--implementation", "cp")
+    _tool("pip", "download", "--quiet", "--no-deps", "--only-binary", ":all:", *target, "-r", pins, "--dest", wheels)
+
+
+def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    """Unpacked by root, the files must not belong to whoever has the builder's user id there."""
+    member.uid = member.gid = 0
+    member.uname = member.gname = "root"
+    return None if member.name.endswith("__pycache__") else member
+
+
+def _tool(name: str, *arguments: str | Path) -> None:
+    if not importlib.util.find_spec(name):
+        sys.exit(f"{name} is needed: run this with the Python of an environment that has it, such as .venv/bin/python")
+    if subprocess.run([sys.executable, "-m", name, *arguments], check=False).returncode:
+        sys.exit(f"{name} failed, so no bundle was written")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--machine", required=True, choices=("x86_64", "aarch64"), help="uname -m on the gateway")
+    parser.add_argument("--python", required=True, choices=("3.11", "3.12", "3.13"), help="python3 -V on the gateway")
+    parser.add_argument("--output", type=Path, default=Path("dist"), metavar="DIR", help="by default, dist")
+    arguments = parser.parse_args()
+    print(build(arguments.machine, arguments.python, arguments.output))
+
+
+if __name__ == "__main__":
+    main()

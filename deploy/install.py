@@ -1,0 +1,338 @@
+#!/usr/bin/env python3
+"""Installs or upgrades edgephm as a service, from an unpacked bundle or a checkout. Safe to run again at any point.
+
+Each release has a folder of its own, and is built and checked while the old one runs. One symbolic link then changes.
+The service runs on the Python that runs this script.
+"""
+
+from __future__ import annotations  # so that an older Python gets as far as the message about itself
+
+import argparse
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import platform
+import pwd
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+NAME = "edgephm"
+DAEMON, WATCH = "edgephm.service", "edgephm-watch.service"
+SUPPORTED_PYTHONS = ("3.11", "3.12", "3.13")
+PYTHON = "{}.{}".format(*sys.version_info)
+SNAPSHOTS_KEPT = 3
+
+_CARRIED = ("deploy", "systemd", "docs")
+_CODE = ("pyproject.toml", "edgephm", "simulator")
+_COMPLETE = ".complete"
+
+
+class InstallError(Exception):
+    """The message is for the user."""
+
+
+@dataclass
+class Host:
+    """The machine, or a scratch root, which has no account and no service manager."""
+
+    root: Path
+    account: pwd.struct_passwd | None = None
+    systemctl: str | None = None
+
+    def __post_init__(self) -> None:
+        self.home = self.root / "opt/edgephm"
+        self.current = self.home / "current"
+        self.releases = self.home / "releases"
+        self.scratch = self.home / "tmp"  # /tmp is often small, and in memory
+        self.command = self.root / "usr/local/bin/edgephm"
+        self.units = self.root / "etc/systemd/system"
+        self.config = self.root / "etc/edgephm/edgephm.toml"
+        self.state = self.root / "var/lib/edgephm"
+        self.cache = self.root / "var/cache/edgephm"
+        self.snapshots = self.root / "var/backups/edgephm"
+
+    def run(self, *command: str | Path, as_service: bool = False) -> None:
+        account = self.account if as_service else None
+        environment = {key: value for key, value in os.environ.items() if not key.startswith(("EDGEPHM_", "PYTHON"))}
+        # Root never loads compiled code from a folder that the service can write.
+        environment |= {"TMPDIR": str(self.scratch), "NUMBA_CACHE_DIR": str(self.cache if as_service else self.scratch)}
+        if self.root != Path("/"):
+            environment["EDGEPHM_STATE_DIR"] = str(self.state)
+        try:
+            subprocess.run(
+                command,
+                check=True,
+                cwd=self.root,
+                env=environment,
+                user=account and account.pw_uid,
+                group=account and account.pw_gid,
+                extra_groups=[] if account else None,
+            )
+        except subprocess.CalledProcessError:
+            raise InstallError(f"this failed: {' '.join(map(str, command))}") from None
+        except PermissionError:
+            raise InstallError(
+                f"{command[0]} cannot be run as the service's user; install with a Python that every user may read"
+            ) from None
+
+    def control(self, *arguments: str) -> None:
+        if self.systemctl:
+            self.run(self.systemctl, *arguments)
+
+    def running(self) -> list[str]:
+        """The units that nobody has stopped, even if they keep failing."""
+        if not self.systemctl:
+            return []
+        states = subprocess.run([self.systemctl, "is-active", DAEMON, WATCH], capture_output=True, text=True).stdout
+        return [unit for unit, state in zip((DAEMON, WATCH), states.split()) if state not in ("inactive", "failed")]  # noqa: B905
+
+    def give(self, path: Path, mode: int, *, group_only: bool = False) -> None:
+        path.chmod(mode)
+        if self.account:
+            os.chown(path, 0 if group_only else self.account.pw_uid, self.account.pw_gid)
+
+
+def install(host: Host, source: Path, *, start: bool = True) -> None:
+    previous = host.current.resolve() if host.current.exists() else None
+    release = host.releases / _release_name(source)
+    _lay_out(host, source)
+    try:
+        if not (release / _COMPLETE).exists():
+            _build(host, source, release)
+        _say("Checking the configuration")
+        host.run(release / "bin/edgephm", "check", "-c", host.config)
+        _say("Compiling the kernels, which takes minutes on a small board")
+        host.run(release / "bin/edgephm", "run", "--warm", as_service=True)
+        if previous and previous != release:
+            _upgrade(host, previous, release)
+        else:
+            _activate(host, release)
+    except BaseException:
+        if host.current.resolve() != release:
+            shutil.rmtree(release, ignore_errors=True)
+        raise
+    if previous != release:
+        _prune(host, release, previous)
+    if start and previous in (None, release):
+        host.control("enable", "--now", DAEMON)
+    _say(f"edgephm {release.name} is installed. Its configuration is {host.config}")
+
+
+def uninstall(host: Host) -> None:
+    if installed := [unit for unit in (DAEMON, WATCH) if (host.units / unit).exists()]:
+        host.control("disable", "--now", *installed)
+    for unit in installed:
+        (host.units / unit).unlink()
+    host.control("daemon-reload")
+    if host.command.is_symlink():
+        host.command.unlink()
+    for folder in (host.cache, host.home):
+        if folder.exists():
+            shutil.rmtree(folder)
+    _say(f"Uninstalled. Kept: {host.config.parent}, {host.state}, {host.snapshots} and the account that owns them")
+
+
+def _release_name(source: Path) -> str:
+    """The same files on the same Python give the same name, so installing them again builds nothing."""
+    digest = hashlib.sha256(f"{PYTHON} {sys.base_prefix}".encode())
+    for part in ("bundle.json", *_CARRIED, *_CODE):
+        for path in (source / part, *sorted((source / part).rglob("*"))):
+            if path.is_file() and "__pycache__" not in path.parts:
+                digest.update(bytes(path.relative_to(source)) + path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def _lay_out(host: Host, source: Path) -> None:
+    """Create what is missing of the folders and the configuration, and leave alone what is there."""
+    for folder in (host.releases, host.scratch, host.units, host.command.parent, host.config.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    for folder in (host.state, host.cache, host.snapshots):
+        folder.mkdir(parents=True, exist_ok=True)
+        host.give(folder, 0o750)
+    if not host.config.exists():
+        sample = (source / "deploy/edgephm.toml").read_text(encoding="utf-8")
+        _write(host.config, sample.replace('"/var/lib/edgephm"', json.dumps(str(host.state), ensure_ascii=False)))
+        host.give(host.config, 0o640, group_only=True)
+    if not (watch_settings := host.config.with_name("watch.env")).exists():
+        _write(watch_settings, (source / "deploy/watch.env").read_text(encoding="utf-8"))
+        watch_settings.chmod(0o600)
+
+
+def _build(host: Host, source: Path, release: Path) -> None:
+    _say(f"Building {release}")
+    venv.create(release, clear=True, symlinks=True)
+    python, options = release / "bin/python", ("--quiet", "--no-cache-dir", "--disable-pip-version-check")
+    if (source / "bundle.json").exists():
+        wheels = _verified_wheels(source)
+        [pip] = [wheel for wheel in wheels if wheel.name.startswith("pip-")]
+        wheels.remove(pip)
+        host.run(python, pip / "pip", "--isolated", "install", *options, "--no-index", "--no-deps", *wheels)
+    else:
+        try:
+            host.run(python, "-m", "ensurepip")
+        except InstallError:
+            raise InstallError(
+                "this Python cannot install pip; add the package python3-venv, or use a bundle"
+            ) from None
+        host.run(python, "-m", "pip", "install", *options, "--prefer-binary", source)
+    for part in _CARRIED:
+        shutil.copytree(source / part, release / part, ignore=shutil.ignore_patterns("__pycache__"))
+    host.run("chmod", "-R", "a+rX,go-w", release)
+    host.run("sync", "--file-system", release)
+    (release / _COMPLETE).touch()
+
+
+def _verified_wheels(source: Path) -> list[Path]:
+    manifest = json.loads((source / "bundle.json").read_bytes())
+    if (manifest["machine"], manifest["python"]) != (platform.machine(), PYTHON):
+        raise InstallError(
+            f"this bundle is for {manifest['machine']} and Python {manifest['python']}; "
+            f"build one with --machine {platform.machine()} --python {PYTHON}"
+        )
+    wheels = [source / "wheels" / name for name in manifest["wheels"]]
+    for wheel in wheels:
+        if not wheel.exists() or hashlib.sha256(wheel.read_bytes()).hexdigest() != manifest["wheels"][wheel.name]:
+            raise InstallError(f"{wheel} is missing or damaged; copy the bundle again")
+    return wheels
+
+
+def _activate(host: Host, release: Path) -> None:
+    for unit in (DAEMON, WATCH):
+        _write(host.units / unit, (release / "systemd" / unit).read_text(encoding="utf-8"))
+    _link(host.current, release)
+    _link(host.command, host.current / "bin/edgephm")
+    host.control("daemon-reload")
+
+
+def _upgrade(host: Host, previous: Path, release: Path) -> None:
+    running, snapshot = host.running(), None
+    try:
+        if running:
+            host.control("stop", *running)
+        snapshot = _take_snapshot(host, release)
+        _activate(host, release)
+        if running:
+            host.control("start", *running)
+    except BaseException:
+        _say("The upgrade failed; going back to the release before it")
+        _go_back(host, previous, running, snapshot)
+        raise
+
+
+def _take_snapshot(host: Host, release: Path) -> Path | None:
+    """The new release makes the copy, which changes nothing, since the old one may be why this is an upgrade."""
+    import tomllib
+
+    configured = tomllib.loads(host.config.read_text(encoding="utf-8-sig")).get("state_dir", host.state)
+    state = host.config.parent / configured if host.root == Path("/") else host.state
+    if not (state / "edgephm.db").exists():
+        return None
+    snapshot = host.snapshots / time.strftime(f"%Y%m%dT%H%M%SZ-before-{release.name}.db", time.gmtime())
+    host.run(release / "bin/edgephm", "backup", snapshot, "-c", host.config, as_service=True)
+    return snapshot
+
+
+def _go_back(host: Host, previous: Path, running: list[str], snapshot: Path | None) -> None:
+    if running:
+        host.control("stop", *running)
+    _activate(host, previous)
+    if not running:
+        return
+    try:
+        host.control("start", *running)
+    except InstallError:
+        if not snapshot:
+            raise
+        # Only now, since the store may hold newer readings: the new release had converted it, or harmed it.
+        host.control("stop", *running)
+        host.run(previous / "bin/edgephm", "restore", snapshot, "-c", host.config, as_service=True)
+        host.control("start", *running)
+
+
+def _prune(host: Host, release: Path, previous: Path | None) -> None:
+    for old in set(host.releases.iterdir()) - {release, previous}:
+        shutil.rmtree(old)
+    for snapshot in sorted(host.snapshots.glob("*-before-*.db"))[:-SNAPSHOTS_KEPT]:
+        snapshot.unlink()
+    older = ("-type", "f", "!", "-newer", release / _COMPLETE)
+    host.run("find", host.cache, "-mindepth", "1", "(", *older, "-o", "-empty", ")", "-delete", as_service=True)
+
+
+def _write(path: Path, text: str) -> None:
+    with (draft := path.with_name(f".{path.name}.new")).open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def _link(link: Path, target: Path) -> None:
+    (draft := link.with_name(f".{link.name}.new")).unlink(missing_ok=True)
+    draft.symlink_to(os.path.relpath(target, link.parent.resolve()))
+    draft.replace(link)
+
+
+def _say(words: str) -> None:
+    with contextlib.suppress(OSError):  # the terminal has gone
+        print(words, file=sys.stderr, flush=True)
+
+
+def _this_machine(source: Path) -> Host:
+    if os.geteuid() != 0:
+        raise InstallError("run this as root, or try it with --root DIR")
+    if not Path("/run/systemd/system").is_dir():
+        raise InstallError("systemd is not running here; to lay the files out anyway, give --root DIR")
+    subprocess.run(["systemd-sysusers", source / "systemd/edgephm.sysusers"], check=True)
+    return Host(Path("/"), pwd.getpwnam(NAME), "systemctl")
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    if PYTHON not in SUPPORTED_PYTHONS:
+        raise InstallError(f"edgephm needs Python {', '.join(SUPPORTED_PYTHONS)}, and this is {PYTHON}")
+    source = Path(__file__).resolve().parent.parent
+    root = arguments.root.resolve()
+    host = _this_machine(source) if root == Path("/") else Host(root)
+    host.home.mkdir(parents=True, exist_ok=True)
+    try:
+        fcntl.flock(os.open(host.home, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InstallError("another installer is running") from None
+    try:
+        if arguments.uninstall:
+            uninstall(host)
+        else:
+            install(host, source, start=not arguments.no_start)
+    finally:
+        shutil.rmtree(host.scratch, ignore_errors=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--uninstall", action="store_true", help="remove the program; keep data and configuration")
+    parser.add_argument("--no-start", action="store_true", help="do not enable or start the daemon")
+    parser.add_argument(
+        "--root", type=Path, default=Path("/"), metavar="DIR", help="touch nothing outside DIR: no account, no service"
+    )
+    arguments = parser.parse_args()
+    os.umask(0o022)
+    # A dropped SSH session must not leave the service stopped halfway through an upgrade.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _run(arguments)
+    except (InstallError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"install: {error}")
+    except KeyboardInterrupt:
+        sys.exit("install: interrupted")
+
+
+if __name__ == "__main__":
+    main()

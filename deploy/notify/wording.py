@@ -1,0 +1,31 @@
+"""What the sample commands share: reading a call from `edgephm watch --exec`, and putting it into words."""
+
+import json
+import os
+import sys
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Call:
+    event: dict[str, object]
+    subject: str
+    body: str
+
+
+def read_call() -> Call:
+    event = json.load(sys.stdin.buffer)
+    words = (
+        f"Reminder {event['reminder']}:" if event.get("reminder") else "",
+        event["severity"].upper(),
+        f"{event['gateway']}/{event['transformer']}:",
+        event["alarm"],
+        event["event"],
+        f"({event['fault']})" if event.get("fault") else "",
+    )
+    body = f"{event['message']}\n\n{event['advice']}\n\nAt {event['time']}, event {event['id']}\n"
+    return Call(event, " ".join(" ".join(words).split()), body)  # one line, whatever the names hold
+
+
+def required(variable: str) -> str:
+    return os.environ.get(variable) or sys.exit(f"set the variable {variable}")
