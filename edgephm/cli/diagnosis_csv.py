@@ -1,5 +1,6 @@
 """Diagnoses as CSV, made a column at a time, since a row at a time would take ten times as long."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Final
@@ -13,7 +14,7 @@ from edgephm.cli.printing import csv_line
 from edgephm.diagnosis.answers import ANSWERS, METHODS
 from edgephm.diagnosis.diagnoser import Diagnoser, Findings
 from edgephm.diagnosis.notes import note_words
-from edgephm.reading import FAULTS, OIL_TEMP, QUANTITIES
+from edgephm.reading import FAULTS, QUANTITIES
 from edgephm.sources.cells import spell_value
 from edgephm.sources.files import Batch
 from edgephm.times import DAY, iso
@@ -24,6 +25,7 @@ COLUMNS: Final = (
     *(*METHODS, "unfamiliar", "notes"),
 )
 
+_BELOW_LIMIT: Final = re.compile(rb"-(?<!e-)(?=[^,\]]*,)")  # any minus sign but the last column's, the temperature
 _STEPS: Final = 1000  # of a probability
 # The cell for each code, with its comma. Each table ends in an empty cell, which the code -1 finds.
 _STATUSES: Final = np.array([b",", b"1,", b"2,", b"3,"])
@@ -81,15 +83,8 @@ def _spelled(numbers: NDArray[np.float64], spell: Callable[[float], str]) -> NDA
 
 def _values(batch: Batch) -> list[bytes]:
     """JSON's numbers are CSV's too, and its encoder is the fastest at hand."""
-    concentrations = (
-        msgspec.json.encode(batch.values[:, :OIL_TEMP].tolist()).replace(b",-", b",<").replace(b"[-", b"[<")
-    )
-    temperatures = msgspec.json.encode(batch.values[:, OIL_TEMP].tolist())
-    halves = (
-        concentrations[2:-2].replace(b"null", b"").split(b"],["),
-        temperatures[1:-1].replace(b"null", b"").split(b","),
-    )
-    lines = list(map(b",".join, zip(*halves, strict=True)))
+    text = _BELOW_LIMIT.sub(b"<", msgspec.json.encode(batch.values.tolist())).translate(None, b"null")
+    lines = text.removeprefix(b"[[").removesuffix(b"]]").split(b"],[")
     for index in np.flatnonzero(np.isin(batch.rows, list(batch.invalid))).tolist() if batch.invalid else ():
         values = {
             name: value for name, value in zip(QUANTITIES, batch.values[index].tolist(), strict=True) if value == value

@@ -3,10 +3,9 @@
 import inspect
 import sys
 from collections.abc import Callable
-from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Literal, cast
 from zoneinfo import ZoneInfo
 
 import typer
@@ -21,22 +20,6 @@ FILE_HELP = "CSV, TSV, a workbook or JSON lines; - for standard input."
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
 
 
-class _DateOrder(StrEnum):
-    DMY = "dmy"
-    MDY = "mdy"
-    YMD = "ymd"
-
-
-class _Decimal(StrEnum):
-    POINT = "point"
-    COMMA = "comma"
-
-
-class _Origin(StrEnum):
-    MONITOR = "monitor"
-    LAB = "lab"
-
-
 def _flag(help_text: str, metavar: str | None = None) -> OptionInfo:
     return cast(OptionInfo, typer.Option(help=help_text, metavar=metavar, rich_help_panel="Reading the file"))
 
@@ -48,10 +31,12 @@ def _file_options(
     ] = None,
     columns_with: Annotated[str | None, _flag("Take gases only from headers that hold this text.", "TEXT")] = None,
     sheet: Annotated[str | None, _flag("Read only this sheet of a workbook.", "NAME")] = None,
-    origin: Annotated[_Origin | None, _flag("Who measured the gases; by default, told from the intervals.")] = None,
-    date_order: Annotated[_DateOrder | None, _flag("The order of day, month and year in 01/02/2026.")] = None,
+    origin: Annotated[Origin | None, _flag("Who measured the gases; by default, told from the intervals.")] = None,
+    date_order: Annotated[DateOrder | None, _flag("The order of day, month and year in 01/02/2026.")] = None,
     timezone: Annotated[str | None, _flag("The zone of times that state none, such as Asia/Shanghai.", "ZONE")] = None,
-    decimal: Annotated[_Decimal | None, _flag("The decimal mark, where 1,234 could be read either way.")] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, _flag("The decimal mark, where 1,234 could be read either way.")
+    ] = None,
     encoding: Annotated[str | None, _flag("The text's encoding, such as cp1252 or gbk.", "NAME")] = None,
 ) -> FileOptions:
     return FileOptions(
@@ -59,10 +44,10 @@ def _file_options(
         columns_with=columns_with,
         sheet=sheet,
         transformer=transformer,
-        origin=cast(Origin, origin.value) if origin else None,
-        date_order=cast(DateOrder, date_order.value) if date_order else None,
+        origin=origin,
+        date_order=date_order,
         zone=_zone(timezone) if timezone else None,
-        decimal={_Decimal.POINT: ".", _Decimal.COMMA: ",", None: None}[decimal],
+        decimal={"point": ".", "comma": ",", None: None}[decimal],
         encoding=encoding,
         tell=lambda remark: print(printable(remark), file=sys.stderr),
     )

@@ -31,7 +31,7 @@ def print_records(records: Iterable[object], output: Format, columns: Sequence[s
         return
     paths = [column.split(".") for column in columns]
     rows = ([_field(record, path) for path in paths] for record in map(msgspec.to_builtins, records))
-    headers = [path[-1] for path in paths]
+    headers: list[object] = [path[-1] for path in paths]
     if output is Format.CSV:
         write(csv_line(row).encode() + b"\n" for row in chain([headers], rows))
     else:
@@ -88,7 +88,7 @@ def _text(value: object) -> str:
             return msgspec.json.encode(value).decode()
 
 
-def _table(headers: list[str], rows: Iterator[list[object]]) -> Iterator[str]:
+def _table(headers: list[object], rows: Iterator[list[object]]) -> Iterator[str]:
     """Align the columns, numbers to the right. In a terminal the last column wraps within itself."""
     head = list(islice(rows, _MEASURED_ROWS))
     if not head:

@@ -6,7 +6,7 @@ from typing import Final
 from urllib.parse import quote, unquote
 
 from edgephm.reading import ABSENT, Invalid, checked
-from edgephm.sources.names import fold
+from edgephm.sources.names import Unit, fold
 
 MAX_RAW: Final = 80
 NOT_MEASURED: Final = "n/a"
@@ -14,25 +14,26 @@ DASHES: Final = frozenset("-‐‑‒–—−－")
 # One mark and three digits: a thousand and more in one country, one and a bit in the next.
 AMBIGUOUS: Final = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
+_PPM: Final = Unit()
 _CONVERTED_PLACES: Final = 9
 _NOT_DETECTED: Final = re.compile(
-    r"n[./ ]{0,2}d\.?|n\.?n\.?|bdl|bld|<? ?(?:m?dl|lo[dq]|ld|lq|rl)|nil|traces?|tr\.?|tra[zc][ao]s?|not? ?detect(?:ed|able|ado)"
-    r"|non[- ]?detect(?:ed)?|undetected|nao detectado|未检出|未检测到|未测出|痕量|微量|无"
+    r"n[./ ]{0,2}d\.?|n\.?n\.?|bdl|bld|<? ?(?:m?dl|lo[dq]|ld|lq|rl)|nil|traces?|tr\.?|tra[zc][ao]s?"
+    r"|(?:not?|non|nao|un)[- ]?detect(?:ed|able|ado)?|未检出|未检测到|未测出|痕量|微量|无"
 )
 _NOT_MEASURED: Final = re.compile(
     r"|[-‐–—−_*?/. ]+|#?n[./]?[amt]\.?|nan|null|none|missing|no data|not (?:measured|tested|available)|s/d|未测|未检测"
 )
 _NUMBER: Final = re.compile(
-    r"(?P<sign>[<≤]=?|[-−+]|) ?(?P<digits>[\d.,' ’]*\d[.,]?)(?P<exponent>e[-+]?\d+)? ?(?:ppmv?|[μu]l/l|°c)?\*?"
+    r"(?P<sign>[<≤>≥]=?|[-−+]|) ?(?P<digits>[\d.,' ’]*\d[.,]?)(?P<exponent>e[-+]?\d+)? ?(?:ppmv?|[μu]l/l|°c)?\*?"
 )
 _GROUPED: Final = re.compile(r"[1-9]\d{0,2}([.,' ’])(?:\d{2,3}\1)*\d{3}")
 _MARKED_INVALID: Final = re.compile(r"invalid \((?P<reason>.*?)\): (?P<raw>.*)", re.DOTALL)
 
 
-def parse_value(quantity: str, text: str, decimal: str = ".", scale: float = 1, offset: float = 0) -> float | Invalid:
-    """Return a value in a reading's encoding. `decimal` only settles a number that could be read either way, and
-    `scale` and `offset` turn it into ppm or °C.
+def parse_value(quantity: str, text: str, decimal: str = ".", unit: Unit = _PPM) -> float | Invalid:
+    """Return a value in a reading's encoding. `decimal` only settles a number that could be read either way.
 
+    A value over an instrument's range, `>5000`, is that bound: to leave it out would hide the worst faults.
     An empty cell and a dash are absent here: only their row can tell whether they mean "not detected".
     """
     if marked := _MARKED_INVALID.fullmatch(text):
@@ -49,7 +50,7 @@ def parse_value(quantity: str, text: str, decimal: str = ".", scale: float = 1, 
         return Invalid(raw, "not a number")
     number = float(digits + (match["exponent"] or ""))
     number *= -1 if match["sign"] in ("-", "−") else 1
-    value = checked(quantity, number if scale == 1 else round(number * scale + offset, _CONVERTED_PLACES))
+    value = checked(quantity, number if unit == _PPM else round(number * unit.scale + unit.offset, _CONVERTED_PLACES))
     if isinstance(value, Invalid):
         return Invalid(raw, value.reason)
     if match["sign"].startswith(("<", "≤")):

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
+from operator import iadd
 from typing import Final
 
 from edgephm.sources.files.grid import Grid
 from edgephm.sources.files.header import Header, Row
 
-PART_ROWS: Final = 4096
+PART_CELLS: Final = 32_768
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Part:
 def parts(grid: Grid, header: Header) -> Iterator[Part]:
     rows = islice(grid.rows(), header.body, None)
     width, start = len(header.cells), grid.first_number + header.body
-    while part := list(islice(rows, PART_ROWS)):
+    while part := list(islice(rows, PART_CELLS // width + 1)):
         numbers: Sequence[int] = range(start, start + len(part))
         start += len(part)
         too_wide, too_short = [], []
@@ -35,4 +37,5 @@ def parts(grid: Grid, header: Header) -> Iterator[Part]:
             too_wide = [number for number, row in filled.items() if "".join(row[width:]).strip()]
             numbers = sorted(filled.keys() - too_wide)
             part = [(filled[number] + [""] * width)[:width] for number in numbers]
-        yield Part(numbers, list(zip(*part, strict=True)) or [()] * width, too_wide, too_short)
+        cells = reduce(iadd, part, Row())
+        yield Part(numbers, [cells[index::width] for index in range(width)], too_wide, too_short)

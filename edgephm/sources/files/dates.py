@@ -6,17 +6,16 @@ microseconds, which a float holds exactly; NaN is text that is no time.
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from functools import cache, lru_cache
 from operator import itemgetter
-from typing import Final, get_args
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.config.files import DateOrder
-from edgephm.errors import InputError
 from edgephm.sources.names import fold
 from edgephm.times import DAY, HOUR, MINUTE
 
@@ -33,19 +32,40 @@ _SERIAL_DAYS: Final = (20_000, 80_000)
 _UNIX_SECONDS: Final = (3e8, 7e9)
 _REMEMBERED: Final = 1 << 15
 _LONGEST: Final = 80
-_STRAY_SHARE: Final = 0.05  # of the dates that show their order, so many may be slips of the pen
 
 _MONTHS: Final = (
-    "jan|ene", "fe[bv]", "mar|mrz", "a[pbv]r", "ma[yi]", "jun|juin", "jul|juil", "aug|ago|aou", "se[pt]", "o[cuk]t", "nov",
-    "d[ei][cz]",
-)  # fmt: skip
+    *("jan|ene", "fe[bv]", "mar|mrz", "a[pbv]r", "ma[yi]", "jun|juin"),
+    *("jul|juil", "aug|ago|aou", "se[pt]", "o[cuk]t", "nov", "d[ei][cz]"),
+)
+# Hours ahead of UTC. CST, IST and BST are left out, as each is the name of several zones.
+_ZONES: Final = {
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+    "wet": 0,
+    "west": 1,
+    "cet": 1,
+    "cest": 2,
+    "eet": 2,
+    "eest": 3,
+    "jst": 9,
+    "aest": 10,
+    "aedt": 11,
+    "brt": -3,
+    "edt": -4,
+    "est": -5,
+    "mdt": -6,
+    "mst": -7,
+    "pdt": -7,
+    "pst": -8,
+}
 _FILLER: Final = re.compile(
     r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:del?|of|at)\b|(?<=\d)(?:st|nd|rd|th|t\b)|[年月日]|(?:星期|周)."
 )
 _SPLIT: Final = re.compile(r"^([^:\n]*(?<!\d)(?=\d\d?:)|.*)(.*)", re.MULTILINE)
 _CLOCK_TEXT: Final = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.? ?m\b\.?|h(?:rs)?\b)?"
-    r" ?(?P<zone>(?:z|utc|gmt)? ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?|z|utc|gmt)?"
+    rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
 _CLOCK: Final = re.compile(_CLOCK_TEXT)
 # Rarer ways to write the time of day, and the usual form of each.
@@ -77,49 +97,6 @@ def read_times(cells: Sequence[str], order: DateOrder | None) -> tuple[Floats, N
 
 def is_date(cell: str) -> bool:
     return not np.isnan(read_times([cell], None)[0][0])
-
-
-def settle_order(column: Iterable[Sequence[str]]) -> DateOrder:
-    """Return the order of day, month and year, reading as far down a column as it takes to show."""
-    orders: list[DateOrder] = list(get_args(DateOrder))
-    example = None
-    for cells in column:
-        open_cells = [cells[index] for index in np.flatnonzero(read_times(cells, None)[0] == NEEDS_ORDER).tolist()]
-        if not open_cells:
-            continue
-        times = {order: read_times(open_cells, order)[0] for order in orders}
-        orders = _fitting(times, open_cells)
-        differing = np.flatnonzero(np.ptp([times[order] for order in orders], axis=0) > 0)
-        example = example or (open_cells[differing[0]] if len(differing) else None)
-        if len(orders) == 1:
-            return orders[0]
-    if example:
-        flags = " or ".join(f"--date-order {order}" for order in orders)
-        raise InputError(f"no date shows the order of day and month in {example.strip()!r}; give {flags}")
-    return orders[0]
-
-
-def _fitting(times: dict[DateOrder, Floats], cells: list[str]) -> list[DateOrder]:
-    """Return the orders in which the most cells are dates."""
-    valid = {order: ~np.isnan(read) for order, read in times.items()}
-    if "ymd" in times and _year_is_last(times):
-        del valid["ymd"]
-    most = max(map(np.count_nonzero, valid.values()))
-    best = [order for order in valid if np.count_nonzero(valid[order]) == most]
-    for rival in valid.values():
-        ours, theirs = np.flatnonzero(valid[best[0]] & ~rival), np.flatnonzero(rival & ~valid[best[0]])
-        if len(theirs) > _STRAY_SHARE * len(ours):
-            raise InputError(
-                f"the dates {cells[ours[0]].strip()!r} and {cells[theirs[0]].strip()!r} are in different orders; "
-                "mend them, or give --date-order to read one kind and skip the other"
-            )
-    return best
-
-
-def _year_is_last(times: dict[DateOrder, Floats]) -> bool:
-    """Nearly any 31/12/24 is also a date in 2031, but a log's days taken for years scatter it over decades."""
-    spans = {order: np.ptp(dates) for order, read in times.items() if len(dates := read[~np.isnan(read)])}
-    return len(spans) > 1 and spans.get("ymd", math.inf) > min(spans.values())
 
 
 def _look_up(cells: Sequence[str], order: DateOrder | None) -> tuple[Floats, NDArray[np.bool_]]:
@@ -203,4 +180,5 @@ def _clock(text: str) -> complex:
         return math.nan
     ahead = int(match["hours"] or 0) * HOUR + int(match["minutes"] or 0) * MINUTE
     seconds -= -ahead if match["sign"] == "-" else ahead
-    return complex(round(seconds * MICRO), bool(match["zone"]))
+    seconds -= 0 if match["sign"] else _ZONES.get(match["zone"], 0) * HOUR
+    return complex(round(seconds * MICRO), bool(match["zone"] or match["sign"]))

@@ -11,17 +11,16 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Final, Self
+from typing import Final, Self, TextIO
 
 import chardet
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.sources.files.header import HEAD_ROWS, Row, quantities_named
-from edgephm.sources.files.json_lines import json_rows
+from edgephm.sources.files.json_lines import OpenText, json_rows
 
 STDIN: Final = Path("-")
-MAX_LINE: Final = 1 << 20
 
 _ENCODINGS: Final = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 _SAMPLE_BYTES: Final = 1 << 16
@@ -68,31 +67,38 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
     if sample.startswith(_WORKBOOK_SIGNATURES):
         from edgephm.sources.files.workbook import read_sheets
 
-        return [Grid(partial(iter, rows), sheet) for sheet, rows in read_sheets(path, options.sheet).items()]
+        return [Grid(partial(iter, rows), sheet) for sheet, rows in read_sheets(path, options.sheet).items() if rows]
+    if len(sample) == _SAMPLE_BYTES and b"\n" not in sample and b"\r" not in sample:
+        raise InputError(f"its first line is longer than {_SAMPLE_BYTES >> 10} KiB, so it is no table")
     encoding = options.encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-    lines = partial(_lines, path, encoding)
-    head = list(islice(lines(), HEAD_ROWS))
+    if sample and not encoding:
+        raise InputError("is neither text nor a workbook; if it is text, give its --encoding")
+    text = partial(_text, path, encoding)
+    with text() as lines:
+        head = list(islice(lines, HEAD_ROWS))
     if "".join(head).lstrip().startswith("{"):
-        return [Grid(json_rows(lines), row_word="line", first_number=0)]
+        return [Grid(json_rows(text), row_word="line", first_number=0)]
     separator = _separator(head)
-    return [Grid(lambda: _split(lines(), separator), separator=separator)]
+    return [Grid(partial(_split, text, separator), separator=separator)]
 
 
-def _lines(path: Path, encoding: str | None) -> Iterator[str]:
+@contextmanager
+def _text(path: Path, encoding: str | None) -> Iterator[TextIO]:
     try:
         with path.open(encoding=encoding, errors="backslashreplace", newline="") as file:
-            yield from iter(partial(file.readline, MAX_LINE), "")
+            yield file
     except (LookupError, UnicodeError) as error:
         raise InputError(f"--encoding {encoding}: {error}") from None
 
 
-def _split(lines: Iterator[str], separator: str) -> Iterator[Row]:
-    # Strict, or one stray quotation mark would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        yield from reader
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num} is not CSV ({error}); look for a stray quotation mark") from None
+def _split(text: OpenText, separator: str) -> Iterator[Row]:
+    with text() as lines:
+        # Strict, or one stray quotation mark would swallow the rows after it.
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            yield from reader
+        except csv.Error as error:
+            raise InputError(f"line {reader.line_num} is not CSV ({error}); look for a stray quotation mark") from None
 
 
 def _separator(head: list[str]) -> str:

@@ -8,7 +8,7 @@ from typing import Final
 
 from edgephm.reading import QUANTITIES, Invalid
 from edgephm.sources.cells import parse_value
-from edgephm.sources.names import heading_of, is_derived, without_unit, words_of
+from edgephm.sources.names import heading_of, without_unit, words_of
 
 Row = list[str]
 
@@ -41,13 +41,15 @@ def column_called(name: str, cells: Row) -> int | None:
 def find_header(head: list[Row], flagged: Mapping[str, str]) -> Header | None:
     """Return the row that names the most gases before values begin, or None if no row names one."""
     chosen = [name for field, name in flagged.items() if field in QUANTITIES and name]
-    found, columns = None, set[int]()
+    found, columns, values_began = None, set[int](), False
     for index, row in enumerate(head):
         named = {*quantities_named(row).values(), *_indexes((name for name in chosen if not name.isdecimal()), row)}
-        if _has_values(row, columns) and len(named) < 2:
-            break
-        if named and len(named) >= len(columns):
-            found, columns = index, named
+        if _has_values(row, columns):
+            values_began = True
+            if len(columns) > 1:  # one gas alone may be a title's
+                break
+        elif named and len(named) >= len(columns) + values_began:
+            found, columns, values_began = index, named, False
     if found is None:
         return _unnamed_header(head, chosen)
     return _joined(head, found, columns)
@@ -67,7 +69,8 @@ def _unnamed_header(head: list[Row], chosen: list[str]) -> Header | None:
     for index, row in enumerate(head):
         if _has_values(row, _indexes(filter(str.isdecimal, chosen), row)):
             over = head[index - 1] if index else []
-            return Header([cell for cell, _ in zip_longest(over, row, fillvalue="")], [], index)
+            cells = [cell for cell, _ in zip_longest(over, row, fillvalue="")]
+            return Header(cells, [""] * len(cells), index)
     return None
 
 
@@ -79,16 +82,30 @@ def _joined(head: list[Row], index: int, columns: set[int]) -> Header:
         cells = [upper if upper == lower else f"{upper} {lower}" for upper, lower in pairs]
         body += 1
     above = head[index - 1] if index else []
-    if len({cell for cell in above if cell.strip()}) < 2:  # a title
+    if len(set(filter(str.strip, above))) < 2 and not any(map(_is_unit, above)):  # a title
         above = []
-    cells = [cell.strip() or upper.strip() for cell, upper in zip_longest(cells, above, fillvalue="")]
+    pairs = zip_longest(cells, above[: len(cells)], fillvalue="")
+    cells = [(f"{cell} {upper}" if _is_unit(upper) or not cell.strip() else cell).strip() for cell, upper in pairs]
     return Header(cells, _spread(above, len(cells)), body)
 
 
+def _is_unit(cell: str) -> bool:
+    return bool(cell.strip()) and not words_of(without_unit(cell))
+
+
 def _continues_header(row: Row, columns: set[int]) -> bool:
+    """Whether a row has no figure in it, and under the gases mostly words that a header would hold."""
+    if any(without_unit(cell).strip()[:1].isdigit() for cell in row):
+        return False
     under = [row[index] for index in columns if index < len(row) and row[index].strip()]
-    explains = [without_unit(cell)[0] != cell or heading_of(cell) or is_derived(cell) for cell in under]
-    return 2 * sum(map(bool, explains)) > len(under) and not _has_values(row, columns)
+    return 2 * sum(map(_explains, under)) > len(under)
+
+
+def _explains(cell: str) -> bool:
+    heading = heading_of(cell) or heading_of(f"H2 {cell}")
+    return isinstance(parse_value("h2", cell), Invalid) and bool(
+        heading and (heading.derived or not heading.qualifiers)
+    )
 
 
 def _spread(above: Row, width: int) -> Row:

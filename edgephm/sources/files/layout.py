@@ -1,6 +1,6 @@
 """Which column holds what: the user's flags first, then what the headers and cells show."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -8,8 +8,8 @@ from edgephm.config.files import FileOptions
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import GASES, QUANTITIES
 from edgephm.sources.files import other_columns as other
-from edgephm.sources.files.gas_columns import GasColumn, gas_columns
-from edgephm.sources.files.header import Header, column_called
+from edgephm.sources.files.gas_columns import gas_columns
+from edgephm.sources.files.header import Header, Row, column_called
 from edgephm.sources.files.other_columns import Column
 
 _FIELDS: Final = (*QUANTITIES, *other.FIELDS)
@@ -18,13 +18,13 @@ _LISTED: Final = 30  # unused columns that are named
 
 @dataclass(frozen=True)
 class Layout:
-    headers: Sequence[str]
-    gases: dict[str, GasColumn]
+    headers: Row
+    gases: dict[str, int]
     others: dict[str, list[int]]  # a time or a name may take several columns
     time_doubt: str | None  # why no column was taken for the time, where several could be
 
     def describe(self) -> str:
-        taken = self.others | {quantity: [column.position] for quantity, column in self.gases.items()}
+        taken = self.others | {quantity: [index] for quantity, index in self.gases.items()}
         pairs = [(field, " + ".join(map(self._name, columns))) for field, columns in taken.items()]
         used = {index for columns in taken.values() for index in columns}
         unused = [self._name(index) for index, header in enumerate(self.headers) if header and index not in used]
@@ -35,14 +35,16 @@ class Layout:
         return repr(" ".join(self.headers[index].split())[:60]) if self.headers[index] else f"column {index + 1}"
 
 
-def find_layout(header: Header, sample: list[Column], options: FileOptions, fields: Sequence[str]) -> Layout:
+def find_layout(
+    header: Header, sample: Sequence[Column], options: FileOptions, fields: Sequence[str], tell: Callable[[str], None]
+) -> Layout:
     """Place the gases and the other `fields` that the caller has a use for."""
     flagged = {field: _flagged(field, name, header) for field, name in options.columns.items()}
-    gases = gas_columns(header, flagged, options)
+    gases = gas_columns(header, flagged, options.columns_with or "", tell)
     if not gases.keys() & GASES:
         listed = ", ".join(repr(cell[:60]) for cell in header.cells[:_LISTED] if cell)
         raise InputError(f"none of {listed} is a gas's concentration; if one is, name it as in --column h2=HEADER")
-    taken = {*flagged.values(), *(column.position for column in gases.values())}
+    taken = {*flagged.values(), *gases.values()}
     free = {index: cells for index, cells in enumerate(sample) if index not in taken}
     others, time_doubt = {}, None
     for field in fields:

@@ -4,30 +4,33 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
+import numpy as np
+
 from edgephm.errors import InputError
-from edgephm.sources.files.dates import is_date
+from edgephm.sources.files.dates import MICRO, is_date, read_times
 from edgephm.sources.names import without_unit, words_of
+from edgephm.times import DAY
 
 Column = Sequence[str]
 
 TIME_FIELDS: Final = ("time", "clock")
 FIELDS: Final = (*TIME_FIELDS, "transformer", "origin", "doubtful_time", "label", "source")
 ORIGINS: Final = {"lab": "lab", "laboratory": "lab", "monitor": "monitor", "online": "monitor"}
-
-_SAMPLED: Final = 20  # cells of a column that are looked at
-_EQUIPMENT: Final = (
+EQUIPMENT: Final = (
     r"(?:power )?transformer|transformador|transformateur|transformator|trafo|xfmr|tx|asset|equip(?:ment|o|amento)?"
     r"|apparatus|变压器|主变|设备"
 )
+
+_SAMPLED: Final = 20  # cells of a column that are looked at
 _IDENTITY: Final = r"id|name|no|n|nr|num(?:ber|ero)?|code|codigo|tag|nombre|nome|del?|do|名称|编号|名|号"
 _SERIAL: Final = r"serial|serie|s ?n|出厂编号|序列号"
 # For each field, patterns for a whole header, the likeliest first.
 _HEADERS: Final = {
     "transformer": (
-        rf"(?:(?:{_IDENTITY}) )*(?:{_EQUIPMENT}) ?(?:{_IDENTITY})?",
-        rf"(?:(?:{_IDENTITY}|{_EQUIPMENT}) )*(?:{_SERIAL}) ?(?:{_IDENTITY})?",
+        rf"(?:(?:{_IDENTITY}) )*(?:{EQUIPMENT}) ?(?:{_IDENTITY})?",
         rf"(?:unit|unidad|unidade|device|monitor|designation) ?(?:{_IDENTITY})?|name|nombre|nome|名称|tag",
     ),
+    "serial": (rf"(?:(?:{_IDENTITY}|{EQUIPMENT}) )*(?:{_SERIAL}) ?(?:{_IDENTITY})?",),
     "place": (
         r"(?:(?:sub ?)?station|site|plant|location|subestacion|subestacao|变电站|站)(?: ?(?:name|id|名称|名))?"
         r"|tank|compartment|phase|fase|相别",
@@ -35,21 +38,26 @@ _HEADERS: Final = {
     "origin": ("origin|source",),
     "doubtful_time": ("doubtful time",),
     "label": (
-        r"labels?|(?:actual|real|true|inspected) (?:fault|label|class|diagnosis)(?: type)?|act|actual|标签|实际故障(?:类型)?",
-        r"fault ?(?:type|class|label|code|name|category)s?|type of fault|tipo de (?:fall[ao]|falha|defe[ci]to)|故障类[型别]",
+        r"labels?|(?:actual|real|true|inspected) (?:fault|label|class|diagnosis)(?: type)?|act|actual|标签|实际故障.*",
+        r"fault ?(?:type|class|label|code|name|category)s?|type of fault|故障类[型别]",
+        r"tipo de (?:fall[ao]|falha|defe[ci]to)",
         r"faults?|class|clase|classe|target|fall[ao]|falha|defe[ci]to|defect|故障|类别",
         r"diagnos(?:is|tico)|type|category|condition|result|status|state|y|类型|状态|诊断(?:结果|结论)?",
     ),
     "source": (r"source|data ?set|reference|fuente|fonte|(?:数据)?来源",),
 }
-_TIME_WORD: Final = r"date|time|timestamp|datetime|sampledate|ts|fecha|hora|horario|hour|data|datum|zeit|uhrzeit|zeitstempel|heure|sampled"
+_TIME_WORD: Final = (
+    r"date|time|timestamp|datetime|sampledate|sampled|ts|fecha|hora|horario|hour|data|datum|zeit|uhrzeit|zeitstempel"
+    r"|heure"
+)
 _ANY_TIME: Final = re.compile(rf"\b(?:{_TIME_WORD})\b|日期|时间|时刻")
 _PLAIN_TIME: Final = re.compile(
-    rf"(?: ?(?:\b(?:{_TIME_WORD}|stamp|sampl(?:e|ing)|collect(?:ed|ion)|measure(?:d|ment)|reading|taken|muestr(?:a|eo)|toma"
-    r"|amostra(?:gem)?|coleta|local|utc|gmt|of|and|on|at|de|da|la|y|e|d+|m+|y+|a+|h+|s+|\d+)\b|日期|时间|时刻|[取采]样|采集|监测))++"
+    rf"(?: ?(?:\b(?:{_TIME_WORD}|stamp|sampl(?:e|ing)|collect(?:ed|ion)|measure(?:d|ment)|reading|taken|toma|coleta"
+    r"|muestr(?:a|eo)|amostra(?:gem)?|local|utc|gmt|of|and|on|at|de|da|la|e|[dmyahs]+|\d+)\b"
+    r"|日期|时间|时刻|[取采]样|采集|监测))++"
 )
 _OTHER_TIME: Final = re.compile(
-    r"manufact|mfg|install|commission|next|due|prev|last|zone|doubtful|fabric|投运|出厂|生产|下次"
+    r"manufact|mfg|install|commission|energi[sz]|next|due|prev|zone|doubtful|fabric|投运|出厂|生产|下次"
 )
 _DATE_PARTS: Final = ("year|ano|年", "month|mes|月", "day|dia|日", "hour|hora|时", "minute|minuto|分")
 
@@ -65,7 +73,9 @@ def columns_headed(field: str, headers: Sequence[str], columns: dict[int, Column
 def name_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
     """Return the column that names the transformer, after any that it takes to tell two of one name apart."""
     filled = {index: cells for index, cells in columns.items() if any(map(str.strip, cells)) and not _are_units(cells)}
+    whole = {index: cells for index, cells in filled.items() if all(cells)}
     candidates = columns_headed("transformer", headers, filled)
+    candidates += columns_headed("serial", headers, whole if candidates else filled)
     if not candidates:
         return []
     name = max(candidates, key=lambda index: len(set(columns[index])))
@@ -127,11 +137,12 @@ def _some(cells: Column) -> list[str]:
 
 
 def _has_clock(cells: Column) -> bool:
-    return any(re.search(r"[1-9]0?:|:0?[1-9]|^\d{5,}[.,]\d|^\d{9}", cell) for cell in _some(cells))
+    times = read_times(_some(cells), "dmy")[0], read_times(_some(cells), "mdy")[0]
+    return bool((np.array(times) % (DAY * MICRO) > 0).any())
 
 
 def _are_units(cells: Column) -> bool:
-    return not any(words_of(without_unit(cell)[0]) for cell in _some(cells))
+    return not any(words_of(without_unit(cell)) for cell in _some(cells))
 
 
 def _splits(places: Column, names: Column) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from operator import attrgetter
 from pathlib import Path
 from typing import Final
@@ -18,12 +18,15 @@ from edgephm.sources.files.dates import Floats
 from edgephm.sources.files.grid import STDIN, Grid, open_grids
 from edgephm.sources.files.header import HEAD_ROWS, Header, find_header, quantities_named
 from edgephm.sources.files.table import Purpose, Table
+from edgephm.times import iso
 
 DIAGNOSIS: Final = Purpose(("time", "transformer", "origin", "doubtful_time"))
 HISTORY: Final = DIAGNOSIS._replace(is_history=True)
 CASES: Final = Purpose(("label", "source"))
 
 _NO_OPTIONS: Final = FileOptions()
+_FEW: Final = 2
+_CLASHING_SHARE: Final = 0.2
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Cases:
 
 def read_batches(path: Path, options: FileOptions = _NO_OPTIONS, purpose: Purpose = DIAGNOSIS) -> Iterator[Batch]:
     """Yield the rows that have gases, in the file's order and in flat memory."""
-    place = "standard input" if path == STDIN else str(path)
+    place = _place(path)
     try:
         with open_grids(path, options) as grids:
             yield from _chosen(_batches(grids, options, purpose, place), options.transformer)
@@ -61,6 +64,8 @@ def read_log(path: Path, options: FileOptions = _NO_OPTIONS) -> Log:
         if history[0].time > history[-1].time:  # so that readings of one time keep their true order too
             history.reverse()
         history.sort(key=attrgetter("time"))
+        if not named:
+            _check_is_one_series(history, path)
     return Log(dict(readings), named)
 
 
@@ -76,30 +81,62 @@ def read_cases(path: Path, options: FileOptions = _NO_OPTIONS) -> Cases:
     return Cases(np.concatenate([batch.values for batch in batches]), texts("label"), texts("source"), rows)
 
 
-def _batches(grids: list[Grid], options: FileOptions, purpose: Purpose, place: str) -> Iterator[Batch]:
-    sheets = [found for grid in grids if (found := _with_header(grid, options))]
-    if not sheets:
+def _check_is_one_series(history: list[Reading], path: Path) -> None:
+    """Several transformers taken for one would look like a fault, and spoil a baseline."""
+    pairs = (pair for pair in pairwise(history) if pair[0].time == pair[1].time)
+    clashes = [one for one, other in pairs if not np.array_equal(one.values, other.values, equal_nan=True)]
+    if len(clashes) > max(_FEW, len(history) * _CLASHING_SHARE):
         raise InputError(
-            f"no header in the first {HEAD_ROWS} rows names a gas, as H2 or Hydrogen would; "
-            "name the columns as in --column h2=HEADER or --column h2=NUMBER"
+            f"{_place(path)}: many rows share a time, such as {iso(clashes[0].time)}; name the column that tells them "
+            "apart with --column transformer=HEADER or --column clock=HEADER, or give --transformer if none does"
         )
-    for grid, header in sheets:
-        table = Table(grid, header, options, purpose, f"{place}, sheet {grid.sheet}" if grid.sheet else place)
-        by_sheet = grid.sheet and len(sheets) > 1 and not options.transformer
-        name = grid.sheet if by_sheet else options.transformer
+
+
+def _place(path: Path) -> str:
+    return "standard input" if path == STDIN else str(path)
+
+
+def _batches(grids: list[Grid], options: FileOptions, purpose: Purpose, place: str) -> Iterator[Batch]:
+    tables = _tables(grids, options, purpose, place)
+    by_sheet = len(tables) > 1 and "transformer" not in options.columns
+    for table in tables:
+        name = table.sheet if by_sheet else options.transformer
         for batch in table.batches():
             yield replace(batch, texts={"transformer": [name] * len(batch), **batch.texts}) if name else batch
 
 
-def _with_header(grid: Grid, options: FileOptions) -> tuple[Grid, Header] | None:
+def _tables(grids: list[Grid], options: FileOptions, purpose: Purpose, place: str) -> list[Table]:
+    """Pass over sheets of notes or limits, saying so, as long as one sheet can be read."""
+    tables, refusals = [], []
+    for grid in grids:
+        try:
+            where = f"{place}, sheet {grid.sheet}" if grid.sheet else place
+            tables.append(Table(*_with_header(grid, options), options, purpose, where))
+        except InputError as error:
+            refusals.append(f"sheet {grid.sheet}: {error}" if grids[1:] else str(error))
+    if not tables:
+        raise InputError("; ".join(refusals) or "is empty")
+    for refusal in refusals:
+        options.tell(f"{place}: skipped {refusal}")
+    return tables
+
+
+def _with_header(grid: Grid, options: FileOptions) -> tuple[Grid, Header]:
     """Find a sheet's header: along a row or, in a report that lists the gases downwards, down a column."""
     across = find_header(list(islice(grid.rows(), HEAD_ROWS)), options.columns)
     if not across or len(quantities_named(across.cells)) == 1:
         turned = grid.transposed()
         down = find_header(list(turned.rows()), options.columns)
-        if down and len(quantities_named(down.cells)) > 1:
+        if down and len(named := quantities_named(down.cells)) > 1:
+            if all(down.cells.count(down.cells[index]) > _FEW for index in named.values()):
+                raise InputError("has one gas on each row; pivot it, so that each gas has a column")
             return turned, down
-    return (grid, across) if across else None
+    if not across:
+        raise InputError(
+            f"no header in the first {HEAD_ROWS} rows names a gas, as H2 or Hydrogen would; "
+            "name the columns as in --column h2=HEADER or --column h2=NUMBER"
+        )
+    return grid, across
 
 
 def _chosen(batches: Iterator[Batch], transformer: str | None) -> Iterator[Batch]:

@@ -15,7 +15,10 @@ class Remarks:
 
     def on_rows(self, numbers: Iterable[int], remark: str) -> None:
         if ordered := sorted(numbers):
-            self.on_table(f"{self._row_word}{'s' if ordered[1:] else ''} {_ranges(ordered)}: {remark}")
+            self.on_table(f"{self.place_of(ordered)}: {remark}")
+
+    def place_of(self, numbers: list[int]) -> str:
+        return f"{self._row_word}{'s' if numbers[1:] else ''} {_ranges(numbers)}"
 
 
 def _ranges(numbers: list[int]) -> str:

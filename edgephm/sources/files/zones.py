@@ -1,7 +1,7 @@
 """Turns the wall clock's times into UTC, through the hour that it repeats when summer time ends."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
@@ -27,7 +27,7 @@ class WallClock:
         self._passing: dict[tuple[str, float], float] = {}  # by transformer and day: the last time in a repeated hour
         self._forwards = 0  # steps forwards in time, less those backwards
 
-    def to_utc(self, times: Floats, names: Sequence[str]) -> Floats:
+    def to_utc(self, times: Floats, name_at: Callable[[int], str]) -> Floats:
         """Convert microseconds, of which none is NaN."""
         if self._zone is UTC or not len(times):
             return times
@@ -36,8 +36,8 @@ class WallClock:
         at_start = np.array([self._ahead(day) for day in days.tolist()])[day_of]
         at_end = np.array([self._ahead(day + DAY, fold=1) for day in days.tolist()])[day_of]
         for index in np.flatnonzero(at_start != at_end).tolist():
-            at_start[index] = self._ahead_on_day_of_change(times[index] / MICRO, names[index])
-        return times - at_start * MICRO
+            at_start[index] = self._ahead_on_day_of_change(times[index] / MICRO, name_at(index))
+        return np.asarray(times - at_start * MICRO)
 
     def _ahead_on_day_of_change(self, time: float, name: str) -> float:
         first, second = self._ahead(time), self._ahead(time, fold=1)

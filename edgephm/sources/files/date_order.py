@@ -1,0 +1,72 @@
+"""Settles whether 01/02/2026 is in January or February, from the rest of its column."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Final, get_args
+
+import numpy as np
+
+from edgephm.config.files import DateOrder
+from edgephm.errors import InputError
+from edgephm.sources.files.dates import MICRO, NEEDS_ORDER, Floats, read_times
+from edgephm.times import as_datetime
+
+_STRAY_SHARE: Final = 0.05  # of the dates that show their order, so many may be slips of the pen
+_MONTHS: Final = 12
+_TOO_MANY_FOR_CHANCE: Final = 5
+
+
+def settle_order(column: Iterable[Sequence[str]]) -> DateOrder:
+    """Return the order of day, month and year, reading as far down a column as it takes to show."""
+    orders: list[DateOrder] = list(get_args(DateOrder))
+    example = None
+    for cells in column:
+        settled = read_times(cells, None)[0]
+        open_cells = [cells[index] for index in np.flatnonzero(settled == NEEDS_ORDER).tolist()]
+        if not open_cells:
+            continue
+        times = {order: read_times(open_cells, order)[0] for order in orders}
+        if _is_half_converted(settled[np.isfinite(settled)], times):
+            raise InputError(
+                f"dates such as {open_cells[0]!r} are text, and the others all fall on days 1 to 12, so a spreadsheet "
+                "seems to have swapped their day and month; use the original, or give --date-order if they are right"
+            )
+        orders = _fitting(times, open_cells)
+        differing = np.flatnonzero(np.ptp([times[order] for order in orders], axis=0) > 0)
+        example = example or (open_cells[differing[0]] if len(differing) else None)
+        if len(orders) == 1:
+            return orders[0]
+    if example:
+        flags = " or ".join(f"--date-order {order}" for order in orders)
+        raise InputError(f"no date shows the order of day and month in {example.strip()!r}; give {flags}")
+    return orders[0]
+
+
+def _fitting(times: dict[DateOrder, Floats], cells: list[str]) -> list[DateOrder]:
+    """Return the orders in which the most cells are dates."""
+    valid = {order: ~np.isnan(read) for order, read in times.items()}
+    if "ymd" in times and _year_is_last(times):
+        del valid["ymd"]
+    most = max(map(np.count_nonzero, valid.values()))
+    best = [order for order in valid if np.count_nonzero(valid[order]) == most]
+    for rival in valid.values():
+        ours, theirs = np.flatnonzero(valid[best[0]] & ~rival), np.flatnonzero(rival & ~valid[best[0]])
+        if len(theirs) > _STRAY_SHARE * len(ours):
+            raise InputError(
+                f"the dates {cells[ours[0]].strip()!r} and {cells[theirs[0]].strip()!r} are in different orders; "
+                "mend them, or give --date-order to read one kind and skip the other"
+            )
+    return best
+
+
+def _year_is_last(times: dict[DateOrder, Floats]) -> bool:
+    """Nearly any 31/12/24 is also a date in 2031, but a log's days taken for years scatter it over decades."""
+    spans = {order: np.ptp(dates) for order, read in times.items() if len(dates := read[~np.isnan(read)])}
+    return len(spans) > 1 and spans.get("ymd", math.inf) > min(spans.values())
+
+
+def _is_half_converted(converted: Floats, texts: dict[DateOrder, Floats]) -> bool:
+    """A spreadsheet of another country turns the dates that it can into wrong ones, and leaves the rest as text."""
+    days = [as_datetime(time / MICRO).day for time in converted.tolist()]
+    either_way = np.isfinite(sum(texts.get(order, math.nan) for order in ("dmy", "mdy")))
+    return len(days) >= _TOO_MANY_FOR_CHANCE and max(days) <= _MONTHS and not bool(either_way.any())

@@ -1,0 +1,96 @@
+"""Decides which of a table's rows are kept, and tells of every one that is not, or that is kept with a flaw."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Final
+
+import numpy as np
+
+from edgephm.errors import InputError
+from edgephm.reading import GASES
+from edgephm.sources.cells import MAX_RAW
+from edgephm.sources.files.batch import Batch, Mask
+from edgephm.sources.files.body import Part
+from edgephm.sources.files.header import quantities_named
+from edgephm.sources.files.layout import Layout
+from edgephm.sources.files.other_columns import EQUIPMENT
+from edgephm.sources.files.remarks import Remarks
+from edgephm.sources.names import words_of
+
+_SUMMARY: Final = re.compile(
+    r"(?:grand )?totale?s?|sum|average|avg|mean|median|(?:min|max)(?:imum|imo)?|std ?(?:dev)?|count|promedio|media"
+    r"|[合总]计|平均值?|最[大小]值|.*(?:\blimite?s?\b|\bthresholds?\b|注意值|限值).*"
+)
+_CAPTION: Final = re.compile(rf"(?:{EQUIPMENT}) ?\w+(?: \w+){{0,3}}")
+
+
+class Sieve:
+    def __init__(self, layout: Layout, remarks: Remarks, is_history: bool, is_named: bool) -> None:
+        self._layout = layout
+        self._remarks = remarks
+        self._is_history = is_history
+        self._is_named = is_named
+
+    def sift(self, batch: Batch, part: Part) -> Batch:
+        """`batch` is what was read from `part`, row for row."""
+        self._remarks.on_rows(part.too_wide, "skipped: does not fit the header; is a separator or quote astray?")
+        dated = np.isfinite(batch.times)
+        kept = np.count_nonzero(~np.isnan(batch.values[:, : len(GASES)]), axis=1) > 0
+        if self._is_history:  # which also keeps a reading of moisture alone, or of a monitor's errors
+            kept |= dated & (~np.isnan(batch.values).all(axis=1) | np.isin(batch.rows, list(batch.invalid)))
+        self._remarks.on_rows(self._with_text(part, ~kept), "skipped: no gas values")
+        summaries = self._summaries(part, kept & ~dated)
+        self._remarks.on_rows(batch.rows_where(summaries), "skipped: a total, an average or a limit")
+        batch = self._with_time_and_name(batch.where(kept & ~summaries))
+        self._remarks.on_rows(set(part.too_short).intersection(batch.rows), "fewer cells than the header has")
+        self._tell_of_invalid(batch)
+        return batch
+
+    def _with_text(self, part: Part, without_gases: Mask) -> Iterator[int]:
+        """Yield the numbers of the rows that are not blank. One that changes the meaning of those below is refused."""
+        for index in np.flatnonzero(without_gases).tolist():
+            row, place = part.row(index), self._remarks.place_of([part.numbers[index]])
+            named = quantities_named(row)
+            if len(named) > 1 and named != quantities_named(self._layout.headers):
+                raise InputError(f"{place} begins another table, with other columns; save each as its own file")
+            text = " ".join(row).strip()
+            if self._is_history and not self._is_named and _CAPTION.fullmatch(words_of(text)):
+                raise InputError(
+                    f"{place}, {text[:MAX_RAW]!r}, seems to begin another transformer; "
+                    "add a column that names it, or give --transformer if there is only one"
+                )
+            if text:
+                yield part.numbers[index]
+
+    def _summaries(self, part: Part, undated: Mask) -> Mask:
+        found = np.zeros_like(undated)
+        for column in part.columns[: min(self._layout.gases.values())] if undated.any() else ():
+            if words := set(filter(_is_summary, set(column))):
+                found |= np.array([cell in words for cell in column])
+        return found & undated
+
+    def _with_time_and_name(self, batch: Batch) -> Batch:
+        """History needs both. A diagnosis needs neither, so there the row is only remarked on."""
+        outcome = "skipped: " if self._is_history else ""
+        flawed = np.isnan(batch.times) if "time" in batch.texts else np.zeros(len(batch), np.bool_)
+        if flawed.any():
+            example = batch.texts["time"][int(flawed.argmax())][:MAX_RAW]
+            self._remarks.on_rows(batch.rows_where(flawed), f"{outcome}the time is not understood: {example!r}")
+        if not all(batch.texts.get("transformer", ())):
+            unnamed = np.array([not name for name in batch.names])
+            self._remarks.on_rows(batch.rows_where(unnamed), f"{outcome}no transformer is named")
+            flawed |= unnamed
+        return batch.where(~flawed) if self._is_history else batch
+
+    def _tell_of_invalid(self, batch: Batch) -> None:
+        causes: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+        for row, values in sorted(batch.invalid.items()):
+            for quantity, value in values.items():
+                causes[quantity, value.reason][row] = value.raw
+        for (quantity, reason), raw in causes.items():
+            self._remarks.on_rows(raw, f"{quantity} is invalid, {reason}: {raw[min(raw)]!r}")
+
+
+def _is_summary(cell: str) -> bool:
+    return not cell[-1:].isdigit() and bool(_SUMMARY.fullmatch(words_of(cell)))

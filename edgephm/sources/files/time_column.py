@@ -1,0 +1,56 @@
+"""One table's times. The order of day and month is settled when a row first depends on it."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC
+from functools import cached_property
+
+import numpy as np
+
+from edgephm.config.files import DateOrder, FileOptions
+from edgephm.errors import InputError
+from edgephm.sources.files.date_order import settle_order
+from edgephm.sources.files.dates import MICRO, NEEDS_ORDER, Floats, read_times
+from edgephm.sources.files.zones import WallClock, zone_in
+
+
+class TimeColumn:
+    def __init__(
+        self,
+        header: str,
+        whole: Callable[[], Iterable[Sequence[str]]],
+        options: FileOptions,
+        in_doubt: Callable[[str], None],
+    ) -> None:
+        self._whole = whole
+        self._given_order = options.date_order
+        self._in_doubt = in_doubt
+        self._clock = WallClock(zone_in(header) or options.zone or UTC)
+
+    def read(self, cells: Sequence[str], names: Sequence[str]) -> Floats:
+        """Return Unix seconds: NaN for text that is no time, and NEEDS_ORDER for one that stays in doubt."""
+        times, zoned = read_times(cells, self._given_order)
+        if NEEDS_ORDER in times and self._order:
+            times, zoned = read_times(cells, self._order)
+        local = np.flatnonzero(np.isfinite(times) & ~zoned)
+        times[local] = self._clock.to_utc(times[local], lambda index: names[local[index]])
+        return times / MICRO
+
+    @cached_property
+    def _order(self) -> DateOrder | None:
+        try:
+            return settle_order(self._whole())
+        except InputError as doubt:
+            self._in_doubt(str(doubt))
+            return None
+
+
+def joined_time(*cells: str) -> str:
+    """Join a date and a time of day, or a year, month, day and so on."""
+    match cells:
+        case (date, clock):
+            return f"{re.sub(r'[ T](0?0:00(:00)?|12:00(:00)? AM)$', '', date)} {clock}".strip()
+        case (year, month, day, hour):
+            return f"{year}-{month}-{day} {hour if ':' in hour else f'{hour}:00'}"
+        case _:
+            return f"{'-'.join(cells[:3])} {':'.join(cells[3:])}"
