@@ -28,6 +28,8 @@ from edgephm.sources.modbus.registers import Replies
 _FRAMERS = {"rtu": FramerType.RTU, "ascii": FramerType.ASCII, "tcp": FramerType.SOCKET}
 # RTU frames are told apart by a silence of 3.5 characters of 11 bits, and never less than 1.75 ms.
 _GAP_BITS, _SHORTEST_GAP = 38.5, 0.00175
+_LISTEN_ROUND_TRIPS = 2
+_SHORTEST_REPLY = 5
 _BAD_CHECKSUM = "a reply had a bad checksum; check the wiring, termination and parity"
 
 # It would log every bad frame. They are counted here, and their cause is logged once.
@@ -101,12 +103,14 @@ class Client:
         self._observe = observe
         self._protocol = _Protocol(_FRAMERS[monitor.endpoint.framing])
         profile = monitor.profile
-        gap = max(_GAP_BITS / profile.baud, _SHORTEST_GAP) if monitor.endpoint.is_serial else 0
-        self._pause = max(profile.request_pause, gap)
+        self._gap = max(_GAP_BITS / profile.baud, _SHORTEST_GAP) if monitor.endpoint.is_serial else 0
+        self._pause = max(profile.request_pause, self._gap)
+        self._round_trip = 0.0  # the slowest of the last poll
 
     def read_all(self, requests: Iterable[Span]) -> Replies:
         """Make each request. One that is refused does not stop the rest; any other failure does."""
         replies: dict[Span, list[int] | str] = {}
+        self._round_trip = 0.0
         for span in requests:
             try:
                 replies[span] = self._read(span)
@@ -115,6 +119,15 @@ class Client:
                     raise
                 replies[span] = f"unit {self._monitor.unit} refused {self._monitor.profile.describe(span)}: {error}"
         return replies
+
+    def expect_silence(self) -> None:
+        """Listen for a moment. A further reply shows that the last ones were a backlog, and answered older requests."""
+        stray = self._port.wait_until(time.monotonic() + _LISTEN_ROUND_TRIPS * (self._round_trip + self._gap))
+        self.counters["noise_bytes"] += len(stray)
+        if len(stray.strip(b"\0")) >= _SHORTEST_REPLY:
+            self.counters[BadReplyError.counter] += 1
+            self._start_afresh()
+            raise BadReplyError("replies came that were not asked for; raise timeout, and check for a second master")
 
     def _read(self, span: Span) -> list[int]:
         was_open = self._port.is_open
@@ -175,16 +188,20 @@ class Client:
         return NoReplyError(f"no reply within {self._monitor.profile.timeout:g} s{echo}")
 
     def _recover(self, exchange: Exchange, error: RequestError) -> RequestError:
-        """Stay quiet for one more timeout, then start afresh: a serial reply does not say which request it answers."""
-        timeout = self._monitor.profile.timeout
-        exchange.received += self._port.wait_until(time.monotonic() + timeout)
-        self._port.close()
+        exchange.received += self._start_afresh()
         if exchange.seconds is None and self._reply_in(exchange, final=True):
-            return LateReplyError(f"the reply came after the timeout of {timeout:g} s")
+            return LateReplyError(f"the reply came after the timeout of {self._monitor.profile.timeout:g} s")
         return error
+
+    def _start_afresh(self) -> bytes:
+        """Stay quiet for one more timeout, then close: a serial reply does not say which request it answers."""
+        late = self._port.wait_until(time.monotonic() + self._monitor.profile.timeout)
+        self._port.close()
+        return late
 
     def _record(self, exchange: Exchange) -> None:
         self.counters["noise_bytes"] += exchange.noise
+        self._round_trip = max(self._round_trip, exchange.seconds or 0)
         if exchange.failure:
             self.counters[exchange.failure.counter] += 1
         if self._observe:

@@ -52,7 +52,8 @@ class Unit:
     def longest_poll(self) -> float:
         profile = self.monitor.profile
         # Connecting, the reply and the quiet period may each take a timeout.
-        return _MOST_READS * len(self._requests) * (3 * profile.timeout + profile.request_pause + profile.connect_pause)
+        exchange = 3 * profile.timeout + profile.request_pause + profile.connect_pause
+        return (_MOST_READS * len(self._requests) + 1) * exchange  # the one is for listening afterwards
 
     def next_poll(self, due: float, now: float, *, shares_bus: bool) -> float:
         """Return when to poll again, after the poll that was `due` has ended."""
@@ -87,7 +88,9 @@ class Unit:
     def _confirmed(self, first: Found) -> Found | None:
         """Read it all again: backwards, so that replies which run one request behind cannot agree with themselves."""
         second = self._read(backwards=True)
-        return second if second == first else agreed(first, second, self._read())
+        confirmed = second if second == first else agreed(first, second, self._read())
+        self._client.expect_silence()
+        return confirmed
 
     def _take(self, found: Found) -> None:
         if self._sampler.is_reading(found, time.monotonic()):

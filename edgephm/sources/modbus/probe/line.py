@@ -86,7 +86,7 @@ def _setting_mistake(port: Port, trial: Trial, taken_units: Collection[int]) -> 
     wiring = (
         "A and B (makers disagree on which is which)" if monitor.endpoint.is_serial else "the gateway's serial side"
     )
-    return f"No usual setting gets an answer. Check the monitor's power, its unit and line settings, and {wiring}."
+    return f"No usual setting gets an answer. Check the monitor's power, unit, line settings and timeout, and {wiring}."
 
 
 def _variants(monitor: Monitor, taken_units: Collection[int]) -> Iterator[tuple[list[str], Monitor]]:
