@@ -93,8 +93,8 @@ def watch(
     if command is not None and not command.strip():
         raise InputError("--exec is empty, so nobody would be called")
     followed = None if fleet else _gateway_name(gateway) if gateway is not None else own_gateway
-    broker, patience = Broker(settings), _seconds("--offline-after", offline_after, least=0)
-    timeout, interval = _seconds("--exec-timeout", exec_timeout), _seconds("--repeat", repeat)
+    broker, patience = Broker(settings), seconds("--offline-after", offline_after, least=0)
+    timeout, interval = seconds("--exec-timeout", exec_timeout), seconds("--repeat", repeat)
     bell = Bell(command, timeout, interval, Delivered(memory)) if command else None
     with printers(output or (Format.TABLE if sys.stdout.isatty() else Format.JSONL)) as (show, draw):
         asyncio.run(
@@ -129,14 +129,15 @@ def _gateway_name(name: str) -> str:
     return validated(Settings, {"gateway": name}, Path("the flags")).gateway
 
 
-def _seconds(flag: str, text: str, least: float = 0.1) -> float:
+def seconds(flag: str, text: str, least: float = 0.1) -> float:
+    """Read a flag's duration; a bare number is seconds."""
     try:
-        seconds = parse_duration(f"{text}s" if text[-1:].isdecimal() else text)
+        duration = parse_duration(f"{text}s" if text[-1:].isdecimal() else text)
     except InputError as error:
         raise InputError(f"{flag}: {error}") from None
-    if seconds < least:
+    if duration < least:
         raise InputError(f"{flag} should be at least {least} s")
-    return seconds
+    return duration
 
 
 @contextlib.contextmanager
