@@ -34,10 +34,10 @@ _THERMAL: Final = ("T1", "T2", "T3")
 MEANINGS: Final[dict[str, Meaning]] = {
     **{fault: Meaning(FAULT_WORDS[fault], (fault,)) for fault in FAULTS},
     "DT": Meaning("discharge mixed with overheating", _DISCHARGES + _THERMAL),
-    "S": Meaning("stray gassing of the oil, below 200 °C", ("PD", "T1")),
-    "O": Meaning("overheating below 250 °C, paper not carbonised", ("T1",)),
-    "C": Meaning("hot spot that may be carbonising paper", _THERMAL),
-    "T3-H": Meaning("thermal fault above 700 °C, in oil only", ("T3",)),
+    "S": Meaning("stray gassing of the oil", ("PD", "T1")),
+    "O": Meaning("overheating below 250 °C", ("T1",)),
+    "C": Meaning("paper may be carbonising", _THERMAL),
+    "T3-H": Meaning("above 700 °C, in oil only", ("T3",)),
     "D1/D2": Meaning("discharge of low or high energy", _DISCHARGES),
     "D": Meaning("discharge", _DISCHARGES),
     "T": Meaning("thermal fault", _THERMAL),
@@ -46,8 +46,8 @@ MEANINGS: Final[dict[str, Meaning]] = {
     "D1+T": Meaning("low-energy discharge with overheating", ("D1", *_THERMAL)),
     "D2+T": Meaning("arcing with overheating", ("D2", *_THERMAL)),
     "paper": Meaning("overheated paper", FAULTS),
-    "N": Meaning("ordinary ratios, which say nothing of the levels", FAULTS),
-    "ND": Meaning("not determined, which does not mean healthy", FAULTS),
+    "N": Meaning("ordinary ratios", FAULTS),
+    "ND": Meaning("not determined", FAULTS),
 }
 DLT722_CODES: Final = tuple("".join(digits) for digits in product("012", repeat=3))
 

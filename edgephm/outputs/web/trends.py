@@ -23,6 +23,9 @@ _COLUMNS: Final = 380  # longer series are drawn as each column's mean, least an
 _FUTURE: Final = 0.16  # of the time shown, added for a projection
 _HEADROOM: Final = 1.06
 _LEAST_TOP: Final = 3.0
+_USUAL_SHARE: Final = 0.99
+_SPIKE_HEIGHT: Final = 1.5
+_LATEST_READINGS: Final = 24
 _LIMIT_REACH: Final = 4.0  # a limit more than this many times the highest reading would flatten the trend
 _GAP_INTERVALS: Final = 4
 _MOST_MARKS: Final = 60
@@ -32,7 +35,7 @@ _LABEL_HEIGHT: Final = 170
 class Level(NamedTuple):
     kind: str  # baseline, typical or high
     value: float
-    y: float
+    y: float  # negative if it is off the top
     labelled: bool
 
 
@@ -45,6 +48,7 @@ class Chart(NamedTuple):
     lab: str
     projection: str
     levels: list[Level]
+    peak: tuple[float, float] | None  # the place and value of a spike that runs off the top
 
 
 class Trends(NamedTuple):
@@ -68,7 +72,7 @@ class _Scale(NamedTuple):
         return SIZE * (value - self.zero) / (self.full - self.zero)
 
     def each(self, values: Floats) -> list[int]:
-        places: list[int] = np.rint(self.at(values)).astype(int).tolist()
+        places: list[int] = np.rint(self.at(values)).clip(0, SIZE).astype(int).tolist()
         return places
 
 
@@ -88,14 +92,14 @@ def draw_trends(
     silent: bool,
 ) -> Trends:
     shown = (series.times >= now - span) & ~series.doubtful_time & ~blank_rows(series.values)
-    times, values, lab = series.times[shown], series.values[shown], series.lab[shown]
+    times, lab = series.times[shown], series.lab[shown]
     start = min(now - HOUR, now - span if math.isfinite(span) else times.min(initial=now))
     projected = bool(prognosis and prognosis.next_limit and not silent)
     across = _Scale(start, now + (now - start) * (_FUTURE if projected else 0))
     charts = [
-        _chart(quantity, times, values[:, index], lab, across, limits, prognosis, projected)
-        for index, quantity in enumerate(QUANTITIES)
-        if not np.isnan(values[:, index]).all()
+        _chart(quantity, times, values, lab, across, limits, prognosis, projected)
+        for quantity, column in zip(QUANTITIES, series.values.T, strict=True)
+        if not np.isnan(values := column[shown]).all()
     ]
     return Trends(
         start=start,
@@ -129,11 +133,12 @@ def _chart(
     times, values, lab = times[measured], values[measured], lab[measured]
     if INDEX[quantity] != OIL_TEMP:
         values = np.maximum(values, 0)  # below a detection limit
-    highest = float(values.max())
+    highest = _highest_to_fit(values)
     levels = _levels(quantity, highest, limits, prognosis)
-    bottom = -round_above(-values.min())
+    bottom = 0.0 - round_above(-values.min())
     top = _top(highest, levels)
     up = _Scale(top, bottom)
+    peak = values.argmax()
     joined = lab if lab.all() else ~lab  # with no monitor, the samples themselves make the line
     line, band = _trace(times[joined], values[joined], across, up, has_gaps=not lab.all())
     return Chart(
@@ -147,7 +152,14 @@ def _chart(
         ),
         projection=_projection(quantity, times[-1], values[-1], prognosis, across, up) if projected else "",
         levels=_placed(levels, up),
+        peak=(across.at(times[peak]), values[peak]) if values[peak] > top else None,
     )
+
+
+def _highest_to_fit(values: Floats) -> float:
+    """A spike long past would flatten all the rest, so it runs off the top. The latest readings always fit."""
+    usual = max(np.quantile(values, _USUAL_SHARE, method="higher"), values[-_LATEST_READINGS:].max())
+    return float(values[values <= _SPIKE_HEIGHT * usual].max() if usual > 0 else values.max())
 
 
 def _levels(quantity: str, highest: float, limits: Limits, prognosis: Prognosis | None) -> dict[str, float]:
@@ -161,8 +173,8 @@ def _levels(quantity: str, highest: float, limits: Limits, prognosis: Prognosis 
 
 def _placed(levels: dict[str, float], up: _Scale) -> list[Level]:
     """The typical limit gives up its label where the high one would overprint it."""
-    heights = {kind: up.at(value) for kind, value in levels.items() if 0 < value <= up.zero}
-    crowded = heights.get("typical", 0) - heights.get("high", -SIZE) < _LABEL_HEIGHT
+    heights = {kind: up.at(value) for kind, value in levels.items() if 0 < value < math.inf}
+    crowded = "high" in heights and heights["typical"] - max(heights["high"], 0) < _LABEL_HEIGHT
     labelled = ("high",) if crowded else ("high", "typical")
     return [Level(kind, levels[kind], y, kind in labelled) for kind, y in heights.items()]
 

@@ -40,8 +40,9 @@ def test_from_the_overview_worst_first_to_the_faults_evidence(browser, serve):
     assert "Duval triangle 1 T3 T3" in text(browser, ".methods")
     assert f"By {MARKUP}." in text(browser, ".log")
     under_the_point = """
-        return [...document.querySelectorAll("figure .now")].map((dot) => [...dot.parentNode.querySelectorAll(".zone")]
-            .find((zone) => zone.isPointInFill(new DOMPoint(dot.cx.baseVal.value, dot.cy.baseVal.value))).classList[1])"""
+        return [...document.querySelectorAll("figure .now")].map(({ cx, cy, parentNode }) =>
+            [...parentNode.querySelectorAll(".zone")]
+                .find((zone) => zone.isPointInFill(new DOMPoint(cx.baseVal.value, cy.baseVal.value))).classList[1])"""
     assert browser.execute_script(under_the_point) == ["zone-T3", "zone-T3"]
 
 

@@ -63,6 +63,14 @@ def test_one_hours_spike_and_dip_are_visible_in_ten_years():
     assert len(drawn["h2"].band + drawn["h2"].line) < 12_000
 
 
+def test_an_old_spike_runs_off_the_top_with_its_value_but_a_new_one_sets_the_scale():
+    series = steady(np.arange(NOW - YEAR, NOW, HOUR))
+    series.values[1000, 0] = series.values[-1, 1] = 2000
+    drawn = charts(series)
+    assert (drawn["h2"].peak[1], max(heights(drawn["h2"], drawn["h2"].band))) == (2000, drawn["h2"].top)
+    assert drawn["h2"].top < 100 < 2000 < drawn["ch4"].top
+
+
 @pytest.mark.parametrize("hours", [100, 5000])
 def test_the_line_breaks_at_a_gap_but_not_where_the_interval_changes(hours):
     before = NOW - HOUR * np.arange(3 * hours, 2 * hours, -1)

@@ -61,7 +61,7 @@ document.addEventListener("pointermove", ({ target, clientX }) => {
   const hourly = end - start < 40 * 86400;
   const readout = document.createElement("div");
   readout.className = x > 0.5 ? "readout leftward" : "readout";
-  readout.dataset.text = `≈ ${+(top - y * (top - bottom)).toPrecision(2)} ${unit} · ${time.slice(0, hourly ? 16 : 10).replace("T", " ")}`;
+  readout.dataset.text = `${y ? "≈" : "≥"} ${+(top - y * (top - bottom)).toPrecision(2)} ${unit} · ${time.slice(0, hourly ? 16 : 10).replace("T", " ")}`;
   Object.assign(readout.style, { left: `${100 * x}%`, top: `${100 * y}%` });
   plot.append(readout);
 });
