@@ -101,7 +101,7 @@ class Diagnoser:
         count = len(values)
         times = np.full(count, ABSENT) if times is None else np.ascontiguousarray(times, dtype=np.float64)
         scores = self.model.classify(values)
-        opinions = np.empty((count, len(NO_OPINION)), np.int8)
+        opinions = np.empty((count, len(NO_OPINION)), np.int64)
         for place, column in enumerate(
             (scores.probabilities.argmax(axis=1), scores.pnn, scores.bpnn, scores.unfamiliar)
         ):

@@ -141,7 +141,7 @@ def _fault_notes(values: Values, fault: int, answers: tuple[int, ...]) -> int:
 def examine_rows(
     rows: Floats,
     times: Floats,
-    opinions: NDArray[np.int8],
+    opinions: NDArray[np.int64],
     traits: Traits,
     levels: Floats,
     triangle: Floats,
@@ -152,7 +152,7 @@ def examine_rows(
     for index in range(len(rows)):
         row, said = rows[index], opinions[index]
         values = (row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8])
-        opinion = (np.int64(said[0]), np.int64(said[1]), np.int64(said[2]), said[3] != 0)
+        opinion = (said[0], said[1], said[2], said[3] != 0)
         status, fault, noted, found = examine(values, times[index], opinion, traits, levels, triangle)
         verdicts[0, index], verdicts[1, index], verdicts[2, index] = status, fault, noted
         for method in range(len(found)):

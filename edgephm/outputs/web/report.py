@@ -41,7 +41,7 @@ def report_on_log(title: str, readings: Mapping[str, Sequence[Reading]], set_up:
         diagnoser, tracker = set_up(name, None)
         events = list(replay(tracker, own))
         summary = _summary(name, title, own[-1], own[-1].time, diagnoser, tracker)
-        subjects.append(_Subject(summary, diagnoser, own[-1].time, partial(_as_series, own), events))
+        subjects.append(_Subject(summary, diagnoser, own[-1].time, partial(as_series, own), events))
     return _report(title, subjects, now, whole_first=True)
 
 
@@ -74,7 +74,7 @@ def _summary(
     return summarise(status, diagnoser)
 
 
-def _as_series(readings: Sequence[Reading]) -> Series:
+def as_series(readings: Sequence[Reading]) -> Series:
     return Series(
         np.array([reading.time for reading in readings]),
         np.array([reading.values for reading in readings]),

@@ -18,6 +18,7 @@ from cheroot.ssl.builtin import BuiltinSSLAdapter
 from edgephm.config.web import WebSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError
+from edgephm.outputs.web.access import Access
 from edgephm.outputs.web.site import Site
 from edgephm.records.status import GatewayStatus
 
@@ -40,7 +41,7 @@ class WebServer:
         diagnosers: Mapping[str, Diagnoser],
     ) -> None:
         self._listen = settings.listen
-        self._server = _Server(settings.address, Site(settings, status, database, diagnosers))
+        self._server = _Server(settings.address, Site(Access(settings), status, database, diagnosers))
         self._server.ssl_adapter = _tls(settings.cert_file, settings.key_file) if settings.cert_file else None
         self._listening: Future[None] = Future()
         self._thread = threading.Thread(target=self._serve, name="web", daemon=True)
@@ -75,7 +76,7 @@ class _Connection(HTTPConnection):
         deadline = threading.Timer(_REQUEST_SECONDS, self._cut_off)
         deadline.start()
         try:
-            return self._shake_hands() and bool(super().communicate())
+            return self._shake_hands() and bool(HTTPConnection.communicate(self))
         finally:
             deadline.cancel()
 

@@ -10,7 +10,6 @@ from typing import Final, NamedTuple
 from urllib.parse import parse_qs
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from edgephm.config.web import WebSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError
 from edgephm.outputs.web.access import Access
@@ -45,14 +44,9 @@ class Site:
     """The page and the metrics are imported when first asked for, so that they cost no memory until then."""
 
     def __init__(
-        self,
-        settings: WebSettings,
-        status: Callable[[], GatewayStatus],
-        database: Path,
-        diagnosers: Mapping[str, Diagnoser],
+        self, access: Access, status: Callable[[], GatewayStatus], database: Path, diagnosers: Mapping[str, Diagnoser]
     ) -> None:
-        self._access = Access(settings)
-        self._status, self._database, self._diagnosers = status, database, diagnosers
+        self._access, self._status, self._database, self._diagnosers = access, status, database, diagnosers
         self._drawing = threading.Lock()  # one page at a time bounds memory, and leaves the core its share of CPU
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
