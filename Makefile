@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# The tests and benchmarks start hundreds of processes, and each would otherwise parse the whole source.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench
 
 demo: $(VENV)/.has-demo

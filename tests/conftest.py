@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,20 @@ def start_daemon(tmp_path):
     for daemon in daemons:
         daemon.close()
         print(daemon.log)
+
+
+@pytest.fixture(scope="session")
+def pki(tmp_path_factory):
+    """A folder with a private CA, and the certificates and keys of `broker` (for 127.0.0.1) and of `north`."""
+    folder = tmp_path_factory.mktemp("pki")
+
+    def certify(name, *options):
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
+        command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+    certify("ca", "-addext", "keyUsage=keyCertSign")
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    certify("broker", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
+    certify("north", *signed)
+    return folder

@@ -3,7 +3,8 @@
 import os
 import sys
 from importlib import import_module
-from typing import Annotated
+from types import ModuleType
+from typing import Annotated, cast
 
 import typer
 
@@ -65,11 +66,19 @@ def build_app(only: str | None = None) -> typer.Typer:
     return app
 
 
-def main() -> None:
+def _travel_light(command: str | None) -> None:
     # BLAS starts a thread for each core when NumPy is imported, and nothing here is large enough to use them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if command not in COMMANDS["Fit models"]:
+        # Numba imports SciPy wherever that is installed, for linear algebra that no kernel uses. None blocks an import.
+        sys.modules.setdefault("scipy", cast(ModuleType, None))
+
+
+def main() -> None:
+    command = next(iter(sys.argv[1:]), None)
+    _travel_light(command)
     try:
-        build_app(only=next(iter(sys.argv[1:]), None))(prog_name="edgephm")
+        build_app(only=command)(prog_name="edgephm")
     except InputError as error:
         print(f"edgephm: {error}", file=sys.stderr)
         sys.exit(2)

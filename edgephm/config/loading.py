@@ -1,9 +1,9 @@
 """Reads the configuration file and lays the `EDGEPHM_*` variables over it."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
-
-from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from edgephm.config.location import DEFAULT_CONFIG, read_toml
 from edgephm.config.section import keys_at, validated
@@ -18,34 +18,43 @@ def load_settings(config: Path | None) -> Settings:
     """Load the given file, or the installed one."""
     path = config or DEFAULT_CONFIG
     content = read_toml(path)
-    # The case is kept, or T1 would come back as a second transformer, t1.
-    for variable, value in EnvSettingsSource(BaseSettings, case_sensitive=True).env_vars.items():
-        if variable.startswith(_PREFIX):
-            _override(content, variable, value)
+    if variables := [variable for variable in os.environ if variable.startswith(_PREFIX)]:
+        content = _overlaid(content, _overrides({_spelled(name, content): os.environ[name] for name in variables}))
     return validated(Settings, content, path)
 
 
-def _override(content: dict[str, Any], variable: str, value: str | None) -> None:
-    parts = variable.removeprefix(_PREFIX).split(_NESTING)
+def _overrides(variables: dict[str, str]) -> dict[str, Any]:
+    """Nest the variables into tables, reading lists and tables as JSON."""
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError  # slow, and seldom needed
+
+    class Variables(BaseSettings, Settings):
+        model_config = BaseSettings.model_config
+
+    source = EnvSettingsSource(Variables, case_sensitive=True, env_nested_delimiter=_NESTING)
+    source.env_vars = variables
+    try:
+        return source()
+    except SettingsError as error:
+        raise InputError(f"an {_PREFIX} variable should be JSON: {error}") from None
+
+
+def _overlaid(base: Any, override: Any) -> Any:
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {key: _overlaid(base.get(key), value) for key, value in override.items()}
+    return override
+
+
+def _spelled(variable: str, content: dict[str, Any]) -> str:
+    """Spell a variable as the file's keys are spelled. Left alone, T1 would become a second transformer, t1."""
     location: tuple[str, ...] = ()
-    table = content
-    for depth, part in enumerate(parts, 1):
-        key = _key(table, location, part, variable)
-        location += (key,)
-        if depth == len(parts):
-            table[key] = value
-        elif not isinstance(table := table.setdefault(key, {}), dict):
-            raise InputError(f"{variable}: {'.'.join(location)} is not a table")
-
-
-def _key(table: dict[str, Any], location: tuple[str, ...], part: str, variable: str) -> str:
-    """Return the key of `table` that one part of a variable's name means."""
-    if location == ("transformers",):
-        spelled = {name.upper().replace("-", "_").replace(".", "_"): name for name in table}
-        if name := (part if part in table else spelled.get(part.upper())):
-            return name
-        raise InputError(f"{variable}: the file has no transformer {part}{did_you_mean(part, table)}")
-    known = keys_at(Settings, location)
-    if known and part.lower() not in known:
-        raise InputError(f"unknown variable {variable}{did_you_mean(part, map(str.upper, known))}")
-    return part.lower()
+    table: object = content
+    for part in variable.removeprefix(_PREFIX).split(_NESTING):
+        in_file = table if isinstance(table, dict) else {}
+        known = keys_at(Settings, location) or list(in_file)
+        by_variable = {re.sub(r"[.-]", "_", key).upper(): key for key in known}
+        key = part if part in known else by_variable.get(part.upper())
+        if not key and (known or location == ("transformers",)):
+            raise InputError(f"unknown variable {variable}{did_you_mean(part, by_variable)}")
+        location += (key or part.lower(),)
+        table = in_file.get(location[-1])
+    return _NESTING.join(location)

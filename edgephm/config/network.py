@@ -3,9 +3,9 @@
 import ipaddress
 import os
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import SecretStr, model_validator
+from pydantic import AfterValidator, SecretStr, model_validator
 
 from edgephm.config.section import FilePath, Section
 from edgephm.errors import InputError
@@ -24,6 +24,14 @@ def split_address(address: str) -> tuple[str, int]:
     if not host or not port.isdecimal() or int(port) > 65535:
         raise ValueError("should be HOST:PORT, such as 127.0.0.1:8080")
     return host.strip("[]"), int(port)
+
+
+def _an_address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+Listen = Annotated[str, AfterValidator(_an_address)]
 
 
 class Protected(Section):

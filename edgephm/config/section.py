@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, TypeVar, get_args
+from typing import Annotated, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
 from pydantic_core import ErrorDetails
@@ -72,8 +72,8 @@ def keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str
             if not (inner := next(_models_in(field.annotation), None)):
                 return []
             model = inner
-            if getattr(field.annotation, "__origin__", None) is dict:
-                next(steps, None)
+            if get_origin(field.annotation) is dict and next(steps, None) is None:
+                return []
     return [field.alias or name for name, field in model.model_fields.items()]
 
 

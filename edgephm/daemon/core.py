@@ -1,5 +1,6 @@
 """Owns the state and the store: inputs go through `health`, and their effects wait for one commit."""
 
+import dataclasses
 import logging
 import math
 import secrets
@@ -16,11 +17,12 @@ from edgephm.daemon.problems import Problem
 from edgephm.daemon.requests import Act, Change, Load
 from edgephm.daemon.roster import enrol
 from edgephm.daemon.setup import tracker_for
-from edgephm.daemon.transformer import Liveness, Transformer
+from edgephm.daemon.timekeeping import Timekeeper, Timing
+from edgephm.daemon.transformer import Transformer
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
 from edgephm.health.inputs import Condition, Input, Link, Relearn, Tick
-from edgephm.reading import WATER, Invalid, Origin, Reading
+from edgephm.reading import WATER, Reading
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event
 from edgephm.store.database import is_damage
 from edgephm.store.store import Entry, Store
@@ -54,12 +56,12 @@ class Core:
     def configure(self, settings: Settings, diagnosers: dict[str, Diagnoser]) -> None:
         """Take up new settings. Alarm state, and how long each monitor has been silent, carry over."""
         self._save_trackers()
-        liveness = {transformer.entry.id: transformer.liveness for transformer in self.transformers.values()}
+        former = {transformer.entry.id: transformer for transformer in self.transformers.values()}
         entries, removed = enrol(self.store, settings)
         self.settings = settings
         self.store.outbox.limit = settings.mqtt.outbox_limit if settings.mqtt else 0
         self.transformers = {
-            name: self._revive(entry, diagnosers[name], liveness.get(entry.id)) for name, entry in entries.items()
+            name: self._revive(entry, diagnosers[name], former.get(entry.id)) for name, entry in entries.items()
         }
         for entry in removed:
             alarms = tracker_for(settings, entry.name, diagnosers[GATEWAY], saved=entry.state).alarms()
@@ -74,81 +76,59 @@ class Core:
         for transformer in self.transformers.values():
             self._recall_latest(transformer)
 
-    def _revive(self, entry: Entry, diagnoser: Diagnoser, liveness: Liveness | None) -> Transformer:
+    def _revive(self, entry: Entry, diagnoser: Diagnoser, former: Transformer | None) -> Transformer:
         tracker = tracker_for(self.settings, entry.name, diagnoser, self._epoch, entry.state)
-        liveness = liveness or Liveness(self.clock.monotonic(), self.clock.steps)
-        return Transformer(entry, diagnoser, tracker, liveness, alarms=tracker.alarms())
+        if former:
+            return dataclasses.replace(former, diagnoser=diagnoser, tracker=tracker, alarms=tracker.alarms())
+        return Transformer(entry, diagnoser, tracker, Timekeeper(self.clock), tracker.alarms())
 
     def _recall_latest(self, transformer: Transformer) -> None:
-        if reading := self.store.history.latest(transformer.entry.name, until=self.clock.horizon()):
-            transformer.latest = transformer.describe(reading)
+        until = transformer.tracker.last_time or self.clock.horizon()
+        if reading := self.store.history.latest(transformer.name, until):
+            transformer.show(reading)
 
-    def take(
-        self,
-        name: str,
-        time: float | None,
-        values: tuple[float, ...],
-        invalid: dict[str, Invalid] | None,
-        origin: Origin = "monitor",
-    ) -> None:
-        """Take in a reading. One with no time of its own gets the gateway's."""
-        transformer = self.transformers[name]
-        liveness, last_time = transformer.liveness, transformer.tracker.last_time
-        ahead = time is not None and time > self.clock.horizon()
-        time, doubtful = self._stamp(transformer) if time is None else (time, ahead)
-        reading = Reading(name, time, values, origin, invalid, doubtful)
-        kept = self.store.unwritten_readings < MAX_UNWRITTEN_READINGS
-        if not kept:
+    def take(self, reading: Reading, stamped: bool) -> None:
+        """Take in a reading, whose time is its own unless it was `stamped` with the gateway's."""
+        transformer = self.transformers[reading.transformer]
+        if self.store.has_reading(transformer.entry, reading):
+            transformer.counters["duplicates"] += 1
+            return
+        transformer.counters["readings"] += 1
+        before = transformer.timekeeper.last
+        timing = transformer.timekeeper.judge(reading.time, stamped, transformer.tracker)
+        if timing not in (Timing.TIMELY, Timing.LATE):
+            reading = msgspec.structs.replace(reading, doubtful_time=True)
+        self._assess(transformer, reading, timing)
+        if timing is Timing.TIMELY and before is not timing:
+            self._step(transformer, Condition(reading.time, "sensor", None, "The monitor's clock is right.", ""))
+        is_latest = timing not in (Timing.LATE, Timing.STRAY)
+        diagnosis = transformer.show(reading) if is_latest else transformer.diagnoser.diagnose(reading)
+        if self.store.unwritten_readings >= MAX_UNWRITTEN_READINGS:
             self.overflowed = True
             self.counters["readings_not_kept"] += 1
-        elif not self.store.add_reading(transformer.entry, reading):
-            liveness.counters["duplicates"] += 1
             return
-        liveness.counters["readings"] += 1
-        late = origin == "monitor" and not doubtful and last_time is not None and time < last_time
-        if late:
-            liveness.counters["late"] += 1
-            log.warning("%s: a reading is older than the last, so it is stored but raises no alarm", name)
-        elif ahead:
-            self._assess_from_the_future(transformer, reading)
-        else:
-            self._assess(transformer, reading)
-            if liveness.readings_ahead or liveness.counters["readings"] == 1:
-                self._step(transformer, Condition(time, "sensor", None, "The monitor's clock is right.", ""))
-            liveness.readings_ahead = 0
-        diagnosis = transformer.diagnoser.diagnose(reading) if late else transformer.describe(reading)
-        is_latest = not late and liveness.readings_ahead != 1
-        if is_latest:
-            transformer.latest = diagnosis
-        if kept and self.settings.mqtt:
-            topic = topics.reading(self.settings.gateway, name)
+        self.store.add_reading(transformer.entry, reading)
+        if self.settings.mqtt:
+            topic = topics.reading(self.settings.gateway, transformer.name)
             self.store.outbox.add_reading(topic, msgspec.json.encode(diagnosis), retain=is_latest)
 
-    def _stamp(self, transformer: Transformer) -> tuple[float, bool]:
-        now, last_time = self.clock.now(), transformer.tracker.last_time
-        stepped = transformer.liveness.clock_steps != self.clock.steps
-        transformer.liveness.clock_steps = self.clock.steps
-        return now, stepped or not self.clock.is_set or (last_time is not None and now < last_time)
-
-    def _assess(self, transformer: Transformer, reading: Reading) -> None:
-        self._step(transformer, [reading])
-        self._unsaved[transformer.entry.name] = transformer
-        if not all(map(math.isnan, reading.values[:WATER])):
-            transformer.liveness.heard_at = transformer.liveness.read_at = self.clock.monotonic()
-
-    def _assess_from_the_future(self, transformer: Transformer, reading: Reading) -> None:
-        """One such reading is a bad message, and must not make all later ones late. More are a wrong clock."""
-        liveness, last_time = transformer.liveness, transformer.tracker.last_time
-        liveness.readings_ahead += 1
-        liveness.counters["ahead_of_clock"] += 1
-        log.warning("%s: a reading claims a time in the future", reading.transformer)
-        if liveness.readings_ahead == 1:
+    def _assess(self, transformer: Transformer, reading: Reading, timing: Timing) -> None:
+        if timing is Timing.LATE and reading.origin == "monitor":
+            transformer.counters["late"] += 1
+            log.warning("%s: a reading is older than the last, so it is stored but raises no alarm", transformer.name)
             return
-        arrival = self.clock.now()
-        if last_time is not None and liveness.read_at is not None:  # in case the stream is catching up on its past
-            arrival = min(arrival, last_time + self.clock.monotonic() - liveness.read_at)
-        self._assess(transformer, msgspec.structs.replace(reading, time=arrival, doubtful_time=False))
-        self._step(transformer, Condition(arrival, "sensor", "advisory", *_WRONG_CLOCK))
+        if timing in (Timing.STRAY, Timing.AHEAD):
+            transformer.counters["from_the_future"] += 1
+            log.warning("%s: a reading claims a time in the future", transformer.name)
+            if timing is Timing.STRAY:
+                return
+            arrival = transformer.timekeeper.arrival(transformer.tracker)
+            reading = msgspec.structs.replace(reading, time=arrival, doubtful_time=False)
+            self._step(transformer, Condition(arrival, "sensor", "advisory", *_WRONG_CLOCK))
+        self._step(transformer, [reading])
+        self._unsaved[transformer.name] = transformer
+        if not all(map(math.isnan, reading.values[:WATER])):
+            transformer.timekeeper.heard(reading=True)
 
     def remember_poll(self, name: str, memory: bytes) -> None:
         entry = self.transformers[name].entry
@@ -156,7 +136,7 @@ class Core:
         self.store.save(entry)
 
     def alive(self, name: str) -> None:
-        self.transformers[name].liveness.heard_at = self.clock.monotonic()
+        self.transformers[name].timekeeper.heard(reading=False)
 
     def link(self, name: str, up: bool, cause: str) -> None:
         self._step(self.transformers[name], Link(self.clock.now(), up, cause))
@@ -164,7 +144,7 @@ class Core:
     def tick(self) -> None:
         now, self.progressed_at = self.clock.now(), self.clock.monotonic()
         for transformer in self.transformers.values():
-            silent_for = self.progressed_at - transformer.liveness.heard_at if transformer.entry.source else 0.0
+            silent_for = self.progressed_at - transformer.timekeeper.heard_at if transformer.entry.source else 0.0
             self._step(transformer, Tick(now, silent_for))
         self.set_problem("clock", None if self.clock.is_set else problems.CLOCK_UNSET)
 
@@ -201,7 +181,7 @@ class Core:
 
     def _relearn(self, transformer: Transformer) -> list[Event]:
         self.commit()
-        readings = self.store.history.readings(transformer.entry.name, until=self.clock.horizon())
+        readings = self.store.history.readings(transformer.name, until=self.clock.horizon())
 
         def next_batch() -> list[Reading]:
             self.progressed_at = self.clock.monotonic()
@@ -252,14 +232,14 @@ class Core:
         try:
             events = transformer.tracker.step(step)
         except Exception:  # one transformer's trouble must neither stop the others nor pass unnoticed
-            log.exception("%s: internal error", transformer.entry.name)
-            self.problems[transformer.entry.name] = problems.internal_error(transformer.entry.name)
+            log.exception("%s: internal error", transformer.name)
+            self.problems[transformer.name] = problems.internal_error(transformer.name)
             return
         if events:
             self._record(transformer, events)
 
     def _record(self, transformer: Transformer, events: list[Event]) -> None:
-        name = transformer.entry.name
+        name = transformer.name
         topic = topics.event(self.settings.gateway, name) if self.settings.mqtt else None
         for event in events:
             self.store.outbox.add_event(transformer.entry.id, msgspec.json.encode(event), topic)

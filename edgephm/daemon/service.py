@@ -158,7 +158,7 @@ class Service:
 
     def _troubles(self) -> list[str]:
         transformers = self._core.transformers.values()
-        lost = [each.entry.name for each in transformers if any(a.active and a.alarm == "link" for a in each.alarms)]
+        lost = [each.name for each in transformers if any(a.active and a.alarm == "link" for a in each.alarms)]
         return [
             *self._workers.troubles(),
             *(f"no link to {name}'s monitor" for name in lost),

@@ -19,7 +19,7 @@ from edgephm.daemon.plan import Plan
 from edgephm.daemon.roster import retired_names
 from edgephm.daemon.servers import Servers
 from edgephm.outputs.mqtt import Hooks, Publisher
-from edgephm.reading import values_of
+from edgephm.reading import Reading, values_of
 from edgephm.records.status import GatewayStatus, Presence
 from edgephm.sources.modbus.polled import Alive, Measured, Polled
 from edgephm.sources.mqtt.payload import Report
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 LINK_DOWN_AFTER = 5 * MINUTE  # a broker's restart is no reason to wake anyone, and it keeps what was sent meanwhile
 _SUBSCRIBE_WITHIN = 5.0  # after that the gateway is announced as online all the same
 _MAX_WAITING_POLLS = 1000
+_LARGEST_BATCH = 250  # readings; beyond this a commit's cost is well spread, and alarms would only wait
 _DRAIN_SECONDS_PER_READING = 0.0005
 _MAX_DRAIN_SECONDS = 0.25
 _GOODBYE_SECONDS = 2.0
@@ -48,7 +49,7 @@ class Workers:
         self._diallers: list[Dialler] = []
         self._links: dict[str, bool] = {}
         self._room_for_polls = threading.Semaphore(_MAX_WAITING_POLLS)
-        self._subscriber = Subscriber(plan.settings.zone, self._reported, self.flush_soon)
+        self._subscriber = Subscriber(plan.settings.zone, self._reported, self._input_was_read)
         self._publisher: Publisher | None = None
         self._poller: Poller | None = None
         self._servers = Servers(plan, status)
@@ -126,16 +127,24 @@ class Workers:
             self._core.alive(polled.transformer)
             return
         if isinstance(polled, Measured):
-            self._core.take(polled.transformer, None, polled.values, polled.invalid)
+            now = self._core.clock.now()
+            self._core.take(Reading(polled.transformer, now, polled.values, invalid=polled.invalid), stamped=True)
             self._core.remember_poll(polled.transformer, polled.memory)
         else:
             self._core.link(polled.transformer, polled.up, polled.cause)
         self.flush_soon()
 
     def _reported(self, name: str, report: Report) -> None:
-        subscription = self.plan.settings.transformers[name].mqtt
-        self._core.take(name, report.time, *values_of(report.found), subscription.origin if subscription else "monitor")
-        self.flush_soon()
+        time = self._core.clock.now() if report.time is None else report.time
+        values, invalid = values_of(report.found)
+        origin = self._subscriber.subscriptions[name].origin
+        self._core.take(Reading(name, time, values, origin, invalid), stamped=report.time is None)
+
+    def _input_was_read(self) -> None:
+        if self._core.store.unwritten_readings >= _LARGEST_BATCH and "store" not in self._core.problems:
+            self.flush()
+        else:
+            self.flush_soon()
 
     def _commanded(self, message: MQTTMessage) -> None:
         gateway, name = self.plan.settings.gateway, message.topic.removesuffix("/command").rpartition("/")[2]

@@ -18,6 +18,8 @@ from edgephm.records.event import GATEWAY, Action, Event
 from edgephm.store.database import open_for_reading
 
 _PACKING = struct.Struct(f"<{len(QUANTITIES)}d")
+_ROW = np.dtype([("times", "f8"), ("values", "<f8", len(QUANTITIES)), ("lab", "?"), ("doubtful_time", "?")], align=True)
+_PACKED_ROW = np.dtype(f"f8, V{_PACKING.size}, ?, ?", align=True)
 _OF_TRANSFORMER = "transformer = (SELECT id FROM transformers WHERE name = ?)"
 
 
@@ -54,13 +56,9 @@ class History:
         return [name for (name,) in rows]
 
     def series(self, name: str, since: float = -math.inf, until: float = math.inf) -> Series:
-        rows = self._select_readings(name, "AND time BETWEEN ? AND ? ORDER BY time", since, until).fetchall()
-        return Series(
-            np.array([row[0] for row in rows], np.float64),
-            np.frombuffer(bytearray().join([row[1] for row in rows]), "<f8").reshape(-1, len(QUANTITIES)),
-            np.array([row[2] for row in rows], np.bool_),
-            np.array([row[3] for row in rows], np.bool_),
-        )
+        rows = self._select_readings(name, "AND time BETWEEN ? AND ? ORDER BY time", since, until)
+        table = np.fromiter((row[:4] for row in rows), _PACKED_ROW).view(_ROW)
+        return Series(*(table[column] for column in Series._fields))
 
     def readings(self, name: str, since: float = -math.inf, until: float = math.inf) -> Iterator[Reading]:
         """Oldest first."""

@@ -1,5 +1,6 @@
 """The one writer. Changes wait in memory until `commit` makes them all durable together, or none."""
 
+import math
 import sqlite3
 from pathlib import Path
 from typing import Literal
@@ -39,6 +40,7 @@ class Store:
             self.close()
             raise
         self.history = History(self._connection)
+        self._newest: dict[int, float] = {}  # each transformer's latest time
         self._changed_entries: dict[int, Entry] = {}
         self._readings: dict[tuple[int, float, bytes], Reading] = {}
         self._actions: list[tuple[int, bytes]] = []
@@ -62,13 +64,22 @@ class Store:
     def save(self, entry: Entry) -> None:
         self._changed_entries[entry.id] = entry
 
+    def has_reading(self, entry: Entry, reading: Reading) -> bool:
+        if entry.id not in self._newest:
+            query = "SELECT coalesce(max(time), ?) FROM readings WHERE transformer = ?"
+            (self._newest[entry.id],) = self._connection.execute(query, (-math.inf, entry.id)).fetchone()
+        if reading.time > self._newest[entry.id]:  # as nearly every one is
+            return False
+        key = _key(entry, reading)
+        query = "SELECT 1 FROM readings WHERE transformer = ? AND time = ? AND packed_values = ?"
+        return key in self._readings or bool(self._connection.execute(query, key).fetchone())
+
     def add_reading(self, entry: Entry, reading: Reading) -> bool:
         """Add a reading and return True, unless it is there already."""
-        key = (entry.id, reading.time, pack_values(reading.values))
-        query = "SELECT 1 FROM readings WHERE transformer = ? AND time = ? AND packed_values = ?"
-        if key in self._readings or self._connection.execute(query, key).fetchone():
+        if self.has_reading(entry, reading):
             return False
-        self._readings[key] = reading
+        self._readings[_key(entry, reading)] = reading
+        self._newest[entry.id] = max(self._newest[entry.id], reading.time)
         return True
 
     def add_action(self, entry: Entry, action: Action) -> None:
@@ -120,6 +131,10 @@ class Store:
                 f" AND time < min(:now, ({trusted})) - :keep",
                 {"id": transformer, "now": now, "keep": keep, "back": _READINGS_TO_TRUST},
             )
+
+
+def _key(entry: Entry, reading: Reading) -> tuple[int, float, bytes]:
+    return entry.id, reading.time, pack_values(reading.values)
 
 
 def _row(key: tuple[int, float, bytes], reading: Reading) -> tuple[object, ...]:

@@ -14,27 +14,11 @@ from tests.support.waiting import wait_for
 PASSWORD = "s3cret-of-the-north"
 
 
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pki")
-
-    def certify(name, *options):
-        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
-        command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-    certify("ca", "-addext", "keyUsage=keyCertSign")
-    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
-    certify("broker", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
-    certify("north", *signed)
-    subprocess.run(["mosquitto_passwd", "-c", "-b", folder / "passwords", "north", PASSWORD], check=True)
-    (folder / "password").write_text(PASSWORD + "\n")
-    return folder
-
-
 @pytest.fixture
 def guarded(start_broker, pki):
     """A broker with an open listener for the test and a guarded one for the gateway, and the gateway's settings."""
+    subprocess.run(["mosquitto_passwd", "-c", "-b", pki / "passwords", "north", PASSWORD], check=True)
+    (pki / "password").write_text(PASSWORD + "\n")
     port = free_port()
     tls = [
         f"cafile {pki}/ca.pem",

@@ -50,7 +50,9 @@ def test_tls_is_on_beyond_loopback_and_paths_start_at_the_file(load, tmp_path):
 def test_variables_override_the_file_and_keep_a_transformers_case(load, monkeypatch):
     monkeypatch.setenv("EDGEPHM_MQTT__PORT", "1999")
     monkeypatch.setenv("EDGEPHM_TRANSFORMERS__T1__MODBUS__POLL", "0.5")
+    monkeypatch.setenv("EDGEPHM_TRANSFORMERS__T2__MQTT__FIELDS", '{"h2": "gas.0"}')
     loaded = load(SAMPLE)
+    assert (loaded.transformers["T2"].mqtt.topic, loaded.transformers["T2"].mqtt.fields) == ("dga/T2", {"h2": "gas.0"})
     assert (loaded.mqtt.port, list(loaded.transformers), loaded.transformers["T1"].modbus.poll) == (
         1999,
         ["T1", "T2"],

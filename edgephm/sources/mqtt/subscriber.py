@@ -24,7 +24,7 @@ class Subscriber:
     """All the subscriptions on one broker."""
 
     def __init__(self, zone: tzinfo, deliver: Callable[[str, Report], None], changed: Callable[[], None]) -> None:
-        """`changed` is called whenever there is something to commit and acknowledge, or a session has become ready."""
+        """`changed` is called after a session has read something, which may need committing and acknowledging."""
         self.zone = zone
         self.deliver = deliver
         self.changed = changed
@@ -54,6 +54,7 @@ class Subscription(Session):
     ) -> None:
         super().__init__(dialler, client_id, settings.all_topics)
         self.counters: Counter[str] = Counter(bad_payloads=0)
+        self.origin = settings.origin
         self._subscriber = subscriber
         self._name = name
         self._settings = settings
@@ -63,7 +64,7 @@ class Subscription(Session):
         self._gathered: Report | None = None  # the gases so far, where each has its own topic
         self._gathering: asyncio.TimerHandle | None = None
 
-    def on_ready(self, resumed: bool) -> None:
+    def on_read(self) -> None:
         self._subscriber.changed()
 
     def on_message(self, message: MQTTMessage) -> None:
@@ -117,7 +118,7 @@ class Subscription(Session):
             times = [time for time in (report.time, self._gathered.time) if time is not None]
             report = Report(max(times, default=None), self._gathered.found | report.found)
         else:
-            self._gathering = self._loop.call_later(self._settings.gather, self._finish_gathering)
+            self._gathering = self._loop.call_later(self._settings.gather, self._give_up_gathering)
         self._gathered = report
         if len(report.found) == len(self._gas_of):
             self._finish_gathering()
@@ -126,6 +127,10 @@ class Subscription(Session):
         if report.found.keys() & gathered.found.keys():
             return False
         return report.time is None or gathered.time is None or abs(report.time - gathered.time) <= self._settings.gather
+
+    def _give_up_gathering(self) -> None:
+        self._finish_gathering()
+        self._subscriber.changed()
 
     def _finish_gathering(self) -> None:
         if self._gathering:
@@ -139,4 +144,3 @@ class Subscription(Session):
         self._delivered = len(self._unacknowledged)
         if self._delivered:
             self._subscriber.owing.add(self)
-            self._subscriber.changed()

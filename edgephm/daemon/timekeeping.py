@@ -1,0 +1,60 @@
+"""Decides what the time on a monitor's reading is worth, so that no wrong clock can blind the alarms."""
+
+from enum import Enum, auto
+
+from edgephm.daemon.clock import Clock
+from edgephm.health.cadence import STALE_INTERVALS
+from edgephm.health.tracker import ASSUMED_INTERVAL, Tracker
+
+
+class Timing(Enum):
+    TIMELY = auto()
+    DOUBTFUL = auto()  # a clock is unset or has stepped: assessed, but no rate rests on it
+    LATE = auto()  # stored, without rewinding the alarms
+    STRAY = auto()  # one reading from the future: stored, but it must not make all later ones late
+    AHEAD = auto()  # more of them, so the monitor's clock is wrong: assessed at its time of arrival
+
+
+class Timekeeper:
+    """Follows one monitor from the daemon's start, through reloads. Its own times are monotonic."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.heard_at = clock.monotonic()  # the last sign of life, or else the start
+        self.last: Timing | None = None
+        self._clock = clock
+        self._clock_steps = clock.steps
+        self._assessed_at: float | None = None
+        self._late_since = 0.0
+
+    def judge(self, time: float, stamped: bool, tracker: Tracker) -> Timing:
+        """Judge a new reading's time, which is its own unless `stamped` by the gateway."""
+        behind = tracker.last_time is not None and time < tracker.last_time
+        stepped, self._clock_steps = self._clock_steps != self._clock.steps, self._clock.steps
+        if stamped:
+            timing = Timing.DOUBTFUL if behind or stepped or not self._clock.is_set else Timing.TIMELY
+        elif time > self._clock.horizon():
+            timing = Timing.AHEAD if self.last in (Timing.STRAY, Timing.AHEAD) else Timing.STRAY
+        elif behind:
+            timing = Timing.DOUBTFUL if self._has_long_been_late(tracker) else Timing.LATE
+        else:
+            timing = Timing.TIMELY
+        self.last = timing
+        return timing
+
+    def _has_long_been_late(self, tracker: Tracker) -> bool:
+        """A backlog is soon over. Nothing but late readings for several intervals means a clock that was set back."""
+        if self.last is not Timing.LATE:
+            self._late_since = self._clock.monotonic()
+        patience = STALE_INTERVALS * (tracker.expected_interval or ASSUMED_INTERVAL)
+        return self._clock.monotonic() - self._late_since >= patience
+
+    def arrival(self, tracker: Tracker) -> float:
+        """The present, or less if the stream is still catching up on its past."""
+        if tracker.last_time is None or self._assessed_at is None:
+            return self._clock.now()
+        return min(self._clock.now(), tracker.last_time + self._clock.monotonic() - self._assessed_at)
+
+    def heard(self, reading: bool) -> None:
+        self.heard_at = self._clock.monotonic()
+        if reading:
+            self._assessed_at = self.heard_at
