@@ -1,7 +1,6 @@
+import contextlib
 import csv
-import json
 import signal
-import subprocess
 
 import msgspec
 import pytest
@@ -10,53 +9,15 @@ from rich.console import Console
 from edgephm.cli.live import overview
 from edgephm.outputs.watch.fleet import Fleet
 from tests.outputs.records import DATE, alarm, diagnosis, event, presence
-from tests.support.command import EDGEPHM, edgephm
+from tests.support.command import edgephm
 from tests.support.waiting import wait_for
-
-
-class Watch:
-    def __init__(self, folder, arguments):
-        self._out, self._err = folder / "out", folder / "err"
-        with self._out.open("w") as out, self._err.open("w") as err:
-            self.process = subprocess.Popen(
-                [*EDGEPHM, "watch", *map(str, arguments)], stdout=out, stderr=err, cwd=folder
-            )
-
-    output = property(lambda self: self._out.read_text())
-    log = property(lambda self: self._err.read_text())
-
-    def ids(self):
-        return [record["id"] for record in lines(self._out) if "probe" not in record["id"]]
-
-    def await_subscription(self, publisher, gateway="north", tag="probe"):
-        def heard():
-            publish(publisher, event(tag, gateway=gateway, severity="advisory"))
-            return tag in self.output
-
-        wait_for(heard, "watch to subscribe")
+from tests.support.watch import Watch, lines, publish
 
 
 @pytest.fixture
 def start_watch(tmp_path_factory):
-    started = []
-
-    def start(*arguments):
-        started.append(Watch(tmp_path_factory.mktemp("watch"), arguments))
-        return started[-1]
-
-    yield start
-    for watch in started:
-        watch.process.kill()
-        watch.process.wait()
-        print(watch.log)
-
-
-def lines(path):
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
-
-
-def publish(client, record):
-    client.publish(f"edgephm/{record.gateway}/{record.transformer}/event", msgspec.json.encode(record))
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(Watch(tmp_path_factory.mktemp("watch"), *arguments))
 
 
 def test_a_fleet_is_followed_through_rubbish_redelivery_and_a_broker_restart(broker, start_watch, tmp_path):

@@ -1,9 +1,7 @@
 import contextlib
 import math
-import re
 import socket
 import struct
-import subprocess
 
 import pytest
 from hypothesis import given
@@ -14,6 +12,7 @@ from edgephm.errors import InputError
 from edgephm.outputs.scada import ScadaServer
 from edgephm.outputs.scada.server import Registers
 from tests.outputs.records import alarm, gateway, transformer
+from tests.outputs.rtu import mbpoll, polled
 from tests.support.ports import free_port
 
 STATUS = gateway(transformer("T1", alarm(fault="D2")), transformer("T2"))
@@ -34,15 +33,6 @@ def serve():
             return port
 
         yield start
-
-
-def mbpoll(port, *options, write=()):
-    command = ["mbpoll", "-1", "-o", "10", "-p", str(port), *options, "127.0.0.1", *write]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
-def polled(port, *options):
-    return [float(value) for value in re.findall(r"^\[\d+\]:\s+(\S+)", mbpoll(port, *options).stdout, re.MULTILINE)]
 
 
 def connect(port, source="127.0.0.1"):
