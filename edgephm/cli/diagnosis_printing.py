@@ -6,7 +6,7 @@ from itertools import chain, islice
 from edgephm.cli.diagnosis_csv import csv_pieces
 from edgephm.cli.fleet import Fleet
 from edgephm.cli.options import Format
-from edgephm.cli.printing import print_records, printable, write
+from edgephm.cli.printing import print_lines, print_records, printable, write
 from edgephm.diagnosis.answers import MEANINGS, METHOD_NAMES
 from edgephm.reading import FAULT_WORDS, KEY_GASES, LABELS
 from edgephm.records.diagnosis import Diagnosis
@@ -34,9 +34,7 @@ def _print_for_a_person(diagnoses: Iterator[tuple[int, Diagnosis]]) -> None:
     """One diagnosis is told in full; several get a line each."""
     first, *second = islice(diagnoses, 2)
     if not second:
-        for topic, words in _in_full(first[1]):
-            if words:
-                print(f"{topic:<20}{printable(words)}")
+        print_lines(f"{topic:<20}{printable(words)}" for topic, words in _in_full(first[1]) if words)
         return
     lines = (_line(row, diagnosis) for row, diagnosis in chain([first], second, diagnoses))
     print_records(lines, Format.TABLE, list(_line(*first)))

@@ -35,11 +35,16 @@ def print_records(records: Iterable[object], output: Format, columns: Sequence[s
     if output is Format.CSV:
         write(csv_line(row).encode() + b"\n" for row in chain([headers], rows))
     else:
-        sys.stdout.writelines(f"{line}\n" for line in _table(headers, rows))
+        print_lines(_table(headers, rows))
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Print for a person, in the terminal's encoding; what that lacks is escaped."""
+    write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace") for line in lines)
 
 
 def write(pieces: Iterable[bytes]) -> None:
-    """Write to standard output; records are UTF-8 whatever the locale."""
+    """Write to standard output. CSV and JSON are UTF-8 whatever the locale."""
     sys.stdout.flush()
     sys.stdout.buffer.writelines(pieces)
     sys.stdout.buffer.flush()

@@ -45,7 +45,7 @@ def parse_value(quantity: str, text: str, decimal: str = ".", unit: Unit = _PPM)
     if _NOT_DETECTED.fullmatch(folded):
         return ABSENT if quantity == "oil_temp" else 0.0
     match = _NUMBER.fullmatch(folded)
-    digits = match and _plain_digits(match["digits"], decimal)
+    digits = match and _plain_digits(match["digits"], ".," if match["exponent"] else decimal)
     if not match or not digits:
         return Invalid(raw, "not a number")
     number = float(digits + (match["exponent"] or ""))
@@ -82,9 +82,9 @@ def decimal_mark(text: str) -> str | None:
     return max(".,", key=digits.rfind) if "." in digits or "," in digits else None
 
 
-def _plain_digits(digits: str, decimal: str) -> str | None:
+def _plain_digits(digits: str, decimals: str) -> str | None:
     """Return digits with no grouping and with a decimal point, or None if their marks make no sense."""
-    if _GROUPED.fullmatch(digits) and not (AMBIGUOUS.fullmatch(digits) and decimal in digits):
+    if _GROUPED.fullmatch(digits) and not (AMBIGUOUS.fullmatch(digits) and set(decimals) & set(digits)):
         return re.sub(r"\D", "", digits)
     mark = max(".,", key=digits.rfind)
     whole, _, fraction = digits.rpartition(mark) if mark in digits else (digits, "", "")

@@ -68,5 +68,5 @@ def _year_is_last(times: dict[DateOrder, Floats]) -> bool:
 def _is_half_converted(converted: Floats, texts: dict[DateOrder, Floats]) -> bool:
     """A spreadsheet of another country turns the dates that it can into wrong ones, and leaves the rest as text."""
     days = [as_datetime(time / MICRO).day for time in converted.tolist()]
-    either_way = np.isfinite(sum(texts.get(order, math.nan) for order in ("dmy", "mdy")))
-    return len(days) >= _TOO_MANY_FOR_CHANCE and max(days) <= _MONTHS and not bool(either_way.any())
+    either_way = bool(np.isfinite(np.add(texts.get("dmy", math.nan), texts.get("mdy", math.nan))).any())
+    return len(days) >= _TOO_MANY_FOR_CHANCE and max(days) <= _MONTHS and not either_way

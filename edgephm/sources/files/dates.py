@@ -24,7 +24,7 @@ Floats = NDArray[np.float64]
 MICRO: Final = 1e6
 NEEDS_ORDER: Final = math.inf  # stands for a date such as 01/02/2026 while the order is not known
 
-_YEARS: Final = range(1950, 10_000)
+_YEARS: Final = range(1950, 9999)
 _FIRST_SHORT_YEAR: Final = 70  # 69 is 2069, and 70 is 1970
 _EPOCH: Final = date(1970, 1, 1)
 _SPREADSHEET_EPOCH: Final = (date(1899, 12, 30) - _EPOCH).days
@@ -82,7 +82,10 @@ _REWRITES: Final = tuple(
         (r"(?<=[ t_])(\d\d?)[.-](\d\d)[.-](\d\d)$", r"\1:\2:\3"),
         (r"(?<= )(\d\d?)[.h](\d\d)$", r"\1:\2"),
         (r"(?<= )(\d\d?) ?([ap]m)$", r"\1:00 \2"),
-        (rf"^(?P<before>[^:]*?)(?<!\d)(?P<clock>{_CLOCK_TEXT}),? (?P<after>[^:]+)$", r"\g<before> \g<after> \g<clock>"),
+        (
+            rf"^(?P<before>[^:]*?)(?<!\d)(?P<clock>{_CLOCK_TEXT}),? (?P<after>[^:\d]*\d[^:]*)$",
+            r"\g<before> \g<after> \g<clock>",
+        ),
     )
 )
 

@@ -18,12 +18,13 @@ import chardet
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.sources.files.header import HEAD_ROWS, Row, quantities_named
-from edgephm.sources.files.json_lines import OpenText, json_rows
+from edgephm.sources.files.json_lines import OpenText, is_json, json_rows
 
 STDIN: Final = Path("-")
+MAX_LINE: Final = 100_000
 
-_ENCODINGS: Final = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
-_SAMPLE_BYTES: Final = 1 << 16
+_ENCODINGS: Final = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
+_SAMPLE_BYTES: Final = 1 << 22
 _SEPARATORS: Final = "\t;|,，"
 _WORKBOOK_SIGNATURES: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, xlsb and ods; xls
 
@@ -68,16 +69,23 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
         from edgephm.sources.files.workbook import read_sheets
 
         return [Grid(partial(iter, rows), sheet) for sheet, rows in read_sheets(path, options.sheet).items() if rows]
-    if len(sample) == _SAMPLE_BYTES and b"\n" not in sample and b"\r" not in sample:
-        raise InputError(f"its first line is longer than {_SAMPLE_BYTES >> 10} KiB, so it is no table")
-    encoding = options.encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-    if sample and not encoding:
+    if not sample.strip():
+        raise InputError("is empty")
+    encoding = (
+        options.encoding
+        or chardet.detect(sample, max_bytes=_SAMPLE_BYTES, prefer_superset=False, include_encodings=_ENCODINGS)[
+            "encoding"
+        ]
+    )
+    if not encoding:
         raise InputError("is neither text nor a workbook; if it is text, give its --encoding")
     text = partial(_text, path, encoding)
     with text() as lines:
         head = list(islice(lines, HEAD_ROWS))
-    if "".join(head).lstrip().startswith("{"):
-        return [Grid(json_rows(text), row_word="line", first_number=0)]
+    if is_json(head):
+        return [Grid(json_rows(text, head), row_word="record", first_number=0)]
+    if any(len(line) > MAX_LINE for line in head):
+        raise InputError(f"has a line of more than {MAX_LINE:,} characters, so it is no table")
     separator = _separator(head)
     return [Grid(partial(_split, text, separator), separator=separator)]
 

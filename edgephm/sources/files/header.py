@@ -41,15 +41,15 @@ def column_called(name: str, cells: Row) -> int | None:
 def find_header(head: list[Row], flagged: Mapping[str, str]) -> Header | None:
     """Return the row that names the most gases before values begin, or None if no row names one."""
     chosen = [name for field, name in flagged.items() if field in QUANTITIES and name]
-    found, columns, values_began = None, set[int](), False
+    found, columns, to_beat = None, set[int](), 0
     for index, row in enumerate(head):
         named = {*quantities_named(row).values(), *_indexes((name for name in chosen if not name.isdecimal()), row)}
-        if _has_values(row, columns):
-            values_began = True
-            if len(columns) > 1:  # one gas alone may be a title's
+        if found is not None and _has_values(row, columns):
+            if len(columns) > 1:
                 break
-        elif named and len(named) >= len(columns) + values_began:
-            found, columns, values_began = index, named, False
+            to_beat = 0 if _is_title(head[found]) else 1  # one gas alone may be a word of the preamble
+        elif len(named) > to_beat:
+            found, columns, to_beat = index, named, len(named) - 1
     if found is None:
         return _unnamed_header(head, chosen)
     return _joined(head, found, columns)
@@ -82,11 +82,15 @@ def _joined(head: list[Row], index: int, columns: set[int]) -> Header:
         cells = [upper if upper == lower else f"{upper} {lower}" for upper, lower in pairs]
         body += 1
     above = head[index - 1] if index else []
-    if len(set(filter(str.strip, above))) < 2 and not any(map(_is_unit, above)):  # a title
+    if _is_title(above) and not any(map(_is_unit, above)):
         above = []
     pairs = zip_longest(cells, above[: len(cells)], fillvalue="")
     cells = [(f"{cell} {upper}" if _is_unit(upper) or not cell.strip() else cell).strip() for cell, upper in pairs]
     return Header(cells, _spread(above, len(cells)), body)
+
+
+def _is_title(row: Row) -> bool:
+    return len(set(filter(str.strip, row))) < 2
 
 
 def _is_unit(cell: str) -> bool:

@@ -1,10 +1,10 @@
-"""JSON lines as a table, with a column for each key. A nested key is headed by its path, as in `gases.h2`."""
+"""JSON lines, or one list of objects, as a table with a column for each key. A nested key is headed `gases.h2`."""
 
+import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Final, TextIO
-
-import msgspec
 
 from edgephm.errors import InputError
 from edgephm.sources.cells import NOT_MEASURED, spell_number
@@ -15,36 +15,55 @@ OpenText = Callable[[], AbstractContextManager[TextIO]]
 
 MAX_KEYS: Final = 1000
 
+_LIST: Final = re.compile(r"\s*\[\s*\{")
+_OBJECT: Final = re.compile(r'\s*\{\s*"')
 
-def json_rows(text: OpenText) -> Callable[[], Iterator[Row]]:
-    """Find every key, since any line may bring a new one, and return the function that reads the rows."""
+
+def is_json(head: list[str]) -> bool:
+    return bool(_LIST.match("".join(head)) or any(map(_OBJECT.match, head)))
+
+
+def json_rows(text: OpenText, head: list[str]) -> Callable[[], Iterator[Row]]:
+    """Find every key, since any record may bring a new one, and return the function that reads the rows."""
+    records = _listed if _LIST.match("".join(head)) else _line_by_line
     # In JSON a gas that is null or left out was not measured, which an empty cell need not mean.
     blanks: dict[str, str] = {}
-    with text() as lines:
-        for cells in map(_cells, lines):
-            if not cells.keys() <= blanks.keys():
-                blanks |= {key: NOT_MEASURED if heading_of(key) else "" for key in cells}
-            if len(blanks) > MAX_KEYS:
-                raise InputError(f"has more than {MAX_KEYS} different keys")
+    for record in records(text):
+        if record and not record.keys() <= blanks.keys():
+            blanks |= {key: NOT_MEASURED if heading_of(key) else "" for key in record}
+        if len(blanks) > MAX_KEYS:
+            raise InputError(f"has more than {MAX_KEYS} different keys")
     if not blanks:
         raise InputError("is not JSON lines, which has one whole object on each line")
 
     def rows() -> Iterator[Row]:
         yield list(blanks)
-        with text() as lines:
-            for line in lines:
-                cells = _cells(line)
-                # A damaged line becomes a row too wide for the header, which is reported as such.
-                yield list((blanks | cells).values()) if cells else [line.strip()] * (len(blanks) + 1)
+        for record in records(text):
+            # What is no object becomes a row too wide for the header, and is reported as such.
+            yield ["?"] * (len(blanks) + 1) if record is None else list((blanks | record).values() if record else ())
 
     return rows
 
 
-def _cells(line: str) -> dict[str, str]:
-    try:
-        return _flattened(msgspec.json.decode(line, type=dict), "", {})
-    except (msgspec.DecodeError, RecursionError):
-        return {}
+def _line_by_line(text: OpenText) -> Iterator[dict[str, str] | None]:
+    with text() as lines:
+        for line in lines:
+            try:
+                yield _record(json.loads(line))
+            except (ValueError, RecursionError):
+                yield None if line.strip() else {}
+
+
+def _listed(text: OpenText) -> Iterator[dict[str, str] | None]:
+    with text() as file:
+        try:
+            yield from map(_record, json.load(file))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"is not valid JSON: {error}") from None
+
+
+def _record(value: object) -> dict[str, str] | None:
+    return _flattened(value, "", {}) if isinstance(value, dict) else None
 
 
 def _flattened(record: dict[str, object], prefix: str, cells: dict[str, str]) -> dict[str, str]:
@@ -54,5 +73,5 @@ def _flattened(record: dict[str, object], prefix: str, cells: dict[str, str]) ->
         elif isinstance(value, dict):
             _flattened(value, f"{prefix}{key}.", cells)
         elif value is not None:
-            cells[prefix + key] = str(value)
+            cells[prefix + key] = str(value).encode(errors="backslashreplace").decode()  # JSON allows half a character
     return cells

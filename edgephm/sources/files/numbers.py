@@ -1,10 +1,9 @@
 """A column of cells as a column of values."""
 
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain
 from typing import Final
 
 import msgspec
@@ -18,6 +17,7 @@ from edgephm.sources.names import Unit
 
 _SWAP_MARKS: Final = str.maketrans(",.", ".,")
 _SHAPE: Final = str.maketrans("23456789", "11111111")  # numbers of one shape show the same
+_PLENTIFUL: Final = ("co2", "o2", "n2")
 _HOT_OIL: Final = 150
 _JOINT: Final = "\x1f"
 
@@ -28,10 +28,10 @@ def read_values(
     quantity: str, cells: Sequence[str], unit: Unit, decimal: Callable[[], str]
 ) -> tuple[Floats, dict[int, Invalid]]:
     """Return values in a reading's encoding, and the invalid ones by index. `decimal` is asked only if it matters."""
-    text = _JOINT.join(cells)
+    if not (text := "".join(cells)):
+        return np.full(len(cells), ABSENT), {}
     mark = decimal() if "," in text or "." in text else "."
-    pointed = text.translate(_SWAP_MARKS).split(_JOINT) if mark == "," else cells
-    values = _floats(pointed if len(pointed) == len(cells) else [""] * len(cells))
+    values = _floats(_translated(cells, _SWAP_MARKS) if mark == "," else cells)
     # A plain number stands as it is; whatever else a cell holds is for `parse_value` to judge.
     plain = (values >= 0) & (values <= (_HOT_OIL if quantity == "oil_temp" else MAX_PPM)) & (unit == Unit())
     invalid = {}
@@ -41,6 +41,12 @@ def read_values(
             invalid[index], value = value, ABSENT
         values[index] = value
     return values + 0.0, invalid  # no negative zero
+
+
+def _translated(cells: Sequence[str], table: dict[int, int]) -> list[str]:
+    """Translate a whole column in one call, unless a cell holds the character that would join them."""
+    translated = _JOINT.join(cells).translate(table).split(_JOINT)
+    return translated if len(translated) == len(cells) else [cell.translate(table) for cell in cells]
 
 
 def _floats(cells: Sequence[str]) -> Floats:
@@ -56,20 +62,40 @@ def _floats(cells: Sequence[str]) -> Floats:
     return np.frombuffer(numbers)
 
 
-def settle_decimal(parts: Iterable[list[Sequence[str]]], separator: str | None) -> str:
-    """Return a table's decimal mark, reading as far down its columns of values as it takes to show."""
-    marks: set[str | None] = set()
-    example, has_whole_numbers = None, False
+def settle_decimal(parts: Iterable[Mapping[str, Sequence[str]]], separator: str | None) -> str:
+    """Return a table's decimal mark, reading as far down its quantities' columns as it takes to show."""
+    shown: dict[str, set[str]] = {}
+    ambiguous: dict[str, str] = {}
+    has_whole_numbers = False
     for columns in parts:
-        cells = dict.fromkeys(map(str.strip, chain(*columns)))
-        example = example or next((cell for cell in cells if AMBIGUOUS.fullmatch(cell.lstrip("< "))), None)
-        has_whole_numbers |= any(cell.isdecimal() and int(cell[:9]) for cell in cells)
-        marks = set(map(decimal_mark, {cell.translate(_SHAPE) for cell in cells})) - {None}
-        if marks:
+        for quantity, cells in columns.items():
+            shapes = dict(zip(_translated(cells, _SHAPE), cells, strict=True))
+            if marks := set(filter(None, map(decimal_mark, shapes))):
+                shown[quantity] = marks
+            ambiguous |= {quantity: cell for shape, cell in shapes.items() if AMBIGUOUS.fullmatch(shape.strip("< "))}
+            has_whole_numbers |= any(shape.isdecimal() and "1" in shape for shape in shapes)
+        if shown:
             break
-    if len(marks) == 1:
-        return str(marks.pop())
+    return _implied_mark(shown, ambiguous, has_whole_numbers, separator)
+
+
+def _implied_mark(
+    shown: dict[str, set[str]], ambiguous: dict[str, str], has_whole_numbers: bool, separator: str | None
+) -> str:
+    """Weigh the marks that some quantities' numbers prove against the numbers that could be read either way."""
+    marks = set().union(*shown.values())
+    examples = list(ambiguous.values())
+    if not examples:
+        return "," if marks == {","} else "."
     # Between commas, a point is decimal, and a quoted 1,234 among whole numbers is one of them.
-    if not example or (not marks and separator == "," and ("." in example or has_whole_numbers)):
+    if separator == "," and "," not in marks and (marks or has_whole_numbers or "," not in "".join(examples)):
         return "."
-    raise InputError(f"nothing shows whether {example!r} is about one or a thousand; give --decimal point or comma")
+    # CO2, O2 and N2 run to thousands, so there 4.506 is not a few ppm.
+    unproven = (cell for quantity, cell in ambiguous.items() if quantity in _PLENTIFUL and quantity not in shown)
+    thousands = [cell for cell in unproven if len(cell.strip()) <= len("99,999")]
+    if marks or has_whole_numbers:
+        marks |= {"," if "." in cell else "." for cell in thousands}
+    if len(marks) != 1:
+        example = (thousands or examples)[0]
+        raise InputError(f"{example!r} could be a few ppm or thousands; give --decimal point or --decimal comma")
+    return marks.pop()

@@ -85,7 +85,7 @@ class Table:
 
     @cached_property
     def _decimal(self) -> str:
-        columns = ([part.columns[index] for index in self._layout.gases.values()] for part in self._parts())
+        columns = ({name: part.columns[index] for name, index in self._layout.gases.items()} for part in self._parts())
         return self._options.decimal or settle_decimal(columns, self._grid.separator)
 
     def _text(self, field: str, part: Part) -> Sequence[str]:
@@ -118,11 +118,13 @@ class Table:
         """Set to "not detected" the key gases whose dash or empty cell means it, in rows that measure two or more."""
         blank = np.isnan(values[:, : len(KEY_GASES)])
         blank &= np.count_nonzero(~blank, axis=1, keepdims=True) > 1
-        for gas in self._layout.gases.keys() & KEY_GASES:
+        for gas in (gas for gas in KEY_GASES if gas in self._layout.gases):
             cells = part.columns[self._layout.gases[gas]]
-            for index in np.flatnonzero(blank[:, INDEX[gas]]).tolist():
-                if self._means_not_detected(cells[index].strip(), gas, from_lab[index]):
-                    values[index, INDEX[gas]] = 0.0
+            blanks = np.flatnonzero(blank[:, INDEX[gas]]).tolist()
+            zeros = [index for index in blanks if self._means_not_detected(cells[index].strip(), gas, from_lab[index])]
+            values[zeros, INDEX[gas]] = 0.0
+            empty = (part.numbers[index] for index in zeros if not cells[index].strip())
+            self._remarks.on_rows(empty, f"{gas} is empty, and taken as not detected; write n/a if it was not measured")
 
     def _means_not_detected(self, cell: str, gas: str, from_lab: bool) -> bool:
         """A laboratory measures every key gas. A monitor may lack one, or drop a value, and then writes nothing."""

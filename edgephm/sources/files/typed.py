@@ -14,7 +14,9 @@ from edgephm.sources.files.numbers import settle_decimal
 
 def typed_batch(texts: Mapping[str, str], options: FileOptions) -> Batch:
     commas = "," in "".join(texts.values())
-    decimal = options.decimal or (settle_decimal([[list(texts.values())]], None) if commas else ".")
+    decimal = options.decimal or (
+        settle_decimal([{gas: [text] for gas, text in texts.items()}], None) if commas else "."
+    )
     parsed = {gas: 0.0 if text in DASHES else parse_value(gas, text, decimal) for gas, text in texts.items()}
     values, invalid = values_of(parsed)
     if invalid:
