@@ -12,6 +12,7 @@ SAMPLE_SPACING: Final = 5 * DAY  # readings this far apart are samples, whatever
 
 _REMEMBERED: Final = 24
 _ENOUGH: Final = 3
+_SPARSE_AMONG: Final = 8
 _SHORTEST_LEARNED: Final = 20.0  # a quick burst on the bench sets no deadline that a network hiccup would miss
 
 
@@ -20,6 +21,7 @@ class Cadence(Struct):
     last_was_doubtful: bool = False
     correction: float = 0.0  # added to a reading's time, it takes out every step of the clock so far
     gaps: list[float] = []  # the latest, oldest first
+    is_sparse: bool = False  # most readings are too far apart to learn noise from
 
     @property
     def interval(self) -> float | None:
@@ -27,11 +29,6 @@ class Cadence(Struct):
         if len(self.gaps) < _ENOUGH:
             return None
         return max(sorted(self.gaps)[-1 - len(self.gaps) // 8], _SHORTEST_LEARNED)
-
-    @property
-    def is_sparse(self) -> bool:
-        """Whether most readings are too far apart to learn noise from."""
-        return 2 * sum(gap >= SAMPLE_SPACING for gap in self.gaps) >= len(self.gaps) > 0
 
     def place(self, reading: Reading) -> float | None:
         """Return a reading's time on the steady timeline, or None if it is older than the last."""
@@ -43,6 +40,9 @@ class Cadence(Struct):
                 return None
             self.gaps.append(gap)
             del self.gaps[:-_REMEMBERED]
+            if self.is_sparse or gap >= SAMPLE_SPACING:
+                latest = self.gaps[-_SPARSE_AMONG:]
+                self.is_sparse = 2 * sum(each >= SAMPLE_SPACING for each in latest) >= len(latest)
         self.last_time, self.last_was_doubtful = reading.time, reading.doubtful_time
         return reading.time + self.correction
 

@@ -1,0 +1,53 @@
+"""Annotated classes as NumPy records, so that kernels and the type checker know the same named fields.
+
+A `Record` class is never instantiated: it describes the elements of the arrays that `allocate` makes.
+"""
+
+from functools import cache
+from typing import Annotated, Generic, Protocol, TypeVar, cast, get_args, get_type_hints
+
+import numpy as np
+
+_T = TypeVar("_T")
+_R = TypeVar("_R", bound="Record")
+
+Time = Annotated[float, "f8"]
+Float = Annotated[float, "f4"]
+Count = Annotated[int, "i4"]
+Code = Annotated[int, "i1"]
+Flag = Annotated[bool, "i1"]  # Numba has no arrays of booleans inside records
+
+
+class Record:
+    """Its fields are the aliases above, other records, or `Annotated[Array[X], length]`."""
+
+
+class Array(Protocol, Generic[_T]):
+    def __getitem__(self, index: int) -> _T: ...
+    def __setitem__(self, index: int, value: _T) -> None: ...
+    def __len__(self) -> int: ...
+    def tolist(self) -> list[_T]: ...
+    def tobytes(self) -> bytes: ...
+
+
+def allocate(record: type[_R], content: bytes = b"") -> Array[_R]:
+    """Return an array of one record, all zeros or as `tobytes` gave it."""
+    dtype = _dtype(record)
+    return cast(Array[_R], np.frombuffer(content, dtype).copy() if content else np.zeros(1, dtype))
+
+
+def size_of(record: type[Record]) -> int:
+    return _dtype(record).itemsize
+
+
+@cache
+def _dtype(record: type[Record]) -> np.dtype[np.record]:
+    fields = [(name, _field(hint)) for name, hint in get_type_hints(record, include_extras=True).items()]
+    return np.dtype((np.record, fields))
+
+
+def _field(hint: object) -> object:
+    if isinstance(hint, type) and issubclass(hint, Record):
+        return _dtype(hint)
+    inner, detail = get_args(hint)
+    return detail if isinstance(detail, str) else (_field(get_args(inner)[0]), (detail,))

@@ -1,0 +1,85 @@
+"""Changes between one reading and the next: those that cannot wait, and those that may be the monitor's own."""
+
+from typing import Final
+
+from edgephm.health.finding import WARNING
+from edgephm.health.memory import JUMP, KEY, MAY_BE_STEP, Memory, Rise, Scratch
+from edgephm.health.thresholds import Thresholds
+from edgephm.jit import kernel
+from edgephm.reading import C2H2
+from edgephm.times import DAY
+
+LARGE_SHARE: Final = 0.2  # of a gas's level
+_LARGE_NOISES: Final = 8.0
+_LARGE_DOUBLES_IN: Final = 30 * DAY  # of a gap, in which ordinary gassing goes unseen
+_MOST_GAP_ALLOWANCE: Final = 2.0
+_LARGE_ALONE: Final = 2.0  # large rises that one gas must make to be more than a step
+_STEP_SCORE: Final = 0.5
+_STILL_RISING: Final = 0.25  # of the first reading's rise, added by the second
+_ONE_STEP_IN: Final = 30 * DAY
+
+
+@kernel()
+def large_rise(thresholds: Thresholds, gas: int, level: float, span: float) -> float:
+    allowance = 0.0 if gas == C2H2 else min(span / _LARGE_DOUBLES_IN, _MOST_GAP_ALLOWANCE)
+    return max(thresholds.large[gas] * (1 + allowance), LARGE_SHARE * level)
+
+
+@kernel()
+def _largeness(memory: Memory, thresholds: Thresholds, rise: Rise, gas: int) -> float:
+    large = large_rise(thresholds, gas, rise.start[gas], rise.span)
+    return rise.new[gas] / max(large, _LARGE_NOISES * memory.channels[gas].noise) if rise.new[gas] > 0 else 0.0
+
+
+@kernel()
+def is_sudden(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> bool:
+    """Whether the latest reading has a large rise in acetylene, or in several gases together."""
+    large = 0
+    for gas in range(KEY if scratch.leap.measured else 0):
+        channel = memory.channels[gas]
+        just_now = channel.latest - channel.previous > scratch.leap.new[gas] / 2
+        if just_now and _largeness(memory, thresholds, scratch.leap, gas) >= 1:
+            large += 2 if gas == C2H2 else 1
+    return large >= 2
+
+
+@kernel()
+def leap_holds(memory: Memory, thresholds: Thresholds) -> bool:
+    """Whether at least half of the sudden rise is still there in the next reading."""
+    leap, claimed, held = memory.episode.rise, 0.0, 0.0
+    for gas in range(KEY):
+        if leap.mix[gas] > 0:
+            claimed += leap.total[gas] / thresholds.least[gas]
+            held += min(memory.channels[gas].latest - leap.start[gas], leap.total[gas]) / thresholds.least[gas]
+    return held >= claimed / 2
+
+
+@kernel()
+def notice_step(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
+    """Forgive one modest jump that goes no further: it stays an advisory, but a second within a month does not."""
+    step, jump = memory.step, scratch.rises[JUMP]
+    for gas in range(KEY):
+        if memory.channels[gas].level < step.start[gas] + step.size[gas] / 2:  # it has gone again
+            step.size[gas] = max(min(step.size[gas], memory.channels[gas].level - step.start[gas]), 0.0)
+    if not jump.measured or jump.score < _STEP_SCORE or memory.episode.severity >= WARNING:
+        return
+    first = further = earlier = 0.0
+    for gas in range(KEY):
+        channel, weight = memory.channels[gas], jump.mix[gas] / thresholds.least[gas] ** 2
+        if weight > 0:
+            if _largeness(memory, thresholds, jump, gas) >= (1 if gas == C2H2 else _LARGE_ALONE):
+                jump.score = max(jump.score, 1.0)
+                return
+            first += weight * jump.total[gas]
+            further += weight * (channel.latest - channel.previous)
+            earlier += weight * step.size[gas]
+    repeated = memory.time - step.time < _ONE_STEP_IN and earlier > first / 2
+    if further >= _STILL_RISING * first or (repeated and jump.score >= 1):
+        return
+    step.time, jump.score, jump.doubt = memory.time, 0.0, MAY_BE_STEP
+    for gas in range(KEY):
+        stepped = jump.mix[gas] > 0
+        step.start[gas] = jump.start[gas] if stepped else 0.0
+        step.size[gas] = (
+            max(memory.channels[gas].latest, memory.channels[gas].previous) - step.start[gas] if stepped else 0.0
+        )
