@@ -68,8 +68,16 @@ def test_exported_readings_read_back_identically(tmp_path_factory, history):
 def config(tmp_path):
     history = [Reading("T1", NOON.timestamp() + day * 86400, (day, *[math.nan] * 10)) for day in range(3)]
     event = Event(
-        id="north-T1-0-1", gateway="north", transformer="T1", time=NOON, alarm="gassing",
-        event="raised", severity="warning", message="Oil at 90 °C", advice="", evidence={"h2": [1]},
+        id="north-T1-0-1",
+        gateway="north",
+        transformer="T1",
+        time=NOON,
+        alarm="gassing",
+        event="raised",
+        severity="warning",
+        message="Oil at 90 °C",
+        advice="",
+        evidence={"h2": [1]},
     )
     action = Action(action="shelve", transformer="T1", by="@night", time=NOON, alarm="gassing", reason="=1+1")
     return gateway(tmp_path, history, [event], [action])

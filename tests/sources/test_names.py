@@ -6,9 +6,9 @@ from edgephm.reading import QUANTITIES
 from edgephm.sources.names import heading_of, quantity_of
 
 NAMES = {
-    "h2": "H2|H₂|h2_ppm|H2ppm|Hydrogen (H2)|Hidrógeno (ppm)|Hidrogênio|氢气|氢气H2含量(μL/L)|φ(H2)/(µL/L)|gases.h2|Ｈ２",
+    "h2": "H2|H₂|h2_ppm|H2ppm|Hydrogen (H2)|Hidrógeno (ppm)|Hidrogênio|氢气|氢气H2含量(μL/L)|φ(H2)/(µL/L)|Ｈ２",
     "ch4": "CH4|TANK: Methane (ppm)|Metano|甲烷|CH4ppm|SIML.CH4ppm.mag.f|MethaneCH4|Methane / Metano",
-    "c2h6": "C2H6|C₂H₆|Ethane|Etano|乙烷|C2 H6|c2h6 [ppm v/v]",
+    "c2h6": "C2H6|C₂H₆|Ethane|Etano|乙烷|C2 H6|c2h6 [ppm v/v]|gases.c2h6",
     "c2h4": "C2H4|Ethylene|Ethene|Etileno|Eteno|乙烯|Éthylène",
     "c2h2": "C2H2|Acetylene|Acethylene|Acetileno|Ethyne|乙炔|Dissolved acetylene in oil",
     "co": "CO|COppm|Carbon Monoxide (ppm)|CarbonMonoxide|Monóxido de carbono|一氧化碳",

@@ -20,6 +20,8 @@ from edgephm.sources.names import fold
 from edgephm.times import DAY, HOUR, MINUTE
 
 Floats = NDArray[np.float64]
+# Times, plus 1j where they are UTC. NumPy gathers complex numbers far faster than pairs.
+_Marked = NDArray[np.complex128]
 
 MICRO: Final = 1e6
 NEEDS_ORDER: Final = math.inf  # stands for a date such as 01/02/2026 while the order is not known
@@ -62,7 +64,10 @@ _ZONES: Final = {
 _FILLER: Final = re.compile(
     r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:del?|of|at)\b|(?<=\d)(?:st|nd|rd|th|t\b)|[年月日]|(?:星期|周)."
 )
-_SPLIT: Final = re.compile(r"^([^:\n]*(?<!\d)(?=\d\d?:)|.*)(.*)", re.MULTILINE)
+_COMPACT: Final = re.compile(r"\d{8}[Tt]?")
+_NUMBER: Final = re.compile(rf"{_COMPACT.pattern}|\d+(?:[.,]\d+)?")
+_WORD: Final = re.compile(r"\d+|[^\W\d_]+")
+_SPLIT: Final = re.compile(r"^([^:\n]*(?<!\d)(?=\d\d?:)|.*)(.*)", re.MULTILINE)  # before the hour
 _CLOCK_TEXT: Final = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.? ?m\b\.?|h(?:rs)?\b)?"
     rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
@@ -90,26 +95,42 @@ _REWRITES: Final = tuple(
 )
 
 
-def read_times(cells: Sequence[str], order: DateOrder | None) -> tuple[Floats, NDArray[np.bool_]]:
-    """Return each cell's microseconds since 1970, and whether they are UTC already rather than the wall clock's."""
-    times, zoned = _look_up(cells, order)
-    if failed := [index for index in np.flatnonzero(np.isnan(times)).tolist() if cells[index]]:
-        times[failed], zoned[failed] = _look_up([_rewritten(cells[index]) for index in failed], order)
-    return times, zoned
+class Moments:
+    """A column's cells, each split into its date and its clock."""
+
+    def __init__(self, cells: Sequence[str]) -> None:
+        self.dates, self._clocks = _split(cells)
+        self._unordered = read_days(self.dates, None) + self._clocks
+        if rare := [index for index in np.flatnonzero(np.isnan(self._unordered)).tolist() if cells[index]]:
+            dates, self._clocks[rare] = _split([_rewritten(cells[index]) for index in rare])
+            self._unordered[rare] = read_days(dates, None) + self._clocks[rare]
+            for index, text in zip(rare, dates, strict=True):
+                self.dates[index] = text
+
+    @property
+    def need_order(self) -> bool:
+        return NEEDS_ORDER in self._unordered.real
+
+    def read(self, order: DateOrder | None) -> tuple[Floats, NDArray[np.bool_]]:
+        """Return microseconds since 1970, and whether each is UTC already rather than the wall clock's."""
+        times = read_days(self.dates, order) + self._clocks if order else self._unordered
+        return times.real.copy(), times.imag > 0
 
 
 def is_date(cell: str) -> bool:
-    return not np.isnan(read_times([cell], None)[0][0])
+    return not np.isnan(Moments([cell]).read(None)[0][0])
 
 
-def _look_up(cells: Sequence[str], order: DateOrder | None) -> tuple[Floats, NDArray[np.bool_]]:
+def read_days(dates: Sequence[str], order: DateOrder | None) -> _Marked:
+    return np.fromiter(map(_day_reader(order), dates), np.complex128, len(dates))
+
+
+def _split(cells: Sequence[str]) -> tuple[list[str], _Marked]:
     parts = _SPLIT.findall("\n".join(cells))
     if len(parts) != len(cells):  # a cell holds a line end, or there are none
         parts = [_SPLIT.findall(" ".join(cell.split()))[0] for cell in cells]
-    # Each lookup gives a complex number, which NumPy gathers far faster than a pair: the time, and 1j if it is UTC.
-    days = np.fromiter(map(_day_reader(order), map(itemgetter(0), parts)), np.complex128, len(parts))
-    both = days + np.fromiter(map(_clock, map(itemgetter(1), parts)), np.complex128, len(parts))
-    return both.real.copy(), both.imag > 0
+    clocks = np.fromiter(map(_clock, map(itemgetter(1), parts)), np.complex128, len(parts))
+    return list(map(itemgetter(0), parts)), clocks
 
 
 def _rewritten(cell: str) -> str:
@@ -128,11 +149,9 @@ def _day(text: str, order: DateOrder | None) -> complex:
     text = text.strip().removeprefix("'")
     if len(text) > _LONGEST:
         return math.nan
-    if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)[Tt]?", text):
-        return _midnight(*compact.groups())
-    if re.fullmatch(r"\d+(?:[.,]\d+)?", text):
-        return _counted(float(text.replace(",", ".")))
-    match re.findall(r"\d+|[^\W\d_]+", _FILLER.sub(" ", fold(text))):
+    if _NUMBER.fullmatch(text):
+        return _midnight(text[:4], text[4:6], text[6:8]) if _COMPACT.fullmatch(text) else _counted(text)
+    match _WORD.findall(_FILLER.sub(" ", fold(text))):
         case [year, month, day] if len(year) == len("2026"):
             return _midnight(year, month, day)
         case [month, day, year] if month.isalpha():
@@ -147,8 +166,9 @@ def _day(text: str, order: DateOrder | None) -> complex:
     return math.nan
 
 
-def _counted(number: float) -> complex:
+def _counted(text: str) -> complex:
     """Read a spreadsheet's count of days, or Unix time in seconds, milliseconds, microseconds or nanoseconds."""
+    number = float(text.replace(",", "."))
     if _SERIAL_DAYS[0] <= number < _SERIAL_DAYS[1]:
         return round((number + _SPREADSHEET_EPOCH) * DAY) * MICRO
     for per_second in (1, 1e3, 1e6, 1e9):

@@ -72,7 +72,8 @@ def settle_decimal(parts: Iterable[Mapping[str, Sequence[str]]], separator: str 
             shapes = dict(zip(_translated(cells, _SHAPE), cells, strict=True))
             if marks := set(filter(None, map(decimal_mark, shapes))):
                 shown[quantity] = marks
-            ambiguous |= {quantity: cell for shape, cell in shapes.items() if AMBIGUOUS.fullmatch(shape.strip("< "))}
+            if either_way := [cell for shape, cell in shapes.items() if AMBIGUOUS.fullmatch(shape.strip("< "))]:
+                ambiguous[quantity] = either_way[0]
             has_whole_numbers |= any(shape.isdecimal() and "1" in shape for shape in shapes)
         if shown:
             break

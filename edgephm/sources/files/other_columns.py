@@ -7,7 +7,7 @@ from typing import Final
 import numpy as np
 
 from edgephm.errors import InputError
-from edgephm.sources.files.dates import MICRO, is_date, read_times
+from edgephm.sources.files.dates import MICRO, Moments, is_date
 from edgephm.sources.names import without_unit, words_of
 from edgephm.times import DAY
 
@@ -137,8 +137,9 @@ def _some(cells: Column) -> list[str]:
 
 
 def _has_clock(cells: Column) -> bool:
-    times = read_times(_some(cells), "dmy")[0], read_times(_some(cells), "mdy")[0]
-    return bool((np.array(times) % (DAY * MICRO) > 0).any())
+    moments = Moments(_some(cells))
+    times = np.array([moments.read("dmy")[0], moments.read("mdy")[0]])
+    return bool((times % (DAY * MICRO) > 0).any())
 
 
 def _are_units(cells: Column) -> bool:

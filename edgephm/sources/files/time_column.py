@@ -10,7 +10,7 @@ import numpy as np
 from edgephm.config.files import DateOrder, FileOptions
 from edgephm.errors import InputError
 from edgephm.sources.files.date_order import settle_order
-from edgephm.sources.files.dates import MICRO, NEEDS_ORDER, Floats, read_times
+from edgephm.sources.files.dates import MICRO, Floats, Moments
 from edgephm.sources.files.zones import WallClock, zone_in
 
 
@@ -28,10 +28,9 @@ class TimeColumn:
         self._clock = WallClock(zone_in(header) or options.zone or UTC)
 
     def read(self, cells: Sequence[str], names: Sequence[str]) -> Floats:
-        """Return Unix seconds: NaN for text that is no time, and NEEDS_ORDER for one that stays in doubt."""
-        times, zoned = read_times(cells, self._given_order)
-        if NEEDS_ORDER in times and self._order:
-            times, zoned = read_times(cells, self._order)
+        """Return Unix seconds: NaN for text that is no time, and infinity for one that stays in doubt."""
+        moments = Moments(cells)
+        times, zoned = moments.read(self._given_order or (self._order if moments.need_order else None))
         local = np.flatnonzero(np.isfinite(times) & ~zoned)
         times[local] = self._clock.to_utc(times[local], lambda index: names[local[index]])
         return times / MICRO
