@@ -66,6 +66,7 @@ _FILLER: Final = re.compile(
 )
 _COMPACT: Final = re.compile(r"\d{8}[Tt]?")
 _NUMBER: Final = re.compile(rf"{_COMPACT.pattern}|\d+(?:[.,]\d+)?")
+_LONG_YEAR: Final = re.compile(r"\d{4}")
 _WORD: Final = re.compile(r"\d+|[^\W\d_]+")
 _SPLIT: Final = re.compile(r"^([^:\n]*(?<!\d)(?=\d\d?:)|.*)(.*)", re.MULTILINE)  # before the hour
 _CLOCK_TEXT: Final = (
@@ -152,8 +153,10 @@ def _day(text: str, order: DateOrder | None) -> complex:
     if _NUMBER.fullmatch(text):
         return _midnight(text[:4], text[4:6], text[6:8]) if _COMPACT.fullmatch(text) else _counted(text)
     match _WORD.findall(_FILLER.sub(" ", fold(text))):
-        case [year, month, day] if len(year) == len("2026"):
+        case [year, month, day] if _LONG_YEAR.fullmatch(year):
             return _midnight(year, month, day)
+        case [_, _] as words if years := [word for word in words if _LONG_YEAR.fullmatch(word)]:
+            return _midnight(years[0], words[1 - words.index(years[0])], "1")
         case [month, day, year] if month.isalpha():
             return _midnight(year, month, day)
         case [first, second, third] if (first + third).isdecimal():

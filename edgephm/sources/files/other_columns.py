@@ -98,7 +98,7 @@ def time_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int
     if not dates:
         return _date_parts(words) or _unnamed_dates(words, columns) or plain[:1]
     date = _best_date(dates, headers, columns)
-    clocks = [index for index in plain if index not in dates and any(":" in cell for cell in _some(columns[index]))]
+    clocks = [index for index in plain if index not in dates and _are_clocks(_some(columns[index]))]
     return [date] if _has_clock(columns[date]) else [date, *clocks[:1]]
 
 
@@ -134,6 +134,13 @@ def _unnamed_dates(words: dict[int, str], columns: dict[int, Column]) -> list[in
 def _some(cells: Column) -> list[str]:
     filled = list(filter(None, map(str.strip, cells)))
     return filled[:: len(filled) // _SAMPLED + 1]
+
+
+def _are_clocks(cells: Column) -> bool:
+    """Times of day, whole hours, or a spreadsheet's fractions of a day."""
+    return any(":" in cell for cell in cells) or {bool(re.fullmatch(r"\d\d?|0[.,]\d+", cell)) for cell in cells} == {
+        True
+    }
 
 
 def _has_clock(cells: Column) -> bool:

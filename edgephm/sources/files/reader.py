@@ -1,6 +1,6 @@
 """A whole file, read as a stream of batches, as history or as labelled cases."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
@@ -18,6 +18,7 @@ from edgephm.sources.files.dates import Floats
 from edgephm.sources.files.grid import STDIN, Grid, open_grids
 from edgephm.sources.files.header import HEAD_ROWS, Header, find_header, quantities_named
 from edgephm.sources.files.table import Purpose, Table
+from edgephm.sources.names import heading_of
 from edgephm.times import iso
 
 DIAGNOSIS: Final = Purpose(("time", "transformer", "origin", "doubtful_time"))
@@ -127,9 +128,12 @@ def _with_header(grid: Grid, options: FileOptions) -> tuple[Grid, Header]:
     if not across or len(quantities_named(across.cells)) == 1:
         turned = grid.transposed()
         down = find_header(list(turned.rows()), options.columns)
-        if down and len(named := quantities_named(down.cells)) > 1:
-            if all(down.cells.count(down.cells[index]) > _FEW for index in named.values()):
-                raise InputError("has one gas on each row; pivot it, so that each gas has a column")
+        if down and len(quantities_named(down.cells)) > 1:
+            counts = Counter(
+                heading.quantity for heading in map(heading_of, down.cells) if heading and not heading.derived
+            )
+            if min(counts.values(), default=0) > 1 and not (options.columns or options.columns_with):
+                raise InputError("has one gas on each row, and each gas several times; give each gas a column")
             return turned, down
     if not across:
         raise InputError(

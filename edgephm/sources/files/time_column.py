@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC
+from datetime import UTC, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from edgephm.errors import InputError
 from edgephm.sources.files.date_order import settle_order
 from edgephm.sources.files.dates import MICRO, Floats, Moments
 from edgephm.sources.files.zones import WallClock, zone_in
+from edgephm.times import DAY
 
 
 class TimeColumn:
@@ -48,8 +49,14 @@ def joined_time(*cells: str) -> str:
     """Join a date and a time of day, or a year, month, day and so on."""
     match cells:
         case (date, clock):
-            return f"{re.sub(r'[ T](0?0:00(:00)?|12:00(:00)? AM)$', '', date)} {clock}".strip()
+            return f"{re.sub(r'[ T](0?0:00(:00)?|12:00(:00)? AM)$', '', date)} {_as_clock(clock)}".strip()
         case (year, month, day, hour):
-            return f"{year}-{month}-{day} {hour if ':' in hour else f'{hour}:00'}"
+            return f"{year}-{month}-{day} {_as_clock(hour)}"
         case _:
             return f"{'-'.join(cells[:3])} {':'.join(cells[3:])}"
+
+
+def _as_clock(cell: str) -> str:
+    if re.fullmatch(r"0[.,]\d+", cell):
+        return str(timedelta(seconds=round(float(cell.replace(",", ".")) * DAY)))
+    return f"{cell}:00" if cell.isdecimal() and len(cell) <= len("23") else cell

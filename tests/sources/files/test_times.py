@@ -38,12 +38,18 @@ def test_ways_to_write_a_time(log, written):
         "Local time,Time (UTC),H2\n2026-03-14 21:05,2026-03-14 20:05,1\n",
         "Time (UTC+8),H2\n2026-03-15 04:05,1\n",
         "Year,Month,Day,Hour,Minute,H2\n2026,3,14,20,5,1\n",
+        "Date,Time,H2\n46095,0.83680556,1\n",
         ",H2\n2026-03-14 20:05,1\n",
         "Date,Gases,\n,H2,CH4\n2026-03-14 20:05,1,2\n",
     ],
 )
 def test_ways_to_lay_out_a_time(log, text):
     assert log(text).times == ["2026-03-14T20:05:00Z"]
+
+
+def test_times_given_only_to_the_hour_or_month(log):
+    assert log("Date,Hour,H2\n2026-03-14,8,1\n").times == ["2026-03-14T08:00:00Z"]
+    assert log(column("2026-03", "Apr 2026")).times == ["2026-03-01T00:00:00Z", "2026-04-01T00:00:00Z"]
 
 
 def test_midnight_and_noon(log):
