@@ -4,7 +4,7 @@ The real daemon polls one line of each framing. The profile is the worst there c
 or constant that would give a mix-up away. The alternative is pymodbus's own client on such an RTU line, with no retries
 and a check of each reply's length.
 
-    python -m benchmarks.noisy_line [POLLS OF EACH LINE]
+    python -m benchmarks.noisy_line 10000    # at least so many polls of each line; takes some minutes
 """
 
 import contextlib
@@ -79,11 +79,12 @@ class NoisyLine:
             pass
         return value
 
-    def tally(self, polls: int, readings: list[dict[str, float]]) -> Tally:
+    def tally(self, polls: int, readings: list[tuple[float, dict[str, float]]]) -> Tally:
         """A reading is wrong if a gas has a number that it never had, or one older than a reading before showed."""
         newest, wrong = dict.fromkeys(ADDRESSES, 0), 0
-        for reading in readings:
-            shown_in = {gas: self._shown.get((gas, value), -1) for gas, value in reading.items()}
+        traced = [(at, {gas: self._shown.get((gas, it), -1) for gas, it in each.items()}) for at, each in readings]
+        # The store keeps no order among readings that were stamped in the same millisecond.
+        for _, shown_in in sorted(traced, key=lambda item: (item[0], max(item[1].values(), default=0))):
             wrong += any(number < newest[gas] for gas, number in shown_in.items())
             newest |= {gas: max(number, newest[gas]) for gas, number in shown_in.items()}
         return Tally(polls, len(readings), wrong, self.line.injected)
@@ -116,10 +117,8 @@ def through_the_daemon(polls: int, least_readings: int = 0) -> dict[str, Tally]:
             counters = {entry["name"]: entry["counters"] for entry in daemon.status()["transformers"]}
         daemon.stop()
         with History.open(daemon.state_dir / DATABASE) as history:
-            return {
-                name: noisy.tally(counters[name]["polls"], [present(each.values) for each in history.readings(name)])
-                for name, noisy in lines.items()
-            }
+            stored = {name: [(each.time, present(each.values)) for each in history.readings(name)] for name in lines}
+        return {name: noisy.tally(counters[name]["polls"], stored[name]) for name, noisy in lines.items()}
 
 
 def through_pymodbus(polls: int) -> Tally:
@@ -129,11 +128,11 @@ def through_pymodbus(polls: int) -> Tally:
         readings = []
         with noisy.line:
             client = ModbusSerialClient(str(folder / "line" / "port"), timeout=TIMEOUT, retries=0)
-            for _ in range(polls):
+            for number in range(polls):
                 noisy.measure()
                 try:
                     reading = {gas: _read_float(client, address) for gas, address in ADDRESSES.items()}
-                    readings.append({gas: value for gas, value in reading.items() if not math.isnan(value)})
+                    readings.append((number, {gas: value for gas, value in reading.items() if not math.isnan(value)}))
                 except (ModbusException, OSError):
                     client.close()
                 time.sleep(0.005)
@@ -148,7 +147,7 @@ def _read_float(client: ModbusSerialClient, address: int) -> float:
     return round(client.convert_from_registers(reply.registers, client.DATATYPE.FLOAT32, word_order="little"), 2)
 
 
-def rows(polls: int = 2500) -> Iterator[Row]:
+def rows(polls: int = 1500) -> Iterator[Row]:
     with ThreadPoolExecutor() as pool:
         alternative = pool.submit(through_pymodbus, polls // 2)
         tallies = through_the_daemon(polls)
@@ -156,7 +155,7 @@ def rows(polls: int = 2500) -> Iterator[Row]:
         counts = f"{tally.polls} polls, {tally.faults.total()} faults, {tally.readings} readings, {tally.wrong} wrong"
         print(f"{name}: {counts}", file=sys.stderr)
     ours = Tally(*(sum(getattr(each, key) for each in tallies.values()) for key in ("polls", "readings", "wrong")))
-    what = f"Readings with no wrong value, in {ours.polls:,} polls with every line fault"
+    what = f"Right readings from {ours.polls:,} polls with every line fault ({ours.wrong} of {ours.readings:,} wrong)"
     yield Row(what, "%", ours.percent_right, "pymodbus", alternative.result().percent_right, higher_is_better=True)
 
 

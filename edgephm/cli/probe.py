@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from edgephm.cli.options import ConfigOption
+from edgephm.cli.printing import write
 
 
 def probe(
@@ -15,9 +16,14 @@ def probe(
     wait: Annotated[
         float, typer.Option(min=0, max=86400, metavar="SECONDS", help="How long to listen for MQTT monitors.")
     ] = 2,
+    template: Annotated[bool, typer.Option("--template", help="Print a monitor profile to fill in, and exit.")] = False,
 ) -> None:
     """Read each monitor once, try the broker, and name the likely mistake. Exits 1 if anything fails."""
     from edgephm.cli.probe_report import report
     from edgephm.config.loading import load_settings
+    from edgephm.sources.modbus.profile import TEMPLATE
 
+    if template:
+        write([TEMPLATE.read_bytes()])
+        return
     raise typer.Exit(0 if report(load_settings(config), transformers or [], wait) else 1)

@@ -97,7 +97,6 @@ def _print_entries(trial: Trial) -> None:
     ]
     print()
     print_records(rows, Format.TABLE, ("name", "function", "address", "registers", "value"))
-    print(flush=True)
 
 
 def _in_words(name: str, value: float | Invalid | None) -> str:

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from edgephm.cli.main import build_app
 from edgephm.sources.modbus import port
 from edgephm.sources.modbus.probe import line as line_search
-from edgephm.sources.modbus.profile import BUILT_IN
+from edgephm.sources.modbus.profile import BUILT_IN, TEMPLATE
 from tests.support.command import edgephm
 from tests.support.modbus import MHT410, OIL, monitor_toml, simulated, url_for
 from tests.support.ports import free_port
@@ -26,8 +26,8 @@ def probe(tmp_path):
         (tmp_path / "mine.toml").write_text(profile)
         command = ["probe", "-c", str(tmp_path / "edgephm.toml"), *arguments]
         result = CliRunner().invoke(build_app("probe"), command, catch_exceptions=False)
-        assert expect in (result.exit_code, None), result.output
-        return result.output
+        assert expect in (result.exit_code, None), result.stdout
+        return result.stdout
 
     return run
 
@@ -119,6 +119,21 @@ def test_a_profile_without_a_constant(probe, keys, address, hint):
     )
     with SimulatedLine("tcp://127.0.0.1:0", [simulated("vaisala-mht410", MHT410 | {"h2": 20})]) as line:
         assert hint in probe(monitor_toml(line.url, profile="mine.toml"), profile=profile, expect=None)
+
+
+def test_field_fault_08_off_by_one_and_swapped_is_believable_but_not_round(probe):
+    profile = re.sub(r"(?m)^(constant|blocks|flags|water) = .*\n", "", FIRST_ATTEMPT.replace("unit = 1", "unit = 240"))
+    with SimulatedLine("tcp://127.0.0.1:0", [simulated()]) as line:
+        toml = monitor_toml(line.url, profile="mine.toml")
+        hint = 'try address_base = 1 and word_order = "low-first": the values are then round numbers'
+        assert hint in probe(toml, profile=profile, expect=0)
+        assert "In the profile" not in probe(toml, profile=with_keys(profile, hint), expect=0)
+
+
+def test_the_template_is_a_working_profile(probe):
+    with SimulatedLine("tcp://127.0.0.1:0", [simulated(TEMPLATE, OIL | {"oil_temp": 50})]) as line:
+        report = probe(monitor_toml(line.url, profile="mine.toml"), profile=probe("", "--template", expect=0), expect=0)
+    assert "50 °C" in report
 
 
 def test_a_monitor_that_is_warming_up_is_not_blamed_on_the_profile(probe):

@@ -14,7 +14,7 @@ Found = dict[str, float | Invalid]
 AIR = ("o2", "n2")  # the only gases that reach several percent in sound oil
 NO_VALUE = "the monitor has no value"
 _SWAPPED = "some values are absurd, so the word order or the address is probably wrong"
-_SMALLEST_FLOAT = 1e-10
+_SMALLEST_FLOAT = 1e-6
 _WORD = 1 << 16
 # Gas just past the stated range is the reading that matters most. Far past it, it is more likely a code.
 _OVER_RANGE = 2
@@ -48,7 +48,7 @@ def words_at(profile: Profile, replies: Replies, place: Place) -> Sequence[int] 
 def constant_fault(profile: Profile, replies: Replies, constant: Constant) -> str | None:
     if isinstance(words := words_at(profile, replies, constant), str):
         return words
-    number = _number(constant, _content(profile, words))
+    number = number_in(constant, content_of(profile, words))
     if number == constant.value or (constant.type == "float32" and math.isclose(number, constant.value, rel_tol=1e-6)):
         return None
     return f"the constant at {constant.address} is not {constant.value:.10g}: the profile does not fit this monitor"
@@ -60,13 +60,13 @@ def flag_fault(profile: Profile, replies: Replies, flag: Flag) -> str | None:
     return None if words[0] & flag.mask == flag.good else flag.reason or "flagged by the monitor"
 
 
-def _content(profile: Profile, words: Sequence[int]) -> bytes:
+def content_of(profile: Profile, words: Sequence[int]) -> bytes:
     """Return a value's bytes, most significant first."""
     ordered = reversed(words) if profile.word_order == "low-first" else words
     return b"".join(word.to_bytes(2, "little" if profile.swap_bytes else "big") for word in ordered)
 
 
-def _number(register: Register, content: bytes) -> float:
+def number_in(register: Register, content: bytes) -> float:
     number: float = struct.unpack(_FORMATS[register.type], content)[0]
     if register.type == "float32" and abs(number) < 1e38:
         # The shortest decimal with these bits: 12.3, not 12.300000190734863.
@@ -81,8 +81,8 @@ def value_of(profile: Profile, replies: Replies, quantity: str) -> float | Inval
     value = profile.values[quantity]
     if isinstance(words := words_at(profile, replies, value), str):
         return Invalid("", words)
-    content = _content(profile, words)
-    number = _number(value, content)
+    content = content_of(profile, words)
+    number = number_in(value, content)
     spellings = {number, int.from_bytes(content)}  # a manual may give one code as -32768 or as 0x8000
     if math.isnan(number) or not spellings.isdisjoint(value.sentinels):
         return Invalid(f"0x{content.hex().upper()}", NO_VALUE)
@@ -98,7 +98,7 @@ def value_of(profile: Profile, replies: Replies, quantity: str) -> float | Inval
 def _looks_swapped(quantity: str, value: Value, number: float) -> bool:
     """With its words swapped, 3.0 reads as 2.3e-41, which would pass for clean oil, and 12 as 786,432."""
     if value.type == "float32":
-        return 0 < abs(number) < _SMALLEST_FLOAT
+        return 0 < abs(number * value.scale) < _SMALLEST_FLOAT
     return number != 0 and number % _WORD == 0 and value.scale == 1 and quantity not in AIR
 
 

@@ -10,17 +10,30 @@ from edgephm.sources.modbus.monitor import Monitor
 from edgephm.sources.modbus.port import Port
 from edgephm.sources.modbus.probe.trial import Trial, try_reading
 from edgephm.sources.modbus.profile import HOLDING_REGISTERS, INPUT_REGISTERS, LAST_ADDRESS, Profile, Span
-from edgephm.sources.modbus.registers import NO_VALUE, Replies, constant_fault, value_of, words_at
+from edgephm.sources.modbus.registers import (
+    NO_VALUE,
+    Replies,
+    constant_fault,
+    content_of,
+    number_in,
+    value_of,
+    words_at,
+)
 
 _FIRST_NUMBERS = (30001, 40001)  # of input and holding registers, in manuals that put the table in the number
 _SHIFTS = (0, 1, -1)
+_ROUND_DIGITS = 5
+
+
+_Changes = tuple[str, ...]  # lines of TOML
 
 
 class _Fit(NamedTuple):
     """How well a profile explains the replies; a greater one is better."""
 
     constant_holds: bool
-    believable: int  # entries that were not refused and, if values, are possible
+    believable: int  # minus the number of entries that are refused or impossible
+    is_round: bool
 
 
 def map_mistakes(port: Port, trial: Trial) -> Iterator[str]:
@@ -39,6 +52,7 @@ def map_mistakes(port: Port, trial: Trial) -> Iterator[str]:
             "shows values, check the profile's flags and sentinels."
         )
     elif not profile.constant:
+        yield from _rounder_layout(port, trial)
         yield "Compare these values with the monitor's display: the profile has no constant to prove its addresses."
 
 
@@ -55,7 +69,20 @@ def _doubted(profile: Profile, replies: Replies) -> list[str]:
 
 def _fit(profile: Profile, replies: Replies) -> _Fit:
     doubted = _doubted(profile, replies)
-    return _Fit("constant" not in doubted, -len(doubted))
+    return _Fit("constant" not in doubted, -len(doubted), not doubted and _is_round(profile, replies))
+
+
+def _is_round(profile: Profile, replies: Replies) -> bool:
+    """Whether the floats are all short decimals, as many monitors make them.
+
+    Off by one and swapped, a float takes its low word from a neighbour: 4.5 becomes 4.50625, believable but not round.
+    """
+    floats = [(it, words_at(profile, replies, it)) for it in profile.values.values() if it.type == "float32"]
+    # A word of zero makes a round number by itself, and so is no evidence.
+    numbers = [
+        number_in(it, content_of(profile, words)) for it, words in floats if isinstance(words, list) and all(words)
+    ]
+    return bool(numbers) and all(float(f"{number:.{_ROUND_DIGITS}g}") == number for number in numbers)
 
 
 def _is_served(port: Port, monitor: Monitor, span: Span) -> bool:
@@ -85,41 +112,52 @@ def _request_mistake(port: Port, monitor: Monitor, request: Span) -> str:
     return f"The monitor has a gap in {monitor.profile.describe(rest)}. In the profile, drop or split that block."
 
 
-def _layout_mistake(port: Port, trial: Trial, suspects: list[str]) -> str:
-    """Try other address bases, tables and orders, and name those that fit best."""
+def _fits(port: Port, trial: Trial, functions: list[int]) -> dict[_Changes, _Fit]:
+    """Try other address bases and orders, in these tables."""
     profile = trial.monitor.profile
-    fits: dict[tuple[str, ...], _Fit] = {}
-    for placed in _placements(trial):
+    fits: dict[_Changes, _Fit] = {}
+    for placed in _placements(trial, functions):
         attempt = trial if _keys(placed.profile) == _keys(profile) else try_reading(port, placed)
         for variant in () if attempt.failure else _orders(placed.profile):
             fits[tuple(line for line in _keys(variant) if line not in _keys(profile))] = _fit(variant, attempt.replies)
+    return fits
+
+
+def _best(fits: dict[_Changes, _Fit]) -> list[_Changes]:
+    """Return the changes that fit best, the likeliest first."""
     best = max(fits.values())
-    check = f"the address, function and type of {', '.join(suspects)} against the manual."
-    if fits[()] == best:
-        return f"Check {check}"
+    fitting = sorted((changes for changes, fit in fits.items() if fit == best), key=len)
     # Swapped bytes are rare, and among a few floats chance alone often makes them fit.
-    fitting = sorted(
-        (changes for changes, fit in fits.items() if fit == best), key=lambda it: (_swaps_bytes(it), len(it))
-    )
-    likeliest = " and ".join(fitting[0])
-    if best.constant_holds and not fits[()].constant_holds:
+    return [changes for changes in fitting if "swap_bytes = true" not in changes] or fitting[:1]
+
+
+def _rounder_layout(port: Port, trial: Trial) -> Iterator[str]:
+    profile = trial.monitor.profile
+    if _is_round(profile, trial.replies) or all(value.type != "float32" for value in profile.values.values()):
+        return
+    if changes := _best(_fits(port, trial, [profile.function]))[0]:
+        yield f"In the profile, try {' and '.join(changes)}: the values are then round numbers."
+
+
+def _layout_mistake(port: Port, trial: Trial, suspects: list[str]) -> str:
+    fits = _fits(port, trial, [HOLDING_REGISTERS, INPUT_REGISTERS])
+    best = _best(fits)
+    likeliest, *rivals = (" and ".join(changes) for changes in best)
+    check = f"the address, function and type of {', '.join(suspects)} against the manual."
+    if not likeliest:
+        return f"Check {check}"
+    if fits[best[0]].constant_holds and not fits[()].constant_holds:
         return f"In the profile, set {likeliest}: the constant is then right."
-    rivals = [" and ".join(changes) for changes in fitting[1:] if not _swaps_bytes(changes)]
     also = f" (or {', or '.join(rivals)})" if rivals else ""
     return f"In the profile, try {likeliest}{also}: the values are then more believable. Failing that, check {check}"
 
 
-def _swaps_bytes(changes: tuple[str, ...]) -> bool:
-    return "swap_bytes = true" in changes
-
-
-def _placements(trial: Trial) -> Iterator[Monitor]:
-    """Yield the monitor as it is, and then with the other bases and table that its addresses allow."""
+def _placements(trial: Trial, functions: list[int]) -> Iterator[Monitor]:
+    """Yield the monitor with its own base, and with the others that its addresses allow."""
     profile = trial.monitor.profile
     spans = [profile.span(place) for place in (*(place for _, place in profile.places()), *profile.blocks)]
     lowest, highest = min(span.start for span in spans), max(span.end - 1 for span in spans)
     shifts = [*_SHIFTS, *(first - profile.address_base for first in _FIRST_NUMBERS)]
-    functions = [profile.function, *{HOLDING_REGISTERS, INPUT_REGISTERS} - {profile.function}]
     for function, shift in product(functions, dict.fromkeys(shifts)):
         if shift <= lowest and highest - shift <= LAST_ADDRESS and (shift in _SHIFTS or shift > 0):
             yield trial.monitor.varied(function=function, address_base=profile.address_base + shift)
