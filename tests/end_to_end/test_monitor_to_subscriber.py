@@ -38,7 +38,7 @@ def check_the_arcing_was_announced(subscriber):
         return [record for record in subscriber.records(transformer="T1") if "gases" in record]
 
     subscriber.wait_for(lambda: len(readings()) >= READINGS, "every reading")
-    subscriber.wait_for(lambda: subscriber.records(alarm="gassing", severity="critical", fault="D2"), "the alarm")
+    assert subscriber.records(alarm="gassing", severity="critical", fault="D2")  # events go ahead of readings
     assert len(readings()) == READINGS
     assert readings()[-1]["fault"] == "D2"
     assert readings()[-1]["gases"]["c2h2"] == pytest.approx(138, rel=0.05)

@@ -27,33 +27,37 @@ class Story:
 
     def __init__(self, now: float) -> None:
         self.serial_monitor = PolledMonitor(load_profile(PROFILE))
-        self._sound = _scenario("sound").measuring(self.serial_monitor.profile.values)
-        self._faulty = _scenario("faulty")
+        sound, faulty = _scenario("sound").measuring(self.serial_monitor.profile.values), _scenario("faulty")
         self._now = now
+        self._sound_past, self._faulty_past = _past(sound, now), _past(faulty, now)
+        self.sound_present = _future(sound, now, _LIVE_CYCLE)
+        self.last_days = self._faulty_past.between(after=now - REPLAYED)
+        self._aftermath = _future(faulty, now, faulty.monitor.cycle)
 
     def histories(self) -> dict[str, list[Reading]]:
         return {
-            SOUND: self._past(self._sound).readings(SOUND),
-            FAULTY: self._past(self._faulty).between(until=self._now - REPLAYED).readings(FAULTY),
+            SOUND: self._sound_past.readings(SOUND),
+            FAULTY: self._faulty_past.between(until=self._now - REPLAYED).readings(FAULTY),
         }
 
     def play_sound(self, stop: threading.Event) -> None:
-        play(self._future(self._sound, _LIVE_CYCLE), 1, self.serial_monitor.report, stop)
+        play(self.sound_present, 1, self.serial_monitor.report, stop)
 
     def play_last_days(self, report: Report, stop: threading.Event) -> None:
-        play(self._past(self._faulty).between(after=self._now - REPLAYED), SPEED, report, stop)
+        play(self.last_days, SPEED, report, stop)
 
     def play_aftermath(self, report: Report, stop: threading.Event) -> None:
-        cycle = self._faulty.monitor.cycle
-        if not stop.wait(cycle):
-            play(self._future(self._faulty, cycle), 1, report, stop)
-
-    def _past(self, scenario: Scenario) -> Series:
-        return scenario.series().starting(self._now - scenario.duration)
-
-    def _future(self, scenario: Scenario, cycle: float) -> Series:
-        return scenario.series_at(scenario.duration + np.arange(cycle, LONGEST, cycle)).starting(self._now + cycle)
+        if not stop.wait(self._aftermath.interval):
+            play(self._aftermath, 1, report, stop)
 
 
 def _scenario(name: str) -> Scenario:
     return load(Scenario, Path(__file__).with_name(f"{name}.toml"))
+
+
+def _past(scenario: Scenario, now: float) -> Series:
+    return scenario.series().starting(now - scenario.duration)
+
+
+def _future(scenario: Scenario, now: float, cycle: float) -> Series:
+    return scenario.series_at(scenario.duration + np.arange(cycle, LONGEST, cycle)).starting(now + cycle)

@@ -1,0 +1,97 @@
+import json
+import re
+import signal
+import sys
+import urllib.request
+
+import psutil
+import pytest
+from edgephm_sim.demo.story import FAULTY, REPLAYED, SOUND, Story
+from edgephm_sim.replay import replay_fleet
+
+from edgephm.config.settings import Settings
+from edgephm.times import DAY
+from tests.support.command import EDGEPHM, edgephm
+
+
+@pytest.fixture
+def temporary(tmp_path):
+    (folder := tmp_path / "a folder's name").mkdir()
+    return folder
+
+
+def daemon_of(demo):
+    def found():
+        return [child for child in psutil.Process(demo.process.pid).children() if "run" in child.cmdline()]
+
+    return demo.wait_for(found, "its daemon")[0]
+
+
+def test_the_demo_names_the_fault_serves_its_page_and_leaves_nothing_after_ctrl_c(start, temporary, tmp_path):
+    installed = tmp_path / "a real installation"
+    demo = start(*EDGEPHM, "demo", "--format", "jsonl", TMPDIR=str(temporary), EDGEPHM_STATE_DIR=str(installed))
+    daemon = daemon_of(demo)
+    demo.wait_for(lambda: demo.records(transformer=FAULTY, alarm="gassing", severity="warning", fault="T3"), "T3")
+
+    page = re.search(r"http://\S+", demo.stderr)[0]
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{page}?transformer={FAULTY}") as reply:
+        assert "gassing" in reply.read().decode().lower()
+    status = json.loads(edgephm("status", "-c", next(temporary.glob("*/edgephm.toml")), "--format", "jsonl").stdout)
+    sound = next(each for each in status["transformers"] if each["name"] == SOUND)
+    assert "rtu://" in sound["source"]
+    assert sound["counters"]["readings"] >= 1
+    listening = [
+        connection.laddr.ip
+        for process in (psutil.Process(demo.process.pid), daemon)
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    ]
+    assert listening == ["127.0.0.1"] * 2
+
+    daemon.send_signal(signal.SIGINT)  # a terminal signals both
+    assert demo.stop(signal.SIGINT) == 0
+    assert {event["transformer"] for event in demo.records()} == {FAULTY}
+    assert "Traceback" not in demo.stderr
+    assert not daemon.is_running()
+    assert not installed.exists()
+    assert not list(temporary.iterdir())
+
+
+def test_the_demo_ends_by_itself_and_writes_plain_text_to_a_pipe(start, temporary):
+    demo = start(*EDGEPHM, "demo", "--duration", "0.1", TMPDIR=str(temporary))
+    assert demo.process.wait(200) == 0
+    assert "http://127.0.0.1:" in demo.stderr
+    assert "\x1b" not in demo.stdout + demo.stderr
+    assert not list(temporary.iterdir())
+
+
+@pytest.mark.parametrize(("victim", "status"), [("demo", 0), ("daemon", 2)])
+def test_sigterm_to_either_process_while_starting_ends_both(start, temporary, victim, status):
+    demo = start(*EDGEPHM, "demo", TMPDIR=str(temporary))
+    daemon = daemon_of(demo)
+    (demo.process if victim == "demo" else daemon).terminate()
+    assert demo.process.wait(200) == status
+    assert ("the demo's daemon stopped" in demo.stderr) == (victim == "daemon")
+    assert not daemon.is_running()
+    assert not list(temporary.iterdir())
+
+
+def test_without_its_extra_the_demo_says_what_to_install(start):
+    hidden = "import sys; sys.modules['amqtt'] = None; from edgephm.cli.main import main; main()"
+    demo = start(sys.executable, "-c", hidden, "demo")
+    assert demo.process.wait(200) == 2
+    assert "pip install 'edgephm[demo]'" in demo.stderr
+
+
+def test_the_whole_story_is_told_as_the_demo_promises():
+    now = 1.8e9
+    story = Story(now)
+    readings = story.histories()
+    readings[SOUND] += story.sound_present.between(until=now + DAY / 12).readings(SOUND)
+    readings[FAULTY] += story.last_days.readings(FAULTY)
+    events = replay_fleet(readings, Settings())
+    assert {event.transformer for event in events} == {FAULTY}
+    assert events[0].time.timestamp() > now - REPLAYED
+    gassing = [event for event in events if event.alarm == "gassing"]
+    assert next(event.fault for event in gassing if event.annunciates) == "T3"
+    assert (gassing[-1].severity, gassing[-1].fault) == ("critical", "D2")
