@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, IPvAnyNetwork, field_validator, model_validator
 
-from edgephm.config.network import is_loopback, split_address
+from edgephm.config.network import Listen, is_loopback, split_address
 from edgephm.config.section import Section
 
 BLOCK_REGISTERS = 100
@@ -15,17 +15,11 @@ _LAST_BLOCK = 2**16 // BLOCK_REGISTERS - 1
 
 
 class ScadaSettings(Section):
-    listen: str = "127.0.0.1:5502"
+    listen: Listen = "127.0.0.1:5502"
     allow: list[IPvAnyNetwork] = []  # who may connect; by default only this machine
     max_clients: int = Field(8, ge=1, le=64)
     # Numbered by hand: an order or a stored counter could hand one transformer's addresses to another.
     blocks: dict[str, Annotated[int, Field(ge=1, le=_LAST_BLOCK)]] = {}
-
-    @field_validator("listen")
-    @classmethod
-    def _an_address(cls, listen: str) -> str:
-        split_address(listen)
-        return listen
 
     @field_validator("blocks")
     @classmethod

@@ -1,0 +1,63 @@
+import os
+import pwd
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from edgephm_sim.modbus import SimulatedLine
+
+from tests.support.daemon import Daemon
+from tests.support.modbus import monitor_toml, simulated
+from tests.support.waiting import wait_for
+
+SOURCE = Path(__file__).parents[2]
+NOBODY = pwd.getpwnam("nobody")
+# Anyone but root is unprivileged already.
+UNPRIVILEGED = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
+ARCING = {"h2": 310, "ch4": 95, "c2h6": 14, "c2h4": 340, "c2h2": 380, "co": 300, "co2": 2000}
+
+
+def run(*command, expect=0, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == expect, f"exit status {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def uv(*arguments):
+    return run(sys.executable, "-m", "uv", *arguments).stdout
+
+
+def hand_over(*paths):
+    for path in paths if UNPRIVILEGED else ():
+        os.chown(path, NOBODY.pw_uid, NOBODY.pw_gid)
+
+
+def files_in(folder):
+    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def poll_without_privilege(command, folder, broker, cache=""):
+    """Run an installed daemon as systemd would, but with no home, and see it diagnose a monitor on a serial line."""
+    seen = broker.client("edgephm/#")
+    homeless = {"HOME": "/nonexistent", "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": str(cache), "WATCHDOG_USEC": "1000000"}
+    with SimulatedLine(f"rtu://{folder}/monitor", [simulated(values=ARCING)]) as line:
+        toml = f'{broker.toml()}[web]\nlisten = "127.0.0.1:0"\n{monitor_toml(line.url, poll=0.1, parity="none")}'
+        daemon = Daemon(folder, toml, env=homeless, command=[command], cwd="/", **UNPRIVILEGED)
+        daemon.state_dir.mkdir()
+        hand_over(daemon.state_dir, folder / "monitor")
+        try:
+            daemon.start()
+            reading = seen.wait_for("T1/reading")
+            assert (reading["fault"], reading["gases"]["c2h2"]) == ("D2", pytest.approx(380))
+            process = psutil.Process(daemon.process.pid)
+            assert process.uids().effective != 0
+            assert any("llvmlite" in mapped.path for mapped in process.memory_maps())
+            wait_for(lambda: "WATCHDOG=1" in daemon.notifications)
+            daemon.stop()
+            wait_for(lambda: "STOPPING=1" in daemon.notifications)
+            assert "Traceback" not in daemon.log
+        finally:
+            daemon.close()
+            print(daemon.log)

@@ -1,0 +1,157 @@
+"""Upgrades and their failures. To install quickly, each release is a shell around this environment's edgephm."""
+
+import ensurepip
+import hashlib
+import importlib.util
+import json
+import os
+import platform
+import shutil
+import site
+import sqlite3
+import sys
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.install.installing import SOURCE, files_in, run
+from tests.support.daemon import Daemon
+
+spec = importlib.util.spec_from_file_location("install", SOURCE / "deploy/install.py")
+installer = sys.modules["install"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(installer)
+
+SHELL = """
+import site, sqlite3, sys, os
+def main():
+    if "--warm" in sys.argv:
+        return
+    {flaw}
+    site.addsitedir({packages!r})
+    from edgephm.cli.main import main
+    main()
+"""
+REFUSES_THE_CONFIGURATION = "if 'check' in sys.argv: sys.exit(2)"
+CONVERTS_THE_STORE_AND_DIES = """if 'run' in sys.argv:
+        sqlite3.connect(os.environ['EDGEPHM_STATE_DIR'] + '/edgephm.db').execute('PRAGMA user_version = 99')
+        sys.exit(1)"""
+
+
+@pytest.fixture
+def make_bundle(tmp_path):
+    def make(version, flaw=""):
+        (wheels := tmp_path / version / "wheels").mkdir(parents=True)
+        for part in ("deploy", "systemd", "docs"):
+            shutil.copytree(SOURCE / part, wheels.with_name(part))
+        folders = (Path(ensurepip.__file__).with_name("_bundled"), Path("/usr/share/python-wheels"))
+        shutil.copy(next(pip for folder in folders for pip in folder.glob("pip-*.whl")), wheels)
+        with zipfile.ZipFile(wheels / f"shell-{version}-py3-none-any.whl", "w") as wheel:
+            wheel.writestr("shell.py", SHELL.format(flaw=flaw, packages=site.getsitepackages()[0]))
+            for name, text in {
+                "METADATA": f"Metadata-Version: 2.1\nName: shell\nVersion: {version}\n",
+                "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+                "entry_points.txt": "[console_scripts]\nedgephm = shell:main\n",
+                "RECORD": "",
+            }.items():
+                wheel.writestr(f"shell-{version}.dist-info/{name}", text)
+        hashes = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in wheels.iterdir()}
+        manifest = {"format": 1, "machine": platform.machine(), "python": installer.PYTHON, "wheels": hashes}
+        wheels.with_name("bundle.json").write_text(json.dumps(manifest))
+        return wheels.parent
+
+    return make
+
+
+class Supervised(installer.Host):
+    """A scratch root whose stand-in for systemd really starts the installed daemon, and waits for it to be ready."""
+
+    daemon = None
+
+    def control(self, verb, *_):
+        if verb in ("stop", "disable") and self.running():
+            self.daemon.stop()
+        if verb in ("start", "enable") and not self.running():
+            self.daemon = self.daemon or Daemon(self.root, "", {"EDGEPHM_STATE_DIR": str(self.state)}, [self.command])
+            try:
+                self.daemon.start()
+            except AssertionError as log:
+                raise installer.InstallError(str(log)) from None
+
+    def running(self):
+        return [installer.DAEMON] if self.daemon and self.daemon.process.poll() is None else []
+
+    def actions(self):
+        with closing(sqlite3.connect(self.state / "edgephm.db")) as store:
+            return store.execute("SELECT count(*) FROM actions").fetchone()[0]
+
+
+@pytest.fixture
+def host(tmp_path):
+    host = Supervised(tmp_path / "root")
+    yield host
+    if host.daemon:
+        host.daemon.close()
+
+
+def test_an_upgrade_keeps_everything_and_a_failed_one_leaves_the_old_release_running(host, make_bundle):
+    installer.install(host, make_bundle("1"))
+    first, first_daemon = host.current.resolve(), host.daemon.process
+    run(host.command, "test-alarm", "-c", host.config)
+    host.config.write_text(edited := host.config.read_text() + "# mine\n")
+
+    with pytest.raises(installer.InstallError, match="check"):
+        installer.install(host, make_bundle("2", REFUSES_THE_CONFIGURATION))
+    assert first_daemon.poll() is None
+
+    with pytest.raises(installer.InstallError):
+        installer.install(host, make_bundle("3", CONVERTS_THE_STORE_AND_DIES))
+    assert [host.current.resolve()] == list(host.releases.iterdir()) == [first]
+    assert (host.running(), host.actions()) == ([installer.DAEMON], 1)
+
+    installer.install(host, make_bundle("4"))
+    assert set(host.releases.iterdir()) - {host.current.resolve()} == {first}
+    assert host.current.resolve().name in Path(f"/proc/{host.daemon.process.pid}/cmdline").read_text()
+    assert (host.config.read_text(), host.actions()) == (edited, 1)
+    assert len(list(host.snapshots.glob(f"*-before-{host.current.resolve().name}.db"))) == 1
+
+    installer.uninstall(host)
+    assert not host.running()
+    assert not any([host.home.exists(), host.command.is_symlink(), *host.units.iterdir()])
+    assert (host.config.read_text(), host.actions()) == (edited, 1)
+
+
+def test_a_damaged_bundle_installs_nothing_and_a_good_one_twice_changes_nothing(make_bundle, tmp_path):
+    bundle, root = make_bundle("1"), tmp_path / "a root's name"
+    install = (sys.executable, bundle / "deploy/install.py", "--root", root)
+    [wheel] = bundle.glob("wheels/shell*")
+    wheel.write_bytes((whole := wheel.read_bytes())[:-1])
+    assert f"{wheel} is missing or damaged" in run(*install, expect=1).stderr
+    assert not list(root.glob("opt/edgephm/releases/*"))
+
+    wheel.write_bytes(whole)
+    run(*install)
+    kept = (root / "opt/edgephm/releases", root / "etc/edgephm", root / "var")
+    before = list(map(files_in, kept))
+    run(*install)
+    assert list(map(files_in, kept)) == before
+    modes = {path.name: path.stat().st_mode & 0o777 for path in (root / "etc/edgephm").iterdir()}
+    assert modes == {"edgephm.toml": 0o640, "watch.env": 0o600}
+    assert f'state_dir = "{root}/var/lib/edgephm"' in (root / "etc/edgephm/edgephm.toml").read_text()
+
+    run(sys.executable, root / "opt/edgephm/current/deploy/install.py", "--root", root, "--uninstall")
+    run(*install, "--uninstall")
+    assert {path.name for path in root.rglob("*") if not path.is_dir()} == modes.keys()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="systemd-sysusers gives its files to root")
+def test_the_account_has_serial_ports_and_no_login(tmp_path):
+    (tmp_path / "etc").mkdir()
+    run("systemd-sysusers", "--root", tmp_path, SOURCE / "systemd/edgephm.sysusers")
+    [account] = [line for line in (tmp_path / "etc/passwd").read_text().splitlines() if line.startswith("edgephm:")]
+    assert account.endswith("nologin")
+    assert any(
+        line.startswith("dialout:") and line.endswith(":edgephm")
+        for line in (tmp_path / "etc/group").read_text().splitlines()
+    )
