@@ -4,12 +4,12 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from edgephm.config.network import Protected, is_loopback, split_address
+from edgephm.config.network import Listen, Protected, is_loopback, split_address
 from edgephm.config.section import FilePath
 
 
 class WebSettings(Protected):
-    listen: str = "127.0.0.1:8080"
+    listen: Listen = "127.0.0.1:8080"
     hosts: list[str] = []  # the names by which people reach the page; addresses and localhost need no listing
     username: Annotated[str, Field(pattern=r"^[^:]+$", max_length=256)] = "edgephm"
     cert_file: FilePath | None = None
@@ -18,12 +18,6 @@ class WebSettings(Protected):
     @property
     def address(self) -> tuple[str, int]:
         return split_address(self.listen)
-
-    @field_validator("listen")
-    @classmethod
-    def _an_address(cls, listen: str) -> str:
-        split_address(listen)
-        return listen
 
     @field_validator("hosts")
     @classmethod

@@ -76,7 +76,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(amount=amount, brief=_brief, when=_when, spoken=spoken, headline=headline_of)
-    environment.filters.update(formula=_formula, percent=_percent, points=_points)
+    environment.filters.update(days=_days, formula=_formula, percent=_percent, points=_points)
     environment.globals.update(
         assets=assets,
         version=__version__,
@@ -95,6 +95,10 @@ def amount(value: float) -> str:
     if abs(value) >= 99.5:
         return f"{value:,.0f}"
     return f"{round(value, 3) + 0.0:.{3 if abs(value) >= 10 else 2}g}"
+
+
+def _days(days: float) -> str:
+    return amount(days) if days < 3 else f"{days:,.0f}"
 
 
 def _brief(value: float) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
@@ -40,7 +41,9 @@ def report_on_log(title: str, readings: Mapping[str, Sequence[Reading]], set_up:
     for name, own in readings.items():
         diagnoser, tracker = set_up(name, None)
         events = list(replay(tracker, own))
-        summary = _summary(name, title, own[-1], own[-1].time, diagnoser, tracker)
+        status = _status(name, own[-1], own[-1].time, diagnoser, tracker)
+        active = [alarm for alarm in status.alarms if alarm.active]  # nobody could acknowledge those that cleared
+        summary = summarise(structs.replace(status, source=title, alarms=active), diagnoser)
         subjects.append(_Subject(summary, diagnoser, own[-1].time, partial(as_series, own), events))
     return _report(title, subjects, now, whole_first=True)
 
@@ -56,22 +59,21 @@ def report_on_store(title: str, database: Path, names: Sequence[str], set_up: Se
             diagnoser, tracker = set_up(name, history.saved_state(name))
             if latest := history.latest(name, now):
                 tracker.step(Tick(now, now - latest.time))  # a stopped daemon could not say that readings had stopped
-            summary = _summary(name, None, latest, now, diagnoser, tracker)
+            summary = summarise(_status(name, latest, now, diagnoser, tracker), diagnoser)
             series = partial(history.series, name, until=now)
             subjects.append(_Subject(summary, diagnoser, now, series, list(history.events(name, MAX_EVENTS))))
         return _report(title, subjects, now, whole_first=False)
 
 
-def _summary(
-    name: str, source: str | None, reading: Reading | None, now: float, diagnoser: Diagnoser, tracker: Tracker
-) -> Summary:
+def _status(
+    name: str, reading: Reading | None, now: float, diagnoser: Diagnoser, tracker: Tracker
+) -> TransformerStatus:
     latest = diagnoser.diagnose(reading) if reading else None
     if latest:
         latest.prognosis = tracker.prognosis()
     alarms = [alarm for alarm in tracker.alarms() if alarm.state != "normal"]
     age = now - reading.time if reading else None
-    status = TransformerStatus(name=name, source=source, latest=latest, age=age, alarms=alarms, counters={})
-    return summarise(status, diagnoser)
+    return TransformerStatus(name=name, source=None, latest=latest, age=age, alarms=alarms, counters={})
 
 
 def as_series(readings: Sequence[Reading]) -> Series:

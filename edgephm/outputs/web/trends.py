@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from edgephm.diagnosis.limits import LIMITED_GASES, Limits
 from edgephm.outputs.web.axes import round_above, time_ticks
 from edgephm.reading import CO2, INDEX, OIL_TEMP, QUANTITIES
-from edgephm.records.event import TRANSFORMER_KINDS, Event
+from edgephm.records.event import RANK, TRANSFORMER_KINDS, Event
 from edgephm.records.prognosis import Prognosis
 from edgephm.store.history import Series
 from edgephm.times import DAY, HOUR
@@ -28,7 +28,7 @@ _SPIKE_HEIGHT: Final = 1.5
 _LATEST_READINGS: Final = 24
 _LIMIT_REACH: Final = 4.0  # a limit more than this many times the highest reading would flatten the trend
 _GAP_INTERVALS: Final = 4
-_MOST_MARKS: Final = 60
+_MARK_WIDTH: Final = 20
 _LABEL_HEIGHT: Final = 170
 
 
@@ -114,9 +114,14 @@ def draw_trends(
 
 
 def _marks(events: Sequence[Event], across: _Scale) -> list[tuple[float, Event]]:
+    """Of marks that would overlap, keep the gravest, and then the latest."""
     wanted = (event for event in events if event.alarm in TRANSFORMER_KINDS and event.event in ("raised", "escalated"))
-    placed = ((across.at(event.time.timestamp()), event) for event in wanted)
-    return [(x, event) for x, event in placed if 0 <= x <= SIZE][-_MOST_MARKS:]
+    marks: list[tuple[float, Event]] = []
+    for event in sorted(wanted, key=lambda event: (RANK[event.severity], event.time), reverse=True):
+        x = across.at(event.time.timestamp())
+        if 0 <= x <= SIZE and all(abs(x - taken) > _MARK_WIDTH for taken, _ in marks):
+            marks.append((x, event))
+    return marks[::-1]
 
 
 def _chart(

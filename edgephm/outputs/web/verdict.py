@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 from edgephm.reading import FAULT_WORDS
 from edgephm.records.event import KINDS, RANK, Alarm, Kind
 from edgephm.records.status import TransformerStatus
-from edgephm.times import spoken
+from edgephm.times import DAY, spoken
 
 _TITLES: Final[dict[Kind, str]] = {
     "gassing": "New fault gas",
@@ -19,6 +19,7 @@ _TITLES: Final[dict[Kind, str]] = {
     "test": "Test alarm",
 }
 _SILENCES: Final = ("link", "stale")
+_LONG_AGO: Final = 3 * DAY
 # Not knowing comes after the alarms that interrupt a person, and before those that can wait.
 _WORST_FIRST: Final = ("critical", "warning", "unknown", "advisory", "normal")
 
@@ -42,7 +43,7 @@ def verdict_on(status: TransformerStatus) -> Verdict:
     """Silence is never health, and never hides an alarm about the transformer itself."""
     alarms = sorted(status.alarms, key=_precedence)
     active = [alarm for alarm in alarms if alarm.active]
-    silent = status.latest is None or any(alarm.alarm in _SILENCES for alarm in active)
+    silent = _unheard(status) or any(alarm.alarm in _SILENCES for alarm in active)
     if active and active[0].severity and active[0].alarm not in _SILENCES:
         tone = "unknown" if silent and active[0].severity == "advisory" else active[0].severity
         return Verdict(tone, headline_of(active[0]), alarms, silent)
@@ -52,6 +53,13 @@ def verdict_on(status: TransformerStatus) -> Verdict:
     if any(alarm.state == "out_of_service" for alarm in alarms):
         return Verdict("unknown", "Out of service", alarms, silent)
     return Verdict("normal", "No active alarm", alarms, silent)
+
+
+def _unheard(status: TransformerStatus) -> bool:
+    """After a long outage the `stale` alarm counts from the restart, but the old reading vouches for nothing."""
+    if status.latest is None:
+        return True
+    return status.latest.origin == "monitor" and (status.age or 0) > _LONG_AGO and not status.counters.get("readings")
 
 
 def headline_of(alarm: Alarm) -> str:

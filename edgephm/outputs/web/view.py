@@ -26,6 +26,7 @@ MAX_EVENTS: Final = 500
 _PATH_READINGS: Final = 168
 _PATH_POINTS: Final = 12
 _SIGNIFICANT_ERRORS: Final = 3
+_NOTICEABLE_A_DAY: Final = 0.001  # of the level
 _UNMEASURED: Final = (ABSENT,) * len(QUANTITIES)
 
 
@@ -47,12 +48,15 @@ class Summary(NamedTuple):
         return "high" if value > self.limits.high[INDEX[quantity]] else "typical"
 
     def rate(self, quantity: str) -> Rate | None:
-        """The most recent rate that stands clear of its error."""
+        """The most recent rate that stands clear of its error, and is fast enough to matter."""
         prognosis = self.status.latest and self.status.latest.prognosis
         if not prognosis or self.verdict.silent or not (rates := prognosis.rates.get(quantity)):
             return None
+        least = _NOTICEABLE_A_DAY * (self.value(quantity) or math.inf)
         known = (rate for rate in (rates.day, rates.week, rates.month) if rate)
-        return next((rate for rate in known if abs(rate.ppm_per_day) > _SIGNIFICANT_ERRORS * rate.error), None)
+        return next(
+            (rate for rate in known if abs(rate.ppm_per_day) > max(_SIGNIFICANT_ERRORS * rate.error, least)), None
+        )
 
 
 class Quality(NamedTuple):

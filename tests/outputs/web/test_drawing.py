@@ -122,3 +122,10 @@ def test_amounts_are_plain_numbers():
 def test_the_verdict_is_the_worst_that_is_known_or_unknown(alarms, tone, headline):
     verdict = verdict_on(records.transformer("T1", *(records.alarm(*alarm) for alarm in alarms)))
     assert (verdict.tone, verdict.headline) == (tone, headline)
+
+
+def test_a_reading_from_before_a_long_outage_is_not_health():
+    restarted = records.transformer("T1", age=9 * DAY, counters={"readings": 0})
+    assert verdict_on(restarted).tone == "unknown"
+    sampled = records.transformer("T1", age=9 * DAY, counters={}, latest=records.diagnosis(origin="lab"))
+    assert verdict_on(sampled).tone == "normal"

@@ -5,6 +5,7 @@ import ssl
 import subprocess
 from contextlib import ExitStack, closing
 from http import HTTPStatus
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -14,7 +15,8 @@ from edgephm.config.web import WebSettings
 from edgephm.errors import InputError
 from edgephm.outputs.web import server as web_server
 from edgephm.outputs.web.access import MAX_WRONG_PASSWORDS, Access
-from tests.support.ports import listening
+from tests.support.gassing import T1_OVER_MQTT, arcing, healthy
+from tests.support.ports import free_port, listening
 from tests.support.waiting import wait_for
 
 PASSWORD = "pässword: of the north"
@@ -153,3 +155,17 @@ def test_a_busy_port_or_an_unusable_certificate_is_named(serve, station, tls):
     for files in ({"cert_file": "absent.pem"}, {"cert_file": tls["cert_file"]}):
         with pytest.raises(InputError, match=r"web\.cert_file: cannot use"):
             serve(**files)
+
+
+def test_stalled_clients_on_every_worker_hold_up_no_alarm(start_daemon, broker):
+    server, seen = SimpleNamespace(port=free_port()), broker.client("edgephm/#")
+    daemon = start_daemon(f'{broker.toml()}[web]\nlisten = "127.0.0.1:{server.port}"\n{T1_OVER_MQTT}')
+    seen.wait_for("status", online=True)
+    with ExitStack() as held:
+        for _ in range(16):
+            held.enter_context(connect(server)).sendall(b"GET / HTTP/1.1\r\n")
+        for payload in healthy(30) + arcing(30):
+            seen.publish("dga/T1", payload)
+        seen.wait_for("alarm/gassing", severity="critical")
+    wait_for(lambda: "New fault gas: high-energy discharge" in fetch(server, "/?transformer=T1").text)
+    daemon.stop()
