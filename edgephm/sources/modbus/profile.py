@@ -110,7 +110,7 @@ class Accuracy(Section):
     """Whichever of the two is larger."""
 
     ppm: float = Field(0, ge=0, le=MAX_PPM)
-    percent: float = Field(0, ge=0, le=100)
+    percent: float = Field(0, ge=0, lt=100)
 
 
 class Value(Register):

@@ -15,7 +15,7 @@ from edgephm.sources.modbus.registers import Found, decode
 from edgephm.sources.modbus.sampling import Sampler, agreed, valid_gases
 from edgephm.times import HOUR, MINUTE
 
-COUNTERS = (
+_COUNTERS = (
     "polls",
     "failed_polls",
     "port_errors",
@@ -25,7 +25,7 @@ COUNTERS = (
     "noise_bytes",
     "unconfirmed",
 )
-FAILURES_FOR_DOWN, SUCCESSES_FOR_UP = 3, 2
+_FAILURES_FOR_DOWN, _SUCCESSES_FOR_UP = 3, 2
 _MOST_READS = 3  # of the whole map, in one poll
 _LONGEST_RETRY = MINUTE
 _MOST_BACK_OFF, _LONGEST_BACK_OFF = 8, 5 * MINUTE
@@ -46,7 +46,7 @@ class Unit:
 
     @property
     def counters(self) -> dict[str, int]:
-        return {name: self._client.counters[name] for name in COUNTERS}
+        return {name: self._client.counters[name] for name in _COUNTERS}
 
     @property
     def longest_poll(self) -> float:
@@ -61,9 +61,9 @@ class Unit:
         if self._up and not self._failures:
             return max(due + poll, now)
         retry = min(poll, _LONGEST_RETRY)
-        if shares_bus and self._failures >= FAILURES_FOR_DOWN:
+        if shares_bus and self._failures >= _FAILURES_FOR_DOWN:
             # Each try at a dead unit costs its neighbours a timeout and the quiet period.
-            factor = min(2 * (self._failures - FAILURES_FOR_DOWN + 1), _MOST_BACK_OFF)
+            factor = min(2 * (self._failures - _FAILURES_FOR_DOWN + 1), _MOST_BACK_OFF)
             return now + min(factor * max(retry, 2 * self.monitor.profile.timeout), _LONGEST_BACK_OFF)
         return now + retry
 
@@ -93,14 +93,15 @@ class Unit:
         return confirmed
 
     def _take(self, found: Found) -> None:
-        if self._sampler.is_reading(found, time.monotonic()):
+        now = time.monotonic()  # read once, or a cycle that ends in between would let an unconfirmed poll through
+        if self._sampler.is_reading(found, now):
             if (confirmed := self._confirmed(found)) is None:
                 self._client.counters["unconfirmed"] += 1
                 self._warn("the gases differ from one read to the next, so none is taken")
                 return
             found = confirmed
         name = self.monitor.transformer
-        if self._sampler.is_reading(found, now := time.monotonic()):
+        if self._sampler.is_reading(found, now):
             memory = self._sampler.memory_with(found, time.time())
             self._emit(Measured(name, *values_of(found), memory))
             self._sampler.taken(found, memory, now)
@@ -110,7 +111,7 @@ class Unit:
 
     def _succeeded(self) -> None:
         self._failures, self._successes = 0, self._successes + 1
-        if self._up is None or (not self._up and self._successes >= SUCCESSES_FOR_UP):
+        if self._up is None or (not self._up and self._successes >= _SUCCESSES_FOR_UP):
             log.info("%s: %s answers", self.monitor.transformer, self.monitor)
             self._set_link(True, "")
 
@@ -118,7 +119,7 @@ class Unit:
         self._failures, self._successes = self._failures + 1, 0
         self._client.counters["failed_polls"] += 1
         self._warn(cause, bug)
-        if self._up is not False and self._failures >= FAILURES_FOR_DOWN:
+        if self._up is not False and self._failures >= _FAILURES_FOR_DOWN:
             self._set_link(False, f"{self.monitor}: {cause}")
 
     def _set_link(self, up: bool, cause: str) -> None:

@@ -3,7 +3,8 @@
 import contextlib
 import socketserver
 import threading
-from itertools import product
+from itertools import count, product
+from types import SimpleNamespace
 
 import pytest
 from edgephm_sim.modbus import LineFaults
@@ -86,8 +87,8 @@ def test_a_port_that_streams_something_else_is_a_failed_link(rtu_server, poll):
 def test_a_thermometer_that_moves_with_every_read_does_not_hold_back_the_gas(rtu_server, poll):
     def warm(connection):
         monitor = simulated("vaisala-mht410", MHT410)
-        for count, reply in enumerate(replies(connection, monitor)):
-            monitor.set(MHT410 | {"oil_temp": 55 + count / 100})
+        for number, reply in enumerate(replies(connection, monitor)):
+            monitor.set(MHT410 | {"oil_temp": 55 + number / 100})
             connection.sendall(reply)
 
     polls = poll(rtu_server(warm), profile="vaisala-mht410")
@@ -149,6 +150,19 @@ def test_field_fault_01_no_backlog_of_replies_gives_a_wrong_reading(path, backlo
     assert polls.readings() == []
     unit.poll()
     assert polls.readings() == [values]
+
+
+@pytest.mark.parametrize("cycle", [2, 3, 4, 5])
+def test_every_reading_is_read_twice_whenever_the_cycle_ends(path, monkeypatch, cycle):
+    monkeypatch.setattr("edgephm.sources.modbus.unit.time", SimpleNamespace(monotonic=count().__next__, time=float))
+    keys, polls, sent = monitor_keys("rtu+tcp://monitor", profile=str(path), cycle=cycle), Polls(), []
+    port = BackloggedPort(simulated(path), ())
+    monkeypatch.setattr(port, "send", lambda frame, send=port.send: (sent.append(frame), send(frame)))
+    unit = Unit(*resolve({"T1": ModbusSettings(**keys)}), port, None, polls.emitted.append)
+    for _ in range(12):
+        unit.poll()
+    assert len(polls.readings()) >= 3
+    assert len(sent) == 2 * (12 + len(polls.readings()))
 
 
 MONITORS = {

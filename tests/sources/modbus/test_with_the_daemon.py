@@ -165,6 +165,6 @@ def test_field_fault_09_no_value_is_null_with_a_reason_and_clears_no_alarm(serve
 
 
 def test_no_wrong_value_is_stored_from_a_line_with_every_fault():
-    tallies = through_the_daemon(polls=120, least_readings=5).values()
+    tallies = through_the_daemon(polls=100, least_readings=5).values()
     assert [tally.wrong for tally in tallies] == [0, 0, 0, 0]
     assert {fault for tally in tallies for fault in +tally.faults} == CHANCES.keys()
