@@ -7,6 +7,7 @@ from typing import Self
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
+from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -39,7 +40,11 @@ class LiveView:
         self._live.stop()
 
     def show(self, event: Event) -> None:
-        self._console.print(_event_lines(event), soft_wrap=not self._console.is_terminal)
+        words = _text(event.message) + _text(f" {event.advice}" if event.annunciates else "", "italic")
+        if self._console.is_terminal:
+            self._console.print(_headline(event), Padding.indent(words, 2))
+        else:
+            self._console.print(_headline(event), words, sep="  ", soft_wrap=True)
 
     def draw(self, fleet: Fleet) -> None:
         if self._console.is_terminal:
@@ -108,17 +113,12 @@ def _ppm(reading: Diagnosis, gas: str) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.1f}"
 
 
-def _event_lines(event: Event) -> Text:
+def _headline(event: Event) -> Text:
     style = _STYLES[event.severity] if event.event in ("raised", "escalated", "updated") else "green"
-    headline = " ".join(filter(None, (event.alarm, event.event, event.severity.upper(), event.fault)))
-    advice = f" {event.advice}" if event.annunciates else ""
     return Text.assemble(
         _text(f"{event.time:%Y-%m-%d %H:%M:%S %Z}  ", "dim"),
         _text(f"{event.gateway}/{event.transformer}  ", "bold"),
-        _text(headline, style),
-        "\n  ",
-        _text(event.message),
-        _text(advice, "italic"),
+        _text(" ".join(filter(None, (event.alarm, event.event, event.severity.upper(), event.fault))), style),
     )
 
 

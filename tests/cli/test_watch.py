@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import csv
 import signal
@@ -6,8 +7,13 @@ import msgspec
 import pytest
 from rich.console import Console
 
+from edgephm.broker import topics
+from edgephm.broker.client import Broker
 from edgephm.cli.live import overview
+from edgephm.config.mqtt import BrokerSettings
 from edgephm.outputs.watch.fleet import Fleet
+from edgephm.outputs.watch.watcher import Watcher
+from edgephm.records.event import KINDS
 from tests.outputs.records import DATE, alarm, diagnosis, event, presence
 from tests.support.command import edgephm
 from tests.support.waiting import wait_for
@@ -38,7 +44,7 @@ def test_a_fleet_is_followed_through_rubbish_redelivery_and_a_broker_restart(bro
     wait_for(lambda: len(lines(calls)) == 4)
     watch.process.terminate()
     assert watch.process.wait() == 0
-    [offline] = [call for call in lines(calls) if call["alarm"] == "system"]
+    [offline] = [call for call in lines(calls) if call["alarm"] == "link"]
     assert offline["message"] == "Gateway south is offline: connection lost"
     assert watch.ids() == ["n1", "s1", offline["id"], "n2"]
     assert sorted(call["id"] for call in lines(calls)) == sorted(watch.ids())
@@ -67,6 +73,23 @@ def test_a_named_session_gets_the_events_that_it_was_away_for(broker, start_watc
     first.process.wait()
     publish(publisher, event("meanwhile", event="cleared"))
     assert wait_for(start_watch(*arguments).ids) == ["meanwhile"]
+
+
+def test_no_standing_alarm_is_missed_in_a_fleet_larger_than_the_brokers_queue(start_broker, monkeypatch):
+    async def follow():
+        watcher = Watcher(Broker(BrokerSettings(port=broker.port, protocol="3.1.1")), None, lambda _: None)
+        watching = asyncio.create_task(watcher.run())
+        await asyncio.to_thread(wait_for, lambda: len(watcher.fleet.alarms) >= len(standing))
+        watching.cancel()
+        return set(watcher.fleet.alarms)
+
+    monkeypatch.setattr("edgephm.outputs.watch.watcher._TICK", 0.02)
+    broker = start_broker("max_queued_messages 1000")
+    standing = {("north", f"T{number}", kind) for number in range(150) for kind in KINDS}
+    publisher = broker.client()
+    for key in standing:
+        publisher.publish(topics.alarm(*key), msgspec.json.encode(alarm(key[2], transformer=key[1])), retain=True)
+    assert asyncio.run(follow()) == standing
 
 
 @pytest.mark.parametrize(

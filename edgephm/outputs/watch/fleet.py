@@ -9,7 +9,7 @@ import msgspec
 
 from edgephm.errors import InputError
 from edgephm.records.diagnosis import Diagnosis
-from edgephm.records.event import GATEWAY, Alarm, Event
+from edgephm.records.event import GATEWAY, Alarm, Event, Kind
 from edgephm.records.status import Presence
 
 MAX_PAYLOAD_BYTES = 256 * 1024
@@ -87,7 +87,11 @@ class Fleet:
         self.gateways = dict.fromkeys(self.gateways)
         self._patient_until = now + RECONNECT_WAIT if self._found_before else now
         self._found_before = True
-        return _recovery(self._name, "The broker can be reached again", date) if outage and outage.announced else None
+        return (
+            _recovery(self._name, "stale", "The broker can be reached again", date)
+            if outage and outage.announced
+            else None
+        )
 
     def why_offline(self, gateway: str) -> str | None:
         presence = self.gateways[gateway]
@@ -104,7 +108,7 @@ class Fleet:
             return events + self._outage_events(now, date)
         if not outage.announced and now - outage.since >= self._offline_after + RECONNECT_WAIT:
             outage.announced = True
-            events.append(_failure(self._name, f"No alarm can arrive: {outage.cause}", date))
+            events.append(_failure(self._name, "stale", f"No alarm can arrive: {outage.cause}", date))
         return events
 
     def unanswered(self, date: datetime) -> dict[AlarmKey, Event]:
@@ -146,12 +150,12 @@ class Fleet:
         causes = {gateway: cause for gateway in self.gateways if (cause := self.why_offline(gateway))}
         for gateway in self._outages.keys() - causes.keys():
             if self._outages.pop(gateway).announced and gateway in self.gateways:
-                events.append(_recovery(gateway, f"Gateway {gateway} is online again", date))
+                events.append(_recovery(gateway, "link", f"Gateway {gateway} is online again", date))
         for gateway, cause in causes.items():
             outage = self._outages.setdefault(gateway, Outage(cause, now))
             if not outage.announced and now >= max(outage.since + self._offline_after, self._patient_until):
                 outage.announced = True
-                events.append(_failure(gateway, f"Gateway {gateway} is offline: {cause}", date))
+                events.append(_failure(gateway, "link", f"Gateway {gateway} is offline: {cause}", date))
         return events
 
 
@@ -197,13 +201,14 @@ def _as_event(alarm: Alarm, date: datetime) -> Event:
     )
 
 
-def _failure(gateway: str, message: str, date: datetime) -> Event:
+def _failure(gateway: str, kind: Kind, message: str, date: datetime) -> Event:
+    """A gateway never raises `link` or `stale` about itself, so these cannot be taken for its own alarms."""
     return Event(
         id=f"{gateway}-watch-{secrets.token_hex(6)}",
         gateway=gateway,
         transformer=GATEWAY,
         time=date,
-        alarm="system",
+        alarm=kind,
         event="raised",
         severity="warning",
         message=message,
@@ -211,5 +216,5 @@ def _failure(gateway: str, message: str, date: datetime) -> Event:
     )
 
 
-def _recovery(gateway: str, message: str, date: datetime) -> Event:
-    return msgspec.structs.replace(_failure(gateway, message, date), event="cleared", advice="")
+def _recovery(gateway: str, kind: Kind, message: str, date: datetime) -> Event:
+    return msgspec.structs.replace(_failure(gateway, kind, message, date), event="cleared", advice="")

@@ -15,10 +15,11 @@ from edgephm.broker.session import Dialler, Session
 from edgephm.errors import InputError
 from edgephm.outputs.watch.bell import Bell
 from edgephm.outputs.watch.fleet import Fleet
-from edgephm.records.event import Event
+from edgephm.records.event import KINDS, Event
 
 OFFLINE_AFTER = 5.0
 _TICK = 0.5
+_BROKER_QUEUE = 1000  # Mosquitto's default; it drops what a subscription brings beyond that, and tells nobody
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,8 @@ class Watcher(Session):
         session: str | None = None,
     ) -> None:
         level = gateway or "+"
-        filters = [topics.event(level, "+"), topics.status(level), topics.bridge(level), topics.alarm(level, "+", "+")]
+        filters = [topics.event(level, "+"), topics.status(level), topics.bridge(level)]
+        filters += (topics.alarm(level, "+", kind) for kind in KINDS)
         if draw:
             filters.append(topics.reading(level, "+"))
         super().__init__(Dialler(broker), f"watch-{session or secrets.token_hex(8)}", filters)
@@ -50,6 +52,8 @@ class Watcher(Session):
         self._show, self._draw, self._bell = show, draw, bell
         self._news: list[Event] = []
         self._stirred = asyncio.Event()
+        self._retained = self._retained_by_last_tick = 0
+        self._to_ask_again: list[str] = []
 
     async def run(self) -> None:
         self.start()
@@ -70,9 +74,11 @@ class Watcher(Session):
                 await self._bell.close()
 
     def on_ready(self, resumed: bool) -> None:
+        self._retained, self._to_ask_again = 0, list(self._topics)
         self._note(self.fleet.broker_found(self._loop.time(), _date()))
 
     def on_message(self, message: MQTTMessage) -> None:
+        self._retained += message.retain
         try:
             self._note(self.fleet.receive(message.topic, bytes(message.payload), self._loop.time()))
         except InputError as error:
@@ -90,12 +96,20 @@ class Watcher(Session):
 
     def _tick(self) -> None:
         now, date = self._loop.time(), _date()
+        self._ask_again()
         self.keep_alive()
         self._news += self.fleet.tick(now, date)
         if self._bell:
             self._bell.remind(self.fleet.unanswered(date), now)
         if self._draw:
             self._draw(self.fleet)
+
+    def _ask_again(self) -> None:
+        """A large fleet's retained state may have been cut short, so fetch it again a filter at a time."""
+        drained, self._retained_by_last_tick = self._retained == self._retained_by_last_tick, self._retained
+        if self.client and self.ready and drained and self._retained >= _BROKER_QUEUE and self._to_ask_again:
+            self.client.on_subscribe = None
+            self.client.subscribe(self._to_ask_again.pop(), qos=1)
 
     def _tell(self) -> None:
         news, self._news = self._news, []
