@@ -112,9 +112,9 @@ class Fleet:
         return events
 
     def unanswered(self, date: datetime) -> dict[AlarmKey, Event]:
-        """The critical alarms that nobody has acknowledged."""
-        standing = {key: _as_event(alarm, date) for key, alarm in self.alarms.items() if _needs_reminders(alarm)}
-        return standing | self._critical
+        """The critical alarms that have been news, and that nobody has acknowledged."""
+        told = ((key, alarm) for key, alarm in self.alarms.items() if key not in self._awaited)
+        return {key: _as_event(alarm, date) for key, alarm in told if _needs_reminders(alarm)} | self._critical
 
     def _if_new(self, event: Event) -> Event | None:
         identity = hash((event.gateway, event.id))

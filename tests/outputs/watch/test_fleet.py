@@ -54,8 +54,10 @@ def test_memory_is_bounded_and_events_still_pass(fleet, monkeypatch):
 def test_an_unacknowledged_alarm_whose_event_was_missed_is_news_once(fleet):
     send(fleet, ALARM, alarm(fault="D2"))
     assert fleet.tick(EVENT_WAIT - 1, DATE) == []
+    assert not fleet.unanswered(DATE), "a reminder would come before the first call"
     [missed] = fleet.tick(EVENT_WAIT, DATE)
     assert (missed.id, missed.fault, missed.annunciates) == ("e1", "D2", True)
+    assert list(fleet.unanswered(DATE).values()) == [missed]
     send(fleet, ALARM, alarm(fault="D2"), now=100)
     assert fleet.tick(1000, DATE) == []
 
@@ -75,6 +77,7 @@ def test_the_state_and_its_own_event_are_one_piece_of_news(fleet, order):
 
 @pytest.mark.parametrize("state", ["acknowledged", "shelved", "out_of_service", "normal"])
 def test_an_answered_alarm_is_neither_news_nor_reminded_of(fleet, state):
+    send(fleet, EVENT, event("e0"))
     send(fleet, ALARM, alarm())
     assert fleet.unanswered(DATE)
     send(fleet, ALARM, alarm(state=state))
@@ -95,6 +98,7 @@ def test_events_alone_start_and_end_reminders(fleet, ending):
 def test_an_old_acknowledgement_from_the_backlog_does_not_silence_a_newer_alarm(fleet):
     send(fleet, ALARM, alarm(event_id="e5"))
     send(fleet, EVENT, event("e2", event="acknowledged"))
+    fleet.tick(EVENT_WAIT, DATE)
     assert [owed.id for owed in fleet.unanswered(DATE).values()] == ["e5"]
 
 
@@ -154,7 +158,7 @@ def test_a_malformed_message_is_named_and_clears_nothing(fleet, topic, payload):
     send(fleet, ALARM, alarm())
     with pytest.raises(InputError):
         fleet.receive(topic, payload, 0)
-    assert fleet.unanswered(DATE)
+    assert list(fleet.alarms.values()) == [alarm()]
 
 
 @given(st.lists(st.integers(0, 9)))
