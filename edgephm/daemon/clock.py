@@ -28,7 +28,7 @@ class Clock:
             self.steps += 1
             log.warning("the clock stepped by %+.0f s, to %s", offset - self._offset, iso(wall))
         self._offset = offset
-        return round(wall, 3)
+        return round(wall, 6)
 
     @property
     def is_set(self) -> bool:

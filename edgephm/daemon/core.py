@@ -168,7 +168,7 @@ class Core:
 
     def _act(self, transformer: Transformer, action: Action) -> list[Event]:
         events = transformer.tracker.step(action)
-        log.info("%s: %s by %s", action.transformer, action.action, action.by)
+        log.info("%s: %s by %s", action.transformer, action.action, action.by, extra={"always": True})
         self.store.add_action(transformer.entry, action)
         self._record(transformer, events)
         if action.action in ("rebaseline", "undo-rebaseline"):

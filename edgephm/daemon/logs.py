@@ -25,7 +25,10 @@ class _Repeats:
 
 
 class SummarisingHandler(logging.Handler):
-    """Writes each distinct warning once, then only how often it came again, at lengthening intervals."""
+    """Writes each distinct line once, then only how often it came again, at lengthening intervals.
+
+    `extra={"always": True}` exempts a line.
+    """
 
     def __init__(self, journal: bool) -> None:
         super().__init__()
@@ -35,7 +38,7 @@ class SummarisingHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
-        if record.levelno >= logging.WARNING and not getattr(record, "always", False):
+        if not getattr(record, "always", False):
             # By convention the first argument is the subject: a transformer, a broker, a bus.
             subject = str(record.args[0]) if isinstance(record.args, tuple) and record.args else ""
             repeats = self._repeats.setdefault(

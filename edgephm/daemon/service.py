@@ -135,7 +135,7 @@ class Service:
             self._workers = Workers(plan, self._core, self.status)
             self._workers.start()
             self._workers.tick()
-            log.info("reloaded the configuration")
+            log.info("reloaded the configuration", extra={"always": True})
         self._workers.flush()
         notify("READY=1")
 

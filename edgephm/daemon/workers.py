@@ -210,7 +210,7 @@ class Workers:
             publisher.retry_refused()
             if self._has_long_been_down(publisher):
                 unreachable = problems.broker_unreachable(self._trouble(publisher))
-            refused = problems.topics_refused(publisher.refused) if publisher.refused else None
+            refused = problems.topics_refused(reasons) if (reasons := publisher.refusals.reasons) else None
         self._core.set_problem("broker", unreachable)
         self._core.set_problem("topics", refused)
         self._core.set_problem("servers", self._servers.keep_running())

@@ -11,14 +11,16 @@ from paho.mqtt.client import Client, MQTTMessage
 from edgephm import __version__
 from edgephm.broker import topics
 from edgephm.broker.session import Dialler, Session
+from edgephm.outputs.refusals import Refusals
 from edgephm.records.event import GATEWAY, KINDS, Alarm
 from edgephm.records.status import GatewayStatus, Presence
 from edgephm.store.outbox import Message, Outbox
 
-RETRY_REFUSED_AFTER = 10.0
 _MAX_REPLIES = 100
 
 log = logging.getLogger(__name__)
+
+_Choice = tuple[Message, Callable[[Message], None] | None]  # and what to do once the broker has taken it
 
 
 class Hooks(NamedTuple):
@@ -35,7 +37,7 @@ class Publisher(Session):
     ) -> None:
         """`retired` has the `GATEWAY/TRANSFORMER` names that are no longer configured."""
         super().__init__(dialler, client_id, [topics.command(gateway, "+")] if hooks.command else [])
-        self.refused: dict[str, str] = {}  # topic: the broker's reason, until it takes a message there
+        self.refusals = Refusals()
         self._gateway = gateway
         self._outbox = outbox
         self._retired = retired
@@ -45,9 +47,8 @@ class Publisher(Session):
         self._readings: deque[Message] = deque()
         self._last_reading = 0  # the sequence number of the last one published
         self._rewind = False  # go back for readings that were passed over
-        self._in_flight: dict[int, tuple[Message, Callable[[Message], None] | None]] = {}
+        self._in_flight: dict[int, _Choice] = {}
         self._busy: set[str] = set()  # topics whose next message must wait for the answer to the last
-        self._blocked: dict[str, float] = {}  # refused topics, and when to try them again
 
     def prepare(self, client: Client) -> None:
         client.will_set(topics.status(self._gateway), self._offline("connection lost"), qos=1, retain=True)
@@ -76,7 +77,7 @@ class Publisher(Session):
                 yield topics.status(gateway)
 
     def on_lost(self) -> None:
-        for held in (self._present, self._readings, self._in_flight, self._busy, self._blocked):
+        for held in (self._present, self._readings, self._in_flight, self._busy):
             held.clear()
         self._last_reading = 0
 
@@ -88,7 +89,8 @@ class Publisher(Session):
 
     def on_refused_subscription(self, topics: list[str]) -> None:
         """Alarms must go out even if commands cannot come in."""
-        self.refused |= dict.fromkeys(topics, "subscription not allowed")
+        for topic in topics:
+            self.refusals.refused(topic, "subscription not allowed")
         self.become_ready()
 
     def show(self, alarms: Iterable[Alarm]) -> None:
@@ -100,7 +102,8 @@ class Publisher(Session):
         self._present[topics.status(self._gateway)] = msgspec.json.encode(presence)
 
     def reply(self, topic: str, payload: bytes) -> None:
-        self._replies.append(Message(0, topic, payload, retain=False))
+        if topic not in self.refusals.blocked:
+            self._replies.append(Message(0, topic, payload, retain=False))
 
     def pump(self, patience: float = 0) -> None:
         """Fill the broker's window. With `patience`, go on for up to that long while readings are backed up."""
@@ -119,10 +122,7 @@ class Publisher(Session):
         self.await_answers(lambda: bool(self._in_flight), patience)
 
     def retry_refused(self) -> None:
-        now = self._loop.time()
-        if due := [topic for topic, after in self._blocked.items() if after <= now]:
-            for topic in due:
-                del self._blocked[topic]
+        if self.ready and self.refusals.unblock_one(self._loop.time()):
             self._rewind = True
 
     def on_read(self) -> None:
@@ -133,23 +133,27 @@ class Publisher(Session):
             sent = self.client.publish(message.topic, message.payload, qos=1, retain=bool(message.retain))
             self._in_flight[sent.mid] = chosen
 
-    def _next(self) -> tuple[Message, Callable[[Message], None] | None] | None:
-        """Choose a message, and what to do once the broker has taken it."""
+    def _next(self) -> _Choice | None:
         if self._present and (topic := self._first_free(self._present)):
             self._busy.add(topic)
             return Message(0, topic, self._present.pop(topic), retain=True), None
-        if self._outbox.unsent_events and (topic := self._first_free(self._outbox.unsent_events)):
+        if self._outbox.unsent_events.keys() - self.refusals.blocked:
+            if not (topic := self._first_free(self._outbox.unsent_events)):
+                return None
             self._busy.add(topic)
             return self._outbox.next_event(topic), self._outbox.event_sent
         if self._replies:
             return self._replies.popleft(), None
+        return self._next_reading()
+
+    def _next_reading(self) -> _Choice | None:
         if self._rewind:
             if self._in_flight:  # going back now would send these again
                 return None
             self._readings.clear()
             self._last_reading, self._rewind = 0, False
         if not self._readings and self._outbox.waiting_readings:
-            self._readings += self._outbox.next_readings(self._last_reading, self.window, self._blocked)
+            self._readings += self._outbox.next_readings(self._last_reading, self.window, self.refusals.blocked)
         if not self._readings:
             return None
         message = self._readings.popleft()
@@ -159,23 +163,26 @@ class Publisher(Session):
         return message, self._outbox.reading_sent
 
     def _first_free(self, waiting: Iterable[str]) -> str | None:
-        return next((topic for topic in waiting if topic not in self._busy and topic not in self._blocked), None)
+        return next(
+            (topic for topic in waiting if topic not in self._busy and topic not in self.refusals.blocked), None
+        )
 
     def on_answer(self, message_id: int, refusal: str | None) -> None:
         message, when_taken = self._in_flight.pop(message_id)
         self._busy.discard(message.topic)
         if refusal is None:
-            self.refused.pop(message.topic, None)
+            self.refusals.taken(message.topic)
             if when_taken:
                 when_taken(message)
             return
         log.warning("broker %s refuses %s: %s", self.broker, message.topic, refusal)
-        if when_taken or (message.retain and message.payload):  # a reply or a clearing is not worth insisting on
-            self.refused[message.topic] = refusal
-            self._blocked[message.topic] = self._loop.time() + RETRY_REFUSED_AFTER
-            self._readings.clear()
-            if not when_taken:
-                self._present.setdefault(message.topic, message.payload)
+        if not (when_taken or (message.retain and message.payload)):  # a reply or a clearing: not worth insisting on
+            self.refusals.blocked.add(message.topic)
+            return
+        self.refusals.refused(message.topic, refusal, self._loop.time())
+        self._readings.clear()
+        if not when_taken:
+            self._present.setdefault(message.topic, message.payload)
 
     def _offline(self, reason: str) -> bytes:
         return msgspec.json.encode(Presence(gateway=self._gateway, online=False, version=__version__, reason=reason))
