@@ -83,7 +83,7 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
     with text() as lines:
         head = list(islice(lines, HEAD_ROWS))
     if is_json(head):
-        return [Grid(json_rows(text, head), row_word="record", first_number=0)]
+        return [Grid(json_rows(text, head), separator=",", row_word="record", first_number=0)]
     if any(len(line) > MAX_LINE for line in head):
         raise InputError(f"has a line of more than {MAX_LINE:,} characters, so it is no table")
     separator = _separator(head)

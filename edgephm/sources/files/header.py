@@ -107,9 +107,9 @@ def _continues_header(row: Row, columns: set[int]) -> bool:
 
 def _explains(cell: str) -> bool:
     heading = heading_of(cell) or heading_of(f"H2 {cell}")
-    return isinstance(parse_value("h2", cell), Invalid) and bool(
-        heading and (heading.derived or not heading.qualifiers)
-    )
+    if not heading or not isinstance(parse_value("h2", cell), Invalid):
+        return False
+    return heading.derived or not heading.qualifiers
 
 
 def _spread(above: Row, width: int) -> Row:

@@ -18,7 +18,7 @@ from edgephm.sources.names import Unit
 _SWAP_MARKS: Final = str.maketrans(",.", ".,")
 _SHAPE: Final = str.maketrans("23456789", "11111111")  # numbers of one shape show the same
 _PLENTIFUL: Final = ("co2", "o2", "n2")
-_HOT_OIL: Final = 150
+_HOT_OIL: Final = 150  # °C; up to here a temperature is surely possible
 _JOINT: Final = "\x1f"
 
 _parse_value = lru_cache(maxsize=1 << 12)(parse_value)

@@ -99,11 +99,11 @@ def time_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int
         return _date_parts(words) or _unnamed_dates(words, columns) or plain[:1]
     date = _best_date(dates, headers, columns)
     clocks = [index for index in plain if index not in dates and _are_clocks(_some(columns[index]))]
-    return [date] if _has_clock(columns[date]) else [date, *clocks[:1]]
+    return [date] if has_clock(columns[date]) else [date, *clocks[:1]]
 
 
 def _best_date(dates: list[int], headers: Sequence[str], columns: dict[int, Column]) -> int:
-    dates = [index for index in dates if _has_clock(columns[index])] or dates
+    dates = [index for index in dates if has_clock(columns[index])] or dates
     dates = [index for index in dates if "utc" in words_of(headers[index])] or dates
     dates = [index for index in dates if re.search("sampl|muestr|amostra|[取采]样", words_of(headers[index]))] or dates
     if any(columns[index] != columns[dates[0]] for index in dates):
@@ -143,7 +143,7 @@ def _are_clocks(cells: Column) -> bool:
     }
 
 
-def _has_clock(cells: Column) -> bool:
+def has_clock(cells: Column) -> bool:
     moments = Moments(_some(cells))
     times = np.array([moments.read("dmy")[0], moments.read("mdy")[0]])
     return bool((times % (DAY * MICRO) > 0).any())

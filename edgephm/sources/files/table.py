@@ -19,7 +19,7 @@ from edgephm.sources.files.grid import Grid
 from edgephm.sources.files.header import Header
 from edgephm.sources.files.layout import find_layout
 from edgephm.sources.files.numbers import read_values, settle_decimal
-from edgephm.sources.files.other_columns import ORIGINS
+from edgephm.sources.files.other_columns import ORIGINS, has_clock
 from edgephm.sources.files.remarks import Remarks
 from edgephm.sources.files.sieve import Sieve
 from edgephm.sources.files.time_column import TimeColumn, joined_time
@@ -71,10 +71,10 @@ class Table:
         texts = {field: self._text(field, part) for field in self._layout.others}
         names = texts.get("transformer") or [""] * count
         times = self._time_column.read(texts["time"], names) if "time" in texts else np.full(count, np.nan)
+        from_lab = self._from_lab(texts, times, names)
         if (in_doubt := np.isinf(times)).any():  # told once, so not again for each row
             times[in_doubt] = np.nan
             del texts["time"]
-        from_lab = self._from_lab(texts, times, names)
         self._read_blanks(values, part, from_lab)
         return Batch(part.numbers, values, dict(invalid), times, from_lab, texts)
 
@@ -109,7 +109,7 @@ class Table:
         if "origin" in texts and not self._options.origin:
             return np.array([ORIGINS.get(cell.lower()) == "lab" for cell in texts["origin"]], np.bool_)
         if not self._origin and len(times):
-            self._origin = "lab" if _are_samples(times, names) else "monitor"
+            self._origin = "lab" if _are_samples(times, texts.get("time", ()), names) else "monitor"
             if self._origin == "lab" and self._is_history:
                 self._remarks.on_table("taken for laboratory samples, by their times; if not, give --origin monitor")
         return np.full(len(times), self._origin == "lab")
@@ -138,14 +138,14 @@ class Table:
         return self._filled[gas]
 
 
-def _are_samples(times: Floats, names: Sequence[str]) -> bool:
+def _are_samples(times: Floats, written: Sequence[str], names: Sequence[str]) -> bool:
     """Whether rows are a laboratory's, or cases from the literature, rather than a monitor's log."""
     dated = np.isfinite(times)
     _, owners = np.unique(np.array(names, dtype=object)[dated], return_inverse=True)
     order = np.lexsort((times[dated], owners))
     gaps = np.diff(times[dated][order])[np.diff(owners[order]) == 0]
     gaps = gaps[gaps > 0]
-    return bool(np.median(gaps) >= _LAB_INTERVAL if len(gaps) else (times[dated] % DAY == 0).all())
+    return bool(np.median(gaps) >= _LAB_INTERVAL) if len(gaps) else not has_clock(written)
 
 
 def _joined_name(*cells: str) -> str:

@@ -57,6 +57,11 @@ def test_in_a_monitors_log_an_empty_cell_is_absent(log):
     ]
 
 
+def test_a_log_whose_dates_are_in_doubt_is_still_a_monitors(read):
+    found = read(hourly("9,8,7,6,1", ",8,7,6,1").replace("2026-03-01", "01/03/2026"))
+    assert (found.times, "h2" in found.values[1]) == ([None, None], False)
+
+
 def test_the_origin_comes_from_a_flag_a_column_or_the_intervals(log):
     def origins(text, **options):
         return [reading.origin for reading in log(text, **options).readings]
