@@ -27,6 +27,8 @@ bench: $(VENV)/.has-bench
 $(VENV)/.has-%: pyproject.toml | $(BIN)/pip
 	@echo "Installing edgephm and its '$*' extra into $(VENV)"
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@echo "Compiling the kernels"
+	@$(BIN)/edgephm run --warm
 	@touch $@
 
 $(BIN)/pip:

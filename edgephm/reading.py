@@ -52,7 +52,7 @@ class Invalid(Struct, frozen=True):
     reason: str
 
 
-class Reading(Struct, frozen=True):
+class Reading(Struct, frozen=True, gc=False):
     """One measurement of one transformer. Its identity is transformer, time and values."""
 
     transformer: str

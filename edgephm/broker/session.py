@@ -210,8 +210,9 @@ class Session:
     def _drive(self, step: Callable[[], object]) -> None:
         try:
             step()
-        except Exception as error:
-            log.exception("broker %s: unexpected error", self.broker)
+        except Exception as error:  # noqa: BLE001  (a new connection may cure it; the loop's handler has the last word)
+            message = f"unexpected error with broker {self.broker}"
+            self._loop.call_exception_handler({"message": message, "exception": error, "session": self})
             self._fail(repr(error))
         if self.client and (self._failure or not self.client.socket()):
             self.drop(self._failure or "the connection was closed")

@@ -1,5 +1,6 @@
 """The `edgephm` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -69,6 +70,8 @@ def build_app(only: str | None = None) -> typer.Typer:
 def _travel_light(command: str | None) -> None:
     # BLAS starts a thread for each core when NumPy is imported, and nothing here is large enough to use them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and long files make objects by the million, and hardly a cycle among them.
+    gc.set_threshold(50_000)
     if command not in COMMANDS["Fit models"]:
         # Numba imports SciPy wherever that is installed, for linear algebra that no kernel uses. None blocks an import.
         sys.modules.setdefault("scipy", cast(ModuleType, None))

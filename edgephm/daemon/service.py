@@ -1,11 +1,13 @@
 """The daemon's life: start, tick, reload, stop, and proving to systemd that it is making progress."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sqlite3
 import time
 from pathlib import Path
+from typing import Any
 
 from edgephm import __version__
 from edgephm.config.loading import load_settings
@@ -39,6 +41,7 @@ def run(config: Path | None) -> None:
     plan = Plan(load_settings(config))
     with locked(plan.settings.state_dir):
         warm_up(plan.diagnosers[GATEWAY])
+        gc.freeze()  # or each full collection would pause for all of Numba's objects
         damaged = False
         while True:
             try:
@@ -65,7 +68,7 @@ class Service:
     async def run(self, plan: Plan) -> None:
         self._loop = asyncio.get_running_loop()
         self._ended: asyncio.Future[None] = self._loop.create_future()
-        self._loop.set_exception_handler(lambda _, context: self._end(context.get("exception")))
+        self._loop.set_exception_handler(self._on_error)
         self._loop.add_signal_handler(signal.SIGTERM, self._end)
         self._loop.add_signal_handler(signal.SIGINT, self._end)
         self._loop.add_signal_handler(signal.SIGHUP, self._reload)
@@ -82,6 +85,13 @@ class Service:
         finally:
             control.close()
             self._workers.abandon()
+
+    def _on_error(self, _loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        error = context.get("exception") or RuntimeError(context["message"])
+        if "session" in context and not isinstance(error, sqlite3.Error):
+            log.error("%s", context["message"], exc_info=error)
+        else:
+            self._end(error)
 
     def _end(self, error: BaseException | None = None) -> None:
         if self._ended.done():

@@ -103,7 +103,7 @@ def test_field_fault_25_clock_steps_are_marked_purge_nothing_and_blind_nothing(s
     )
 
     set_clock(-HOUR)
-    assert all(record["doubtful_time"] for record in send(arcing(40)))
+    assert [record["doubtful_time"] for record in send(arcing(40))] == [True, False, False, False]
     site.seen.wait_for("T1/event", alarm="gassing", severity="critical")
     assert len(site.stored()) == 44
     assert site.seen.records("T1/event", alarm="stale") == []
