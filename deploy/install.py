@@ -78,21 +78,17 @@ class Host:
             )
         except subprocess.CalledProcessError:
             raise InstallError(f"this failed: {' '.join(map(str, command))}") from None
-        except PermissionError:
-            raise InstallError(
-                f"{command[0]} cannot be run as the service's user; install with a Python that every user may read"
-            ) from None
 
     def control(self, *arguments: str) -> None:
         if self.systemctl:
             self.run(self.systemctl, *arguments)
 
-    def running(self) -> list[str]:
-        """The units that nobody has stopped, even if they keep failing."""
+    def is_running(self) -> bool:
+        """Whether nobody has stopped the daemon, even if it keeps failing."""
         if not self.systemctl:
-            return []
-        states = subprocess.run([self.systemctl, "is-active", DAEMON, WATCH], capture_output=True, text=True).stdout
-        return [unit for unit, state in zip((DAEMON, WATCH), states.split()) if state not in ("inactive", "failed")]  # noqa: B905
+            return False
+        state = subprocess.run([self.systemctl, "is-active", DAEMON], capture_output=True, text=True).stdout
+        return state.strip() not in ("inactive", "failed")
 
     def give(self, path: Path, mode: int, *, group_only: bool = False) -> None:
         path.chmod(mode)
@@ -151,7 +147,7 @@ def _release_name(source: Path) -> str:
 
 
 def _lay_out(host: Host, source: Path) -> None:
-    """Create what is missing of the folders and the configuration, and leave alone what is there."""
+    """Create what is missing of the folders and the configuration."""
     for folder in (host.releases, host.scratch, host.units, host.command.parent, host.config.parent):
         folder.mkdir(parents=True, exist_ok=True)
     for folder in (host.state, host.cache, host.snapshots):
@@ -213,18 +209,21 @@ def _activate(host: Host, release: Path) -> None:
 
 
 def _upgrade(host: Host, previous: Path, release: Path) -> None:
-    running, snapshot = host.running(), None
+    was_running, snapshot = host.is_running(), None
     try:
-        if running:
-            host.control("stop", *running)
+        host.control("stop", DAEMON)
         snapshot = _take_snapshot(host, release)
         _activate(host, release)
-        if running:
-            host.control("start", *running)
+        if was_running:
+            host.control("start", DAEMON)
     except BaseException:
-        _say("The upgrade failed; going back to the release before it")
-        _go_back(host, previous, running, snapshot)
+        _say("The upgrade failed; going back to the release before it. `journalctl -u edgephm` may say why")
+        host.control("stop", DAEMON)
+        _activate(host, previous)
+        if was_running:
+            _start_again(host, snapshot)
         raise
+    host.control("try-restart", "--no-block", WATCH)
 
 
 def _take_snapshot(host: Host, release: Path) -> Path | None:
@@ -240,21 +239,18 @@ def _take_snapshot(host: Host, release: Path) -> Path | None:
     return snapshot
 
 
-def _go_back(host: Host, previous: Path, running: list[str], snapshot: Path | None) -> None:
-    if running:
-        host.control("stop", *running)
-    _activate(host, previous)
-    if not running:
-        return
+def _start_again(host: Host, snapshot: Path | None) -> None:
+    """The store may hold newer readings than the snapshot, so it is replaced only if the old release cannot use it."""
     try:
-        host.control("start", *running)
+        host.control("start", DAEMON)
     except InstallError:
         if not snapshot:
             raise
-        # Only now, since the store may hold newer readings: the new release had converted it, or harmed it.
-        host.control("stop", *running)
-        host.run(previous / "bin/edgephm", "restore", snapshot, "-c", host.config, as_service=True)
-        host.control("start", *running)
+        host.control("stop", DAEMON)
+        try:
+            host.run(host.command, "restore", snapshot, "-c", host.config, as_service=True)
+        finally:
+            host.control("start", DAEMON)
 
 
 def _prune(host: Host, release: Path, previous: Path | None) -> None:
@@ -290,6 +286,8 @@ def _this_machine(source: Path) -> Host:
         raise InstallError("run this as root, or try it with --root DIR")
     if not Path("/run/systemd/system").is_dir():
         raise InstallError("systemd is not running here; to lay the files out anyway, give --root DIR")
+    if Path(sys.base_prefix).resolve().parts[1:2] in (("root",), ("home",)):
+        raise InstallError(f"the service cannot see a Python in {sys.base_prefix}; run this with /usr/bin/python3")
     subprocess.run(["systemd-sysusers", source / "systemd/edgephm.sysusers"], check=True)
     return Host(Path("/"), pwd.getpwnam(NAME), "systemctl")
 
@@ -298,6 +296,8 @@ def _run(arguments: argparse.Namespace) -> None:
     if PYTHON not in SUPPORTED_PYTHONS:
         raise InstallError(f"edgephm needs Python {', '.join(SUPPORTED_PYTHONS)}, and this is {PYTHON}")
     source = Path(__file__).resolve().parent.parent
+    if not arguments.uninstall and not any((source / name).exists() for name in ("bundle.json", "pyproject.toml")):
+        raise InstallError("this copy can only --uninstall; to install, run the one in a bundle or a checkout")
     root = arguments.root.resolve()
     host = _this_machine(source) if root == Path("/") else Host(root)
     host.home.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,12 +18,16 @@ from edgephm.times import MINUTE, parse_duration
 
 if TYPE_CHECKING:
     from edgephm.config.mqtt import BrokerSettings
+    from edgephm.daemon.logs import SummarisingHandler
     from edgephm.outputs.watch.fleet import Fleet
     from edgephm.outputs.watch.watcher import Watcher
     from edgephm.records.event import Event
 
 _COLUMNS = ("time", "gateway", "transformer", "alarm", "event", "severity", "fault", "message", "advice", "by", "id")
-_BROKER, _CALLS = "Broker (these override the configuration's)", "Calling someone"
+_broker = partial(typer.Option, rich_help_panel="Broker (these override the configuration's)")
+_calls = partial(typer.Option, rich_help_panel="Calling someone")
+
+_Printers = tuple[Callable[["Event"], None], Callable[["Fleet"], None] | None]
 
 
 class Protocol(StrEnum):
@@ -37,71 +42,50 @@ def watch(
     output: Annotated[
         Format | None, typer.Option("--format", help="A table on a terminal and JSON lines otherwise, by default.")
     ] = None,
-    offline_after: Annotated[
-        str, typer.Option(metavar="TIME", help="How long a gateway may be away unreported.")
-    ] = "5s",
-    host: Annotated[str | None, typer.Option(show_default="127.0.0.1", rich_help_panel=_BROKER)] = None,
-    port: Annotated[int | None, typer.Option(show_default="1883, or 8883 with TLS", rich_help_panel=_BROKER)] = None,
-    protocol: Annotated[Protocol | None, typer.Option(show_default="5", rich_help_panel=_BROKER)] = None,
-    tls: Annotated[bool | None, typer.Option(show_default="on, except on loopback", rich_help_panel=_BROKER)] = None,
-    ca_file: Annotated[Path | None, typer.Option(rich_help_panel=_BROKER)] = None,
-    cert_file: Annotated[Path | None, typer.Option(rich_help_panel=_BROKER)] = None,
-    key_file: Annotated[Path | None, typer.Option(rich_help_panel=_BROKER)] = None,
-    username: Annotated[str | None, typer.Option(rich_help_panel=_BROKER)] = None,
-    password_file: Annotated[Path | None, typer.Option(rich_help_panel=_BROKER)] = None,
-    session: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Have the broker keep events while watch is away.", rich_help_panel=_BROKER),
-    ] = None,
+    offline_after: Annotated[str, typer.Option(metavar="TIME", help="Report a gateway away for this long.")] = "5s",
+    host: Annotated[str | None, _broker(metavar="NAME", show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, _broker(metavar="N", show_default="1883, or 8883 with TLS")] = None,
+    protocol: Annotated[Protocol | None, _broker(show_default="5")] = None,
+    tls: Annotated[bool | None, _broker(show_default="on, except on loopback")] = None,
+    ca_file: Annotated[Path | None, _broker(metavar="FILE", help="A private certificate authority.")] = None,
+    cert_file: Annotated[Path | None, _broker(metavar="FILE", help="A client certificate.")] = None,
+    key_file: Annotated[Path | None, _broker(metavar="FILE", help="Its key.")] = None,
+    username: Annotated[str | None, _broker(metavar="NAME", help="The account.")] = None,
+    password_file: Annotated[Path | None, _broker(metavar="FILE", help="Holds its password.")] = None,
+    session: Annotated[str | None, _broker(metavar="NAME", help="Have events kept while watch is away.")] = None,
     command: Annotated[
-        str | None,
-        typer.Option(
-            "--exec",
-            metavar="CMD",
-            help="Run this for each annunciation, with the event as JSON on standard input, until it exits 0.",
-            rich_help_panel=_CALLS,
-        ),
+        str | None, _calls("--exec", metavar="CMD", help="Run for each annunciation, with its JSON on standard input.")
     ] = None,
-    repeat: Annotated[
-        str,
-        typer.Option(
-            metavar="TIME", help="Between calls for an unacknowledged critical alarm.", rich_help_panel=_CALLS
-        ),
-    ] = "15m",
-    exec_timeout: Annotated[
-        str, typer.Option(metavar="TIME", help="When to kill CMD and try again.", rich_help_panel=_CALLS)
-    ] = "60s",
-    memory: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Note calls here, so that a restart repeats none.", rich_help_panel=_CALLS),
-    ] = None,
+    repeat: Annotated[str, _calls(metavar="TIME", help="Between calls for an unacknowledged critical alarm.")] = "15m",
+    exec_timeout: Annotated[str, _calls(metavar="TIME", help="When to kill CMD and try again.")] = "60s",
+    memory: Annotated[Path | None, _calls(metavar="FILE", help="Note calls here; a restart then repeats none.")] = None,
 ) -> None:
     """Follow the alarms of one gateway or a fleet, and call someone."""
     import asyncio
 
     from edgephm.broker.client import Broker
+    from edgephm.daemon.logs import start_logging
     from edgephm.outputs.watch.bell import Bell, Delivered
     from edgephm.outputs.watch.watcher import Watcher
 
     flags = {"host": host, "port": port, "protocol": protocol, "tls": tls, "username": username}
     files = {"ca_file": ca_file, "cert_file": cert_file, "key_file": key_file, "password_file": password_file}
-    settings, own_gateway = _broker_settings(
+    settings, followed = _broker_settings(
         config, {key: flag for key, flag in (flags | files).items() if flag is not None}
     )
-    if gateway and fleet:
+    if gateway is not None and fleet:
         raise InputError("give either --gateway or --fleet")
+    if gateway is not None or fleet:
+        followed = None if gateway is None else _gateway_name(gateway)
     if command is not None and not command.strip():
         raise InputError("--exec is empty, so nobody would be called")
-    followed = None if fleet else _gateway_name(gateway) if gateway is not None else own_gateway
     broker, patience = Broker(settings), seconds("--offline-after", offline_after, least=0)
     timeout, interval = seconds("--exec-timeout", exec_timeout), seconds("--repeat", repeat)
+    logs = start_logging()
     bell = Bell(command, timeout, interval, Delivered(memory)) if command else None
     with printers(output or (Format.TABLE if sys.stdout.isatty() else Format.JSONL)) as (show, draw):
-        asyncio.run(
-            _until_stopped(
-                lambda: Watcher(broker, followed, show, draw, bell=bell, offline_after=patience, session=session)
-            )
-        )
+        watcher = partial(Watcher, broker, followed, show, draw, bell=bell, offline_after=patience, session=session)
+        asyncio.run(_until_stopped(watcher, logs))
 
 
 def _broker_settings(config: Path | None, flags: dict[str, object]) -> tuple["BrokerSettings", str | None]:
@@ -141,9 +125,7 @@ def seconds(flag: str, text: str, least: float = 0.1) -> float:
 
 
 @contextlib.contextmanager
-def printers(
-    output: Format, caption: str = ""
-) -> Iterator[tuple[Callable[["Event"], None], Callable[["Fleet"], None] | None]]:
+def printers(output: Format, caption: str = "") -> Iterator[_Printers]:
     """Yield a Watcher's `show` and `draw` for this format."""
     from edgephm.cli.printing import csv_line, print_records, write
 
@@ -161,13 +143,10 @@ def printers(
         yield (lambda event: write([f"{csv_line(map(to_builtins(event).get, _COLUMNS))}\n".encode()])), None
 
 
-async def _until_stopped(make_watcher: Callable[[], "Watcher"]) -> None:
+async def _until_stopped(make_watcher: Callable[[], "Watcher"], logs: "SummarisingHandler") -> None:
     import asyncio
     import signal
 
-    from edgephm.daemon.logs import start_logging
-
-    logs = start_logging()
     watching = asyncio.create_task(make_watcher().run())
     for stop in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(stop, watching.cancel)

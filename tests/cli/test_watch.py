@@ -77,7 +77,7 @@ def test_a_named_session_gets_the_events_that_it_was_away_for(broker, start_watc
 
 def test_no_standing_alarm_is_missed_in_a_fleet_larger_than_the_brokers_queue(start_broker, monkeypatch):
     async def follow():
-        watcher = Watcher(Broker(BrokerSettings(port=broker.port, protocol="3.1.1")), None, lambda _: None)
+        watcher = Watcher(Broker(BrokerSettings(port=broker.port, protocol="3.1.1")), None, print, offline_after=5)
         watching = asyncio.create_task(watcher.run())
         await asyncio.to_thread(wait_for, lambda: len(watcher.fleet.alarms) >= len(standing))
         watching.cancel()

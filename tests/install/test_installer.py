@@ -70,17 +70,17 @@ class Supervised(installer.Host):
     daemon = None
 
     def control(self, verb, *_):
-        if verb in ("stop", "disable") and self.running():
+        if verb in ("stop", "disable") and self.is_running():
             self.daemon.stop()
-        if verb in ("start", "enable") and not self.running():
+        if verb in ("start", "enable") and not self.is_running():
             self.daemon = self.daemon or Daemon(self.root, "", {"EDGEPHM_STATE_DIR": str(self.state)}, [self.command])
             try:
                 self.daemon.start()
             except AssertionError as log:
                 raise installer.InstallError(str(log)) from None
 
-    def running(self):
-        return [installer.DAEMON] if self.daemon and self.daemon.process.poll() is None else []
+    def is_running(self):
+        return self.daemon is not None and self.daemon.process.poll() is None
 
     def actions(self):
         with closing(sqlite3.connect(self.state / "edgephm.db")) as store:
@@ -108,7 +108,7 @@ def test_an_upgrade_keeps_everything_and_a_failed_one_leaves_the_old_release_run
     with pytest.raises(installer.InstallError):
         installer.install(host, make_bundle("3", CONVERTS_THE_STORE_AND_DIES))
     assert [host.current.resolve()] == list(host.releases.iterdir()) == [first]
-    assert (host.running(), host.actions()) == ([installer.DAEMON], 1)
+    assert (host.is_running(), host.actions()) == (True, 1)
 
     installer.install(host, make_bundle("4"))
     assert set(host.releases.iterdir()) - {host.current.resolve()} == {first}
@@ -117,7 +117,7 @@ def test_an_upgrade_keeps_everything_and_a_failed_one_leaves_the_old_release_run
     assert len(list(host.snapshots.glob(f"*-before-{host.current.resolve().name}.db"))) == 1
 
     installer.uninstall(host)
-    assert not host.running()
+    assert not host.is_running()
     assert not any([host.home.exists(), host.command.is_symlink(), *host.units.iterdir()])
     assert (host.config.read_text(), host.actions()) == (edited, 1)
 

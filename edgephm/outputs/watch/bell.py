@@ -14,7 +14,6 @@ from pathlib import Path
 
 import msgspec
 
-from edgephm.errors import InputError
 from edgephm.outputs.watch.fleet import MAX_RECORDS, AlarmKey
 from edgephm.records.event import Event
 from edgephm.times import spoken
@@ -34,7 +33,10 @@ class _Saved(msgspec.Struct):
 
 
 class Delivered:
-    """The last event of each alarm that the command took; with a file, across restarts."""
+    """The last event of each alarm that the command took; with a file, across restarts.
+
+    Trouble with the file is never a reason to stop calling: at worst, a restart repeats some calls.
+    """
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
@@ -42,11 +44,10 @@ class Delivered:
         try:
             if path and path.exists():
                 self._ids = dict(msgspec.json.decode(path.read_bytes(), type=_Saved).delivered)
-            self._save()
-        except OSError as error:
-            raise InputError(f"cannot keep {path}: {error.strerror}") from None
-        except (ValueError, msgspec.DecodeError):
-            raise InputError(f"{path} was not written by edgephm watch; delete it, or name another file") from None
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            log.warning("%s is unreadable or not edgephm's, so it is left alone and not used: %s", path, error)
+            self._path = None
+        self._save()
 
     def __contains__(self, event: Event) -> bool:
         return self._ids.get(AlarmKey.of(event)) == event.id
@@ -55,19 +56,19 @@ class Delivered:
         self._ids[AlarmKey.of(event)] = event.id
         if len(self._ids) > MAX_RECORDS:
             del self._ids[next(iter(self._ids))]
-        try:
-            self._save()
-        except OSError as error:
-            log.warning("cannot write %s, so a restart may repeat calls: %s", self._path, error.strerror)
+        self._save()
 
     def _save(self) -> None:
-        if self._path:
-            draft = self._path.with_name(f"{self._path.name}.new")
-            with draft.open("wb") as file:
+        if not self._path:
+            return
+        try:
+            with (draft := Path(f"{self._path}.new")).open("wb") as file:
                 file.write(msgspec.json.encode(_Saved(1, list(self._ids.items()))))
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self._path)
+        except OSError as error:
+            log.warning("cannot write %s, so a restart may repeat calls: %s", self._path, error.strerror)
 
 
 class Bell:

@@ -17,7 +17,6 @@ from edgephm.outputs.watch.bell import Bell
 from edgephm.outputs.watch.fleet import Fleet
 from edgephm.records.event import KINDS, Event
 
-OFFLINE_AFTER = 5.0
 _TICK = 0.5
 _BROKER_QUEUE = 1000  # Mosquitto's default; it drops what a subscription brings beyond that, and tells nobody
 
@@ -37,8 +36,8 @@ class Watcher(Session):
         show: Callable[[Event], None],
         draw: Callable[[Fleet], None] | None = None,
         *,
+        offline_after: float,
         bell: Bell | None = None,
-        offline_after: float = OFFLINE_AFTER,
         session: str | None = None,
     ) -> None:
         level = gateway or "+"

@@ -5,7 +5,6 @@ import shlex
 import psutil
 import pytest
 
-from edgephm.errors import InputError
 from edgephm.outputs.watch import bell as module
 from edgephm.outputs.watch.bell import Bell, Delivered
 from edgephm.outputs.watch.fleet import AlarmKey
@@ -142,8 +141,10 @@ def test_with_a_memory_a_restart_repeats_only_what_was_not_delivered(phone, tmp_
     assert phone.calls == [("taken", 0), ("failed", 0)]
 
 
-def test_another_file_given_as_the_memory_is_left_alone(tmp_path):
-    (notes := tmp_path / "notes").write_text("mine")
-    with pytest.raises(InputError, match="not written by edgephm watch"):
-        Delivered(notes)
-    assert notes.read_text() == "mine"
+@pytest.mark.parametrize("name", ["notes", "missing/memory"])
+def test_an_unusable_memory_is_left_alone_and_stops_no_call(phone, tmp_path, caplog, name):
+    (tmp_path / "notes").write_text("mine")
+    play(ringing(event()), phone.take, memory=tmp_path / name)
+    assert phone.calls == [("e1", 0)]
+    assert name in caplog.text
+    assert (tmp_path / "notes").read_text() == "mine"
