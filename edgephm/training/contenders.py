@@ -1,0 +1,100 @@
+"""Every method that `evaluate` compares."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from edgephm.config.asset import Asset
+from edgephm.diagnosis.answers import ANSWERS, MEANINGS, METHOD_NAMES
+from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.diagnosis.features import GAS_COUNT, features_of
+from edgephm.diagnosis.model import load_model
+from edgephm.reading import ABSENT, FAULTS, QUANTITIES
+from edgephm.training.bats import BA, MBA
+from edgephm.training.cases import Cases
+from edgephm.training.papers import FEATURES, RATIOS, Bpnn, Form, Pnn
+from edgephm.training.recipe import THOROUGH, Effort, fit_model
+from edgephm.training.rivals import CS, GA, PSO
+from edgephm.training.search import Optimiser, random_search
+from edgephm.training.whales import MDE_WOA, WOA
+
+Predict = Callable[[NDArray[np.float64]], NDArray[np.floating]]  # from key gases to [case, fault]
+
+PNN_OPTIMISERS: Final[dict[str, Optimiser]] = {"Random": random_search, "WOA": WOA, "MDE-WOA": MDE_WOA}
+BPNN_OPTIMISERS: Final[dict[str, Optimiser]] = {
+    "Random": random_search,
+    "BA": BA,
+    "MBA": MBA,
+    "PSO": PSO,
+    "GA": GA,
+    "CS": CS,
+}
+PAPERS: Final = (("PNN", Pnn, PNN_OPTIMISERS), ("BPNN", Bpnn, BPNN_OPTIMISERS))
+
+# Those that speak of any case. The other triangles and pentagon only refine an answer.
+_STANDARD_METHODS: Final = ("triangle1", "pentagon1", "iec_ratio", "rogers", "doernenburg", "dlt722", "key_gas")
+_TREES: Final = 300
+_SVM_PENALTY: Final = 5.0
+
+
+class Contender(NamedTuple):
+    name: str
+    fit: Callable[[Cases, int], Predict]  # from training cases and a seed
+    graded: bool = True  # its outputs are degrees of belief, not just an answer
+
+
+def contenders(effort: Effort) -> Iterator[Contender]:
+    yield Contender("edgephm", partial(_fit_recipe, effort=effort))
+    yield Contender("Random forest", partial(_fit_forest, trees=_TREES * effort.steps // THOROUGH.steps))
+    yield Contender("SVM", _fit_svm, graded=False)
+    for form in (RATIOS, FEATURES):
+        for name, network, optimisers in PAPERS:
+            for prefix, optimiser in {"Plain ": None, **{f"{key}-": run for key, run in optimisers.items()}}.items():
+                yield Contender(f"{prefix}{name}, {form.name}", partial(_fit_paper, network, form, optimiser, effort))
+    diagnoser = Diagnoser(load_model(), Asset())
+    for method in _STANDARD_METHODS:
+        yield Contender(METHOD_NAMES[method], partial(_standard_method, diagnoser, method), graded=False)
+
+
+def _fit_recipe(cases: Cases, seed: int, effort: Effort) -> Predict:
+    model = fit_model(cases, seed, effort)
+    return lambda gases: model.classify(gases).probabilities
+
+
+def _fit_paper(
+    network: type[Pnn | Bpnn], form: Form, optimiser: Optimiser | None, effort: Effort, cases: Cases, seed: int
+) -> Predict:
+    return network(cases, seed, form, optimiser, effort).outputs
+
+
+def _fit_forest(cases: Cases, seed: int, trees: int) -> Predict:
+    exact = cases[cases.exact]
+    forest = RandomForestClassifier(trees, random_state=seed).fit(features_of(exact.gases).T, exact.faults)
+    return lambda gases: forest.predict_proba(features_of(gases).T) @ np.eye(len(FAULTS))[forest.classes_]
+
+
+def _fit_svm(cases: Cases, seed: int) -> Predict:
+    exact = cases[cases.exact]
+    machine = make_pipeline(StandardScaler(), SVC(C=_SVM_PENALTY, random_state=seed))
+    machine.fit(features_of(exact.gases).T, exact.faults)
+    return lambda gases: np.eye(len(FAULTS))[machine.predict(features_of(gases).T)]
+
+
+def _standard_method(diagnoser: Diagnoser, method: str, _cases: Cases, _seed: int) -> Predict:
+    # The last row is for NO_ANSWER.
+    agreed = [MEANINGS[answer].agrees_with if answer in MEANINGS else () for answer in (*ANSWERS, "")]
+    outputs = np.array([[fault in faults for fault in FAULTS] for faults in agreed], np.float32)
+
+    def predict(gases: NDArray[np.float64]) -> NDArray[np.floating]:
+        values = np.full((len(gases), len(QUANTITIES)), ABSENT)
+        values[:, :GAS_COUNT] = gases
+        return outputs[diagnoser.diagnose_batch(values).methods[method]]
+
+    return predict

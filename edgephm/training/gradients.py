@@ -1,0 +1,80 @@
+"""Back-propagation for both networks, and the descent that follows it. Batches are sheets; gradients are summed."""
+
+from collections.abc import Callable, Sequence
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgephm.diagnosis.bpnn import feed_forward, softmax
+from edgephm.diagnosis.lanes import Sheet, new_sheet
+from edgephm.diagnosis.layers import Weights, sigmoid, weigh
+from edgephm.diagnosis.pnn import summate
+from edgephm.training.objectives import Examples
+
+Array = NDArray[np.float32]
+# Turns the output layer's scores and the targets into the loss's derivative by each score.
+Loss = Callable[[Sheet, Sheet], Sheet]
+
+_LEARNING_RATE: Final = 0.03
+_WARM_UP_STEPS: Final = 50
+_MEAN_UPDATE: Final = 0.1
+_SQUARE_UPDATE: Final = 0.01
+_TINY: Final = 1e-12
+
+
+def quadratic(scores: Sheet, targets: Sheet) -> Sheet:
+    """Half the squared error of sigmoid outputs, as in the paper."""
+    sigmoid(scores)
+    return (scores - targets) * scores * (1 - scores)
+
+
+def cross_entropy(scores: Sheet, targets: Sheet) -> Sheet:
+    softmax(scores)
+    return scores - targets
+
+
+def run_bpnn(hidden: Weights, output: Weights, inputs: Sheet) -> tuple[Sheet, Sheet]:
+    """Return the hidden activations and the scores."""
+    activations, scores = new_sheet(hidden.shape[1], inputs.shape[1]), new_sheet(output.shape[1], inputs.shape[1])
+    feed_forward(hidden, output, inputs, activations, scores)
+    return activations, scores
+
+
+def run_pnn(patterns: Weights, summation: Weights, inputs: Sheet) -> tuple[Sheet, Sheet]:
+    """Return the kernels and the probabilities."""
+    kernels = new_sheet(patterns.shape[1], inputs.shape[1])
+    probabilities = new_sheet(summation.shape[1], inputs.shape[1])
+    weigh(patterns, inputs, kernels)
+    summate(summation, kernels, probabilities)
+    return kernels, probabilities
+
+
+def bpnn_gradients(hidden: Weights, output: Weights, batch: Examples, loss: Loss) -> tuple[Array, Array]:
+    activations, scores = run_bpnn(hidden, output, batch.inputs)
+    output_errors = loss(scores, batch.targets)
+    hidden_errors = (output[:-1] @ output_errors) * activations * (1 - activations)
+    return _layer_gradient(batch.inputs, hidden_errors), _layer_gradient(activations, output_errors)
+
+
+def pnn_gradients(patterns: Weights, summation: Weights, batch: Examples) -> tuple[Array, Array]:
+    """Differentiate the cross-entropy."""
+    kernels, probabilities = run_pnn(patterns, summation, batch.inputs)
+    sum_errors = (1 - batch.targets / probabilities) / (summation[:-1].sum(axis=1) @ kernels)
+    exponent_errors = (summation[:-1] @ sum_errors) * kernels
+    return _layer_gradient(batch.inputs, exponent_errors), _layer_gradient(kernels, sum_errors)
+
+
+def _layer_gradient(inputs: Sheet, errors: Sheet) -> Array:
+    return np.concatenate([inputs @ errors.T, errors.sum(axis=1)[None]])
+
+
+def adam(parameters: Sequence[Array], gradients: Callable[[], Sequence[Array]], steps: int) -> None:
+    """Descend in place, at a rate that falls to zero."""
+    means, squares = ([np.zeros_like(parameter) for parameter in parameters] for _ in range(2))
+    for step in range(steps):
+        rate = _LEARNING_RATE * min(1, (step + 1) / _WARM_UP_STEPS) * (1 - step / steps)
+        for parameter, gradient, mean, square in zip(parameters, gradients(), means, squares, strict=True):
+            mean += _MEAN_UPDATE * (gradient - mean)
+            square += _SQUARE_UPDATE * (gradient * gradient + _TINY - square)
+            parameter -= rate * mean / np.sqrt(square)

@@ -1,0 +1,129 @@
+"""What the optimisers minimise: each network's squared error, computed by the kernels that the daemon runs."""
+
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgephm.diagnosis.bpnn import feed_forward
+from edgephm.diagnosis.lanes import LANES, Sheet, load, new_sheet, spread, store
+from edgephm.diagnosis.layers import Weights, sigmoid, weigh
+from edgephm.diagnosis.pnn import EXCLUDED, pattern_layer, summate, summation_layer
+from edgephm.jit import kernel
+from edgephm.reading import FAULTS
+from edgephm.training.search import Positions
+
+Tiles = NDArray[np.float32]  # [tile, row, lane]: sheets small enough to work on within the processor's cache
+
+_FAULT_COUNT: Final = len(FAULTS)
+
+
+def as_sheet(columns: NDArray[np.floating]) -> Sheet:
+    """Pad [row, example] to a whole number of lanes."""
+    sheet = new_sheet(*columns.shape)
+    sheet[:, : columns.shape[1]] = columns
+    return sheet
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: NDArray[np.float32]  # [feature, example]
+    targets: NDArray[np.float32]  # [fault, example]: probabilities, or one-hot
+
+    def __len__(self) -> int:
+        return int(self.inputs.shape[1])
+
+    def first(self, count: int) -> "Examples":
+        return Examples(self.inputs[:, :count], self.targets[:, :count])
+
+    def draw(self, count: int, random: np.random.Generator) -> "Examples":
+        """Return a run of examples, as sheets if `count` is a multiple of LANES. The order must be random already."""
+        chosen = np.arange(count) + random.integers(len(self))
+        return Examples(self.inputs.take(chosen, axis=1, mode="wrap"), self.targets.take(chosen, axis=1, mode="wrap"))
+
+    def tiles(self) -> tuple[Tiles, Tiles]:
+        """Return the inputs, and the targets over a last row that is 1 for an example and 0 for padding."""
+        sheets = as_sheet(self.inputs), as_sheet(np.vstack([self.targets, np.ones(len(self))]))
+        inputs, targets = (sheet.reshape(len(sheet), -1, LANES).transpose(1, 0, 2).copy() for sheet in sheets)
+        return inputs, targets
+
+
+class SigmaObjective:
+    """A position is the logarithm of one sigma, or of one for each feature, between the two `bounds`.
+
+    With `own_patterns`, example n is centre n and is scored without it; otherwise the best sigma would be zero.
+    """
+
+    def __init__(
+        self,
+        centres: NDArray[np.floating],
+        weights: NDArray[np.floating],
+        examples: Examples,
+        bounds: tuple[float, float],
+        *,
+        own_patterns: bool = False,
+    ) -> None:
+        self.centres, self.weights, self.examples, self.bounds = centres, weights, examples, bounds
+        self._summation, self._tiles = summation_layer(weights), examples.tiles()
+        self._own_patterns = len(examples) if own_patterns else 0
+
+    def sigma(self, position: NDArray[np.float64]) -> NDArray[np.float64]:
+        least, most = self.bounds
+        return np.asarray(least * (most / least) ** ((position + 1) / 2))
+
+    def __call__(self, positions: Positions) -> NDArray[np.float64]:
+        layers = (pattern_layer(self.centres, sigma) for sigma in self.sigma(positions))
+        errors = [_pnn_error(layer, self._summation, *self._tiles, self._own_patterns) for layer in layers]
+        return np.array(errors) / len(self.examples)
+
+
+class WeightsObjective:
+    """A position is every weight and bias of a BPNN with sigmoid outputs."""
+
+    def __init__(self, examples: Examples, units: int) -> None:
+        self.examples, self.units = examples, units
+        self._tiles = examples.tiles()
+        self._hidden_size = (len(examples.inputs) + 1) * units
+        self.dimensions = self._hidden_size + (units + 1) * _FAULT_COUNT
+
+    def layers(self, position: NDArray[np.float64]) -> tuple[Weights, Weights]:
+        flat = position.astype(np.float32)
+        return flat[: self._hidden_size].reshape(-1, self.units), flat[self._hidden_size :].reshape(-1, _FAULT_COUNT)
+
+    def __call__(self, positions: Positions) -> NDArray[np.float64]:
+        errors = [_bpnn_error(*self.layers(position), *self._tiles) for position in positions]
+        return np.array(errors) / len(self.examples)
+
+
+@kernel()
+def _pnn_error(patterns: Weights, summation: Weights, inputs: Tiles, targets: Tiles, own_patterns: int) -> float:
+    kernels = np.empty((patterns.shape[1], LANES), np.float32)
+    outputs, errors = np.empty((_FAULT_COUNT, LANES), np.float32), np.zeros((1, LANES), np.float32)
+    for tile in range(len(inputs)):
+        weigh(patterns, inputs[tile], kernels)
+        for own in range(tile * LANES, min((tile + 1) * LANES, own_patterns)):
+            kernels[own, own % LANES] = EXCLUDED
+        summate(summation, kernels, outputs)
+        _add_errors(outputs, targets[tile], errors)
+    return float(errors.sum())
+
+
+@kernel()
+def _bpnn_error(hidden: Weights, output: Weights, inputs: Tiles, targets: Tiles) -> float:
+    activations = np.empty((hidden.shape[1], LANES), np.float32)
+    outputs, errors = np.empty((_FAULT_COUNT, LANES), np.float32), np.zeros((1, LANES), np.float32)
+    for tile in range(len(inputs)):
+        feed_forward(hidden, output, inputs[tile], activations, outputs)
+        sigmoid(outputs)
+        _add_errors(outputs, targets[tile], errors)
+    return float(errors.sum())
+
+
+@kernel()
+def _add_errors(outputs: Sheet, targets: Sheet, errors: Sheet) -> None:
+    squares = spread(0.0)
+    for fault in range(_FAULT_COUNT):
+        miss = load(outputs, fault, 0) - load(targets, fault, 0)
+        squares = squares + miss * miss
+    store(errors, 0, 0, load(errors, 0, 0) + squares * load(targets, _FAULT_COUNT, 0))
