@@ -1,12 +1,18 @@
-"""Diagnoses as CSV, made a column at a time, since a row at a time would take ten times as long."""
+"""Diagnoses as CSV, made a column at a time, since a row at a time takes several times as long.
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+A line of CSV is a JSON array without its brackets, once its text is given ready-made as `Raw`; and the JSON encoder is
+much the fastest writer of numbers at hand.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import repeat
 from typing import Final
 
 import msgspec
 import numpy as np
+from msgspec import Raw
 from numpy.typing import NDArray
 
 from edgephm.cli.fleet import Fleet
@@ -14,7 +20,7 @@ from edgephm.cli.printing import csv_line
 from edgephm.diagnosis.answers import ANSWERS, METHODS
 from edgephm.diagnosis.diagnoser import Diagnoser, Findings
 from edgephm.diagnosis.notes import note_words
-from edgephm.reading import FAULTS, QUANTITIES
+from edgephm.reading import FAULTS, INDEX, QUANTITIES, Invalid
 from edgephm.sources.cells import spell_value
 from edgephm.sources.files import Batch
 from edgephm.times import DAY, iso
@@ -25,95 +31,104 @@ COLUMNS: Final = (
     *(*METHODS, "unfamiliar", "notes"),
 )
 
-_BELOW_LIMIT: Final = re.compile(rb"-(?<!e-)(?=[^,\]]*,)")  # any minus sign but the last column's, the temperature
+_Column = Iterable[object]
+
 _STEPS: Final = 1000  # of a probability
-# The cell for each code, with its comma. Each table ends in an empty cell, which the code -1 finds.
-_STATUSES: Final = np.array([b",", b"1,", b"2,", b"3,"])
-_ANSWERS: Final = np.array([f"{answer},".encode() for answer in (*ANSWERS, "")])
-_PROBABILITIES: Final = np.array([*(f"{step / _STEPS},".encode() for step in range(_STEPS + 1)), b","])
-_CANDIDATES: Final = np.array([*(f"{fault} ".encode() for fault in FAULTS), b""])
-_TRUTHS: Final = np.array([b"false,", b"true,"])
+_REMEMBERED: Final = 4096
+_EMPTY: Final = Raw(b"")
+_ENCODER: Final = msgspec.json.Encoder()
+# The cell for each code. A table's last cell is what the code -1 finds.
+_STATUSES: Final = np.fromiter([_EMPTY, 1, 2, 3], object)
+_ANSWERS: Final = np.fromiter((Raw(answer.encode()) for answer in (*ANSWERS, "")), object)
+_PROBABILITIES: Final = np.fromiter([*(Raw(b"%r" % (step / _STEPS)) for step in range(_STEPS + 1)), _EMPTY], object)
+# A list of candidates is coded as a number, whose digits are places in FAULTS, plus one.
+_BASE: Final = len(FAULTS) + 1
 
 
 def csv_pieces(batches: Iterable[Batch], fleet: Fleet) -> Iterator[bytes]:
-    header = csv_line(COLUMNS).encode() + b"\n"
-    for batch in batches:
-        shares = [(share.rows, _lines(share, diagnoser)) for diagnoser, share in fleet.shares(batch)]
-        lines = shares[0][1]
-        if shares[1:]:
-            lines = [line for _, line in sorted(pair for share in shares for pair in zip(*share, strict=True))]
-        yield header + b"\n".join([*lines, b""])
-        header = b""  # held back till now, so that a file that is refused prints nothing
+    for count, batch in enumerate(batches):
+        if not count:  # held back till now, so that a file that is refused prints nothing
+            yield csv_line(COLUMNS).encode() + b"\n"
+        shares = [_lines(share, diagnoser) for diagnoser, share in fleet.shares(batch)]
+        yield from sorted(b"".join(shares).splitlines(keepends=True), key=_row_number) if shares[1:] else shares
 
 
-def _lines(batch: Batch, diagnoser: Diagnoser) -> list[bytes]:
+def _row_number(line: bytes) -> int:
+    return int(line[: line.index(b",")])
+
+
+def _lines(batch: Batch, diagnoser: Diagnoser) -> bytes:
     findings = diagnoser.diagnose_batch(batch.values, np.where(batch.doubtful_times, np.nan, batch.times))
-    columns = (
-        msgspec.json.encode(list(batch.rows))[1:-1].split(b","),
-        map(_name, batch.names),
-        _times(batch.times),
-        _values(batch),
-        _verdicts(findings),
-        map(_notes, findings.notes.tolist()),
-    )
-    return list(map(b",".join, zip(*columns, strict=True)))
+    columns = [
+        *(batch.rows, map(_cell, batch.names), _times(batch.times)),
+        *(_values(batch, quantity) for quantity in QUANTITIES),
+        *_verdicts(findings),
+    ]
+    arrays = _ENCODER.encode_lines(zip(*columns, strict=False))
+    return arrays[1:-2].replace(b"]\n[", b"\n") + b"\n"
 
 
-@lru_cache(maxsize=4096)
-def _name(name: str) -> bytes:
-    return csv_line([name]).encode() if name else b""
+@lru_cache(_REMEMBERED)
+def _cell(text: str) -> Raw:
+    return Raw(csv_line([text]).encode()) if text else _EMPTY
 
 
-@lru_cache(maxsize=4096)
-def _notes(notes: int) -> bytes:
-    return csv_line([" ".join(note_words(notes))]).encode() if notes else b""
-
-
-def _times(times: NDArray[np.float64]) -> list[bytes]:
-    days, clocks = np.divmod(times, DAY)
-    split = len("2026-03-01")
-    dates = _spelled(days, lambda day: iso(day * DAY)[:split])
-    return _side_by_side([dates, _spelled(clocks, lambda clock: iso(clock)[split:])]).split(b"\n")[:-1]
-
-
-def _spelled(numbers: NDArray[np.float64], spell: Callable[[float], str]) -> NDArray[np.bytes_]:
+def _spelled(numbers: NDArray[np.number], spell: Callable[..., object]) -> NDArray[np.object_]:
+    """Spell each distinct number once."""
     distinct, places = np.unique(numbers, return_inverse=True)
-    return np.array([spell(number) if number == number else "" for number in distinct.tolist()], np.bytes_)[places]
+    return np.fromiter(map(spell, distinct.tolist()), object)[places]
 
 
-def _values(batch: Batch) -> list[bytes]:
-    """JSON's numbers are CSV's too, and its encoder is the fastest at hand."""
-    text = _BELOW_LIMIT.sub(b"<", msgspec.json.encode(batch.values.tolist())).translate(None, b"null")
-    lines = text.removeprefix(b"[[").removesuffix(b"]]").split(b"],[")
-    for index in np.flatnonzero(np.isin(batch.rows, list(batch.invalid))).tolist() if batch.invalid else ():
-        values = {
-            name: value for name, value in zip(QUANTITIES, batch.values[index].tolist(), strict=True) if value == value
-        }
-        values |= batch.invalid[batch.rows[index]]
-        lines[index] = csv_line(
-            spell_value(name, values[name]) if name in values else None for name in QUANTITIES
-        ).encode()
-    return lines
+def _times(times: NDArray[np.float64]) -> _Column:
+    days, clocks = np.divmod(times, DAY)
+    return map(Raw, (_spelled(days, _date) + _spelled(clocks, _clock)).tolist())
 
 
-def _verdicts(findings: Findings) -> list[bytes]:
+@lru_cache(_REMEMBERED)
+def _date(day: float) -> bytes:
+    return b"" if math.isnan(day) else iso(day * DAY).partition("T")[0].encode()
+
+
+@lru_cache(_REMEMBERED)
+def _clock(seconds: float) -> bytes:
+    return b"" if math.isnan(seconds) else b"T" + iso(seconds).partition("T")[2].encode()
+
+
+def _values(batch: Batch, quantity: str) -> _Column:
+    def spell(value: float | Invalid) -> object:
+        spelled = spell_value(quantity, value)
+        return _cell(spelled) if isinstance(spelled, str) else _EMPTY if math.isnan(spelled) else spelled
+
+    values = batch.values[:, INDEX[quantity]]
+    invalid = {row: found[quantity] for row, found in batch.invalid.items() if quantity in found}
+    if not invalid and np.isnan(values).all():
+        return repeat(_EMPTY)
+    cells = values.astype(object)
+    if (unusual := ~(values >= 0)).any():
+        cells[unusual] = _spelled(values[unusual], spell)
+        cells[np.searchsorted(batch.rows, list(invalid))] = np.fromiter(map(spell, invalid.values()), object)
+    return list(cells.tolist())
+
+
+def _verdicts(findings: Findings) -> list[_Column]:
     steps = np.nan_to_num(findings.probabilities.astype(np.float64) * _STEPS + 0.5, nan=-1).astype(np.intp)
     ranked = np.argsort(-findings.probabilities, axis=1, kind="stable")
-    candidates = np.where(findings.candidates[:, None] >> ranked & 1, ranked, -1)
+    candidates = ((findings.candidates[:, None] >> ranked & 1) * (ranked + 1)) @ _BASE ** np.arange(len(FAULTS))
     columns = [
-        _STATUSES[findings.status],
-        _ANSWERS[findings.fault],
-        _CANDIDATES[candidates],
-        np.full(len(steps), b","),
-        _PROBABILITIES[steps],
+        *(_STATUSES[findings.status], _ANSWERS[findings.fault], _spelled(candidates, _candidates)),
+        *_PROBABILITIES[steps.T],
         *(_ANSWERS[answers] for answers in findings.methods.values()),
-        _TRUTHS[findings.unfamiliar.astype(np.intp)],
+        *(findings.unfamiliar, _spelled(findings.notes, _notes)),
     ]
-    return _side_by_side(columns).replace(b" ,", b",").split(b",\n")[:-1]
+    return [column.tolist() for column in columns]
 
 
-def _side_by_side(columns: Sequence[NDArray[np.bytes_]]) -> bytes:
-    """Join columns of text into lines. NumPy pads each cell with zeros, which are then taken out."""
-    count = len(columns[0])
-    cells = [column.reshape(count, -1).view(np.uint8) for column in (*columns, np.full(count, b"\n"))]
-    return np.hstack(cells).tobytes().translate(None, b"\0")
+@lru_cache(_REMEMBERED)
+def _candidates(code: int) -> Raw:
+    digits = (code // _BASE**place % _BASE for place in range(len(FAULTS)))
+    return _cell(" ".join(FAULTS[digit - 1] for digit in digits if digit))
+
+
+@lru_cache(_REMEMBERED)
+def _notes(notes: int) -> Raw:
+    return _cell(" ".join(note_words(notes)))
