@@ -10,7 +10,10 @@ import typer
 from edgephm.cli.options import Format, FormatOption
 from edgephm.times import spoken
 
-_STARTING = "Starting a broker, the daemon and two simulated monitors. The first start compiles, and takes longer."
+_STARTING = """\
+Starting a broker, the daemon and two simulated monitors.
+The first time, the daemon compiles its kernels: allow half a minute.\
+"""
 _BEGUN = """
   TX1  is sound. Its monitor is polled on a serial line (a pseudo-terminal).
   TX2  is about to develop a hot spot, which turns into arcing. Its monitor

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -108,7 +109,7 @@ def _series(scenario: "Scenario", over: Path | None, start: str | None, file_opt
     from edgephm_sim.scenario import TRACE_START
     from edgephm_sim.series import Series
 
-    begins = None if start is None else parse_iso(start)
+    begins = None if start is None else parse_iso(start, file_options.zone or UTC)
     if begins is not None and not 0 <= begins <= parse_iso(_LATEST_START):
         raise InputError(f"--start should lie between 1970 and {_LATEST_START}")
     if not over:

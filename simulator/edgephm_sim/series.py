@@ -61,7 +61,7 @@ class Series:
     @property
     def interval(self) -> float:
         """The usual time between readings."""
-        return float(np.median(np.diff(self.times))) if len(self.times) > 1 else math.inf
+        return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
 
     @property
     def quantities(self) -> list[str]:

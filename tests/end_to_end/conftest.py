@@ -37,8 +37,8 @@ class Program:
         assert found, f"ended without {what}"
         return found
 
-    def stop(self, number=signal.SIGTERM):
-        self.process.send_signal(number)
+    def stop(self):
+        self.process.terminate()
         return self.process.wait(60)
 
     def close(self):

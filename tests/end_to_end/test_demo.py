@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import sys
@@ -48,8 +49,8 @@ def test_the_demo_names_the_fault_serves_its_page_and_leaves_nothing_after_ctrl_
     ]
     assert listening == ["127.0.0.1"] * 2
 
-    daemon.send_signal(signal.SIGINT)  # a terminal signals both
-    assert demo.stop(signal.SIGINT) == 0
+    os.killpg(demo.process.pid, signal.SIGINT)  # as a terminal does
+    assert demo.process.wait(200) == 0
     assert {event["transformer"] for event in demo.records()} == {FAULTY}
     assert "Traceback" not in demo.stderr
     assert not daemon.is_running()

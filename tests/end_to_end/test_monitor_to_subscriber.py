@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from pymodbus.client import ModbusTcpClient
 
 from edgephm.times import parse_iso
 from tests.support.command import EDGEPHM
@@ -64,3 +65,11 @@ def test_arcing_seen_by_an_mqtt_monitor_reaches_a_subscriber(simulate, start_dae
     subscriber.wait_for(lambda: subscriber.records(online=True), "the gateway")
     assert simulate("--mqtt", f"127.0.0.1:{broker.port}").process.wait(200) == 0
     check_the_arcing_was_announced(subscriber)
+
+
+def test_a_scenario_s_line_faults_strike_the_unit_that_was_asked_for(start, tmp_path):
+    (scenario := tmp_path / "busy.toml").write_text('duration = "1d"\n[line]\nexceptions = 1')
+    monitor = start(*EDGEPHM, "simulate", scenario, "--modbus", "tcp://127.0.0.1:0", "--unit", 7)
+    port = monitor.wait_for(lambda: re.search(r'127.0.0.1:(\d+)"', monitor.stderr), "its port")[1]
+    with ModbusTcpClient("127.0.0.1", port=int(port), timeout=60) as client:
+        assert client.read_holding_registers(20, count=2, device_id=7).exception_code in (4, 6)

@@ -17,7 +17,7 @@ from edgephm_sim.series import Series
 SOUND, FAULTY = "TX1", "TX2"  # not T1 and T2, which are also the names of faults
 PROFILE: Final = "vaisala-opt100"
 LONGEST: Final = DAY  # the monitors have this much to tell
-REPLAYED: Final = 18 * DAY  # of TX2's past, which goes by at SPEED
+REPLAYED: Final = 17 * DAY  # of TX2's past, which goes by at SPEED
 SPEED: Final = DAY
 _LIVE_CYCLE: Final = 5.0  # far shorter than a real monitor's, so that there is something to see
 
