@@ -149,7 +149,7 @@ def test_a_tap_changers_acetylene_names_no_fault_until_it_passes_the_typical_ran
         (HEALTHY | {"o2": 10000, "n2": 60000}, "consuming oxygen", {"o2": 18000}),
         ({"h2": 200, "ch4": 90, "c2h6": 110, "c2h4": 3, "c2h2": 0}, "stray gassing", HOT),
         ({"h2": 90, "ch4": 400, "c2h6": 130, "c2h4": 160, "c2h2": 0}, "carbonising", HOT),
-        (HOT | {"c2h2": 300}, "disagree: ", HOT),
+        ({"h2": 35, "ch4": 1.8, "c2h6": 1800, "c2h4": 110, "c2h2": 0.9}, "disagree: ", HOT),
     ],
 )
 def test_notes_appear_where_they_show(gases, words, counterexample):
