@@ -4,6 +4,7 @@ The alternatives are handed their features ready-made in the "networks alone" ro
 which also includes each network's answer, the candidates and the unfamiliar flag.
 """
 
+import time
 import timeit
 from collections.abc import Callable, Iterator
 
@@ -134,7 +135,11 @@ def _exponentials(exponents: np.ndarray) -> np.ndarray:
 def least_seconds(calls: list[Callable[[], object]], number: int = 1, repeats: int = REPEATS) -> list[float]:
     """Time the calls in turn, so that all meet the same conditions."""
     return list(
-        np.min([[timeit.timeit(call, number=number) for call in calls] for _ in range(repeats)], axis=0) / number
+        np.min(
+            [[timeit.timeit(call, timer=time.process_time, number=number) for call in calls] for _ in range(repeats)],
+            axis=0,
+        )
+        / number
     )
 
 

@@ -62,8 +62,7 @@ def load_cases(path: Path, options: FileOptions) -> tuple[Cases, NDArray[np.floa
     for gas, column in zip(KEY_GASES, gases.T, strict=True):
         if np.isnan(column).all():
             raise InputError(f"{path}: no case has {LABELS[gas]}, and the model needs all five key gases")
-    # Tables of cases leave a gas that was not detected empty.
-    gases[~(gases > 0)] = 0.0
+    gases = np.maximum(gases, 0.0)
     labels = [parse_label(text) for text in found.labels]
     _tell_labels(found.labels, options.tell)
 
@@ -72,6 +71,8 @@ def load_cases(path: Path, options: FileOptions) -> tuple[Cases, NDArray[np.floa
     for place, (row, label) in enumerate(zip(found.rows, labels, strict=True)):
         if label is None:
             left_out["a label that is empty, unknown or of mixed faults"].append(row)
+        elif label and np.isnan(gases[place]).any():
+            left_out["a key gas that is invalid or was not measured"].append(row)
         elif label and not gases[place].any():
             left_out["a fault but no gas"].append(row)
         elif label and kept.setdefault((gases[place].tobytes(), label), place) != place:

@@ -18,7 +18,7 @@ _COARSE_CODES: Final = {"n": NORMAL, "nf": NORMAL, "d": _DISCHARGE, "d12": _DISC
 # Traditional characters, and those that scanning mistakes for them.
 _SIMPLIFIED: Final = str.maketrans("溫過熱電髙屮暈無＜＞≤≥", "温过热电高中晕无<><>")
 _CODE = re.compile(r"\b(pd|dp|d[12]|t[123])\b")
-_NORMAL = re.compile(r"\bnormal|\b(healthy|ok|no ?fault|sin fall[ao]s?|sem (falhas?|defeitos?))\b|正常|无故障")
+_NORMAL = re.compile(r"\bnormal|\b(healthy|ok|no ?fault|sin fall[ao]s?|sem (falhas?|defeitos?))\b|(运行)?正常|无故障")
 _DOUBT = re.compile(r"\b(no|not|non|sin|sem|nao|dt)\b|[非无]")
 _PARTIAL = re.compile(r"par[tc]ia(l|is)|corona|局部放电|局放|电晕")
 _ELECTRIC = re.compile(r"discharg|descarga|electrica|eletrica|\benerg|放电")
@@ -40,7 +40,7 @@ def parse_label(text: str) -> Label | None:
     words = "".join(letter for letter in letters if not unicodedata.combining(letter)).replace("_", " ").strip()
     if words in _COARSE_CODES:
         return _COARSE_CODES[words]
-    if _NORMAL.search(words):
+    if _NORMAL.match(words):
         return NORMAL
     if _DOUBT.search(words):
         return None

@@ -74,8 +74,8 @@ class SigmaObjective:
 
     def __call__(self, positions: Positions) -> NDArray[np.float64]:
         layers = (pattern_layer(self.centres, sigma) for sigma in self.sigma(positions))
-        errors = [_pnn_error(layer, self._summation, *self._tiles, self._own_patterns) for layer in layers]
-        return np.array(errors) / len(self.examples)
+        errors = (_pnn_error(layer, self._summation, *self._tiles, self._own_patterns) for layer in layers)
+        return np.array([error / len(self.examples) for error in errors])
 
 
 class WeightsObjective:
@@ -92,8 +92,8 @@ class WeightsObjective:
         return flat[: self._hidden_size].reshape(-1, self.units), flat[self._hidden_size :].reshape(-1, _FAULT_COUNT)
 
     def __call__(self, positions: Positions) -> NDArray[np.float64]:
-        errors = [_bpnn_error(*self.layers(position), *self._tiles) for position in positions]
-        return np.array(errors) / len(self.examples)
+        errors = (_bpnn_error(*self.layers(position), *self._tiles) for position in positions)
+        return np.array([error / len(self.examples) for error in errors])
 
 
 @kernel()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin_min
+from threadpoolctl import threadpool_limits
 
 from edgephm.diagnosis.layers import Weights
 from edgephm.diagnosis.model import Model
@@ -28,7 +29,7 @@ SEARCH_EXAMPLES: Final = 1024
 _LEAST_CASES_TO_A_CENTRE: Final = 3
 _BATCH: Final = 256
 _ANCHORING: Final = 0.03  # keeps a centre near the cases that it stands for
-_LEAST_WEIGHT: Final = 1e-4
+_STARTING_WEIGHT: Final = 1e-4
 _MOST_ERROR: Final = 0.5  # of one gas, as a standard deviation of its logarithm
 _SCALE_SPREAD: Final = 1.0  # likewise, of all gases together
 _MISSED_GAS: Final = 0.02
@@ -87,7 +88,8 @@ def _cluster(points: Array, random: np.random.Generator) -> Array:
     """Return the means of groups of several cases."""
     distinct = np.unique(points, axis=0)
     count = max(1, min(CENTRES, len(distinct) // (2 * _LEAST_CASES_TO_A_CENTRE)))
-    groups = KMeans(count, n_init=1, random_state=int(random.integers(2**31))).fit(distinct)
+    with threadpool_limits(1):  # threads would add up in any order, and one seed must give one model
+        groups = KMeans(count, n_init=1, random_state=int(random.integers(2**31))).fit(distinct)
     sizes = np.bincount(groups.labels_, minlength=count)
     return np.asarray(groups.cluster_centers_[sizes >= min(_LEAST_CASES_TO_A_CENTRE, len(distinct))])
 
@@ -97,7 +99,7 @@ def _fit_pnn(
 ) -> tuple[Array, Array, Array]:
     """Tune sigma by MDE-WOA; then move the centres and their weights to where they best tell the faults apart."""
     nearest, _ = pairwise_distances_argmin_min(examples.inputs.T, anchors)
-    weights = np.full((len(anchors), len(examples.targets)), _LEAST_WEIGHT, np.float32)
+    weights = np.full((len(anchors), len(examples.targets)), _STARTING_WEIGHT, np.float32)
     np.add.at(weights, nearest, examples.targets.T / len(examples))
     objective = SigmaObjective(anchors, weights, examples.first(SEARCH_EXAMPLES), SIGMA_BOUNDS)
     search = Search(objective, len(examples.inputs), effort.evaluations)
@@ -116,7 +118,7 @@ def _fit_pnn(
         return by_centre, by_weight[: len(scaled)] * weights
 
     adam([scaled, log_weights], gradients, effort.steps)
-    return scaled * sigma, np.exp(log_weights - log_weights.max()) / _LEAST_WEIGHT + _LEAST_WEIGHT, sigma
+    return scaled * sigma, np.maximum(np.exp(log_weights - log_weights.max()), 10.0**-_DIGITS), sigma
 
 
 def _fit_bpnn(examples: Examples, effort: Effort, random: np.random.Generator) -> tuple[Weights, Weights]:

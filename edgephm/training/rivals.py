@@ -22,7 +22,7 @@ class _Problem(Problem):  # type: ignore[misc]
 
 def _run(algorithm: type, search: Search, random: np.random.Generator, **settings: float) -> None:
     optimiser = algorithm(population_size=POPULATION, seed=random, **settings)
-    optimiser.run_task(Task(_Problem(search), max_evals=search.budget))
+    optimiser.run(Task(_Problem(search), max_evals=search.budget))
 
 
 PSO = partial(_run, ParticleSwarmAlgorithm)

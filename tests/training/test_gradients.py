@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from scipy.special import expit, log_softmax, softmax
+
+from edgephm.diagnosis.pnn import pattern_layer, summation_layer
+from edgephm.training.gradients import bpnn_gradients, cross_entropy, pnn_gradients, quadratic, run_pnn
+from edgephm.training.objectives import Examples, SigmaObjective, WeightsObjective
+from tests.support import networks
+
+
+def random_examples(count, features=3):
+    random = np.random.default_rng(0)
+    inputs = random.uniform(-1, 1, (features, count)).astype(np.float32)
+    return Examples(inputs, np.eye(6, dtype=np.float32)[:, random.integers(6, size=count)].copy())
+
+
+def random_layers(*shapes):
+    return [np.random.default_rng(1).uniform(-1, 1, shape).astype(np.float32) for shape in shapes]
+
+
+def finite_differences(loss, layers, step=1e-6):
+    layers = [layer.astype(float) for layer in layers]
+    for layer in layers:
+        slopes = np.empty_like(layer)
+        for place, value in np.ndenumerate(layer.copy()):
+            layer[place] = value + step
+            above = loss(*layers)
+            layer[place] = value - step
+            slopes[place] = (above - loss(*layers)) / (2 * step)
+            layer[place] = value
+        yield slopes
+
+
+@pytest.mark.parametrize(
+    ("loss", "plainly"),
+    [
+        (quadratic, lambda scores, targets: ((expit(scores) - targets) ** 2).sum() / 2),
+        (cross_entropy, lambda scores, targets: -(targets * log_softmax(scores, axis=1)).sum()),
+    ],
+)
+def test_the_bpnns_gradient_matches_finite_differences(loss, plainly):
+    batch, layers = random_examples(32), random_layers((4, 12), (13, 6))
+    expected = finite_differences(
+        lambda *moved: plainly(networks.bpnn_scores(batch.inputs.T, *moved), batch.targets.T), layers
+    )
+    for found, slopes in zip(bpnn_gradients(*layers, batch, loss), expected, strict=True):
+        np.testing.assert_allclose(found, slopes, atol=1e-3)
+
+
+def test_the_pnns_gradient_matches_finite_differences():
+    batch, (patterns, weights) = random_examples(32), random_layers((4, 12), (12, 6))
+    summation = summation_layer(np.exp(weights))
+
+    def loss(patterns, weights):
+        sums = softmax(batch.inputs.T @ patterns[:-1] + patterns[-1], axis=1) @ weights
+        return -(batch.targets.T * np.log(sums / sums.sum(axis=1, keepdims=True))).sum()
+
+    by_pattern, by_weight = pnn_gradients(patterns, summation, batch)
+    expected = list(finite_differences(loss, [patterns, summation[:-1]]))
+    np.testing.assert_allclose(by_pattern, expected[0], atol=1e-3)
+    np.testing.assert_allclose(by_weight[:-1], expected[1], atol=1e-3)
+
+
+def test_the_weights_objective_matches_float64():
+    examples = random_examples(37)
+    objective = WeightsObjective(examples, units=30)
+    assert objective.dimensions == 3 * 30 + 30 + 30 * 6 + 6
+    positions = np.random.default_rng(0).uniform(-1, 1, (3, objective.dimensions))
+    outputs = [expit(networks.bpnn_scores(examples.inputs.T, *objective.layers(position))) for position in positions]
+    expected = [((output - examples.targets.T) ** 2).sum(axis=1).mean() for output in outputs]
+    np.testing.assert_allclose(objective(positions), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("position", [[-1.0], [0.0], [0.5, -0.5, 1.0]])
+def test_the_sigma_objective_scores_each_case_without_its_own_pattern(position):
+    examples = random_examples(37)
+    centres, weights = examples.inputs.T, examples.targets.T
+    objective = SigmaObjective(centres, weights, examples, (0.01, 1), own_patterns=True)
+    distances = networks.square_distances(centres, centres, 0.1 * 10 ** np.array(position))
+    np.fill_diagonal(distances, np.inf)
+    expected = ((networks.pnn(distances, weights) - weights) ** 2).sum(axis=1).mean()
+    assert objective(np.array([position])) == pytest.approx([expected], rel=1e-3)
+
+
+def test_where_every_kernel_would_underflow_the_nearest_pattern_answers():
+    layers = pattern_layer(np.arange(6.0)[:, None], np.array([0.01])), summation_layer(np.eye(6))
+    _, probabilities = run_pnn(*layers, np.full((1, 16), 3.6, np.float32))
+    assert probabilities[:, 0] == pytest.approx([0, 0, 0, 0, 1, 0], abs=1e-6)
