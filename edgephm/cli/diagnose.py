@@ -25,7 +25,7 @@ def _trait(*flags: str, words: str, metavar: str | None = None) -> OptionInfo:
 
 @with_file_options
 def diagnose(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=FILE_HELP, show_default=False)] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)] = None,
     h2: Annotated[str | None, _gas("Hydrogen; any gas may also be '<0.5' or ND.")] = None,
     ch4: Annotated[str | None, _gas("Methane.")] = None,
     c2h6: Annotated[str | None, _gas("Ethane.")] = None,

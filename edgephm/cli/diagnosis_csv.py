@@ -36,6 +36,7 @@ _Column = Iterable[object]
 _STEPS: Final = 1000  # of a probability
 _REMEMBERED: Final = 4096
 _EMPTY: Final = Raw(b"")
+_OPENING, _CLOSING = b"\x02", b"\x03"  # stand in for brackets in text, which holds no control character
 _ENCODER: Final = msgspec.json.Encoder()
 # The cell for each code. A table's last cell is what the code -1 finds.
 _STATUSES: Final = np.fromiter([_EMPTY, 1, 2, 3], object)
@@ -65,12 +66,12 @@ def _lines(batch: Batch, diagnoser: Diagnoser) -> bytes:
         *_verdicts(findings),
     ]
     arrays = _ENCODER.encode_lines(zip(*columns, strict=False))
-    return arrays[1:-2].replace(b"]\n[", b"\n") + b"\n"
+    return arrays.replace(b"[", b"").replace(b"]", b"").replace(_OPENING, b"[").replace(_CLOSING, b"]")
 
 
 @lru_cache(_REMEMBERED)
 def _cell(text: str) -> Raw:
-    return Raw(csv_line([text]).encode()) if text else _EMPTY
+    return Raw(csv_line([text]).encode().replace(b"[", _OPENING).replace(b"]", _CLOSING)) if text else _EMPTY
 
 
 def _spelled(numbers: NDArray[np.number], spell: Callable[..., object]) -> NDArray[np.object_]:

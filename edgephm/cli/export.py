@@ -14,10 +14,9 @@ from edgephm.cli.options import ConfigOption, Format, FormatOption
 from edgephm.cli.printing import print_records
 from edgephm.config.location import state_dir
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import KEY_GASES, QUANTITIES, Reading
+from edgephm.reading import QUANTITIES
 from edgephm.records.event import GATEWAY, Action, Event
-from edgephm.sources.cells import NOT_MEASURED, spell_value
-from edgephm.times import iso, parse_iso
+from edgephm.times import parse_iso
 
 if TYPE_CHECKING:
     from edgephm.store.history import History
@@ -75,24 +74,12 @@ def _chosen(asked: list[str] | None, stored: list[str]) -> list[str]:
 
 
 def _records(history: "History", kind: Records, name: str, since: float, until: float) -> Iterator[object]:
+    from edgephm.sources.files.spelling import row_of
+
     if kind is Records.READINGS:
-        return map(_as_row, history.readings(name, since, until))
+        return map(row_of, history.readings(name, since, until))
     records = history.events(name) if kind is Records.EVENTS else history.actions(name)
     return (record for record in records if since <= record.time.timestamp() <= until)
-
-
-def _as_row(reading: Reading) -> dict[str, object]:
-
-    row: dict[str, object] = {"transformer": reading.transformer, "time": iso(reading.time), "origin": reading.origin}
-    for quantity, value in zip(QUANTITIES, reading.values, strict=True):
-        if value == value:
-            row[quantity] = spell_value(quantity, value)
-        elif reading.invalid and quantity in reading.invalid:
-            row[quantity] = spell_value(quantity, reading.invalid[quantity])
-        elif reading.origin == "lab" and quantity in KEY_GASES:  # where an empty cell would mean "not detected"
-            row[quantity] = NOT_MEASURED
-    row["doubtful_time"] = reading.doubtful_time
-    return row
 
 
 @contextlib.contextmanager

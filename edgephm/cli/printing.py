@@ -1,17 +1,19 @@
 """Prints records as a table, CSV or JSON lines. Users' text stays text, in a terminal and in a spreadsheet."""
 
+import contextlib
 import csv
 import re
 import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import msgspec
 
 from edgephm.cli.options import Format
+from edgephm.errors import InputError
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
@@ -45,13 +47,22 @@ def print_lines(lines: Iterable[str]) -> None:
 
 def write(pieces: Iterable[bytes]) -> None:
     """Write to standard output. CSV and JSON are UTF-8 whatever the locale."""
-    sys.stdout.flush()
-    sys.stdout.buffer.writelines(pieces)
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # as after `| head`, which is no error to report
+        raise
+    except OSError as error:
+        with contextlib.suppress(OSError):  # or Python would try again as it exits
+            sys.stdout.close()
+        raise InputError(f"cannot write the output: {error.strerror}") from None
 
 
 def printable(text: str) -> str:
     """Return text that cannot move a terminal's cursor or change its state."""
+    if text.isprintable():
+        return text
     return _CONTROL.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
 
 
@@ -67,7 +78,7 @@ _csv_writer = csv.writer(_Echo())
 
 def csv_line(row: Iterable[object]) -> str:
     """Return one row of CSV, with no line end. Text that a spreadsheet would run as a formula gets an apostrophe."""
-    cells = [_defused(_text(value)) if isinstance(value, str | list) else _text(value) for value in row]
+    cells = [value if value is None or type(value) in (int, float) else _defused(_text(value)) for value in row]
     return str(_csv_writer.writerow(cells)).removesuffix("\r\n")
 
 
@@ -77,7 +88,7 @@ def _defused(text: str) -> str:
 
 def _field(record: object, path: Sequence[str]) -> object:
     for name in path:
-        record = record.get(name) if isinstance(record, Mapping) else None
+        record = record.get(name) if isinstance(record, dict) else None
     return record
 
 

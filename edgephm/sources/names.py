@@ -94,6 +94,7 @@ def without_unit(header: str) -> str:
     return _ANY_UNIT.sub(" ", _with_plain_signs(header))
 
 
+@lru_cache(maxsize=4096)
 def unit_of(header: str, quantity: str) -> Unit:
     units = _TEMPERATURE_UNITS if quantity == "oil_temp" else _CONCENTRATION_UNITS
     text = _with_plain_signs(header)

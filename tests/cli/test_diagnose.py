@@ -115,7 +115,7 @@ def test_csv_says_what_json_lines_say(tmp_path, config, configured):
             for value in random.lognormal(2.5, 2, len(QUANTITIES) - 1)
         ]
         time = random.choice(["2026-03-01T08:00:00Z", "1999-12-31 23:59:59.25", ""])
-        start = random.choice(["A", "B", '"C, east"']), random.choice(["lab", "monitor"]), time
+        start = random.choice(["A", "B", '"C, [east]"']), random.choice(["lab", "monitor"]), time
         lines.append(",".join([*start, *cells, f"{random.uniform(-30, 90):.1f}"]))
     path = tmp_path / "log.csv"
     path.write_text("\n".join(lines))

@@ -1,11 +1,14 @@
 import csv
 import io
 import json
+import sys
+from pathlib import Path
 
 import pytest
 
 from edgephm.cli.options import Format
 from edgephm.cli.printing import print_records
+from edgephm.errors import InputError
 
 RECORDS = [{"name": "主变", "gases": {"h2": 12.5}, "tags": ["a", "b"]}, {"name": "T10", "gases": None, "tags": []}]
 COLUMNS = ["name", "gases.h2", "tags"]
@@ -31,3 +34,10 @@ def test_text_is_no_formula_but_a_negative_number_stays_one(capsys, text):
 def test_text_cannot_steer_a_terminal(capsys, output):
     print_records([{"text": "\x1b[2J[red]\nnext"}], output, ["text"])
     assert capsys.readouterr().out == "text\n\\x1b[2J[red]\\nnext\n"
+
+
+def test_a_full_disk_is_a_named_error(monkeypatch):
+    with Path("/dev/full").open("w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", full)
+        with pytest.raises(InputError, match="No space left"):
+            print_records(RECORDS, Format.CSV, COLUMNS)

@@ -68,7 +68,7 @@ _COMPACT: Final = re.compile(r"\d{8}[Tt]?")
 _NUMBER: Final = re.compile(rf"{_COMPACT.pattern}|\d+(?:[.,]\d+)?")
 _LONG_YEAR: Final = re.compile(r"\d{4}")
 _WORD: Final = re.compile(r"\d+|[^\W\d_]+")
-_SPLIT: Final = re.compile(r"^([^:\n]*(?<!\d)(?=\d\d?:)|.*)(.*)", re.MULTILINE)  # before the hour
+_SPLIT: Final = re.compile(r"^([^:\n]*(?<!\d)(?=\d\d?:)|.*)(.*)", re.MULTILINE | re.ASCII)  # before the hour
 _CLOCK_TEXT: Final = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.? ?m\b\.?|h(?:rs)?\b)?"
     rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"

@@ -17,7 +17,7 @@ import chardet
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
-from edgephm.sources.files.header import HEAD_ROWS, Row, quantities_named
+from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Row, quantities_named
 from edgephm.sources.files.json_lines import OpenText, is_json, json_rows
 
 STDIN: Final = Path("-")
@@ -39,9 +39,16 @@ class Grid:
     row_word: str = "row"  # what its owner calls one of these rows
     first_number: int = 1
 
+    def head(self) -> list[Row]:
+        """Return the rows in which to look for a header. A spreadsheet may pad each with thousands of empty cells."""
+        rows = list(islice(self.rows(), HEAD_ROWS))
+        if any("".join(row[MAX_COLUMNS:]).strip() for row in rows):
+            raise InputError(f"has more than {MAX_COLUMNS:,} columns")
+        return [row[:MAX_COLUMNS] for row in rows]
+
     def transposed(self) -> Self:
         """Return the head of the sheet turned over, for a report that lists the gases downwards."""
-        columns = [list(column) for column in zip_longest(*islice(self.rows(), HEAD_ROWS), fillvalue="")]
+        columns = [list(column) for column in zip_longest(*self.head(), fillvalue="")]
         return type(self)(partial(iter, columns), self.sheet, self.separator, row_word="column")
 
 

@@ -13,6 +13,7 @@ from edgephm.sources.names import heading_of, without_unit, words_of
 Row = list[str]
 
 HEAD_ROWS: Final = 200  # the header is looked for among this many
+MAX_COLUMNS: Final = 1000
 
 _HAS_WORDS: Final = re.compile(r"[^\W\dTZe]")  # spares numbers and times the cost of being read as names
 
@@ -26,7 +27,8 @@ class Header:
 
 def quantities_named(row: Row) -> dict[str, int]:
     """Return the quantities that a row names, each with the index of its first cell."""
-    headings = ((heading_of(cell), index) for index, cell in enumerate(row) if _HAS_WORDS.search(cell))
+    cells = enumerate(row[:MAX_COLUMNS])
+    headings = ((heading_of(cell), index) for index, cell in cells if _HAS_WORDS.search(cell))
     return {heading.quantity: index for heading, index in reversed(list(headings)) if heading}
 
 

@@ -8,12 +8,10 @@ from typing import Final, TextIO
 
 from edgephm.errors import InputError
 from edgephm.sources.cells import NOT_MEASURED, spell_number
-from edgephm.sources.files.header import Row
+from edgephm.sources.files.header import MAX_COLUMNS, Row
 from edgephm.sources.names import heading_of
 
 OpenText = Callable[[], AbstractContextManager[TextIO]]
-
-MAX_KEYS: Final = 1000
 
 _LIST: Final = re.compile(r"\s*\[\s*\{")
 _OBJECT: Final = re.compile(r'\s*\{\s*"')
@@ -31,8 +29,8 @@ def json_rows(text: OpenText, head: list[str]) -> Callable[[], Iterator[Row]]:
     for record in records(text):
         if record and not record.keys() <= blanks.keys():
             blanks |= {key: NOT_MEASURED if heading_of(key) else "" for key in record}
-        if len(blanks) > MAX_KEYS:
-            raise InputError(f"has more than {MAX_KEYS} different keys")
+        if len(blanks) > MAX_COLUMNS:
+            raise InputError(f"has more than {MAX_COLUMNS:,} different keys")
     if not blanks:
         raise InputError("is not JSON lines, which has one whole object on each line")
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
 from typing import Final
@@ -124,10 +124,10 @@ def _tables(grids: list[Grid], options: FileOptions, purpose: Purpose, place: st
 
 def _with_header(grid: Grid, options: FileOptions) -> tuple[Grid, Header]:
     """Find a sheet's header: along a row or, in a report that lists the gases downwards, down a column."""
-    across = find_header(list(islice(grid.rows(), HEAD_ROWS)), options.columns)
+    across = find_header(grid.head(), options.columns)
     if not across or len(quantities_named(across.cells)) == 1:
         turned = grid.transposed()
-        down = find_header(list(turned.rows()), options.columns)
+        down = find_header(turned.head(), options.columns)
         if down and len(quantities_named(down.cells)) > 1:
             counts = Counter(
                 heading.quantity for heading in map(heading_of, down.cells) if heading and not heading.derived

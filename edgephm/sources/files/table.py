@@ -117,6 +117,8 @@ class Table:
     def _read_blanks(self, values: Floats, part: Part, from_lab: Mask) -> None:
         """Set to "not detected" the key gases whose dash or empty cell means it, in rows that measure two or more."""
         blank = np.isnan(values[:, : len(KEY_GASES)])
+        if not blank.any():
+            return
         blank &= np.count_nonzero(~blank, axis=1, keepdims=True) > 1
         for gas in (gas for gas in KEY_GASES if gas in self._layout.gases):
             cells = part.columns[self._layout.gases[gas]]

@@ -109,10 +109,11 @@ def test_a_damaged_json_line_is_reported(read):
         (b"PK\x03\x04 cut short", "not a workbook"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, "neither text nor a workbook"),
         (b"h2," * 50_000, "no table"),
+        (b"h2," * 1001, "more than 1,000 columns"),
         (b'[{"h2": 1}', "not valid JSON"),
         (b'{"a":' * 5000, "not JSON lines"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_is_no_table_is_refused_by_name(read, content, message):
     with pytest.raises(InputError, match=message):
