@@ -144,7 +144,7 @@ class Core:
     def tick(self) -> None:
         now, self.progressed_at = self.clock.now(), self.clock.monotonic()
         for transformer in self.transformers.values():
-            silent_for = self.progressed_at - transformer.timekeeper.heard_at if transformer.entry.source else 0.0
+            silent_for = transformer.timekeeper.silence(transformer.tracker) if transformer.entry.source else 0.0
             self._step(transformer, Tick(now, silent_for))
         self.set_problem("clock", None if self.clock.is_set else problems.CLOCK_UNSET)
 

@@ -5,6 +5,9 @@ from enum import Enum, auto
 from edgephm.daemon.clock import Clock
 from edgephm.health.cadence import STALE_INTERVALS
 from edgephm.health.tracker import ASSUMED_INTERVAL, Tracker
+from edgephm.times import MINUTE
+
+_BACKLOG_ARRIVES_WITHIN = 10 * MINUTE
 
 
 class Timing(Enum):
@@ -19,10 +22,11 @@ class Timekeeper:
     """Follows one monitor from the daemon's start, through reloads. Its own times are monotonic."""
 
     def __init__(self, clock: Clock) -> None:
-        self.heard_at = clock.monotonic()  # the last sign of life, or else the start
         self.last: Timing | None = None
         self._clock = clock
         self._clock_steps = clock.steps
+        self._started = clock.monotonic()
+        self._heard_at: float | None = None
         self._assessed_at: float | None = None
         self._late_since = 0.0
 
@@ -54,7 +58,16 @@ class Timekeeper:
             return self._clock.now()
         return min(self._clock.now(), tracker.last_time + self._clock.monotonic() - self._assessed_at)
 
+    def silence(self, tracker: Tracker) -> float:
+        """Seconds since the last sign of life, even one before the start: restarts must not hide a dead monitor."""
+        if self._heard_at is not None:
+            return self._clock.monotonic() - self._heard_at
+        uptime = self._clock.monotonic() - self._started
+        if uptime < _BACKLOG_ARRIVES_WITHIN or tracker.last_time is None or self._clock.steps:
+            return uptime
+        return max(uptime, self._clock.now() - tracker.last_time)
+
     def heard(self, reading: bool) -> None:
-        self.heard_at = self._clock.monotonic()
+        self._heard_at = self._clock.monotonic()
         if reading:
-            self._assessed_at = self.heard_at
+            self._assessed_at = self._heard_at

@@ -29,3 +29,14 @@ def test_only_a_run_of_future_times_is_taken_for_a_wrong_clock():
 
 def test_a_gateway_whose_own_clock_is_unset_believes_the_monitor():
     assert list(timings([NOW + DAY], 1, start=0)) == [Timing.TIMELY]
+
+
+def test_silence_from_before_a_restart_counts_once_a_backlog_would_have_come():
+    elapsed = [0]
+    keeper = Timekeeper(Clock(lambda: NOW + DAY + elapsed[0], lambda: elapsed[0]))
+    elapsed[0] = 60
+    assert keeper.silence(TRACKER) == 60
+    elapsed[0] = HOUR
+    assert keeper.silence(TRACKER) == DAY + HOUR
+    keeper.heard(reading=False)
+    assert keeper.silence(TRACKER) == 0
