@@ -22,4 +22,8 @@ def origin_folds(cases: Cases) -> list[NDArray[np.bool_]]:
     """Hold out each origin that has exact labels, coarse ones and all; several together if there are many."""
     origins = np.unique(cases.origins[cases.exact])
     folds = [np.isin(cases.origins, origins[number::FOLDS]) for number in range(min(FOLDS, len(origins)))]
-    return [held for held in folds if (cases.exact & ~held).sum() >= LEAST_CASES]
+    return [held for held in folds if _can_teach(cases[cases.exact & ~held])]
+
+
+def _can_teach(cases: Cases) -> bool:
+    return len(cases) >= LEAST_CASES and len(set(cases.faults)) > 1

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -53,6 +55,12 @@ def test_related_sources_are_held_out_together(tmp_path):
     cases, _, _ = load(write_cases(tmp_path / "cases.csv"))
     assert [(set(cases.origins[held]), held.sum()) for held in origin_folds(cases)] == [({"east"}, 30), ({"west"}, 60)]
     assert origin_folds(load(write_cases(tmp_path / "one.csv", sources=["only"]))[0]) == []
+
+
+def test_an_origin_stays_in_if_the_rest_is_all_one_fault(tmp_path):
+    cases, _, _ = load(write_cases(tmp_path / "cases.csv", each=30))
+    folds = origin_folds(replace(cases, origins=np.where(cases.faults == 0, "cables", "others")))
+    assert [held.sum() for held in folds] == [30]
 
 
 def test_every_label_of_the_chinese_workbook_is_understood(shared_data):
