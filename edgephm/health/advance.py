@@ -9,6 +9,7 @@ from edgephm.diagnosis.limits import limit_column
 from edgephm.health.finding import WARNING
 from edgephm.health.gassing import judge_gassing
 from edgephm.health.history import add_up, remember
+from edgephm.health.inner import inlined, inner
 from edgephm.health.layout import Array
 from edgephm.health.levels import judge_levels
 from edgephm.health.memory import NO_WORSE, SOUND, TRACKED, Memory, Scratch
@@ -24,7 +25,7 @@ from edgephm.times import DAY
 # A row is a reading's values, and then these. A doubtful stamp is NaN.
 STEADY_TIME, STAMP, INVALID_BITS = range(len(QUANTITIES), len(QUANTITIES) + 3)
 
-_limit_column = kernel()(limit_column)
+_limit_column = inner(limit_column)
 
 
 @kernel()
@@ -45,7 +46,7 @@ def advance(
     return len(rows), 0
 
 
-@kernel()
+@inlined
 def _take(memory: Memory, thresholds: Thresholds, scratch: Scratch, row: Array[float]) -> None:
     time, started = row[STEADY_TIME], memory.time > -math.inf
     if math.isnan(row[STAMP]):
@@ -73,7 +74,7 @@ def _take(memory: Memory, thresholds: Thresholds, scratch: Scratch, row: Array[f
     judge_levels(memory, thresholds, scratch)
 
 
-@kernel()
+@inlined
 def _measure(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     add_up(memory.history, scratch.totals)
     notice_degassing(memory, thresholds, scratch)
@@ -82,11 +83,11 @@ def _measure(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     measure_spans(memory, thresholds, scratch)
 
 
-@kernel()
+@inlined
 def _learn(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     for gas in range(TRACKED):
         if scratch.usable[gas] and memory.channels[gas].trouble != SOUND:
             scratch.curvature[gas] = math.nan
     learn_noise(memory, thresholds, scratch)
-    if memory.episode.severity < WARNING and not memory.sensor:
-        learn_wander(memory, thresholds, scratch)
+    if not memory.sensor:
+        learn_wander(memory, thresholds, scratch, memory.episode.severity >= WARNING)

@@ -10,9 +10,10 @@ from edgephm.times import DAY, HOUR
 STALE_INTERVALS: Final = 3
 SAMPLE_SPACING: Final = 5 * DAY  # readings this far apart are samples, whatever they are marked as
 
-_REMEMBERED: Final = 24
+_REMEMBERED: Final = 9
 _ENOUGH: Final = 3
-_SPARSE_AMONG: Final = 8
+_ALIKE: Final = 0.9
+_HURRY_LASTS: Final = 14 * DAY
 _SHORTEST_LEARNED: Final = 20.0  # a quick burst on the bench sets no deadline that a network hiccup would miss
 
 
@@ -21,14 +22,9 @@ class Cadence(Struct):
     last_was_doubtful: bool = False
     correction: float = 0.0  # added to a reading's time, it takes out every step of the clock so far
     gaps: list[float] = []  # the latest, oldest first
+    interval: float | None = None  # the longest usual gap
+    quicker_for: float = 0.0  # how long every gap has been shorter than that
     is_sparse: bool = False  # most readings are too far apart to learn noise from
-
-    @property
-    def interval(self) -> float | None:
-        """The longest usual gap. Monitors speed up for a while when gas rises, and an outage is no habit."""
-        if len(self.gaps) < _ENOUGH:
-            return None
-        return max(sorted(self.gaps)[-1 - len(self.gaps) // 8], _SHORTEST_LEARNED)
 
     def place(self, reading: Reading) -> float | None:
         """Return a reading's time on the steady timeline, or None if it is older than the last."""
@@ -38,13 +34,27 @@ class Cadence(Struct):
                 gap = self._believable(gap, reading)
             if gap < 0:
                 return None
-            self.gaps.append(gap)
-            del self.gaps[:-_REMEMBERED]
-            if self.is_sparse or gap >= SAMPLE_SPACING:
-                latest = self.gaps[-_SPARSE_AMONG:]
-                self.is_sparse = 2 * sum(each >= SAMPLE_SPACING for each in latest) >= len(latest)
+            self._learn(gap)
         self.last_time, self.last_was_doubtful = reading.time, reading.doubtful_time
         return reading.time + self.correction
+
+    def _learn(self, gap: float) -> None:
+        """A monitor speeds up for some days when gas rises or someone tends it, and an outage is no habit."""
+        gaps = self.gaps
+        gaps.append(gap)
+        del gaps[:-_REMEMBERED]
+        if gap == self.interval and gap < SAMPLE_SPACING and not self.is_sparse:
+            self.quicker_for = 0.0
+            return
+        self.is_sparse = 2 * sum(each >= SAMPLE_SPACING for each in gaps) >= len(gaps)
+        if len(gaps) < _ENOUGH:
+            return
+        twice_running = min(gaps[-2:]) if min(gaps[-2:]) > _ALIKE * max(gaps[-2:]) else 0.0
+        usual = max(sorted(gaps)[-1 - len(gaps) // _ENOUGH], twice_running, _SHORTEST_LEARNED)
+        self.quicker_for += gap
+        settled = self.interval is not None and self.interval < SAMPLE_SPACING and len(gaps) == _REMEMBERED
+        if not settled or usual > _ALIKE * (self.interval or 0.0) or self.quicker_for > _HURRY_LASTS:
+            self.interval, self.quicker_for = usual, 0.0
 
     def _believable(self, gap: float, reading: Reading) -> float:
         """Take the usual gap in place of one that a step of the clock has made."""

@@ -6,6 +6,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
+from edgephm.health.inner import inner
 from edgephm.health.layout import Array
 from edgephm.health.memory import FAST, KEY, SPANS, TRACKED, Memory
 from edgephm.health.thresholds import Thresholds
@@ -17,6 +18,7 @@ RATE_SPANS: Final = (DAY, 7 * DAY, 30 * DAY)
 LATEST, BASELINE, LIMIT, EARLIEST, LATEST_DAYS, FIRST_RATE = range(6)
 COLUMNS: Final = FIRST_RATE + 2 * len(RATE_SPANS)  # each rate is followed by its error
 
+_PRECISION: Final = 1000
 _SPAN_SLACK: Final = 1.1
 _LEAST_COVER: Final = 0.4  # of a span, that its readings must cover
 _LONGEST_TREND: Final = 120 * DAY
@@ -25,7 +27,7 @@ _AGREEMENT: Final = 1.0  # standard errors within which a longer stretch must ag
 _PACE_SLACK: Final = 0.05
 _SURE: Final = 4.0  # standard errors
 _LEAST_SHARE: Final = 0.05  # of its level, that a gas must have gained
-_PACE_MAY_VARY: Final = 1.6  # times, either way
+_MAY_QUICKEN, _MAY_SLOW = 1.85, 1.5  # times; a young fault is faster than its first readings show
 _FURTHEST: Final = 2 * YEAR / DAY
 
 
@@ -38,23 +40,25 @@ def forecast(memories: Array[Memory], thresholds: Array[Thresholds], table: NDAr
             row[column] = math.nan
         if channel.count == 0:
             continue
-        row[LATEST] = channel.latest if channel.detected else 0.0
-        row[BASELINE] = _rounded(channel.level)
+        row[LATEST] = channel.latest
+        row[BASELINE] = channel.level
         level, pace, error, days = _fit_lines(memory, gas, row)
         if memory.episode.severity and gas < KEY and not math.isnan(memory.episode.baseline[gas]):
-            row[BASELINE] = _rounded(memory.episode.baseline[gas])
+            row[BASELINE] = memory.episode.baseline[gas]
         if memory.episode.severity:
-            rising = gas < KEY and memory.episode.rise.mix[gas] > 0 and pace > _SURE / 2 * error
+            rising = gas < KEY and memory.episode.rise.mix[gas] > 0 and pace > error
         else:
             rising = pace > _SURE * error and pace * days > max(limits.least[gas], _LEAST_SHARE * level)
         if rising:
-            limit = next_limit(limits, memory.column, gas, max(level, channel.level))
-            earliest, latest = days_until(limit - level, channel.noise, pace)
+            limit = _next_limit(limits, memory.column, gas, max(level, channel.level))
+            earliest, latest = _days_until(limit - level, channel.noise, pace)
             if earliest < _FURTHEST:
-                row[LIMIT], row[EARLIEST], row[LATEST_DAYS] = _rounded(limit), earliest, latest
+                row[LIMIT], row[EARLIEST], row[LATEST_DAYS] = limit, earliest, latest
+        for column in range(COLUMNS):
+            row[column] = np.rint(row[column] * _PRECISION) / _PRECISION
 
 
-@kernel()
+@inner
 def _fit_lines(memory: Memory, gas: int, row: Array[float]) -> tuple[float, float, float, float]:
     """Fill in the rates and the baseline. Return the level, pace, error and days of the longest steady trend."""
     history, channel = memory.history, memory.channels[gas]
@@ -80,7 +84,7 @@ def _fit_lines(memory: Memory, gas: int, row: Array[float]) -> tuple[float, floa
         for place, span in enumerate(RATE_SPANS):
             if _LEAST_COVER * span <= age <= _SPAN_SLACK * span:
                 row[FIRST_RATE + 2 * place] = pace
-                row[FIRST_RATE + 2 * place + 1] = max(scatter, channel.noise**2) / spread
+                row[FIRST_RATE + 2 * place + 1] = math.sqrt(max(scatter, channel.noise**2) / spread)
                 row[BASELINE] = newest + sum_y / weight
         if slowest <= fastest:
             error = math.sqrt(channel.noise**2 / spread + _wander(memory, gas, age) / (x * x))
@@ -88,13 +92,10 @@ def _fit_lines(memory: Memory, gas: int, row: Array[float]) -> tuple[float, floa
             slowest, fastest = max(slowest, pace - slack), min(fastest, pace + slack)
             if slowest <= fastest:
                 trend = (newest + (sum_y - pace * sum_x) / weight, pace, error, -x)
-    row[BASELINE] = _rounded(row[BASELINE])
-    for column in range(FIRST_RATE, COLUMNS, 2):
-        row[column], row[column + 1] = _rounded(row[column]), _rounded(math.sqrt(row[column + 1]))
     return trend
 
 
-@kernel()
+@inner
 def _wander(memory: Memory, gas: int, span: float) -> float:
     """Return the variance of a gas's harmless movement over a span."""
     index = 1
@@ -103,7 +104,6 @@ def _wander(memory: Memory, gas: int, span: float) -> float:
     return float(memory.wander[index].variance[gas]) if gas < KEY else 0.0
 
 
-@kernel()
 def next_limit(thresholds: Thresholds, column: int, gas: int, level: float) -> float:
     limits = thresholds.columns[column]
     if level < limits.typical[gas]:
@@ -113,12 +113,9 @@ def next_limit(thresholds: Thresholds, column: int, gas: int, level: float) -> f
     return float(thresholds.extreme[gas]) if gas < KEY and level < thresholds.extreme[gas] else math.inf
 
 
-@kernel()
 def days_until(distance: float, noise: float, pace: float) -> tuple[float, float]:
-    earliest, latest = max(distance - noise, 0.0) / _PACE_MAY_VARY, (distance + noise) * _PACE_MAY_VARY
-    return _rounded(earliest / pace), _rounded(latest / pace)
+    earliest, latest = max(distance - noise, 0.0) / _MAY_QUICKEN, (distance + noise) * _MAY_SLOW
+    return earliest / pace, latest / pace
 
 
-@kernel()
-def _rounded(value: float) -> float:
-    return float(np.rint(float(value) * 1000) / 1000)
+_next_limit, _days_until = inner(next_limit), inner(days_until)

@@ -4,6 +4,7 @@ import math
 from typing import Final
 
 from edgephm.health.finding import ADVISORY, CRITICAL, NONE, WARNING
+from edgephm.health.inner import inlined, inner
 from edgephm.health.memory import (
     DOUBLED,
     FAST,
@@ -13,6 +14,7 @@ from edgephm.health.memory import (
     GASSING,
     JUMP,
     KEY,
+    MAY_BE_STEP,
     NO_WORSE,
     NOT_CONFIRMED,
     RENAME,
@@ -24,30 +26,33 @@ from edgephm.health.memory import (
     Rise,
     Scratch,
 )
-from edgephm.health.rises import CREEP_SHARE, SIGNIFICANT
+from edgephm.health.rises import CREEP_SHARE
 from edgephm.health.sudden import is_sudden, leap_holds
 from edgephm.health.thresholds import Thresholds
-from edgephm.jit import kernel
 from edgephm.reading import C2H2, C2H4
 from edgephm.times import DAY
 
-RESOLVED: Final = 4.0  # the score at which the mix of a rise is clear of the noise
-QUIET_TO_CLEAR: Final = 30 * DAY
+_RESOLVED: Final = 4.0  # the score at which the mix of a rise is clear of the noise
+_QUIET_TO_CLEAR: Final = 30 * DAY
 
-_LONG_CREEP: Final = 5.0  # a slow fault that has gone this many times past its limit is a warning
+_NAMEABLE: Final = 2.0  # the score below which a name is provisional
+_LONG_CREEP: Final = (5.0, 5.0, 5.0, 2.0, 1.0)  # creep limits of each gas, at which a slow fault is a warning
+_CLEAR_CREEP: Final = 2.0
 _LONGEST_QUIET: Final = 90 * DAY
 _ADVANCE: Final = 0.3  # of the creep limit: a gas that passes its peak by this much is still rising
+_ADVANCE_NOISES: Final = 2.0
 _FALLEN_SHARE: Final = 0.25
 _FALLEN_READINGS: Final = 12
 _PACE_SCORE: Final = 1.5
 _PACE_SETTLES: Final = 2 * DAY  # the first figure comes from a span that the fault has not yet filled
 _PACE_MEMORY: Final = 30 * DAY
+_TOLD_OF: Final = 0.6  # least rises of acetylene in an announcement, after which it is not new
 _DOUBLE: Final = 1.9
 _MIX_SHIFT: Final = 0.1
 _SHIFT_READINGS: Final = 2
 
 
-@kernel()
+@inlined
 def judge_gassing(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     episode = memory.episode
     confirmed = False
@@ -60,16 +65,19 @@ def judge_gassing(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> N
             memory.episode = memory.before_leap
             scratch.ending = NOT_CONFIRMED
             scratch.news |= GASSING
-    grade = CRITICAL if confirmed else _grade(thresholds, scratch)
-    if grade or episode.severity:
-        _follow(memory, thresholds, scratch, grade, episode.rise if confirmed else _clearest(scratch))
+    grade, decisive = _grade(thresholds, scratch)
+    if confirmed:
+        _follow(memory, thresholds, scratch, max(grade, CRITICAL), episode.rise)
+    elif grade or episode.severity:
+        rise = scratch.rises[decisive if grade == CRITICAL > episode.severity else _clearest(scratch)]
+        _follow(memory, thresholds, scratch, grade, rise)
     if not confirmed and is_sudden(memory, thresholds, scratch):
         _leap(memory, thresholds, scratch)
 
 
-@kernel()
-def _grade(thresholds: Thresholds, scratch: Scratch) -> int:
-    """Return the severity that the rises call for now."""
+@inner
+def _grade(thresholds: Thresholds, scratch: Scratch) -> tuple[int, int]:
+    """Return the severity that the rises call for now, and the place of the shortest that is critical."""
     grade = NONE
     for index in range(len(SPANS)):
         rise = scratch.rises[index]
@@ -79,34 +87,39 @@ def _grade(thresholds: Thresholds, scratch: Scratch) -> int:
             grade = max(grade, WARNING)
             for gas in range(KEY):
                 if rise.new[gas] >= max(thresholds.grave[gas], CREEP_SHARE * rise.start[gas]):
-                    return CRITICAL
+                    return CRITICAL, index
         if rise.creep >= 1:
-            grave = rise.creep >= _LONG_CREEP or _has_crept(thresholds, scratch, rise, C2H2)
-            grade = max(grade, WARNING if grave else ADVISORY)
-    return grade
+            grade = max(grade, ADVISORY)
+            for gas in range(KEY):
+                may_be_the_monitor = rise.doubt == MAY_BE_STEP and gas != C2H2
+                if _crept(thresholds, scratch, rise, gas) >= _LONG_CREEP[gas] and not may_be_the_monitor:
+                    grade = WARNING
+    return grade, JUMP
 
 
-@kernel()
-def _has_crept(thresholds: Thresholds, scratch: Scratch, rise: Rise, gas: int) -> bool:
-    limit = max(thresholds.columns[scratch.column].creep[gas], CREEP_SHARE * rise.start[gas])
-    return rise.measured and rise.mix[gas] > 0 and rise.new[gas] >= limit and max(rise.creep, rise.score) >= 1
+@inner
+def _crept(thresholds: Thresholds, scratch: Scratch, rise: Rise, gas: int) -> float:
+    """Return one gas's part in a significant rise, in creep limits."""
+    if not (rise.measured and rise.mix[gas] > 0 and _strength(rise) >= 1):
+        return 0.0
+    return rise.new[gas] / max(thresholds.columns[scratch.column].creep[gas], CREEP_SHARE * rise.start[gas])
 
 
-@kernel()
-def _clearest(scratch: Scratch) -> Rise:
-    """Return the rise that shows the newest gas best: the shortest that is resolved, else the most significant."""
+@inner
+def _clearest(scratch: Scratch) -> int:
+    """Return which rise shows the newest gas best: the shortest that is resolved, else the most significant."""
     fast = slow = JUMP
     best_score = best_creep = 0.0
     for index in range(len(SPANS)):
         rise = scratch.rises[index]
-        if rise.measured and index < FAST and rise.score > best_score and best_score < RESOLVED:
+        if rise.measured and index < FAST and rise.score > best_score and best_score < _RESOLVED:
             fast, best_score = index, rise.score
-        if rise.measured and rise.creep > best_creep and best_creep < _LONG_CREEP:
+        if rise.measured and rise.creep > best_creep and best_creep < _CLEAR_CREEP:
             slow, best_creep = index, rise.creep
-    return scratch.rises[fast if best_score >= 1 else slow]
+    return fast if best_score >= 1 else slow
 
 
-@kernel()
+@inner
 def _follow(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: int, rise: Rise) -> None:
     episode = memory.episode
     if not episode.severity:
@@ -117,30 +130,40 @@ def _follow(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: int
         _announce(memory, thresholds, scratch, max(grade, episode.severity), rise, worse)
         episode.pace = max(episode.pace, pace)
         return
-    if grade and _strength(rise) >= min(RESOLVED, _strength(episode.rise)):
+    if grade and _describes_better(memory, rise):
         episode.rise = rise
     _check_mix(episode, scratch)
     if _all_reporting(memory, scratch):
         _wind_down(memory, thresholds, scratch, grade)
 
 
-@kernel()
+@inner
+def _describes_better(memory: Memory, rise: Rise) -> bool:
+    """A rise must be as clear as the present one to replace it, and old gas does not displace the news."""
+    present = memory.episode.rise
+    if rise.place >= FAST > present.place and memory.time - (present.since + present.span) < _QUIET_TO_CLEAR:
+        return False
+    return _strength(rise) >= min(_strength(present), _RESOLVED if rise.place < FAST else 1.0)
+
+
+@inner
 def _strength(rise: Rise) -> float:
     return max(rise.score, rise.creep)
 
 
-@kernel()
+@inner
 def _open(memory: Memory, rise: Rise) -> None:
     episode = memory.episode
     episode.fault = episode.fallen = 0
     episode.acetylene = episode.ethylene = False
     episode.pace = 0.0
+    episode.quiet_to_clear = min(max(rise.span / 3, _QUIET_TO_CLEAR), _LONGEST_QUIET)
     for gas in range(KEY):
         episode.baseline[gas] = rise.start[gas]
         episode.peak[gas] = memory.channels[gas].level
 
 
-@kernel()
+@inner
 def _announce(memory: Memory, thresholds: Thresholds, scratch: Scratch, severity: int, rise: Rise, worse: int) -> None:
     episode = memory.episode
     scratch.worse = worse if episode.severity else NO_WORSE
@@ -148,14 +171,15 @@ def _announce(memory: Memory, thresholds: Thresholds, scratch: Scratch, severity
     episode.severity, episode.announced_at, episode.rise = severity, memory.time, rise
     episode.pace = max(episode.pace, _pace(thresholds, rise))
     episode.quiet_for = episode.milder_for = 0.0
+    episode.acetylene = episode.acetylene or rise.mix[C2H2] >= _TOLD_OF * thresholds.least[C2H2]
     _note_named(episode)
 
 
-@kernel()
+@inner
 def _leap(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     """Alarm on the latest reading alone, unless people already know of gassing as bad."""
     episode, leap = memory.episode, scratch.leap
-    acetylene = _has_crept(thresholds, scratch, leap, C2H2)
+    acetylene = _crept(thresholds, scratch, leap, C2H2) >= 1
     first_acetylene = acetylene and not (episode.severity and episode.acetylene)
     settled = memory.time - episode.announced_at >= _PACE_SETTLES
     doubled = settled and _pace(thresholds, leap) >= _DOUBLE * episode.pace
@@ -171,7 +195,7 @@ def _leap(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     episode.acetylene = episode.acetylene or acetylene
 
 
-@kernel()
+@inner
 def _pace(thresholds: Thresholds, rise: Rise) -> float:
     """Return the least rises made in a day, so that a gas counts by how much it matters."""
     made = 0.0
@@ -181,7 +205,7 @@ def _pace(thresholds: Thresholds, rise: Rise) -> float:
     return made * DAY / max(rise.span, DAY)
 
 
-@kernel()
+@inner
 def _present_pace(thresholds: Thresholds, scratch: Scratch) -> float:
     pace = 0.0
     for index in range(FAST):
@@ -190,7 +214,7 @@ def _present_pace(thresholds: Thresholds, scratch: Scratch) -> float:
     return pace
 
 
-@kernel()
+@inner
 def _worsening(memory: Memory, thresholds: Thresholds, scratch: Scratch, pace: float) -> int:
     episode = memory.episode
     worse = NO_WORSE
@@ -202,16 +226,16 @@ def _worsening(memory: Memory, thresholds: Thresholds, scratch: Scratch, pace: f
         episode.pace += (pace - episode.pace) * min(scratch.elapsed, DAY) / _PACE_MEMORY
     for index in range(len(SPANS)):
         rise = scratch.rises[index]
-        if not episode.ethylene and _has_crept(thresholds, scratch, rise, C2H4):
+        if not episode.ethylene and _crept(thresholds, scratch, rise, C2H4) >= 1:
             episode.ethylene = True
             worse = FIRST_ETHYLENE if episode.severity == ADVISORY and not worse else worse
-        if not episode.acetylene and _has_crept(thresholds, scratch, rise, C2H2):
+        if not episode.acetylene and _crept(thresholds, scratch, rise, C2H2) >= 1:
             episode.acetylene = True
             worse = FIRST_ACETYLENE
     return worse
 
 
-@kernel()
+@inner
 def _check_mix(episode: Episode, scratch: Scratch) -> None:
     """Ask for a new name once the mix has moved, by the distance between the square roots of its shares."""
     now = then = overlap = 0.0
@@ -221,19 +245,19 @@ def _check_mix(episode: Episode, scratch: Scratch) -> None:
             overlap += math.sqrt(episode.rise.mix[gas] * episode.named[gas])
     shifted = overlap < (1 - _MIX_SHIFT**2 / 2) * math.sqrt(now * then)
     episode.shifted = episode.shifted + 1 if shifted else 0
-    if episode.shifted >= _SHIFT_READINGS:
+    if episode.shifted >= _SHIFT_READINGS or (episode.provisional and _strength(episode.rise) >= _NAMEABLE):
         _note_named(episode)
         scratch.news |= RENAME
 
 
-@kernel()
+@inner
 def _note_named(episode: Episode) -> None:
-    episode.shifted = 0
+    episode.shifted, episode.provisional = 0, _strength(episode.rise) < _NAMEABLE
     for gas in range(KEY):
         episode.named[gas] = episode.rise.mix[gas]
 
 
-@kernel()
+@inner
 def _all_reporting(memory: Memory, scratch: Scratch) -> bool:
     """Whether the gases of an episode are all being measured, without which it cannot wind down."""
     reporting = False
@@ -245,14 +269,14 @@ def _all_reporting(memory: Memory, scratch: Scratch) -> bool:
     return reporting
 
 
-@kernel()
+@inner
 def _wind_down(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: int) -> None:
     episode, watched = memory.episode, min(scratch.elapsed, DAY)
     back = grade == NONE
     for gas in range(KEY):
         channel = memory.channels[gas]
         advance = _ADVANCE * max(thresholds.columns[scratch.column].creep[gas], CREEP_SHARE * episode.peak[gas])
-        if channel.level > episode.peak[gas] + max(advance, SIGNIFICANT * channel.noise / 2):
+        if channel.level > episode.peak[gas] + max(advance, _ADVANCE_NOISES * channel.noise):
             episode.peak[gas], episode.quiet_for = channel.level, 0.0
         remaining = channel.level - episode.baseline[gas]
         if episode.rise.mix[gas] > 0 and remaining > max(advance, _FALLEN_SHARE * episode.rise.total[gas]):
@@ -262,10 +286,10 @@ def _wind_down(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: 
     episode.milder_for = episode.milder_for + watched if grade < episode.severity > ADVISORY else 0.0
     if episode.fallen >= _FALLEN_READINGS:
         episode.severity, scratch.ending = NONE, FELL_BACK
-    elif episode.quiet_for >= min(max(episode.rise.span / 2, QUIET_TO_CLEAR), _LONGEST_QUIET):
+    elif episode.quiet_for >= episode.quiet_to_clear:
         episode.severity, scratch.ending = NONE, STOPPED
         memory.accepted_at = memory.time - episode.quiet_for
-    elif episode.milder_for >= QUIET_TO_CLEAR:
+    elif episode.milder_for >= _QUIET_TO_CLEAR:
         episode.severity, episode.milder_for = max(grade, ADVISORY), 0.0
     else:
         return

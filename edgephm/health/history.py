@@ -3,16 +3,16 @@
 import math
 from typing import Final
 
+from edgephm.health.inner import inner
 from edgephm.health.layout import Array
 from edgephm.health.memory import KNOTS, TRACKED, History, Totals
-from edgephm.jit import kernel
 from edgephm.times import YEAR
 
 _KEPT_APART: Final = 5  # the newest knots are single readings
 _OLDEST: Final = 1.5 * YEAR
 
 
-@kernel()
+@inner
 def remember(history: History, time: float, levels: Array[float]) -> None:
     if history.count == KNOTS:
         _make_room(history, time)
@@ -23,7 +23,7 @@ def remember(history: History, time: float, levels: Array[float]) -> None:
     history.count += 1
 
 
-@kernel()
+@inner
 def _make_room(history: History, time: float) -> None:
     """Drop a knot that is too old, or else merge the two that are closest together for their age."""
     knots = history.knots
@@ -48,7 +48,7 @@ def _make_room(history: History, time: float) -> None:
     history.count -= 1
 
 
-@kernel()
+@inner
 def add_up(history: History, totals: Array[Totals]) -> None:
     """Make `totals[n]` the sums over the first n knots."""
     for index in range(history.count):
@@ -61,7 +61,7 @@ def add_up(history: History, totals: Array[Totals]) -> None:
             after.sums[gas] = before.sums[gas] + (float(knot.weight) * knot.level[gas] if present else 0.0)
 
 
-@kernel()
+@inner
 def count_until(history: History, time: float) -> int:
     """Return how many knots are no later than a time."""
     low, high = 0, int(history.count)
@@ -74,20 +74,20 @@ def count_until(history: History, time: float) -> int:
     return low
 
 
-@kernel()
+@inner
 def stretch(history: History, after: float, until: float) -> tuple[int, int]:
     """Return the first and the end of the knots between two times; in a gap, the last one before it."""
     end = count_until(history, until)
     return max(min(count_until(history, after), end - 1), 0), end
 
 
-@kernel()
+@inner
 def mean_level(totals: Array[Totals], first: int, end: int, gas: int) -> float:
     weight = totals[end].weights[gas] - totals[first].weights[gas]
     return (totals[end].sums[gas] - totals[first].sums[gas]) / weight if weight > 0 else math.nan
 
 
-@kernel()
+@inner
 def mean_time(history: History, totals: Array[Totals], first: int, end: int) -> float:
     weight = totals[end].weight - totals[first].weight
     return history.knots[0].time + (totals[end].moment - totals[first].moment) / weight

@@ -2,7 +2,10 @@
 
 from typing import Final
 
+import numpy as np
+
 from edgephm.health.finding import ADVISORY, CRITICAL, NONE, WARNING
+from edgephm.health.inner import inner
 from edgephm.health.memory import (
     KEY,
     LEVEL,
@@ -15,7 +18,6 @@ from edgephm.health.memory import (
     Scratch,
 )
 from edgephm.health.thresholds import Thresholds
-from edgephm.jit import kernel
 from edgephm.reading import C2H2, CO
 from edgephm.times import DAY
 
@@ -26,7 +28,6 @@ _CALM_READINGS: Final = 24
 _CO_SURGE_SHARE: Final = 0.3
 
 
-@kernel()
 def grade_level(thresholds: Thresholds, column: int, index: int, level: float, trend_known: bool) -> int:
     """Return the severity of one channel's level."""
     if index == WATER_CHANNEL:
@@ -41,7 +42,10 @@ def grade_level(thresholds: Thresholds, column: int, index: int, level: float, t
     return WARNING if level > FAR_ABOVE * high and (index >= KEY or not trend_known) else ADVISORY
 
 
-@kernel()
+_grade_level = inner(grade_level)
+
+
+@inner
 def judge_levels(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     """A level rises in severity when two readings agree, and falls after many that are well below it."""
     trend_known = memory.watched_for >= STEADY_AFTER or memory.episode.severity > NONE
@@ -49,11 +53,10 @@ def judge_levels(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> No
         channel = memory.channels[index]
         if not scratch.usable[index] or (channel.trouble != SOUND and channel.standing):
             continue
-        confirmed = min(channel.latest, channel.previous) if channel.detected >= min(channel.count, 2) else 0.0
-        latest = channel.latest if channel.detected else 0.0
+        confirmed, latest = np.float64(min(channel.latest, channel.previous)), channel.latest
         surge = _co_surge(memory, thresholds, scratch) if index == CO else NONE
-        grade = max(grade_level(thresholds, scratch.column, index, confirmed, trend_known), surge)
-        holds = max(grade_level(thresholds, scratch.column, index, latest / _HYSTERESIS, trend_known), surge)
+        grade = max(_grade_level(thresholds, scratch.column, index, confirmed, trend_known), surge)
+        holds = max(_grade_level(thresholds, scratch.column, index, latest / _HYSTERESIS, trend_known), surge)
         channel.calm = channel.calm + 1 if holds < channel.standing else 0
         if channel.count == 1:  # nothing to confirm it with, yet it cannot wait
             severity = max(min(grade, WARNING), min(holds, channel.standing))
@@ -66,7 +69,7 @@ def judge_levels(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> No
             scratch.news |= LEVEL if index < KEY else MOISTURE if index == WATER_CHANNEL else PAPER
 
 
-@kernel()
+@inner
 def _co_surge(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> int:
     """Grade a rise in CO, within a month, of more than IEEE Table 3 allows between samples."""
     limits = thresholds.columns[scratch.column]

@@ -121,4 +121,4 @@ def _compare(before: Finding | None, after: Finding, worse: bool) -> Trigger | N
 
 def _turned_to_arcing(before: Finding, after: Finding) -> bool:
     was, now = (FAMILY.get(finding.fault or "") for finding in (before, after))
-    return now == "D" and was != "D"
+    return after.kind == "gassing" and now == "D" and was != "D" and bool(was or not before.acetylene)

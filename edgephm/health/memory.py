@@ -6,7 +6,7 @@ A change to any saved record needs a new `tracker.STATE_VERSION`. Times are on t
 import math
 from typing import Annotated, Final
 
-from edgephm.health.layout import Array, Code, Count, Flag, Float, Record, Time, allocate
+from edgephm.health.layout import Array, Code, Count, Flag, Float, Index, Record, Time, allocate
 from edgephm.reading import C2H2, CO2
 from edgephm.times import DAY, HOUR, MINUTE
 
@@ -19,11 +19,11 @@ TREATMENT_LASTS: Final = 20 * DAY  # drops this close together are one degassing
 # The spans over which rises are measured. The first is the last two readings, however far apart.
 SPANS: Final = (
     0.0, MINUTE, 15 * MINUTE, 3 * HOUR, 12 * HOUR, DAY, 2 * DAY, 4 * DAY, 8 * DAY, 16 * DAY,
-    32 * DAY, 64 * DAY, 128 * DAY, 365 * DAY,
+    30 * DAY, 55 * DAY, 90 * DAY, 180 * DAY, 365 * DAY,
 )  # fmt: skip
 JUMP: Final = 0
 FAST: Final = SPANS.index(16 * DAY) + 1  # how many spans learn what is usual; the rest never do
-MONTH: Final = SPANS.index(32 * DAY)
+MONTH: Final = SPANS.index(30 * DAY)
 
 # What is wrong with a channel.
 SOUND, INVALID, ZERO, MISSING, FROZEN = range(5)
@@ -45,15 +45,15 @@ class Channel(Record):
 
     seen_at: Time  # its latest usable value
     count: Count  # of usable values
-    latest: Float  # a value under a detection limit counts as no more than that limit
+    latest: Float  # 0 if not detected
     previous: Float
     level: Float  # the median of the last three
+    detection_limit: Float  # where the monitor has given one
     noise: Float  # the standard deviation of one value
     repeats: Count  # of the latest value
     usual_repeats: Float
     changes: Count
     unusable: Count  # readings in a row
-    detected: Code  # how many of the last two values in a row were above the detection limit
     trouble: Code
     standing: Code  # the severity of its level
     calm: Code  # readings in a row that call for less than `standing`
@@ -70,7 +70,7 @@ class Knot(Record):
 class History(Record):
     """Oldest first. The older a knot, the more readings it stands for."""
 
-    count: Count
+    count: Index
     knots: Annotated[Array[Knot], KNOTS]
 
 
@@ -84,6 +84,7 @@ class Wander(Record):
 class Rise(Record):
     """The change over one span."""
 
+    place: Code  # in SPANS
     since: Time
     span: Float
     score: Float  # of all key gases together, against noise and wander: 1 is significant
@@ -103,12 +104,14 @@ class Episode(Record):
     severity: Code
     fault: Code  # 1 + its place in FAULTS, or 0
     unconfirmed: Flag  # it rests on the latest reading alone
+    provisional: Flag  # its name rests on little gas
     acetylene: Flag
     ethylene: Flag
     fallen: Code  # readings in a row back at the baseline
     shifted: Code  # readings in a row whose mix is unlike the one that was named
     pace: Float  # of the gassing that people were last told of
     quiet_for: Float
+    quiet_to_clear: Float  # longer for a slow fault, whose progress takes longer to show
     milder_for: Float
     baseline: PerKeyGas
     peak: PerKeyGas
@@ -121,7 +124,7 @@ class Step(Record):
 
     time: Time
     start: PerKeyGas
-    size: PerKeyGas
+    height: PerKeyGas
 
 
 class Rebound(Record):
@@ -135,7 +138,7 @@ class Memory(Record):
     accepted_at: Time  # gas made before this has been dealt with
     clock_stepped_at: Time
     watched_for: Float
-    column: Count  # of the IEEE tables
+    column: Index  # of the IEEE tables
     o2: Float
     n2: Float
     sensor: Code  # the severity of the monitor's own trouble
@@ -162,7 +165,7 @@ class Scratch(Record):
     """What is worked out from one reading. It is not saved."""
 
     elapsed: Time  # since the reading before
-    column: Count  # of the IEEE tables
+    column: Index  # of the IEEE tables
     news: Count
     worse: Code
     ending: Code

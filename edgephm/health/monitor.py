@@ -10,11 +10,10 @@ from msgspec import structs
 from edgephm.diagnosis.diagnoser import Naming
 from edgephm.health import forecast, memory, wording
 from edgephm.health.advance import advance
-from edgephm.health.finding import ADVISORY, SEVERITIES, Finding
-from edgephm.health.gassing import RESOLVED
-from edgephm.health.layout import allocate
-from edgephm.health.memory import KEY, TRACKED, Memory, Scratch
 from edgephm.health.energy import energy_intensity
+from edgephm.health.finding import ADVISORY, SEVERITIES, Finding
+from edgephm.health.layout import allocate, plain
+from edgephm.health.memory import KEY, TRACKED, Memory, Scratch
 from edgephm.health.rebaseline import Work
 from edgephm.health.reporter import CHANNELS, NewGas, Reporter, Seen
 from edgephm.reading import CO, FAMILY, FAULTS, LABELS, Fault
@@ -25,6 +24,7 @@ from edgephm.times import DAY, spoken
 Row = tuple[float, ...]  # for `advance`
 
 _RENAME_MARGIN: Final = 0.2  # of probability, by which a new name must beat the present one
+_SURE_OF_FAMILY: Final = 0.75
 _NEAR: Final = 2 * DAY
 _STANDING_NEWS: Final[dict[Kind, int]] = {"level": memory.LEVEL, "paper": memory.PAPER, "moisture": memory.MOISTURE}
 _WORSE: Final = {
@@ -132,27 +132,30 @@ class Monitor:
 
     def _seen(self, time: float) -> Seen:
         known = self._memory[0]
-        channels = [known.channels[index] for index in range(len(CHANNELS))]
-        latest = [float(each.latest * (each.detected > 0)) if each.count else math.nan for each in channels]
-        previous = [float(each.previous * (each.detected > 1)) if each.count > 1 else math.nan for each in channels]
+        channels = plain(known.channels)
+        latest = [each.latest if each.count else math.nan for each in channels]
+        previous = [each.previous if each.count > 1 else math.nan for each in channels]
         readings = [(time - float(self._scratch[0].elapsed), previous)] if known.history.count else []
         return Seen(time, "monitor", int(known.column), latest, [*readings, (time, latest)])
 
     def _gassing(self, seen: Seen, announcing: bool) -> Iterator[Finding]:
         known, worse = self._memory[0], self._scratch[0].worse
-        episode, rise = known.episode, known.episode.rise
-        naming = self._reporter.diagnoser.name(rise.mix.tolist())
+        episode, rise = known.episode, plain(known.episode.rise)
+        mix = list(rise.mix)
+        naming = self._reporter.diagnoser.name(mix)
         before = FAULTS[episode.fault - 1] if episode.fault else None
+        if episode.provisional and _is_a_guess(naming):
+            naming = Naming(None, reason="There is too little new gas yet to name the fault.")
         fault = _steady_name(before, naming, eager=announcing)
         if fault == before and not announcing:
             return
         episode.fault = FAULTS.index(fault) + 1 if fault else 0
-        span = float(rise.span) if rise.since > known.clock_stepped_at else None
-        new = NewGas(rise.start.tolist()[:KEY], rise.total.tolist(), rise.mix.tolist(), span)
+        span = rise.span if rise.since > known.clock_stepped_at else None
+        new = NewGas(list(rise.start)[:KEY], list(rise.total), mix, span)
         doubt = _DOUBTS.get(rise.doubt)
         if episode.unconfirmed:
             doubt = "This is one reading; the next will confirm or dismiss it."
-        elif not doubt and fault and max(rise.score, rise.creep) < RESOLVED / 2:
+        elif not doubt and fault and episode.provisional:
             doubt = "The rise is still small, so the name may change."
         finding = self._reporter.gassing(seen, new, episode.severity, naming, fault, _WORSE.get(worse, ""), doubt)
         yield structs.replace(finding, worse=bool(worse != memory.NO_WORSE), acetylene=bool(episode.acetylene))
@@ -163,7 +166,7 @@ class Monitor:
         rise = next((rise for rise in rises if rise.measured), None)
         if (
             rise is None
-            or not rise.total[CO] > self._thresholds[0].least[CO]
+            or not rise.total[CO] > self._reporter.figures.least[CO]
             or rise.since <= self._memory[0].clock_stepped_at
         ):
             return None
@@ -180,6 +183,13 @@ class Monitor:
         parts = [f"{_TROUBLES[trouble]} for {wording.listed(labels)}" for trouble, labels in troubled.items()]
         message = f"The monitor gives {wording.listed(parts or ['unreliable values'])}, and may miss a fault."
         return Finding(time, "sensor", "monitor", SEVERITIES[known.sensor], message, _SENSOR_ADVICE)
+
+
+def _is_a_guess(naming: Naming) -> bool:
+    if not (naming.fault and naming.probabilities):
+        return False
+    family = FAMILY[naming.fault]
+    return sum(chance for fault, chance in naming.probabilities.items() if FAMILY[fault] == family) < _SURE_OF_FAMILY
 
 
 def _steady_name(before: Fault | None, naming: Naming, eager: bool) -> Fault | None:

@@ -4,20 +4,20 @@ import math
 from typing import Final
 
 from edgephm.health.history import mean_level, stretch
+from edgephm.health.inner import inner
 from edgephm.health.memory import TRACKED, TREATMENT_LASTS, Memory, Rebound, Scratch
 from edgephm.health.thresholds import Thresholds
-from edgephm.jit import kernel
 from edgephm.times import DAY
 
 REBOUND_LASTS: Final = 90 * DAY
-_SETTLING: Final = 30 * DAY
-_STRENGTH: Final = 1.5  # so that three quarters of what was removed may come back
+_SETTLING: Final = 20 * DAY
+_STRENGTH: Final = 1.3  # so that three quarters of what was removed may come back
 _TREATMENT: Final = (10 * DAY, 2 * DAY)  # the levels before it are those between these ages
 _REMAINS: Final = 0.6
 _PLENTIFUL: Final = 3.0  # least rises
 
 
-@kernel()
+@inner
 def notice_degassing(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     """Most of the plentiful gases have lost much of their level within days."""
     if memory.time - memory.rebound.time < TREATMENT_LASTS:
@@ -35,7 +35,7 @@ def notice_degassing(memory: Memory, thresholds: Thresholds, scratch: Scratch) -
             memory.rebound.ceiling[gas] = mean_level(scratch.totals, first, end, gas)
 
 
-@kernel()
+@inner
 def returning_share(rebound: Rebound, since: float, until: float) -> float:
     """Return the most of the gas still missing at one time that can have come back by another."""
     if since - rebound.time >= REBOUND_LASTS:

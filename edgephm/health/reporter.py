@@ -1,12 +1,13 @@
 """Findings about gas, worded alike whether a monitor or a laboratory measured it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Final, NamedTuple
 
 from edgephm.diagnosis.diagnoser import Diagnoser, Naming
 from edgephm.health import wording
 from edgephm.health.finding import ADVISORY, CRITICAL, SEVERITIES, WARNING, Finding, Source
-from edgephm.health.layout import Array
+from edgephm.health.layout import Array, plain
 from edgephm.health.memory import KEY, TRACKED, WATER_CHANNEL
 from edgephm.health.thresholds import Thresholds
 from edgephm.health.wording import by_gas, sentences
@@ -47,13 +48,20 @@ class NewGas(NamedTuple):
 class Reporter:
     def __init__(self, diagnoser: Diagnoser, thresholds: Array[Thresholds]) -> None:
         self.diagnoser, self.thresholds = diagnoser, thresholds
+        self._limits_shown: dict[int, dict[str, dict[str, float]]] = {}
+
+    @cached_property
+    def figures(self) -> Thresholds:
+        """The thresholds, for use outside kernels."""
+        return plain(self.thresholds[0])
 
     def gassing(
         self, seen: Seen, new: NewGas, severity: int, naming: Naming, fault: Fault | None, lead: str, doubt: str | None
     ) -> Finding:
-        least = self.thresholds[0].least.tolist()
+        least = self.figures.least
         risen = sorted((gas for gas in range(KEY) if new.mix[gas] > 0), key=lambda gas: -new.total[gas] / least[gas])
-        changes = {GASES[gas]: (new.start[gas], new.start[gas] + new.total[gas]) for gas in risen}
+        told = risen[:1] + [gas for gas in risen[1:] if new.total[gas] >= least[gas] / 2]
+        changes = {GASES[gas]: (new.start[gas], new.start[gas] + new.total[gas]) for gas in told}
         shared_oil = self.diagnoser.asset.tap_changer_shares_oil and C2H2 in risen
         message = sentences(
             lead,
@@ -99,20 +107,20 @@ class Reporter:
         return sentences(unknown_age, borrowed)
 
     def _limit(self, seen: Seen, index: int, grade: int) -> float:
-        thresholds = self.thresholds[0]
+        thresholds = self.figures
         if index == WATER_CHANNEL:
             return float(thresholds.water_advisory if grade == ADVISORY else thresholds.water_warning)
         return float(thresholds.extreme[index] if grade == CRITICAL else thresholds.columns[seen.column].high[index])
 
     def _evidence(self, seen: Seen, naming: Naming) -> dict[str, object]:
-        thresholds = self.thresholds[0]
-        column = thresholds.columns[seen.column]
-        water = {"water": float(thresholds.water_advisory)}
-        limits = {
-            "typical": by_gas(column.typical.tolist()),
-            "high": by_gas(column.high.tolist()) | water,
-            "extreme": by_gas(thresholds.extreme.tolist()),
-        }
+        if seen.column not in self._limits_shown:
+            column = self.figures.columns[seen.column]
+            self._limits_shown[seen.column] = {
+                "typical": by_gas(column.typical),
+                "high": by_gas(column.high) | {"water": self.figures.water_advisory},
+                "extreme": by_gas(self.figures.extreme),
+            }
+        limits = self._limits_shown[seen.column]
         readings = [{"time": iso(time)} | by_gas(values, CHANNELS) for time, values in seen.readings]
         named = {"probabilities": naming.probabilities} if naming.probabilities else {}
         return {"origin": seen.source, "readings": readings, "limits": limits, **named}

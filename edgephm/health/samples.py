@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from statistics import linear_regression
 from typing import Final
 
+import numpy as np
 from msgspec import Struct, structs
+from numpy.typing import NDArray
 
 from edgephm.diagnosis.limits import CHANGE, HIGH, LONG_RATE, SHORT_RATE, TYPICAL, limit_column, limit_table
 from edgephm.health.energy import energy_intensity
@@ -16,7 +19,7 @@ from edgephm.health.memory import KEY, TRACKED
 from edgephm.health.reporter import CHANNELS, CHANNELS_OF, NewGas, Reporter, Seen
 from edgephm.health.sudden import large_rise
 from edgephm.health.wording import by_gas
-from edgephm.reading import C2H2, N2, O2, WATER, Reading
+from edgephm.reading import C2H2, C2H6, CH4, N2, O2, WATER, Reading
 from edgephm.records.prognosis import NextLimit, Prognosis, Rates
 from edgephm.times import DAY, YEAR
 
@@ -47,6 +50,7 @@ class Spell(Struct, frozen=True):
 class Samples(Struct, omit_defaults=True):
     latest: list[Sample] = []  # oldest first
     column: int = 0
+    grades: list[int] = []  # of the levels of CHANNELS
     spell: Spell | None = None
 
 
@@ -54,6 +58,10 @@ class Laboratory:
     def __init__(self, reporter: Reporter, samples: Samples) -> None:
         self._reporter, self.samples = reporter, samples
         self._asset = reporter.diagnoser.asset
+
+    @cached_property
+    def _table(self) -> NDArray[np.float64]:
+        return limit_table(self._asset)
 
     def take(self, reading: Reading) -> Sample | None:
         """Keep a sample, unless it is out of order or has no gas at all."""
@@ -70,7 +78,7 @@ class Laboratory:
 
     def findings(self, source: Source) -> Iterator[Finding]:
         """Judge the latest sample."""
-        kept, thresholds = self.samples.latest, self._reporter.thresholds[0]
+        kept, thresholds = self.samples.latest, self._reporter.figures
         levels = [self._known(index, kept) for index in range(len(CHANNELS))]
         seen = Seen(kept[-1].time, source, self.samples.column, levels, [(one.time, one.levels) for one in kept[-2:]])
         if len(kept) > 1 and (gassing := self._gassing(seen)):
@@ -78,8 +86,9 @@ class Laboratory:
         grades = [
             grade_level(thresholds, seen.column, index, level, len(kept) > 1) for index, level in enumerate(levels)
         ]
+        before, self.samples.grades = self.samples.grades or grades, grades
         for kind, channels in CHANNELS_OF.items():
-            if not all(math.isnan(kept[-1].levels[index]) for index in channels):
+            if any(grades[index] or before[index] for index in channels):
                 yield self._reporter.standing(seen, kind, grades)
 
     def prognosis(self) -> Prognosis | None:
@@ -100,14 +109,19 @@ class Laboratory:
             return
         for gas, level in enumerate(last.levels[:KEY]):
             pace = (level - spell.baseline.levels[gas]) * DAY / (last.time - spell.baseline.time)
-            limit = next_limit(self._reporter.thresholds[0], self.samples.column, gas, level)
+            limit = next_limit(self._reporter.figures, self.samples.column, gas, level)
             if spell.mix[gas] > 0 and pace > 0 and limit < math.inf:
-                yield NextLimit(CHANNELS[gas], limit, *days_until(limit - level, 0.0, pace))
+                yield NextLimit(
+                    CHANNELS[gas], limit, *(round(days, 1) for days in days_until(limit - level, 0.0, pace))
+                )
 
     @staticmethod
     def _known(index: int, kept: Sequence[Sample]) -> float:
         """A gas that a sample lacks keeps its last level, since missing data clears nothing."""
-        return next((one.levels[index] for one in reversed(kept) if not math.isnan(one.levels[index])), math.nan)
+        for sample in reversed(kept):
+            if sample.levels[index] >= 0:
+                break
+        return sample.levels[index]
 
     def _gassing(self, seen: Seen) -> Finding | None:
         *earlier, last = self.samples.latest
@@ -115,11 +129,11 @@ class Laboratory:
         if spell and any(part > 0 and math.isnan(level) for part, level in zip(spell.mix, last.levels, strict=False)):
             return None
         previous = Sample(earlier[-1].time, [self._known(index, earlier) for index in range(len(CHANNELS))])
-        limits = limit_table(self._asset)[seen.column].tolist()
+        limits = self._table[seen.column].tolist()
         changed = [gas for gas in range(KEY) if self._changed(gas, previous, last, limits[CHANGE][gas])]
         trending = [gas for gas in range(KEY) if self._trending(gas, previous, limits)]
         holds = bool(spell and _holds(spell, last))
-        if spell and holds and (spell.sudden or not (changed or trending) and last.time - previous.time < _RESAMPLE):
+        if spell and holds and (spell.sudden or (not (changed or trending) and last.time - previous.time < _RESAMPLE)):
             severity = CRITICAL if spell.sudden else spell.severity
             return self._report(seen, Spell(severity, spell.baseline, self._mix(spell.baseline, last), sudden=False))
         if not changed and not trending:
@@ -128,23 +142,24 @@ class Laboratory:
 
         sudden = self._is_sudden(previous, last)
         baseline = previous if changed else self._rate_samples(trending[0])[0]
-        limit = limits[TYPICAL if spell else HIGH]
-        grave = sudden or any(last.levels[gas] > limit[gas] for gas in changed + (trending if spell else []))
+        grave = sudden or any(_is_grave(gas, last.levels[gas], limits, bool(spell)) for gas in changed + trending)
         severity = max(WARNING if grave else ADVISORY, spell.severity if spell and sudden else NONE)
         return self._report(seen, Spell(severity, baseline, self._mix(baseline, last), sudden))
 
     def _changed(self, gas: int, before: Sample, after: Sample, limit: float) -> bool:
-        thresholds = self._reporter.thresholds[0]
+        thresholds = self._reporter.figures
         least = _LEAST_ACETYLENE * thresholds.least[gas] if gas == C2H2 else 0.0
         needed = max(limit / thresholds.sensitivity, least, LAB_ACCURACY * before.levels[gas])
         return bool(after.levels[gas] - before.levels[gas] > needed)
 
     def _trending(self, gas: int, previous: Sample, limits: Sequence[Sequence[float]]) -> bool:
         """Whether a gas exceeds its Table 4 rate, by more than a laboratory's error, and has not levelled off."""
+        if not self.samples.latest[-1].levels[gas] > previous.levels[gas]:
+            return False
         samples = self._rate_samples(gas)
         if len(samples) < _FEWEST_FOR_RATE or (span := samples[-1].time - samples[0].time) < _SHORTEST_SPAN:
             return False
-        thresholds, level = self._reporter.thresholds[0], self.samples.latest[-1].levels[gas]
+        thresholds, level = self._reporter.figures, self.samples.latest[-1].levels[gas]
         rate = linear_regression([one.time / YEAR for one in samples], [one.levels[gas] for one in samples]).slope
         limit = limits[SHORT_RATE if span < _LONG_SPAN else LONG_RATE][gas] / thresholds.sensitivity
         rise = min(rate * span / YEAR, level - samples[0].levels[gas])
@@ -160,7 +175,7 @@ class Laboratory:
         return [one for one in kept if kept[-1].time - one.time <= _LONGEST_SPAN and not math.isnan(one.levels[gas])]
 
     def _is_sudden(self, before: Sample, after: Sample) -> bool:
-        thresholds, span = self._reporter.thresholds[0], after.time - before.time
+        thresholds, span = self._reporter.figures, after.time - before.time
         rises = enumerate(zip(before.levels[:KEY], after.levels, strict=False))
         large = [gas for gas, (start, end) in rises if end - start >= large_rise(thresholds, gas, start, span)]
         return C2H2 in large or len(large) > 1
@@ -176,9 +191,16 @@ class Laboratory:
         new = NewGas(start, total, spell.mix, seen.time - spell.baseline.time)
         doubt = None if before else "This rests on one sample; take another within a month to confirm it."
         finding = self._reporter.gassing(seen, new, spell.severity, naming, naming.fault, "By samples,", doubt)
-        least = _LEAST_ACETYLENE * self._reporter.thresholds[0].least[C2H2]
+        least = _LEAST_ACETYLENE * self._reporter.figures.least[C2H2]
         first_acetylene = before and spell.mix[C2H2] > least and not before.mix[C2H2] > 0
         return structs.replace(finding, worse=bool(first_acetylene))
+
+
+def _is_grave(gas: int, level: float, limits: Sequence[Sequence[float]], confirmed: bool) -> bool:
+    """Whether a rising gas is a warning. Methane and ethane mean mild heat or stray gassing, and so wait longer."""
+    if gas in (CH4, C2H6):
+        return confirmed and level > limits[HIGH][gas]
+    return level > limits[TYPICAL if confirmed else HIGH][gas]
 
 
 def _holds(spell: Spell, sample: Sample) -> bool:

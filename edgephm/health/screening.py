@@ -5,6 +5,7 @@ from typing import Final
 
 from edgephm.health.finding import ADVISORY, NONE, WARNING
 from edgephm.health.history import count_until
+from edgephm.health.inner import inner
 from edgephm.health.layout import Array
 from edgephm.health.memory import (
     FROZEN,
@@ -21,9 +22,8 @@ from edgephm.health.memory import (
     Scratch,
 )
 from edgephm.health.thresholds import Thresholds
-from edgephm.jit import kernel
 from edgephm.reading import CO2, WATER
-from edgephm.times import DAY, HOUR
+from edgephm.times import DAY
 
 _FIRST_NOISE_SHARE: Final = 0.02  # of the first value, until readings say better
 _NOISE_IN_LEAST_RISE: Final = 4.0
@@ -35,8 +35,8 @@ _CURVATURE_VARIANCE: Final = 6.0  # of a - 2b + c, which a steady rise does not 
 _CANNOT_VANISH: Final = 4.0  # least rises, and twice as many standard deviations
 _FALLEN: Final = 0.6
 
-_UNUSABLE_ADVISORY, _UNUSABLE_WARNING = 3, 12  # readings in a row
-_BLIND_WARNING: Final = 12 * HOUR
+_UNUSABLE_ADVISORY, _UNUSABLE_WARNING = 3, 24  # readings in a row
+_BLIND_WARNING: Final = DAY
 _SOUND_TO_CLEAR: Final = 12  # readings in a row
 
 _FROZEN_REPEATS: Final = 12  # times the usual number
@@ -46,7 +46,7 @@ _LIVELY_CHANGES: Final = 20
 _GASES_NEVER_ALL_STILL: Final = 3
 
 
-@kernel()
+@inner
 def screen(
     memory: Memory, thresholds: Thresholds, scratch: Scratch, time: float, values: Array[float], invalid: int
 ) -> bool:
@@ -78,7 +78,7 @@ def screen(
     return any_gas
 
 
-@kernel()
+@inner
 def _is_blank(memory: Memory, thresholds: Thresholds, values: Array[float]) -> bool:
     """No oil is without CO2, and none loses every gas at once."""
     expected = not math.isnan(values[CO2])
@@ -90,7 +90,7 @@ def _is_blank(memory: Memory, thresholds: Thresholds, values: Array[float]) -> b
     return expected
 
 
-@kernel()
+@inner
 def _is_falling(memory: Memory, values: Array[float]) -> bool:
     """Whether some gas that is still reported has dropped, as it does when the oil is degassed."""
     for gas in range(TRACKED):
@@ -100,7 +100,7 @@ def _is_falling(memory: Memory, values: Array[float]) -> bool:
     return False
 
 
-@kernel()
+@inner
 def _cannot_vanish(memory: Memory, thresholds: Thresholds, gas: int) -> bool:
     """Whether a gas has been plentiful since yesterday, so that a zero is a failed measurement."""
     channel, history = memory.channels[gas], memory.history
@@ -111,14 +111,15 @@ def _cannot_vanish(memory: Memory, thresholds: Thresholds, gas: int) -> bool:
     )
 
 
-@kernel()
+@inner
 def _take(channel: Channel, thresholds: Thresholds, scratch: Scratch, index: int, reported: float) -> None:
     first = channel.count == 0
-    value = abs(reported) if first or reported >= 0 else min(-reported, channel.latest)
+    value = max(reported, 0.0)
     earlier, previous = (value, value) if first else (channel.previous, channel.latest)
     channel.previous, channel.latest = previous, value
     channel.level = max(min(earlier, previous), min(max(earlier, previous), channel.latest))
-    channel.detected = min(channel.detected + 1, 2) if reported > 0 else 0
+    if reported < 0:
+        channel.detection_limit = -reported
     channel.unusable, channel.trouble = 0, SOUND
     channel.count += 1
     if first:
@@ -135,7 +136,7 @@ def _take(channel: Channel, thresholds: Thresholds, scratch: Scratch, index: int
         scratch.curvature[index] = earlier - 2 * previous + value
 
 
-@kernel()
+@inner
 def _count_repeats(channel: Channel) -> None:
     """`usual_repeats` jumps to a long run and forgets it slowly, as a coarse or quiet sensor has many."""
     if channel.latest == channel.previous:
@@ -147,7 +148,7 @@ def _count_repeats(channel: Channel) -> None:
     channel.changes += 1
 
 
-@kernel()
+@inner
 def learn_noise(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     for gas in range(TRACKED):
         channel = memory.channels[gas]
@@ -158,7 +159,7 @@ def learn_noise(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> Non
             channel.noise = math.sqrt(channel.noise**2 + weight * (variance - channel.noise**2))
 
 
-@kernel()
+@inner
 def judge_sensor(memory: Memory, scratch: Scratch, time: float) -> None:
     severity = _mark_frozen(memory, scratch)
     for index in range(TRACKED + 1):
@@ -172,24 +173,24 @@ def judge_sensor(memory: Memory, scratch: Scratch, time: float) -> None:
         scratch.news |= SENSOR
 
 
-@kernel()
+@inner
 def _mark_frozen(memory: Memory, scratch: Scratch) -> int:
     """Mark the gases that have stood still for far longer than they ever do, and return how serious that is."""
     reported = still = lively = 0
     for gas in range(TRACKED):
         channel = memory.channels[gas]
-        if channel.detected:
+        if channel.latest > 0:
             reported += 1
             still += channel.repeats >= _FROZEN_REPEATS * channel.usual_repeats
             lively += channel.changes > 0
     # With no change ever seen, only days tell a dead monitor from one that sends each measurement many times.
-    believable = lively > 0 or (memory.channels[CO2].detected > 0 and memory.watched_for > 2 * DAY)
+    believable = lively > 0 or (memory.channels[CO2].latest > 0 and memory.watched_for > 2 * DAY)
     all_still = believable and still == reported
     severity = NONE
     for gas in range(TRACKED):
         channel = memory.channels[gas]
         alone = channel.changes >= _LIVELY_CHANGES and channel.repeats >= 2 * _FROZEN_REPEATS * channel.usual_repeats
-        if channel.detected and channel.trouble in (SOUND, FROZEN) and (all_still or alone):
+        if channel.latest > 0 and channel.trouble in (SOUND, FROZEN) and (all_still or alone):
             channel.trouble = FROZEN
             sure = all_still and (reported >= _GASES_NEVER_ALL_STILL or alone)
             severity = max(severity, WARNING if sure else ADVISORY)

@@ -3,9 +3,9 @@
 from typing import Final
 
 from edgephm.health.finding import WARNING
+from edgephm.health.inner import inner
 from edgephm.health.memory import JUMP, KEY, MAY_BE_STEP, Memory, Rise, Scratch
 from edgephm.health.thresholds import Thresholds
-from edgephm.jit import kernel
 from edgephm.reading import C2H2
 from edgephm.times import DAY
 
@@ -19,19 +19,21 @@ _STILL_RISING: Final = 0.25  # of the first reading's rise, added by the second
 _ONE_STEP_IN: Final = 30 * DAY
 
 
-@kernel()
 def large_rise(thresholds: Thresholds, gas: int, level: float, span: float) -> float:
     allowance = 0.0 if gas == C2H2 else min(span / _LARGE_DOUBLES_IN, _MOST_GAP_ALLOWANCE)
     return max(thresholds.large[gas] * (1 + allowance), LARGE_SHARE * level)
 
 
-@kernel()
+_large_rise = inner(large_rise)
+
+
+@inner
 def _largeness(memory: Memory, thresholds: Thresholds, rise: Rise, gas: int) -> float:
-    large = large_rise(thresholds, gas, rise.start[gas], rise.span)
+    large = _large_rise(thresholds, gas, rise.start[gas], rise.span)
     return rise.new[gas] / max(large, _LARGE_NOISES * memory.channels[gas].noise) if rise.new[gas] > 0 else 0.0
 
 
-@kernel()
+@inner
 def is_sudden(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> bool:
     """Whether the latest reading has a large rise in acetylene, or in several gases together."""
     large = 0
@@ -43,7 +45,7 @@ def is_sudden(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> bool:
     return large >= 2
 
 
-@kernel()
+@inner
 def leap_holds(memory: Memory, thresholds: Thresholds) -> bool:
     """Whether at least half of the sudden rise is still there in the next reading."""
     leap, claimed, held = memory.episode.rise, 0.0, 0.0
@@ -54,13 +56,13 @@ def leap_holds(memory: Memory, thresholds: Thresholds) -> bool:
     return held >= claimed / 2
 
 
-@kernel()
+@inner
 def notice_step(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     """Forgive one modest jump that goes no further: it stays an advisory, but a second within a month does not."""
     step, jump = memory.step, scratch.rises[JUMP]
     for gas in range(KEY):
-        if memory.channels[gas].level < step.start[gas] + step.size[gas] / 2:  # it has gone again
-            step.size[gas] = max(min(step.size[gas], memory.channels[gas].level - step.start[gas]), 0.0)
+        if memory.channels[gas].level < step.start[gas] + step.height[gas] / 2:  # it has gone again
+            step.height[gas] = max(min(step.height[gas], memory.channels[gas].level - step.start[gas]), 0.0)
     if not jump.measured or jump.score < _STEP_SCORE or memory.episode.severity >= WARNING:
         return
     first = further = earlier = 0.0
@@ -72,14 +74,14 @@ def notice_step(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> Non
                 return
             first += weight * jump.total[gas]
             further += weight * (channel.latest - channel.previous)
-            earlier += weight * step.size[gas]
+            earlier += weight * step.height[gas]
     repeated = memory.time - step.time < _ONE_STEP_IN and earlier > first / 2
-    if further >= _STILL_RISING * first or (repeated and jump.score >= 1):
+    if repeated or further >= _STILL_RISING * first:
         return
     step.time, jump.score, jump.doubt = memory.time, 0.0, MAY_BE_STEP
     for gas in range(KEY):
         stepped = jump.mix[gas] > 0
         step.start[gas] = jump.start[gas] if stepped else 0.0
-        step.size[gas] = (
+        step.height[gas] = (
             max(memory.channels[gas].latest, memory.channels[gas].previous) - step.start[gas] if stepped else 0.0
         )

@@ -13,7 +13,7 @@ from edgephm.reading import C2H2, C2H4, KEY_GASES, Instrument
 
 # fmt: off
 #                      H2   CH4  C2H6  C2H4  C2H2  CO   CO2
-LEAST_RISE: Final =   (6,    4,    4,    3,   1.2,  20,  200)  # below this, no rise counts however clean the data
+LEAST_RISE: Final =   (5.5,  3,    3,    2.2,  1.2,  20,  200)  # below this, no rise counts however clean the data
 LARGE_RISE: Final =   (40,   20,   20,   20,   3)              # between two readings
 GRAVE_RISE: Final =   (1000, 300,  300,  200,  10)             # within the fast spans
 EXTREME: Final =      (1800, 1000, 1000, 500,  35)             # a level
@@ -28,7 +28,7 @@ WATER_LIMITS: Final[dict[Fluid, tuple[float, float]]] = {  # advisory, warning
 }
 
 _LEAST_ACETYLENE_CREEP: Final = 1.5  # Table 3 says "any increase", which no instrument can honour
-_ETHYLENE_CREEP_SHARE: Final = 0.5  # of Table 3, since ethylene means hot metal
+_ETHYLENE_CREEP_SHARE: Final = 0.4  # of Table 3, since ethylene means hot metal
 _SHARED_OIL_FACTOR: Final = 10.0  # a tap changer makes acetylene whenever it switches
 _EXTREME_OVER_HIGH: Final = 2.0  # at the least, where the owner has raised the high limit
 _COLUMNS: Final = len(limit_table(Asset()))

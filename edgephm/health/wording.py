@@ -70,14 +70,15 @@ def what_is_high(levels: Mapping[str, tuple[float, float]]) -> str:
 def likely_fault(naming: Naming, fault: Fault | None) -> str:
     if not fault:
         return naming.reason or ""
+    if naming.unfamiliar or not naming.fault:  # the model's percentages would claim too much
+        return f"Possibly {FAULT_WORDS[fault]} ({fault})."
     if not naming.probabilities:
         return f"Likely {FAULT_WORDS[fault]} ({fault}), by Duval's triangle alone."
     chances = naming.probabilities
     rival = max((other for other in chances if other != fault), key=chances.__getitem__)
-    sure = "Likely" if chances[fault] >= _LIKELY and not naming.unfamiliar else "Possibly"
+    sure = "Likely" if chances[fault] >= _LIKELY else "Possibly"
     second = f", or {rival} ({chances[rival]:.0%})" if chances[rival] >= _WORTH_MENTIONING else ""
-    unusual = " The mix is unusual, so the name is unsure." if naming.unfamiliar else ""
-    return f"{sure} {FAULT_WORDS[fault]} ({fault}, {min(chances[fault], 0.99):.0%}){second}.{unusual}"
+    return f"{sure} {FAULT_WORDS[fault]} ({fault}, {min(chances[fault], 0.99):.0%}){second}."
 
 
 def fault_advice(severity: int, fault: Fault | None) -> str:
