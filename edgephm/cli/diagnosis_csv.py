@@ -102,12 +102,14 @@ def _values(batch: Batch, quantity: str) -> _Column:
 
     values = batch.values[:, INDEX[quantity]]
     invalid = {row: found[quantity] for row, found in batch.invalid.items() if quantity in found}
+    unusual = ~(values >= 0)
     if not invalid and np.isnan(values).all():
         return repeat(_EMPTY)
+    if not unusual.any():
+        return values.data  # yields floats one at a time, which spares a list of them
     cells = values.astype(object)
-    if (unusual := ~(values >= 0)).any():
-        cells[unusual] = _spelled(values[unusual], spell)
-        cells[np.searchsorted(batch.rows, list(invalid))] = np.fromiter(map(spell, invalid.values()), object)
+    cells[unusual] = _spelled(values[unusual], spell)
+    cells[np.searchsorted(batch.rows, list(invalid))] = np.fromiter(map(spell, invalid.values()), object)
     return list(cells.tolist())
 
 
