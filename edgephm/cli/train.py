@@ -51,7 +51,7 @@ def train(
 
 def require_train_extra() -> None:
     if missing := [package for package in ("scipy", "sklearn", "niapy", "matplotlib") if not find_spec(package)]:
-        raise InputError(f"this command needs {', '.join(missing)}: install them with pip install 'edgephm[train]'")
+        raise InputError(f"this command needs {', '.join(missing)}: in the checkout, run pip install '.[train]'")
 
 
 def _check_output(output: Path, file: Path) -> None:

@@ -73,7 +73,8 @@ def chosen_contenders(effort: Effort, only: Sequence[str]) -> list[Contender]:
     every = list(contenders(effort))
     for text in only:
         if not any(text.casefold() in contender.name.casefold() for contender in every):
-            raise InputError(f"--only {text}: no method is called that; there are {'; '.join(c.name for c in every)}")
+            names = "; ".join(contender.name for contender in every)
+            raise InputError(f"--only {text}: no method is called that; there are {names}")
     return [one for one in every if not only or any(text.casefold() in one.name.casefold() for text in only)]
 
 

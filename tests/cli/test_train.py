@@ -47,7 +47,7 @@ def test_without_the_extra_the_message_says_what_to_install(arguments):
     script = "import sys; sys.modules['niapy'] = None; from edgephm.cli.main import main; main()"
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=False)
     assert done.returncode == 2
-    assert "pip install 'edgephm[train]'" in done.stderr
+    assert "pip install '.[train]'" in done.stderr
 
 
 def test_evaluate_compares_every_method_and_draws_the_figures(tmp_path):
