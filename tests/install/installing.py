@@ -1,5 +1,8 @@
+import importlib.util
 import os
 import pwd
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 from edgephm_sim.modbus import SimulatedLine
+from numba.core.caching import _CacheLocator
 
+from tests.support.command import edgephm
 from tests.support.daemon import Daemon
 from tests.support.modbus import monitor_toml, simulated
 from tests.support.waiting import wait_for
@@ -27,6 +32,23 @@ def run(*command, expect=0, **options):
 
 def uv(*arguments):
     return run(sys.executable, "-m", "uv", *arguments).stdout
+
+
+def script(name):
+    spec = importlib.util.spec_from_file_location(name, SOURCE / f"deploy/{name}.py")
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+def lend_kernels(site_packages, cache):
+    """Save an install from compiling: give it what `run --warm` leaves here, and nothing more."""
+    log = edgephm("run", "--warm", env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}).stdout
+    for path in map(Path, set(re.findall(r"(?:loaded from|saved to) '(.*)'", log))):
+        module, digest, _, name = path.parts[-4:]
+        source = site_packages.joinpath(*module.split("."))
+        (folder := cache / module / digest / _CacheLocator.get_suitable_cache_subpath(source)).mkdir(0o755, True, True)
+        shutil.copy(path, folder / name)
 
 
 def hand_over(*paths):

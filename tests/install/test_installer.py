@@ -2,7 +2,6 @@
 
 import ensurepip
 import hashlib
-import importlib.util
 import json
 import os
 import platform
@@ -16,18 +15,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.install.installing import SOURCE, files_in, run
+from tests.install.installing import SOURCE, files_in, run, script
 from tests.support.daemon import Daemon
 
-spec = importlib.util.spec_from_file_location("install", SOURCE / "deploy/install.py")
-installer = sys.modules["install"] = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(installer)
+installer = script("install")
 
 SHELL = """
 import site, sqlite3, sys, os
 def main():
     if "--warm" in sys.argv:
-        return
+        return print("compiled", file=open(os.environ["NUMBA_CACHE_DIR"] + "/kernels-{version}", "w"), flush=True)
     {flaw}
     site.addsitedir({packages!r})
     from edgephm.cli.main import main
@@ -48,7 +45,7 @@ def make_bundle(tmp_path):
         folders = (Path(ensurepip.__file__).with_name("_bundled"), Path("/usr/share/python-wheels"))
         shutil.copy(next(pip for folder in folders for pip in folder.glob("pip-*.whl")), wheels)
         with zipfile.ZipFile(wheels / f"shell-{version}-py3-none-any.whl", "w") as wheel:
-            wheel.writestr("shell.py", SHELL.format(flaw=flaw, packages=site.getsitepackages()[0]))
+            wheel.writestr("shell.py", SHELL.format(flaw=flaw, version=version, packages=site.getsitepackages()[0]))
             for name, text in {
                 "METADATA": f"Metadata-Version: 2.1\nName: shell\nVersion: {version}\n",
                 "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
@@ -114,6 +111,7 @@ def test_an_upgrade_keeps_everything_and_a_failed_one_leaves_the_old_release_run
     assert set(host.releases.iterdir()) - {host.current.resolve()} == {first}
     assert host.current.resolve().name in Path(f"/proc/{host.daemon.process.pid}/cmdline").read_text()
     assert (host.config.read_text(), host.actions()) == (edited, 1)
+    assert [path.name for path in host.cache.iterdir()] == ["kernels-4"]
     assert len(list(host.snapshots.glob(f"*-before-{host.current.resolve().name}.db"))) == 1
 
     installer.uninstall(host)
@@ -122,9 +120,13 @@ def test_an_upgrade_keeps_everything_and_a_failed_one_leaves_the_old_release_run
     assert (host.config.read_text(), host.actions()) == (edited, 1)
 
 
-def test_a_damaged_bundle_installs_nothing_and_a_good_one_twice_changes_nothing(make_bundle, tmp_path):
+def test_a_wrong_or_damaged_bundle_installs_nothing_and_a_good_one_twice_changes_nothing(make_bundle, tmp_path):
     bundle, root = make_bundle("1"), tmp_path / "a root's name"
     install = (sys.executable, bundle / "deploy/install.py", "--root", root)
+    manifest = (bundle / "bundle.json").read_text()
+    (bundle / "bundle.json").write_text(manifest.replace(platform.machine(), "vax"))
+    assert f"build one with --machine {platform.machine()} --python" in run(*install, expect=1).stderr
+    (bundle / "bundle.json").write_text(manifest)
     [wheel] = bundle.glob("wheels/shell*")
     wheel.write_bytes((whole := wheel.read_bytes())[:-1])
     assert f"{wheel} is missing or damaged" in run(*install, expect=1).stderr
@@ -132,7 +134,7 @@ def test_a_damaged_bundle_installs_nothing_and_a_good_one_twice_changes_nothing(
 
     wheel.write_bytes(whole)
     run(*install)
-    kept = (root / "opt/edgephm/releases", root / "etc/edgephm", root / "var")
+    kept = (root / "opt/edgephm/releases", root / "etc/edgephm", root / "var/lib", root / "var/backups")
     before = list(map(files_in, kept))
     run(*install)
     assert list(map(files_in, kept)) == before
