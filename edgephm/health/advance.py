@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.diagnosis.limits import limit_column
-from edgephm.health.finding import WARNING
 from edgephm.health.gassing import judge_gassing
 from edgephm.health.history import add_up, remember
 from edgephm.health.inner import inlined, inner
@@ -89,5 +88,4 @@ def _learn(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
         if scratch.usable[gas] and memory.channels[gas].trouble != SOUND:
             scratch.curvature[gas] = math.nan
     learn_noise(memory, thresholds, scratch)
-    if not memory.sensor:
-        learn_wander(memory, thresholds, scratch, memory.episode.severity >= WARNING)
+    learn_wander(memory, thresholds, scratch)

@@ -66,6 +66,7 @@ def _fit_lines(memory: Memory, gas: int, row: Array[float]) -> tuple[float, floa
     lead = (channel.seen_at - memory.time) / DAY
     points, weight, sum_x, sum_y, sum_xx, sum_xy, sum_yy = 1, 1.0, lead, 0.0, lead * lead, 0.0, 0.0
     trend, slowest, fastest = (newest, 0.0, math.inf, 0.0), -math.inf, math.inf
+    shortest = memory.episode.rise.span / 2 if memory.episode.severity else 0.0  # fewer readings disagree by chance
     for index in range(history.count - 1, -1, -1):
         knot = history.knots[index]
         age = memory.time - knot.time
@@ -89,7 +90,8 @@ def _fit_lines(memory: Memory, gas: int, row: Array[float]) -> tuple[float, floa
         if slowest <= fastest:
             error = math.sqrt(channel.noise**2 / spread + _wander(memory, gas, age) / (x * x))
             slack = _AGREEMENT * error + _PACE_SLACK * abs(pace)
-            slowest, fastest = max(slowest, pace - slack), min(fastest, pace + slack)
+            if age >= shortest:
+                slowest, fastest = max(slowest, pace - slack), min(fastest, pace + slack)
             if slowest <= fastest:
                 trend = (newest + (sum_y - pace * sum_x) / weight, pace, error, -x)
     return trend

@@ -27,7 +27,7 @@ from edgephm.health.memory import (
     Scratch,
 )
 from edgephm.health.rises import CREEP_SHARE
-from edgephm.health.sudden import is_sudden, leap_holds
+from edgephm.health.sudden import can_confirm, is_sudden, leap_holds
 from edgephm.health.thresholds import Thresholds
 from edgephm.reading import C2H2, C2H4
 from edgephm.times import DAY
@@ -35,7 +35,6 @@ from edgephm.times import DAY
 _RESOLVED: Final = 4.0  # the score at which the mix of a rise is clear of the noise
 _QUIET_TO_CLEAR: Final = 30 * DAY
 
-_NAMEABLE: Final = 2.0  # the score below which a name is provisional
 _LONG_CREEP: Final = (5.0, 5.0, 5.0, 2.0, 1.0)  # creep limits of each gas, at which a slow fault is a warning
 _CLEAR_CREEP: Final = 2.0
 _LONGEST_QUIET: Final = 90 * DAY
@@ -57,7 +56,7 @@ def judge_gassing(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> N
     episode = memory.episode
     confirmed = False
     if episode.unconfirmed:
-        if not _all_reporting(memory, scratch):
+        if not can_confirm(memory, scratch):
             return
         confirmed = leap_holds(memory, thresholds)
         episode.unconfirmed = False
@@ -133,7 +132,7 @@ def _follow(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: int
     if grade and _describes_better(memory, rise):
         episode.rise = rise
     _check_mix(episode, scratch)
-    if _all_reporting(memory, scratch):
+    if _all_reporting(memory, thresholds, scratch):
         _wind_down(memory, thresholds, scratch, grade)
 
 
@@ -141,6 +140,9 @@ def _follow(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: int
 def _describes_better(memory: Memory, rise: Rise) -> bool:
     """A rise must be as clear as the present one to replace it, and old gas does not displace the news."""
     present = memory.episode.rise
+    for gas in range(KEY):
+        if present.mix[gas] > 0 and math.isnan(rise.total[gas]):
+            return False
     if rise.place >= FAST > present.place and memory.time - (present.since + present.span) < _QUIET_TO_CLEAR:
         return False
     return _strength(rise) >= min(_strength(present), _RESOLVED if rise.place < FAST else 1.0)
@@ -245,25 +247,29 @@ def _check_mix(episode: Episode, scratch: Scratch) -> None:
             overlap += math.sqrt(episode.rise.mix[gas] * episode.named[gas])
     shifted = overlap < (1 - _MIX_SHIFT**2 / 2) * math.sqrt(now * then)
     episode.shifted = episode.shifted + 1 if shifted else 0
-    if episode.shifted >= _SHIFT_READINGS or (episode.provisional and _strength(episode.rise) >= _NAMEABLE):
+    scratch.clearer = episode.named_strength < _RESOLVED and _strength(episode.rise) >= min(
+        2 * episode.named_strength, _RESOLVED
+    )
+    if episode.shifted >= _SHIFT_READINGS or scratch.clearer:
         _note_named(episode)
         scratch.news |= RENAME
 
 
 @inner
 def _note_named(episode: Episode) -> None:
-    episode.shifted, episode.provisional = 0, _strength(episode.rise) < _NAMEABLE
+    episode.shifted, episode.named_strength = 0, _strength(episode.rise)
     for gas in range(KEY):
         episode.named[gas] = episode.rise.mix[gas]
 
 
 @inner
-def _all_reporting(memory: Memory, scratch: Scratch) -> bool:
+def _all_reporting(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> bool:
     """Whether the gases of an episode are all being measured, without which it cannot wind down."""
     reporting = False
     for gas in range(KEY):
-        if memory.episode.rise.mix[gas] > 0:
-            if memory.channels[gas].trouble != SOUND:
+        channel, episode = memory.channels[gas], memory.episode
+        if episode.rise.mix[gas] > 0 or channel.level - episode.baseline[gas] > thresholds.least[gas]:
+            if channel.trouble != SOUND:
                 return False
             reporting = reporting or scratch.usable[gas]
     return reporting

@@ -36,7 +36,7 @@ class Array(Protocol, Generic[_T]):
 
 def allocate(record: type[_R], content: bytes = b"") -> Array[_R]:
     """Return an array of one record, all zeros or as `tobytes` gave it."""
-    dtype = _dtype(record)
+    dtype = _dtype(cast(type, record))
     return cast(Array[_R], np.frombuffer(content, dtype).copy() if content else np.zeros(1, dtype))
 
 
@@ -56,13 +56,13 @@ def _plain(value: NDArray[np.generic]) -> object:
 
 
 @cache
-def _dtype(record: type[Record]) -> np.dtype[np.record]:
+def _dtype(record: type) -> np.dtype[np.void]:
     fields = [(name, _field(hint)) for name, hint in get_type_hints(record, include_extras=True).items()]
     return np.dtype((np.record, fields))
 
 
 def _field(hint: object) -> object:
-    if isinstance(hint, type) and issubclass(hint, Record):
+    if isinstance(hint, type):
         return _dtype(hint)
     inner, detail = get_args(hint)
     return detail if isinstance(detail, str) else (_field(get_args(inner)[0]), (detail,))

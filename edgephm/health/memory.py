@@ -104,7 +104,6 @@ class Episode(Record):
     severity: Code
     fault: Code  # 1 + its place in FAULTS, or 0
     unconfirmed: Flag  # it rests on the latest reading alone
-    provisional: Flag  # its name rests on little gas
     acetylene: Flag
     ethylene: Flag
     fallen: Code  # readings in a row back at the baseline
@@ -115,7 +114,8 @@ class Episode(Record):
     milder_for: Float
     baseline: PerKeyGas
     peak: PerKeyGas
-    named: PerKeyGas
+    named: PerKeyGas  # the mix that it was last named by
+    named_strength: Float
     rise: Rise  # the one that describes it best
 
 
@@ -169,6 +169,7 @@ class Scratch(Record):
     news: Count
     worse: Code
     ending: Code
+    clearer: Flag  # the episode has much more gas to be named by than when it last was
     usable: Annotated[Array[Flag], TRACKED + 1]
     middle: PerGas  # the reading before, with any lone spike taken out
     curvature: PerGas  # of the last three values; NaN where that says nothing of the noise

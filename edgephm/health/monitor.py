@@ -1,6 +1,7 @@
 """Watches a monitor: its readings go through the kernel, and whatever that has to tell becomes a finding."""
 
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import Final
 
@@ -24,7 +25,9 @@ from edgephm.times import DAY, spoken
 Row = tuple[float, ...]  # for `advance`
 
 _RENAME_MARGIN: Final = 0.2  # of probability, by which a new name must beat the present one
+_NAMEABLE: Final = 2.0  # thresholds, under which a name is provisional
 _SURE_OF_FAMILY: Final = 0.75
+_CHECKSUM_BYTES: Final = 4
 _NEAR: Final = 2 * DAY
 _STANDING_NEWS: Final[dict[Kind, int]] = {"level": memory.LEVEL, "paper": memory.PAPER, "moisture": memory.MOISTURE}
 _WORSE: Final = {
@@ -56,12 +59,13 @@ _SENSOR_ADVICE: Final = (
 class Monitor:
     def __init__(self, reporter: Reporter, saved: bytes = b"") -> None:
         self._reporter, self._thresholds = reporter, reporter.thresholds
-        self._memory = allocate(Memory, saved) if saved else memory.blank_memory()
+        self._memory = allocate(Memory, _verified(saved)) if saved else memory.blank_memory()
         self._scratch = allocate(Scratch)
         self._forecast = np.empty((TRACKED, forecast.COLUMNS))
 
     def save(self) -> bytes:
-        return self._memory.tobytes()
+        content = self._memory.tobytes()
+        return content + _checksum(content)
 
     def assess(self, rows: Sequence[Row], times: Sequence[float]) -> Iterator[Finding]:
         table, done = np.array(rows, np.float64), 0
@@ -144,9 +148,10 @@ class Monitor:
         mix = list(rise.mix)
         naming = self._reporter.diagnoser.name(mix)
         before = FAULTS[episode.fault - 1] if episode.fault else None
-        if episode.provisional and _is_a_guess(naming):
+        provisional = episode.named_strength < _NAMEABLE
+        if provisional and _is_a_guess(naming):
             naming = Naming(None, reason="There is too little new gas yet to name the fault.")
-        fault = _steady_name(before, naming, eager=announcing)
+        fault = _steady_name(before, naming, eager=announcing or self._scratch[0].clearer)
         if fault == before and not announcing:
             return
         episode.fault = FAULTS.index(fault) + 1 if fault else 0
@@ -155,7 +160,7 @@ class Monitor:
         doubt = _DOUBTS.get(rise.doubt)
         if episode.unconfirmed:
             doubt = "This is one reading; the next will confirm or dismiss it."
-        elif not doubt and fault and episode.provisional:
+        elif not doubt and fault and provisional:
             doubt = "The rise is still small, so the name may change."
         finding = self._reporter.gassing(seen, new, episode.severity, naming, fault, _WORSE.get(worse, ""), doubt)
         yield structs.replace(finding, worse=bool(worse != memory.NO_WORSE), acetylene=bool(episode.acetylene))
@@ -185,6 +190,18 @@ class Monitor:
         return Finding(time, "sensor", "monitor", SEVERITIES[known.sensor], message, _SENSOR_ADVICE)
 
 
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
+
+
+def _verified(saved: bytes) -> bytes:
+    """Kernels check no bounds, so they must never be given damaged counts."""
+    content = saved[:-_CHECKSUM_BYTES]
+    if saved[-_CHECKSUM_BYTES:] != _checksum(content):
+        raise ValueError("its checksum is wrong")
+    return content
+
+
 def _is_a_guess(naming: Naming) -> bool:
     if not (naming.fault and naming.probabilities):
         return False
@@ -193,10 +210,8 @@ def _is_a_guess(naming: Naming) -> bool:
 
 
 def _steady_name(before: Fault | None, naming: Naming, eager: bool) -> Fault | None:
-    """Keep the present name unless another is clearly better, or the alarm is being announced for another family."""
-    if not (before and naming.fault and naming.probabilities):
+    """Keep the present name unless another is clearly better, or there is new evidence to be eager about."""
+    if eager or not (before and naming.fault and naming.probabilities):
         return naming.fault or before
-    if eager and FAMILY[naming.fault] != FAMILY[before]:
-        return naming.fault
     lead = naming.probabilities[naming.fault] - naming.probabilities[before]
     return naming.fault if lead >= _RENAME_MARGIN else before

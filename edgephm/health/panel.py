@@ -1,5 +1,6 @@
 """One transformer's alarms: findings and operators' actions go in, events come out."""
 
+from collections.abc import Iterable
 from typing import Final
 
 from msgspec import Struct, structs
@@ -46,6 +47,21 @@ class Panel:
         if life.hidden and trigger in ("raise", "escalate"):
             life.unheard = "escalated" if life.event_id else "raised"
         return [self._move(finding.kind, trigger, finding.time)]
+
+    def reconcile(self, findings: Iterable[Finding], time: float) -> list[Event]:
+        """Replace all that readings have said with these findings, announcing only what differs."""
+        unfounded = "The history, judged afresh, shows no cause for this alarm."
+        held = {
+            (kind, source): structs.replace(cause, time=time, worse=False)
+            for kind, life in self.state.lives.items()
+            for source, cause in life.causes.items()
+            if source != "gateway"
+        }
+        present = {(kind, source): Finding(time, kind, source, None, unfounded) for kind, source in held}
+        present |= {(each.kind, each.source): structs.replace(each, time=time, worse=False) for each in findings}
+        changed = [finding for cause, finding in present.items() if finding != held.get(cause)]
+        # Gravest first, so that an alarm never clears only to be raised again by its other source.
+        return [event for finding in sorted(changed, key=lambda each: -each.rank) for event in self.take(finding)]
 
     def expire(self, time: float) -> list[Event]:
         """End what has run out, or would now run too long because the clock has gone back."""

@@ -13,6 +13,7 @@ from edgephm.health.memory import (
     MAY_BE_STEP,
     MAY_BE_WARM_UP,
     NO_DOUBT,
+    SOUND,
     SPANS,
     TRACKED,
     Memory,
@@ -25,7 +26,7 @@ from edgephm.reading import C2H2, C2H6, CH4, CO, CO2
 from edgephm.times import DAY
 
 WARM_UP: Final = 2 * DAY
-CREEP_SHARE: Final = 0.15  # of its level, that a gas must gain for the fixed limits to count
+CREEP_SHARE: Final = 0.12  # of its level, that a gas must gain for the fixed limits to count
 
 # A span compares the mean of its latest part with the mean around its start. These are ages, as shares of it.
 _NOW, _START_NEWEST, _START_OLDEST = 0.2, 0.8, 1.4
@@ -33,9 +34,10 @@ _LONGEST_NOW: Final = 7 * DAY
 _STRETCHED: Final = 2.2  # by a gap: a longer span then has the better idea of what is usual
 _JUMP_BASE: Final = 3  # readings
 _BEFORE_A_DIP: Final = (4 * DAY, 2 * DAY)  # recovering to the level between these times before the start is no rise
+_GASES_TO_SHOW_WARM_UP: Final = 4
 _MOST_GAIN: Final = 0.5
-_LEAST_SHARE: Final = 0.07  # of its level, that a gas must gain
-_LEAST_RISE_SPAN: Final = 8 * DAY  # beyond this, the least rise grows with the span
+_LEAST_SHARE: Final = 0.06  # of its level, that a gas must gain
+_LEAST_RISE_SPAN: Final = 6 * DAY  # beyond this, the least rise grows with the span
 _NEEDS_COMPANY: Final = 0.85  # no fault makes methane or ethane alone, but a poor separation of peaks does
 _UNMISTAKABLE: Final = 4.0  # thresholds, beyond which they need none
 _NOISES, _WANDERS = 6.0, 5.0  # standard deviations: many, as five gases are tested thousands of times a year
@@ -43,12 +45,12 @@ _NOISE_UNSURE_FOR: Final = 6  # readings
 _CORRELATED: Final = SPANS.index(2 * DAY)  # wander up to this span is noise; beyond, it may be a slow fault
 _IN_THE_MIX: Final = 0.3  # of a gas's threshold
 _LIKELY_EXPLAINED: Final = 0.4  # of the most that could be
-_WANDER_MEMORY: Final = 90 * DAY
+_WANDER_MEMORY: Final = 45 * DAY  # of falling
 _WANDER_OUTLIER: Final = 0.7  # of a gas's threshold
 _UNLEARNED: Final = 2.0  # times the least rise, until a span has seen a daily cycle
 _FIRST_WANDER: Final = 2.5  # noises, assumed at first and less and less while it is being learned
 _LEARNING: Final = 5 * DAY
-_FIRST_WANDER_WEIGHT: Final = DAY / 2
+_SHORTEST_LESSON: Final = DAY / 2
 
 
 @inner
@@ -134,21 +136,24 @@ def _compare(
         rise.total[gas] = scratch.now[gas] - start
         rise.new[gas] = scratch.now[gas] - (before if before > start else start)
     warming = history.knots[first].time < memory.started_at + WARM_UP
-    _discount(memory, thresholds, rise, time, warming)
+    without_co2 = warming and memory.channels[CO2].count == 0
+    gain = _least_gain(thresholds, rise) if without_co2 else _common_gain(thresholds, rise)
+    climbing = warming and gain > _MOST_GAIN
+    _discount(memory, thresholds, rise, time, gain, climbing)
     stepped = history.knots[max(first - 1, 0)].time < memory.step.time
     error = math.sqrt(1 / readings + 1 / (totals[end].weight - totals[first].weight))
-    _score(memory, thresholds, scratch, rise, error, stepped, warming and memory.channels[CO2].count == 0)
+    _score(memory, thresholds, scratch, rise, error, stepped, without_co2 or climbing)
 
 
 @inner
-def _discount(memory: Memory, thresholds: Thresholds, rise: Rise, time: float, warming: bool) -> None:
+def _discount(memory: Memory, thresholds: Thresholds, rise: Rise, time: float, gain: float, climbing: bool) -> None:
     """Take off the rise that a rebound allows, or that CO and CO2 share: seasons and calibration move all gases."""
-    gain, returning = _common_gain(thresholds, rise), returning_share(memory.rebound, rise.since, time)
+    returning = returning_share(memory.rebound, rise.since, time)
     rise.doubt = MAY_BE_WARM_UP if time < memory.started_at + WARM_UP else NO_DOUBT
     for gas in range(TRACKED):
         start, least = rise.start[gas], thresholds.least[gas]
         allowed = min(gain, _MOST_GAIN) * start if gas < KEY else 0.0
-        if warming and gain > _MOST_GAIN:
+        if climbing:
             allowed = gain * (start if start > 0 else least)
         missing = memory.rebound.ceiling[gas] - start
         if returning > 0 and missing > 0:
@@ -165,18 +170,31 @@ def _discount(memory: Memory, thresholds: Thresholds, rise: Rise, time: float, w
 
 @inner
 def _common_gain(thresholds: Thresholds, rise: Rise) -> float:
-    """Return the share by which CO2, CO and most of the plentiful fault gases have all risen."""
-    if not (rise.start[CO2] > 0 and rise.total[CO2] > 0):
+    """Return the share by which CO2 and CO have risen, as far as fault gases besides the leading one bear it out."""
+    if not rise.total[CO2] > 0:
         return 0.0
-    gain = float(rise.total[CO2] / rise.start[CO2])
+    gain = rise.total[CO2] / max(rise.start[CO2], 1.0)
     if rise.start[CO] > 0:
         gain = min(gain, rise.total[CO] / rise.start[CO]) if rise.total[CO] > 0 else 0.0
-    plentiful = sharing = 0
+    lead, starts, totals = -1, 0.0, 0.0
     for gas in range(KEY):
-        if rise.start[gas] > 2 * thresholds.least[gas]:
-            plentiful += 1
-            sharing += rise.total[gas] > gain * rise.start[gas] / 2
-    return gain if 2 * sharing > plentiful or not plentiful else 0.0
+        if rise.start[gas] > 2 * thresholds.least[gas] and not math.isnan(rise.total[gas]):
+            starts, totals = starts + rise.start[gas], totals + rise.total[gas]
+            if lead < 0 or rise.total[gas] / rise.start[gas] > rise.total[lead] / rise.start[lead]:
+                lead = gas
+    if lead < 0 or starts - rise.start[lead] < 1:
+        return gain
+    return min(gain, 2 * max(totals - rise.total[lead], 0.0) / (starts - rise.start[lead]))
+
+
+@inner
+def _least_gain(thresholds: Thresholds, rise: Rise) -> float:
+    """Return the share by which every gas has risen, if there are enough for that to be no fault's doing."""
+    gain, gases = math.inf, 0
+    for gas in range(TRACKED):
+        if rise.start[gas] > thresholds.least[gas] / 4 and not math.isnan(rise.total[gas]):
+            gain, gases = min(gain, rise.total[gas] / rise.start[gas]), gases + 1
+    return gain if gases >= _GASES_TO_SHOW_WARM_UP and gain > 0 else 0.0
 
 
 @inner
@@ -235,23 +253,24 @@ def _score(
 
 
 @inner
-def learn_wander(memory: Memory, thresholds: Thresholds, scratch: Scratch, falls_only: bool) -> None:
-    """Learn how far gases move when nothing is wrong. Large moves count for little, and no fault makes gas fall."""
+def learn_wander(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
+    """Learn how far gases move when nothing is wrong, from their falls alone: so no fault can ever teach it."""
     for place in range(FAST):
         rise, wander = scratch.rises[place], memory.wander[place]
         if not rise.measured or rise.span < _START_NEWEST * SPANS[place] or scratch.elapsed == 0:
             continue
-        elapsed = min(scratch.elapsed, max(SPANS[place], _FIRST_WANDER_WEIGHT))
-        weight = elapsed / min(
-            wander.learned_for + elapsed + 2 * max(SPANS[place], _FIRST_WANDER_WEIGHT), _WANDER_MEMORY
-        )
+        scale = max(SPANS[place], _SHORTEST_LESSON)
+        elapsed = min(scratch.elapsed, scale)
+        weight = elapsed / min((wander.learned_for + elapsed) / 2 + scale, _WANDER_MEMORY)
+        degassed = rise.since - SPANS[place] < memory.rebound.time
         for gas in range(KEY):
-            if math.isnan(rise.new[gas]):
+            if math.isnan(rise.total[gas]):
                 continue
             needed = _threshold(memory, thresholds, rise, gas, 0.0)
             if wander.learned_for == 0:
-                wander.variance[gas] = max((needed / _WANDERS) ** 2, memory.wander[max(place - 1, 0)].variance[gas])
-            if rise.total[gas] <= 0 or not falls_only:
-                moved = max(rise.new[gas], 0.0) if rise.total[gas] > 0 else -rise.total[gas]
-                wander.variance[gas] += weight * (min(moved, _WANDER_OUTLIER * needed) ** 2 - wander.variance[gas])
+                least = thresholds.least[gas] / _WANDERS
+                wander.variance[gas] = max(least**2, memory.wander[max(place - 1, 0)].variance[gas])
+            if rise.total[gas] <= 0 and not degassed and memory.channels[gas].trouble == SOUND:
+                fall = min(-rise.total[gas], _WANDER_OUTLIER * needed)
+                wander.variance[gas] += weight * (fall**2 - wander.variance[gas])
         wander.learned_for += elapsed

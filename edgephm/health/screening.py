@@ -106,9 +106,9 @@ def _cannot_vanish(memory: Memory, thresholds: Thresholds, gas: int) -> bool:
     channel, history = memory.channels[gas], memory.history
     plenty = _CANNOT_VANISH * max(thresholds.least[gas], 2 * channel.noise)
     yesterday = count_until(history, memory.time - DAY) - 1
-    return (
-        min(channel.level, channel.latest) > plenty and yesterday >= 0 and history.knots[yesterday].level[gas] > plenty
-    )
+    if yesterday < 0 or history.knots[yesterday].level[gas] <= plenty:
+        return False
+    return min(channel.level, channel.latest) > plenty
 
 
 @inner

@@ -16,6 +16,7 @@ _MOST_GAP_ALLOWANCE: Final = 2.0
 _LARGE_ALONE: Final = 2.0  # large rises that one gas must make to be more than a step
 _STEP_SCORE: Final = 0.5
 _STILL_RISING: Final = 0.25  # of the first reading's rise, added by the second
+_GIVEN_UP: Final = 3  # unusable readings in a row; its last value then stands
 _ONE_STEP_IN: Final = 30 * DAY
 
 
@@ -43,6 +44,15 @@ def is_sudden(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> bool:
         if just_now and _largeness(memory, thresholds, scratch.leap, gas) >= 1:
             large += 2 if gas == C2H2 else 1
     return large >= 2
+
+
+@inner
+def can_confirm(memory: Memory, scratch: Scratch) -> bool:
+    """Whether the latest reading has every gas of the sudden rise, apart from any that has been given up on."""
+    for gas in range(KEY):
+        if memory.episode.rise.mix[gas] > 0 and not scratch.usable[gas] and memory.channels[gas].unusable < _GIVEN_UP:
+            return False
+    return True
 
 
 @inner

@@ -13,7 +13,7 @@ from edgephm.reading import C2H2, C2H4, KEY_GASES, Instrument
 
 # fmt: off
 #                      H2   CH4  C2H6  C2H4  C2H2  CO   CO2
-LEAST_RISE: Final =   (5.5,  3,    3,    2.2,  1.2,  20,  200)  # below this, no rise counts however clean the data
+LEAST_RISE: Final =   (5.5,  3,    3,    2,    1.2,  20,  200)  # below this, no rise counts however clean the data
 LARGE_RISE: Final =   (40,   20,   20,   20,   3)              # between two readings
 GRAVE_RISE: Final =   (1000, 300,  300,  200,  10)             # within the fast spans
 EXTREME: Final =      (1800, 1000, 1000, 500,  35)             # a level

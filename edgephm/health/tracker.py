@@ -3,7 +3,7 @@
 from typing import Final, get_args
 
 import msgspec
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
@@ -21,6 +21,10 @@ from edgephm.times import HOUR, spoken
 
 STATE_VERSION: Final = 1
 ASSUMED_INTERVAL: Final = 8 * HOUR  # until it is configured or learned; few monitors are slower
+
+
+class DamagedStateError(InputError):
+    """Saved state that cannot be read, though the history can rebuild most of it."""
 
 
 class _Saved(Struct):
@@ -46,10 +50,13 @@ class Tracker:
         provenance: Provenance,
         saved: bytes | None = None,
     ) -> None:
-        state = _restored(name, saved) if saved else _Saved()
+        try:
+            state = _decoded(name, saved) if saved else _Saved()
+            self._assessor = Assessor(settings, diagnoser, state.knowledge)
+        except (msgspec.DecodeError, ValueError) as error:
+            raise DamagedStateError(f"the alarm state of {name} is damaged ({error}); restore a backup") from None
         self._name, self._settings, self._diagnoser = name, settings, diagnoser
         self._panel = Panel(name, provenance, state.panel)
-        self._assessor = Assessor(settings, diagnoser, state.knowledge)
         self._marks = state.marks
         self._explained_silence = 0.0  # by a link that was down
 
@@ -149,29 +156,21 @@ class Tracker:
     def _relearn(self, relearn: Relearn) -> list[Event]:
         assessor = Assessor(self._settings, self._diagnoser, Knowledge())
         latest: dict[tuple[Kind, Source], Finding] = {}
+        any_reading = False
         for item in in_turn(relearn.readings, self._marks):
+            any_reading |= isinstance(item, list) and bool(item)
             findings = assessor.rebaseline(item) if isinstance(item, Mark) else assessor.assess(item)
             latest |= {(finding.kind, finding.source): finding for finding in findings}
-        if assessor.prognosis() is None:  # an empty history is missing data, which clears nothing
+        if not any_reading:  # an empty history is missing data, which clears nothing
             return []
         self._assessor = assessor
-        unfounded = "The history, judged afresh, shows no cause for this alarm."
-        for kind, life in self._panel.state.lives.items():
-            for source in life.causes.keys() - {"gateway"}:
-                latest.setdefault((kind, source), Finding(relearn.time, kind, source, None, unfounded))
-        # Gravest first, so that an alarm never clears only to be raised again by its other source.
-        ordered = sorted(latest.values(), key=lambda finding: (-finding.rank, finding.kind, finding.source))
-        present = (structs.replace(finding, time=relearn.time, worse=False) for finding in ordered)
-        return [event for finding in present for event in self._panel.take(finding)]
+        return self._panel.reconcile(latest.values(), relearn.time)
 
 
-def _restored(name: str, saved: bytes) -> _Saved:
-    try:
-        if (version := msgspec.msgpack.decode(saved, type=_Versioned).version) != STATE_VERSION:
-            raise InputError(f"the alarm state of {name} has format {version}; it needs a newer edgephm")
-        return msgspec.msgpack.decode(saved, type=_Saved)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"the alarm state of {name} is damaged ({error}); restore a backup") from None
+def _decoded(name: str, saved: bytes) -> _Saved:
+    if (version := msgspec.msgpack.decode(saved, type=_Versioned).version) != STATE_VERSION:
+        raise InputError(f"the alarm state of {name} has format {version}; it needs a newer edgephm")
+    return msgspec.msgpack.decode(saved, type=_Saved)
 
 
 def _link_finding(link: Link) -> Finding:
