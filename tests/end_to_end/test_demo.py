@@ -81,7 +81,7 @@ def test_without_its_extra_the_demo_says_what_to_install(start):
     hidden = "import sys; sys.modules['amqtt'] = None; from edgephm.cli.main import main; main()"
     demo = start(sys.executable, "-c", hidden, "demo")
     assert demo.process.wait(200) == 2
-    assert "pip install 'edgephm[demo]'" in demo.stderr
+    assert "pip install '.[demo]'" in demo.stderr
 
 
 def test_the_whole_story_is_told_as_the_demo_promises():

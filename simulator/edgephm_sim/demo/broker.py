@@ -12,7 +12,7 @@ async def embedded_broker(host: str, port: int) -> AsyncIterator[None]:
     try:
         from amqtt.broker import Broker
     except ImportError:
-        raise InputError("the demo's broker is not installed; add it with: pip install 'edgephm[demo]'") from None
+        raise InputError("the demo's broker is not installed; in the checkout, run: pip install '.[demo]'") from None
     for chatty in ("amqtt", "transitions"):
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
     listeners = {"default": {"type": "tcp", "bind": f"{host}:{port}"}}  # its default is every interface
