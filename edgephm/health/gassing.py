@@ -29,7 +29,7 @@ from edgephm.health.memory import (
 from edgephm.health.rises import CREEP_SHARE
 from edgephm.health.sudden import can_confirm, is_sudden, leap_holds
 from edgephm.health.thresholds import Thresholds
-from edgephm.reading import C2H2, C2H4
+from edgephm.reading import C2H2, C2H4, FAULTS
 from edgephm.times import DAY
 
 _RESOLVED: Final = 4.0  # the score at which the mix of a rise is clear of the noise
@@ -46,6 +46,7 @@ _PACE_SCORE: Final = 1.5
 _PACE_SETTLES: Final = 2 * DAY  # the first figure comes from a span that the fault has not yet filled
 _PACE_MEMORY: Final = 30 * DAY
 _TOLD_OF: Final = 0.6  # least rises of acetylene in an announcement, after which it is not new
+_PARTIAL_DISCHARGE: Final = 1 + FAULTS.index("PD")
 _DOUBLE: Final = 1.9
 _MIX_SHIFT: Final = 0.1
 _SHIFT_READINGS: Final = 2
@@ -230,7 +231,8 @@ def _worsening(memory: Memory, thresholds: Thresholds, scratch: Scratch, pace: f
         rise = scratch.rises[index]
         if not episode.ethylene and _crept(thresholds, scratch, rise, C2H4) >= 1:
             episode.ethylene = True
-            worse = FIRST_ETHYLENE if episode.severity == ADVISORY and not worse else worse
+            if not worse and (episode.severity == ADVISORY or episode.fault == _PARTIAL_DISCHARGE):
+                worse = FIRST_ETHYLENE
         if not episode.acetylene and _crept(thresholds, scratch, rise, C2H2) >= 1:
             episode.acetylene = True
             worse = FIRST_ACETYLENE

@@ -150,7 +150,7 @@ class Monitor:
         before = FAULTS[episode.fault - 1] if episode.fault else None
         provisional = episode.named_strength < _NAMEABLE
         if provisional and _is_a_guess(naming):
-            naming = Naming(None, reason="There is too little new gas yet to name the fault.")
+            naming = Naming(None, reason="The new gas does not yet point clearly to one fault.")
         fault = _steady_name(before, naming, eager=announcing or self._scratch[0].clearer)
         if fault == before and not announcing:
             return

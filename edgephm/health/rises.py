@@ -22,7 +22,7 @@ from edgephm.health.memory import (
 )
 from edgephm.health.rebound import returning_share
 from edgephm.health.thresholds import Thresholds
-from edgephm.reading import C2H2, C2H6, CH4, CO, CO2
+from edgephm.reading import C2H6, CH4, CO, CO2
 from edgephm.times import DAY
 
 WARM_UP: Final = 2 * DAY
@@ -35,6 +35,8 @@ _STRETCHED: Final = 2.2  # by a gap: a longer span then has the better idea of w
 _JUMP_BASE: Final = 3  # readings
 _BEFORE_A_DIP: Final = (4 * DAY, 2 * DAY)  # recovering to the level between these times before the start is no rise
 _GASES_TO_SHOW_WARM_UP: Final = 4
+_REBOUND_LEEWAY: Final = (2.0, 1.0, 1.0, 0.5, 0.0, 1.0, 1.0)  # least rises; hydrogen comes back quickest
+_GAIN_SLACK: Final = 1.3  # for the noise in the fault gases that bear a gain out
 _MOST_GAIN: Final = 0.5
 _LEAST_SHARE: Final = 0.06  # of its level, that a gas must gain
 _LEAST_RISE_SPAN: Final = 6 * DAY  # beyond this, the least rise grows with the span
@@ -45,8 +47,8 @@ _NOISE_UNSURE_FOR: Final = 6  # readings
 _CORRELATED: Final = SPANS.index(2 * DAY)  # wander up to this span is noise; beyond, it may be a slow fault
 _IN_THE_MIX: Final = 0.3  # of a gas's threshold
 _LIKELY_EXPLAINED: Final = 0.4  # of the most that could be
-_WANDER_MEMORY: Final = 45 * DAY  # of falling
-_WANDER_OUTLIER: Final = 0.7  # of a gas's threshold
+_WANDER_MEMORY: Final = 30 * DAY  # of falling
+_WANDER_OUTLIER: Final = 0.6  # of a gas's threshold
 _UNLEARNED: Final = 2.0  # times the least rise, until a span has seen a daily cycle
 _FIRST_WANDER: Final = 2.5  # noises, assumed at first and less and less while it is being learned
 _LEARNING: Final = 5 * DAY
@@ -157,7 +159,7 @@ def _discount(memory: Memory, thresholds: Thresholds, rise: Rise, time: float, g
             allowed = gain * (start if start > 0 else least)
         missing = memory.rebound.ceiling[gas] - start
         if returning > 0 and missing > 0:
-            leeway = 0.0 if gas == C2H2 else least
+            leeway = _REBOUND_LEEWAY[gas] * least
             allowed = max(allowed, min(max(returning * missing, gain * start) + leeway, missing))
             if gas < KEY and allowed < rise.total[gas] < missing + allowed:
                 rise.doubt = MAY_BE_REBOUND
@@ -184,7 +186,7 @@ def _common_gain(thresholds: Thresholds, rise: Rise) -> float:
                 lead = gas
     if lead < 0 or starts - rise.start[lead] < 1:
         return gain
-    return min(gain, 2 * max(totals - rise.total[lead], 0.0) / (starts - rise.start[lead]))
+    return min(gain, _GAIN_SLACK * max(totals - rise.total[lead], 0.0) / (starts - rise.start[lead]))
 
 
 @inner
@@ -270,7 +272,8 @@ def learn_wander(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> No
             if wander.learned_for == 0:
                 least = thresholds.least[gas] / _WANDERS
                 wander.variance[gas] = max(least**2, memory.wander[max(place - 1, 0)].variance[gas])
-            if rise.total[gas] <= 0 and not degassed and memory.channels[gas].trouble == SOUND:
+            a_drop = -rise.total[gas] > needed and wander.learned_for > _LEARNING  # a dip, or a recalibration
+            if rise.total[gas] <= 0 and not (a_drop or degassed) and memory.channels[gas].trouble == SOUND:
                 fall = min(-rise.total[gas], _WANDER_OUTLIER * needed)
                 wander.variance[gas] += weight * (fall**2 - wander.variance[gas])
         wander.learned_for += elapsed

@@ -1,4 +1,4 @@
-"""The short form of benchmarks/alarms.py."""
+"""The goals of benchmarks/alarms.py, with one seed."""
 
 from datetime import UTC, datetime
 
@@ -36,7 +36,7 @@ def test_steadily_rising_co_is_paper_and_no_gassing(logs):
 
 
 def test_faults_laid_over_the_logs_are_found_early_named_and_forecast(logs, shared_data):
-    onsets = draw_onsets(logs, shared_data / "cases.csv", count=150, seed=1)
+    onsets = draw_onsets(logs, shared_data / "cases.csv", count=300, seed=1)
     assert [str(figure) for figure in (*detection(onsets), *creeping(onsets)) if not figure.is_met] == []
 
 

@@ -180,9 +180,8 @@ def test_a_fault_that_goes_on_after_a_rebaseline_is_raised_again(work):
 
 
 def test_a_rebaseline_excuses_the_rebound_of_a_degassing_too_mild_to_notice():
-    base = HEALTHY | {"h2": 85, "c2h4": 90}
-    history = series(60, lambda day: {"c2h4": 0 if day < 20 else -30 + 18 * (1 - 0.96 ** (day - 20))}, base=base)
+    history = series(100, lambda day: {"c2h4": 60 if day < 20 else 35 + 16 * (1 - 0.96 ** (day - 20))})
     unmarked, marked = tracker(), tracker()
-    marked.step(action("rebaseline", 60, reason="degassed", at=20))
-    assert course(_relearn(unmarked, history, 60))
-    assert _relearn(marked, history, 60) == []
+    marked.step(action("rebaseline", 100, reason="degassed", at=20))
+    assert course(_relearn(unmarked, history, 100))
+    assert _relearn(marked, history, 100) == []
