@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import re
@@ -23,7 +24,8 @@ def temporary(tmp_path):
 
 def daemon_of(demo):
     def found():
-        return [child for child in psutil.Process(demo.process.pid).children() if "run" in child.cmdline()]
+        with contextlib.suppress(psutil.NoSuchProcess):  # its other child soon ends
+            return [child for child in psutil.Process(demo.process.pid).children() if "run" in child.cmdline()]
 
     return demo.wait_for(found, "its daemon")[0]
 

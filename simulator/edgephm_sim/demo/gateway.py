@@ -9,7 +9,9 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from edgephm.errors import InputError
+from edgephm.reading import KEY_GASES
 
+_NOT_INHERITED = ("EDGEPHM_", "WATCHDOG_", "NOTIFY_SOCKET")
 _STOP_PATIENCE = 5.0
 _LOG_LINES_SHOWN = 15
 
@@ -27,23 +29,30 @@ class Gateway:
 
 @contextlib.asynccontextmanager
 async def running_gateway(config: Path) -> AsyncIterator[Gateway]:
-    # A real installation's variables would send simulated readings to its store, and simulated alarms to its people.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("EDGEPHM_", "WATCHDOG_", "NOTIFY_SOCKET"))
-    }
     log = config.with_name("daemon.log")
+    # On a first start the daemon compiles the detector and then the networks. A diagnosis made meanwhile, on another
+    # core, leaves the networks in the cache for it.
+    async with (
+        _edgephm(["run", "-c", str(config)], log) as daemon,
+        _edgephm(["diagnose", *(f"--{gas}=100" for gas in KEY_GASES)], Path(os.devnull)),
+    ):
+        yield Gateway(daemon, log)
+
+
+@contextlib.asynccontextmanager
+async def _edgephm(arguments: list[str], log: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+    # A real installation's variables would send simulated readings to its store, and simulated alarms to its people.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
     with log.open("wb") as output:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "edgephm", "run", "-c", config),
+            *(sys.executable, "-m", "edgephm", *arguments),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             env=environment,
         )
     try:
-        yield Gateway(process, log)
+        yield process
     finally:
         await _stop(process)
 
