@@ -62,8 +62,10 @@ class Host:
     def run(self, *command: str | Path, as_service: bool = False) -> None:
         account = self.account if as_service else None
         environment = {key: value for key, value in os.environ.items() if not key.startswith(("EDGEPHM_", "PYTHON"))}
+        environment.setdefault("XDG_CONFIG_HOME", str(Path.home() / ".config"))  # pip's settings
+        environment |= {"HOME": str(self.scratch), "TMPDIR": str(self.scratch)}
         # Root never loads compiled code from a folder that the service can write.
-        environment |= {"TMPDIR": str(self.scratch), "NUMBA_CACHE_DIR": str(self.cache if as_service else self.scratch)}
+        environment["NUMBA_CACHE_DIR"] = str(self.cache if as_service else self.scratch)
         if self.root != Path("/"):
             environment["EDGEPHM_STATE_DIR"] = str(self.state)
         try:

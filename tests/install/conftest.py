@@ -10,6 +10,14 @@ import pytest
 from tests.install.installing import UNPRIVILEGED
 
 
+@pytest.fixture(autouse=True)
+def _no_flush(tmp_path_factory, monkeypatch):
+    """The installer flushes its whole file system, which here would wait for every other test's writes."""
+    (folder := tmp_path_factory.mktemp("programs")).joinpath("sync").write_text("#!/bin/sh\n")
+    folder.joinpath("sync").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+
 @pytest.fixture
 def open_folder():
     """A folder that every user may enter, unlike pytest's own."""

@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
@@ -15,6 +17,7 @@ from numba.core.caching import _CacheLocator
 from tests.support.command import edgephm
 from tests.support.daemon import Daemon
 from tests.support.modbus import monitor_toml, simulated
+from tests.support.ports import free_port
 from tests.support.waiting import wait_for
 
 SOURCE = Path(__file__).parents[2]
@@ -64,8 +67,9 @@ def poll_without_privilege(command, folder, broker, cache=""):
     """Run an installed daemon as systemd would, but with no home, and see it diagnose a monitor on a serial line."""
     seen = broker.client("edgephm/#")
     homeless = {"HOME": "/nonexistent", "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": str(cache), "WATCHDOG_USEC": "1000000"}
+    page = f"127.0.0.1:{free_port()}"
     with SimulatedLine(f"rtu://{folder}/monitor", [simulated(values=ARCING)]) as line:
-        toml = f'{broker.toml()}[web]\nlisten = "127.0.0.1:0"\n{monitor_toml(line.url, poll=0.1, parity="none")}'
+        toml = f'{broker.toml()}[web]\nlisten = "{page}"\n{monitor_toml(line.url, poll=0.1, parity="none")}'
         daemon = Daemon(folder, toml, env=homeless, command=[command], cwd="/", **UNPRIVILEGED)
         daemon.state_dir.mkdir()
         hand_over(daemon.state_dir, folder / "monitor")
@@ -73,6 +77,9 @@ def poll_without_privilege(command, folder, broker, cache=""):
             daemon.start()
             reading = seen.wait_for("T1/reading")
             assert (reading["fault"], reading["gases"]["c2h2"]) == ("D2", pytest.approx(380))
+            with closing(HTTPConnection(page)) as browser:
+                browser.request("GET", "/?transformer=T1")
+                assert b"<svg" in browser.getresponse().read()
             process = psutil.Process(daemon.process.pid)
             assert process.uids().effective != 0
             assert any("llvmlite" in mapped.path for mapped in process.memory_maps())

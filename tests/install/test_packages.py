@@ -39,7 +39,7 @@ def test_field_fault_13_the_highest_versions_install_offline_from_the_bundle_and
     [installer] = open_folder.glob("*/deploy/install.py")
     root, home = open_folder / "root", open_folder / "home"
     home.mkdir()
-    bare = {"PATH": os.defpath, "HOME": str(home), "TMPDIR": str(home), "PIP_INDEX_URL": f"file://{home}"}
+    bare = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(home), "PIP_INDEX_URL": f"file://{home}"}
     run(public_python, installer, "--root", root, env=bare | {"NUMBA_DISABLE_JIT": "1"}, umask=0o077)
     assert not files_in(home)
 
