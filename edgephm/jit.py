@@ -25,6 +25,8 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _PACKAGE_PARENT = Path(__file__).parent.parent
 _FROM_IMPORT = re.compile(r"^from (edgephm[\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
 
+_dispatchers: list[Any] = []
+
 log = logging.getLogger(__name__)
 
 
@@ -39,9 +41,15 @@ def kernel(**options: Any) -> Callable[[_F], _F]:
         dispatcher = numba.njit(**{"cache": folder is not None, "error_model": "numpy", **options})(function)
         if not numba.config.DISABLE_JIT:
             _survive_bad_cache(dispatcher)
+            _dispatchers.append(dispatcher)
         return cast(_F, dispatcher)
 
     return decorate
+
+
+def newly_cached() -> bool:
+    """Whether this process has compiled a kernel that the next one will find in the cache."""
+    return any(dispatcher.stats.cache_misses and dispatcher.stats.cache_path for dispatcher in _dispatchers)
 
 
 def _survive_bad_cache(dispatcher: Any) -> None:

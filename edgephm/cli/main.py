@@ -72,9 +72,10 @@ def _travel_light(command: str | None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and long files make objects by the million, and hardly a cycle among them.
     gc.set_threshold(50_000)
-    if command not in COMMANDS["Fit models"]:
-        # Numba imports SciPy wherever that is installed, for linear algebra that no kernel uses. None blocks an import.
-        sys.modules.setdefault("scipy", cast(ModuleType, None))
+    # Numba imports these wherever an extra has installed them, for features that no kernel uses. None blocks an import.
+    if command not in (*COMMANDS["Fit models"], "demo"):
+        for unused in ("scipy", "yaml", "cffi"):
+            sys.modules.setdefault(unused, cast(ModuleType, None))
 
 
 def main() -> None:

@@ -22,6 +22,7 @@ from edgephm.daemon.transformer import Transformer
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
 from edgephm.health.inputs import Condition, Input, Link, Relearn, Tick
+from edgephm.health.tracker import DamagedStateError, Tracker
 from edgephm.reading import WATER, Reading
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event
 from edgephm.store.database import is_damage
@@ -64,7 +65,7 @@ class Core:
             name: self._revive(entry, diagnosers[name], former.get(entry.id)) for name, entry in entries.items()
         }
         for entry in removed:
-            alarms = tracker_for(settings, entry.name, diagnosers[GATEWAY], saved=entry.state).alarms()
+            alarms = self._tracker_of(entry, diagnosers[GATEWAY]).alarms()
             if active := [alarm.alarm for alarm in alarms if alarm.active and alarm.alarm in TRANSFORMER_KINDS]:
                 self.add_notice(
                     f"{entry.name} is no longer watched, though its {' and '.join(active)} alarm was active. "
@@ -75,12 +76,22 @@ class Core:
         self.commit()
         for transformer in self.transformers.values():
             self._recall_latest(transformer)
+            if transformer.latest and transformer.entry.state is None:  # damaged, or an import that was cut short
+                self._relearn(transformer)
 
     def _revive(self, entry: Entry, diagnoser: Diagnoser, former: Transformer | None) -> Transformer:
-        tracker = tracker_for(self.settings, entry.name, diagnoser, self._epoch, entry.state)
+        tracker = self._tracker_of(entry, diagnoser)
         if former:
             return dataclasses.replace(former, diagnoser=diagnoser, tracker=tracker, alarms=tracker.alarms())
         return Transformer(entry, diagnoser, tracker, Timekeeper(self.clock), tracker.alarms())
+
+    def _tracker_of(self, entry: Entry, diagnoser: Diagnoser) -> Tracker:
+        try:
+            return tracker_for(self.settings, entry.name, diagnoser, self._epoch, entry.state)
+        except DamagedStateError:
+            self.add_notice(f"The alarm state of {entry.name} was damaged: acknowledgements and shelves are lost.")
+            entry.state = None
+            return tracker_for(self.settings, entry.name, diagnoser, self._epoch)
 
     def _recall_latest(self, transformer: Transformer) -> None:
         until = transformer.tracker.last_time or self.clock.horizon()

@@ -1,7 +1,6 @@
 """The daemon's life: start, tick, reload, stop, and proving to systemd that it is making progress."""
 
 import asyncio
-import gc
 import logging
 import signal
 import sqlite3
@@ -15,6 +14,7 @@ from edgephm.daemon import problems
 from edgephm.daemon.control import ControlServer
 from edgephm.daemon.core import Core
 from edgephm.daemon.logs import SummarisingHandler, start_logging
+from edgephm.daemon.memory import settle_after_warm_up
 from edgephm.daemon.notify import notify, watchdog_timeout
 from edgephm.daemon.opening import open_core
 from edgephm.daemon.plan import Plan
@@ -41,7 +41,7 @@ def run(config: Path | None) -> None:
     plan = Plan(load_settings(config))
     with locked(plan.settings.state_dir):
         warm_up(plan.diagnosers[GATEWAY])
-        gc.freeze()  # or each full collection would pause for all of Numba's objects
+        settle_after_warm_up()
         damaged = False
         while True:
             try:

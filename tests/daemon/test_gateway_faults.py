@@ -1,7 +1,9 @@
 """The gateway's own failures: clock, disk, caches, threads."""
 
+import contextlib
 import os
 import resource
+import sqlite3
 import subprocess
 import sys
 
@@ -193,3 +195,13 @@ def test_field_fault_29_without_numba_the_diagnoses_and_alarms_are_the_same(star
     assert essence(site.seen.records("T1/reading"), *keys) == essence(records("diagnose", tmp_path / "log.csv"), *keys)
     keys = ("time", "alarm", "event", "severity", "fault", "message")
     assert essence(site.seen.records("T1/event"), *keys) == essence(records("replay", tmp_path / "log.csv"), *keys)
+
+
+def test_a_damaged_alarm_state_is_learned_again_from_the_history(site):
+    site.raise_arcing()
+    site.daemon.stop()
+    with contextlib.closing(sqlite3.connect(site.daemon.state_dir / DATABASE)) as database, database:
+        database.execute("UPDATE transformers SET state = x'c1' WHERE name = 'T1'")
+    site.daemon.start()
+    assert site.alarm("gassing")["active"]
+    assert "alarm state of T1 was damaged" in site.alarm("system", "gateway")["message"]

@@ -109,7 +109,7 @@ def draw_trends(
         ticks=[(across.at(time), label) for time, label in time_ticks(start, across.full).items()],
         marks=_marks(events, across),
         charts=charts,
-        condensed=np.count_nonzero(~lab).item() > 2 * _COLUMNS,
+        condensed=int(np.count_nonzero(~lab)) > 2 * _COLUMNS,
     )
 
 
