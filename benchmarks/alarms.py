@@ -14,13 +14,13 @@ from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
+from edgephm_sim.replay import replay_fleet
 
 from benchmarks.alarms_trials import FAMILIES, LONG_GAP, Forecast, Log, Onset, Trial, draw_onsets
 from edgephm.config.settings import Settings
 from edgephm.records.event import DATA_KINDS, TRANSFORMER_KINDS, Event
 from edgephm.sources.files import read_log
 from edgephm.times import YEAR
-from edgephm_sim.replay import replay_fleet
 
 MONITOR_LOGS = ("monitor-d.csv", "monitor-u5a.csv")
 _FAST, _MEDIUM, _SLOW = 100.0, 10.0, 2.0  # ppm a day

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from edgephm_sim.series import Floats, Series
 
 from edgephm.config.asset import Asset
 from edgephm.diagnosis.limits import LIMITED_GASES, limits_for
-from edgephm_sim.series import Floats, Series
 
 _NO_JUMP = 0.75  # a reading alarms at once if the one before was at least this much of it
 _READINGS_TO_CLEAR = 20

@@ -7,6 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from edgephm_sim.oil import Source
+from edgephm_sim.scenario import Scenario
+from edgephm_sim.series import Series
 
 from benchmarks.alarms_baseline import fixed_limit_alarms
 from edgephm.config.settings import Settings
@@ -19,9 +22,6 @@ from edgephm.records.event import TRANSFORMER_KINDS, Event
 from edgephm.records.prognosis import NextLimit
 from edgephm.sources.files import read_cases, read_log
 from edgephm.times import DAY, HOUR
-from edgephm_sim.oil import Source
-from edgephm_sim.scenario import Scenario
-from edgephm_sim.series import Series
 
 FAMILIES = ("PD", "D", "T")
 FOLLOWED_FOR = 90 * DAY

@@ -13,8 +13,9 @@ from edgephm.health.layout import Array
 from edgephm.health.levels import judge_levels
 from edgephm.health.memory import NO_WORSE, SOUND, TRACKED, Memory, Scratch
 from edgephm.health.rebound import notice_degassing
-from edgephm.health.rises import learn_wander, measure_latest, measure_spans
+from edgephm.health.rises import measure_latest, measure_spans
 from edgephm.health.screening import judge_sensor, learn_noise, screen
+from edgephm.health.significance import learn_wander
 from edgephm.health.sudden import notice_step
 from edgephm.health.thresholds import Thresholds
 from edgephm.jit import kernel

@@ -26,7 +26,7 @@ from edgephm.health.memory import (
     Rise,
     Scratch,
 )
-from edgephm.health.rises import CREEP_SHARE
+from edgephm.health.significance import creep_limit
 from edgephm.health.sudden import can_confirm, is_sudden, leap_holds
 from edgephm.health.thresholds import Thresholds
 from edgephm.reading import C2H2, C2H4, FAULTS
@@ -86,7 +86,7 @@ def _grade(thresholds: Thresholds, scratch: Scratch) -> tuple[int, int]:
         if index < FAST and rise.score >= 1:
             grade = max(grade, WARNING)
             for gas in range(KEY):
-                if rise.new[gas] >= max(thresholds.grave[gas], CREEP_SHARE * rise.start[gas]):
+                if rise.mix[gas] > 0 and rise.new[gas] >= thresholds.grave[gas]:
                     return CRITICAL, index
         if rise.creep >= 1:
             grade = max(grade, ADVISORY)
@@ -102,7 +102,7 @@ def _crept(thresholds: Thresholds, scratch: Scratch, rise: Rise, gas: int) -> fl
     """Return one gas's part in a significant rise, in creep limits."""
     if not (rise.measured and rise.mix[gas] > 0 and _strength(rise) >= 1):
         return 0.0
-    return rise.new[gas] / max(thresholds.columns[scratch.column].creep[gas], CREEP_SHARE * rise.start[gas])
+    return rise.new[gas] / creep_limit(thresholds, scratch.column, gas, rise.start[gas])
 
 
 @inner
@@ -126,7 +126,7 @@ def _follow(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: int
         _open(memory, rise)
     pace = _present_pace(thresholds, scratch)
     worse = _worsening(memory, thresholds, scratch, pace)
-    if grade > episode.severity or worse:
+    if grade > episode.severity or (grade and worse):
         _announce(memory, thresholds, scratch, max(grade, episode.severity), rise, worse)
         episode.pace = max(episode.pace, pace)
         return
@@ -249,9 +249,7 @@ def _check_mix(episode: Episode, scratch: Scratch) -> None:
             overlap += math.sqrt(episode.rise.mix[gas] * episode.named[gas])
     shifted = overlap < (1 - _MIX_SHIFT**2 / 2) * math.sqrt(now * then)
     episode.shifted = episode.shifted + 1 if shifted else 0
-    scratch.clearer = episode.named_strength < _RESOLVED and _strength(episode.rise) >= min(
-        2 * episode.named_strength, _RESOLVED
-    )
+    scratch.clearer = episode.named_strength < min(2 * episode.named_strength, _RESOLVED) <= _strength(episode.rise)
     if episode.shifted >= _SHIFT_READINGS or scratch.clearer:
         _note_named(episode)
         scratch.news |= RENAME
@@ -283,7 +281,7 @@ def _wind_down(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: 
     back = grade == NONE
     for gas in range(KEY):
         channel = memory.channels[gas]
-        advance = _ADVANCE * max(thresholds.columns[scratch.column].creep[gas], CREEP_SHARE * episode.peak[gas])
+        advance = _ADVANCE * creep_limit(thresholds, scratch.column, gas, episode.peak[gas])
         if channel.level > episode.peak[gas] + max(advance, _ADVANCE_NOISES * channel.noise):
             episode.peak[gas], episode.quiet_for = channel.level, 0.0
         remaining = channel.level - episode.baseline[gas]

@@ -2,8 +2,6 @@
 
 from typing import Final
 
-import numpy as np
-
 from edgephm.health.finding import ADVISORY, CRITICAL, NONE, WARNING
 from edgephm.health.inner import inner
 from edgephm.health.memory import (
@@ -53,7 +51,7 @@ def judge_levels(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> No
         channel = memory.channels[index]
         if not scratch.usable[index] or (channel.trouble != SOUND and channel.standing):
             continue
-        confirmed, latest = np.float64(min(channel.latest, channel.previous)), channel.latest
+        confirmed, latest = min(channel.latest, channel.previous), channel.latest
         surge = _co_surge(memory, thresholds, scratch) if index == CO else NONE
         grade = max(_grade_level(thresholds, scratch.column, index, confirmed, trend_known), surge)
         holds = max(_grade_level(thresholds, scratch.column, index, latest / _HYSTERESIS, trend_known), surge)

@@ -6,7 +6,7 @@ from typing import Final
 from msgspec import Struct, structs
 
 from edgephm.errors import InputError
-from edgephm.health.finding import NO_ACTION, WARNING, Finding
+from edgephm.health.finding import NO_ACTION, WARNING, Finding, Source
 from edgephm.health.inputs import Provenance
 from edgephm.health.lifecycle import TRANSITIONS, Life, Trigger
 from edgephm.records.event import DATA_KINDS, KINDS, TRANSFORMER_KINDS, Action, Alarm, Change, Event, Kind
@@ -51,7 +51,7 @@ class Panel:
     def reconcile(self, findings: Iterable[Finding], time: float) -> list[Event]:
         """Replace all that readings have said with these findings, announcing only what differs."""
         unfounded = "The history, judged afresh, shows no cause for this alarm."
-        held = {
+        held: dict[tuple[Kind, Source], Finding] = {
             (kind, source): structs.replace(cause, time=time, worse=False)
             for kind, life in self.state.lives.items()
             for source, cause in life.causes.items()

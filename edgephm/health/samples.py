@@ -135,7 +135,7 @@ class Laboratory:
         holds = bool(spell and _holds(spell, last))
         if spell and holds and (spell.sudden or (not (changed or trending) and last.time - previous.time < _RESAMPLE)):
             severity = CRITICAL if spell.sudden else spell.severity
-            return self._report(seen, Spell(severity, spell.baseline, self._mix(spell.baseline, last), sudden=False))
+            return self._report(seen, structs.replace(spell, severity=severity, sudden=False))
         if not changed and not trending:
             self.samples.spell = None
             return Finding(seen.time, "gassing", seen.source, None, "The latest sample shows no further rise.")

@@ -120,6 +120,8 @@ def _take(channel: Channel, thresholds: Thresholds, scratch: Scratch, index: int
     channel.level = max(min(earlier, previous), min(max(earlier, previous), channel.latest))
     if reported < 0:
         channel.detection_limit = -reported
+    elif 0 < reported < channel.detection_limit:
+        channel.detection_limit = 0.0
     channel.unusable, channel.trouble = 0, SOUND
     channel.count += 1
     if first:

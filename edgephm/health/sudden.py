@@ -9,7 +9,7 @@ from edgephm.health.thresholds import Thresholds
 from edgephm.reading import C2H2
 from edgephm.times import DAY
 
-LARGE_SHARE: Final = 0.2  # of a gas's level
+_LARGE_SHARE: Final = 0.2  # of a gas's level
 _LARGE_NOISES: Final = 8.0
 _LARGE_DOUBLES_IN: Final = 30 * DAY  # of a gap, in which ordinary gassing goes unseen
 _MOST_GAP_ALLOWANCE: Final = 2.0
@@ -22,7 +22,7 @@ _ONE_STEP_IN: Final = 30 * DAY
 
 def large_rise(thresholds: Thresholds, gas: int, level: float, span: float) -> float:
     allowance = 0.0 if gas == C2H2 else min(span / _LARGE_DOUBLES_IN, _MOST_GAP_ALLOWANCE)
-    return max(thresholds.large[gas] * (1 + allowance), LARGE_SHARE * level)
+    return max(thresholds.large[gas] * (1 + allowance), _LARGE_SHARE * level)
 
 
 _large_rise = inner(large_rise)
@@ -90,8 +90,6 @@ def notice_step(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> Non
         return
     step.time, jump.score, jump.doubt = memory.time, 0.0, MAY_BE_STEP
     for gas in range(KEY):
-        stepped = jump.mix[gas] > 0
+        channel, stepped = memory.channels[gas], jump.mix[gas] > 0
         step.start[gas] = jump.start[gas] if stepped else 0.0
-        step.height[gas] = (
-            max(memory.channels[gas].latest, memory.channels[gas].previous) - step.start[gas] if stepped else 0.0
-        )
+        step.height[gas] = max(channel.latest, channel.previous) - step.start[gas] if stepped else 0.0

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from edgephm_sim.oil import SIGNATURES
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Asset
@@ -13,7 +14,6 @@ from edgephm.health.tracker import Tracker
 from edgephm.reading import Instrument, Reading, values_of
 from edgephm.records.event import Action
 from edgephm.times import DAY, HOUR, as_datetime
-from edgephm_sim.oil import SIGNATURES
 
 START = 1_767_225_600.0
 HEALTHY = {"h2": 15, "ch4": 8, "c2h6": 6, "c2h4": 5, "c2h2": 0, "co": 220, "co2": 1900, "water": 6}

@@ -1,6 +1,7 @@
 """Faults that must alarm, and look-alikes that must not."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -132,7 +133,7 @@ def test_a_second_fault_during_the_first_alarm_is_named_and_escalated():
 def test_a_name_on_the_border_between_two_faults_does_not_flap():
     events = tracker().step(series(120, ramp("T2", 2, 20), ramp("T3", 0.7, 20), noise=2))
     faults = [event.fault for event in of(events, "gassing")]
-    assert sum(a != b for a, b in zip(faults, faults[1:], strict=False)) <= 3
+    assert sum(a != b for a, b in pairwise(faults)) <= 3
 
 
 def _degassed(day):
@@ -146,7 +147,7 @@ def _warming(day):
 LOOK_ALIKES = {
     "lone spikes": lambda base: series(30, burst({"h2": 900}, 10, 10.1), burst({"c2h4": 200}, 20, 20.1), base=base),
     "zero rows": lambda base: (
-        series(20, base=base) + [reading(20, dict.fromkeys(base, 0))] + series(30, start=20.2, base=base)
+        [*series(20, base=base), reading(20, dict.fromkeys(base, 0)), *series(30, start=20.2, base=base)]
     ),
     "degassing": lambda base: series(150, base=base, gain=_degassed),
     "warm-up": lambda base: series(40, base=base, gain=_warming),
@@ -194,6 +195,10 @@ def test_values_that_flicker_around_a_detection_limit_are_no_rise():
         for count in range(200)
     ]
     assert of(tracker().step(readings), "gassing") == []
+
+
+def test_a_detection_limit_given_once_does_not_blind_a_gas():
+    assert loud(tracker().step([reading(0, c2h4=-5000.0), *series(25, ramp("T3", 10, 20), start=1)]))[0].fault == "T3"
 
 
 def test_a_tap_changer_that_shares_the_oil_may_make_some_acetylene():

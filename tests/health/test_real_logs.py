@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 
 import pytest
+from edgephm_sim.replay import replay_fleet
 
 from benchmarks.alarms import MONITOR_LOGS, creeping, detection, nuisance
 from benchmarks.alarms_trials import Log, draw_onsets
 from edgephm.config.settings import Settings
 from edgephm.sources.files import read_log
-from edgephm_sim.replay import replay_fleet
 from tests.health.rig import loud, of
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -18,7 +19,7 @@ from edgephm.health.layout import Record
 from edgephm.health.replay import replay
 from edgephm.reading import FAULTS, QUANTITIES, Reading
 from edgephm.times import DAY, HOUR
-from tests.health.rig import HEALTHY, START, action, alarm, burst, course, loud, made, ramp, reading, series, tracker
+from tests.health.rig import START, action, alarm, burst, course, loud, made, ramp, reading, series, tracker
 
 _days = st.floats(0, 30)
 _additions = st.one_of(
@@ -44,7 +45,7 @@ _ODDITIES = [{"origin": "lab"}, {"doubtful_time": True, "time": 5.0}, {"values":
 def test_stopping_and_restarting_at_any_reading_gives_the_same_events(readings, stops):
     whole, restarted, events = tracker(), tracker(), []
     cuts = sorted({0, len(readings), *stops})
-    for first, end in zip(cuts, cuts[1:], strict=False):
+    for first, end in pairwise(cuts):
         restarted = tracker(restarted.save())
         events += replay(restarted, readings[first:end])
     assert events == list(replay(whole, readings))
