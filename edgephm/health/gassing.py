@@ -13,6 +13,7 @@ from edgephm.health.memory import (
     FIRST_ETHYLENE,
     GASSING,
     JUMP,
+    JUMPED_AGAIN,
     KEY,
     MAY_BE_STEP,
     NO_WORSE,
@@ -32,6 +33,7 @@ from edgephm.health.thresholds import Thresholds
 from edgephm.reading import C2H2, C2H4, FAULTS
 from edgephm.times import DAY
 
+NAMEABLE: Final = 2.0  # the score under which a name is provisional
 _RESOLVED: Final = 4.0  # the score at which the mix of a rise is clear of the noise
 _QUIET_TO_CLEAR: Final = 30 * DAY
 
@@ -49,7 +51,7 @@ _TOLD_OF: Final = 0.6  # least rises of acetylene in an announcement, after whic
 _PARTIAL_DISCHARGE: Final = 1 + FAULTS.index("PD")
 _DOUBLE: Final = 1.9
 _MIX_SHIFT: Final = 0.1
-_SHIFT_READINGS: Final = 2
+_SHIFT_READINGS, _SLOW_SHIFT_READINGS = 2, 30  # slow spans take turns at being clearest
 
 
 @inlined
@@ -146,7 +148,7 @@ def _describes_better(memory: Memory, rise: Rise) -> bool:
             return False
     if rise.place >= FAST > present.place and memory.time - (present.since + present.span) < _QUIET_TO_CLEAR:
         return False
-    return _strength(rise) >= min(_strength(present), _RESOLVED if rise.place < FAST else 1.0)
+    return _strength(rise) >= min(_strength(present), _RESOLVED if rise.place < FAST else NAMEABLE)
 
 
 @inner
@@ -183,16 +185,20 @@ def _leap(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     """Alarm on the latest reading alone, unless people already know of gassing as bad."""
     episode, leap = memory.episode, scratch.leap
     acetylene = _crept(thresholds, scratch, leap, C2H2) >= 1
-    first_acetylene = acetylene and not (episode.severity and episode.acetylene)
-    settled = memory.time - episode.announced_at >= _PACE_SETTLES
-    doubled = settled and _pace(thresholds, leap) >= _DOUBLE * episode.pace
-    if episode.severity == CRITICAL and not (first_acetylene or doubled):
+    worse = NO_WORSE
+    if acetylene and not episode.acetylene:
+        worse = FIRST_ACETYLENE
+    elif episode.quiet_for >= _PACE_SETTLES:
+        worse = JUMPED_AGAIN
+    elif memory.time - episode.announced_at >= _PACE_SETTLES and _pace(thresholds, leap) >= _DOUBLE * episode.pace:
+        worse = DOUBLED
+    if episode.severity == CRITICAL and not worse:
+        episode.milder_for = 0.0
         return
     memory.before_leap = episode
     if not episode.severity:
         _open(memory, leap)
-    if episode.severity < WARNING or first_acetylene or doubled:
-        worse = FIRST_ACETYLENE if first_acetylene else DOUBLED if doubled else NO_WORSE
+    if episode.severity < WARNING or worse:
         _announce(memory, thresholds, scratch, max(episode.severity, WARNING), leap, worse)
     episode.rise, episode.unconfirmed = leap, True
     episode.acetylene = episode.acetylene or acetylene
@@ -248,9 +254,9 @@ def _check_mix(episode: Episode, scratch: Scratch) -> None:
             now, then = now + episode.rise.mix[gas], then + episode.named[gas]
             overlap += math.sqrt(episode.rise.mix[gas] * episode.named[gas])
     shifted = overlap < (1 - _MIX_SHIFT**2 / 2) * math.sqrt(now * then)
-    episode.shifted = episode.shifted + 1 if shifted else 0
+    episode.shifted = episode.shifted + 1 if shifted and _strength(episode.rise) >= NAMEABLE else 0
     scratch.clearer = episode.named_strength < min(2 * episode.named_strength, _RESOLVED) <= _strength(episode.rise)
-    if episode.shifted >= _SHIFT_READINGS or scratch.clearer:
+    if episode.shifted >= (_SHIFT_READINGS if episode.rise.place < FAST else _SLOW_SHIFT_READINGS) or scratch.clearer:
         _note_named(episode)
         scratch.news |= RENAME
 

@@ -77,6 +77,7 @@ class Life(Struct, omit_defaults=True):
     event_id: str | None = None  # of the latest `raised` or `escalated` event
     until: float | None = None
     shelved_rank: int = NONE  # anything graver breaks through the shelf
+    arced: bool = False  # since it was raised
     unheard: Change | None = None  # what people would have been told, had the alarm not been hidden
 
     @property
@@ -102,8 +103,16 @@ class Life(Struct, omit_defaults=True):
             return "clear" if before else None
         # The monitor wins a tie, being the more recent, so two sources never take turns.
         self.shown = max(self.causes.values(), key=lambda cause: (cause.rank, cause.source == "monitor"))
-        trigger = _compare(before, self.shown, worse=finding.worse and finding is self.shown)
+        worse = self._turns_to_arcing(before, self.shown) or (finding.worse and finding is self.shown)
+        trigger = _compare(before, self.shown, worse)
         return "break_through" if self._breaks_through(trigger, self.shown) else trigger
+
+    def _turns_to_arcing(self, before: Finding | None, after: Finding) -> bool:
+        """That is news once. Unnamed gassing with acetylene was already as bad."""
+        known = bool(before) and self.arced
+        arcing = after.kind == "gassing" and after.acetylene and FAMILY.get(after.fault or "", "D") == "D"
+        self.arced = known or arcing
+        return arcing and not known
 
     def _breaks_through(self, trigger: Trigger | None, cause: Finding) -> bool:
         if self.state == "shelved":
@@ -114,11 +123,6 @@ class Life(Struct, omit_defaults=True):
 def _compare(before: Finding | None, after: Finding, worse: bool) -> Trigger | None:
     if before is None:
         return "raise"
-    if after.rank > before.rank or (after.rank == before.rank and (worse or _turned_to_arcing(before, after))):
+    if after.rank > before.rank or (after.rank == before.rank and worse):
         return "escalate"
     return "update" if (after.severity, after.fault) != (before.severity, before.fault) else None
-
-
-def _turned_to_arcing(before: Finding, after: Finding) -> bool:
-    was, now = (FAMILY.get(finding.fault or "") for finding in (before, after))
-    return after.kind == "gassing" and now == "D" and was != "D" and bool(was or not before.acetylene)

@@ -28,7 +28,7 @@ MONTH: Final = SPANS.index(30 * DAY)
 # What is wrong with a channel.
 SOUND, INVALID, ZERO, MISSING, FROZEN = range(5)
 # Why an episode is worse, though its severity may be the same.
-NO_WORSE, DOUBLED, FIRST_ACETYLENE, FIRST_ETHYLENE = range(4)
+NO_WORSE, DOUBLED, FIRST_ACETYLENE, FIRST_ETHYLENE, JUMPED_AGAIN = range(5)
 # Why an episode ended.
 STOPPED, FELL_BACK, NOT_CONFIRMED = range(3)
 # What else a rise could be.

@@ -13,6 +13,7 @@ from edgephm.health import forecast, memory, wording
 from edgephm.health.advance import advance
 from edgephm.health.energy import energy_intensity
 from edgephm.health.finding import ADVISORY, SEVERITIES, Finding
+from edgephm.health.gassing import NAMEABLE
 from edgephm.health.layout import allocate, plain
 from edgephm.health.memory import KEY, TRACKED, Memory, Scratch
 from edgephm.health.rebaseline import Work
@@ -25,13 +26,13 @@ from edgephm.times import DAY, spoken
 Row = tuple[float, ...]  # for `advance`
 
 _RENAME_MARGIN: Final = 0.2  # of probability, by which a new name must beat the present one
-_NAMEABLE: Final = 2.0  # thresholds, under which a name is provisional
 _SURE_OF_FAMILY: Final = 0.75
 _CHECKSUM_BYTES: Final = 4
 _NEAR: Final = 2 * DAY
 _STANDING_NEWS: Final[dict[Kind, int]] = {"level": memory.LEVEL, "paper": memory.PAPER, "moisture": memory.MOISTURE}
 _WORSE: Final = {
     memory.DOUBLED: "Gassing has doubled.",
+    memory.JUMPED_AGAIN: "Gas has jumped again.",
     memory.FIRST_ACETYLENE: "Acetylene has appeared.",
     memory.FIRST_ETHYLENE: "Ethylene is now rising too.",
 }
@@ -148,7 +149,7 @@ class Monitor:
         mix = list(rise.mix)
         naming = self._reporter.diagnoser.name(mix)
         before = FAULTS[episode.fault - 1] if episode.fault else None
-        provisional = episode.named_strength < _NAMEABLE
+        provisional = episode.named_strength < NAMEABLE
         if provisional and _is_a_guess(naming):
             naming = Naming(None, reason="The new gas does not yet point clearly to one fault.")
         fault = _steady_name(before, naming, eager=announcing or self._scratch[0].clearer)

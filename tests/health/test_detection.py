@@ -100,6 +100,12 @@ def test_one_modest_step_is_an_advisory_with_its_doubt_but_bursts_are_a_warning(
     assert "cleared" not in [event.event for event in events]
 
 
+def test_each_new_flashover_annunciates_and_the_alarm_stays_critical():
+    events = of(tracker().step(series(70, *(burst(made("D2", 40), day) for day in (20, 35, 50)))), "gassing")
+    assert [round(day_of(event)) for event in loud(events)] == [20, 20, 35, 50]
+    assert {event.severity for event in events[1:]} == {"critical"}
+
+
 def test_a_steady_fault_annunciates_once_and_a_doubled_rate_again():
     events = of(tracker().step(series(50, ramp("PD", 5, 20), ramp("PD", 10, 40))), "gassing")
     assert course(loud(events)) == [("raised", "warning"), ("escalated", "warning")]
