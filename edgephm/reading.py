@@ -15,7 +15,7 @@ import math
 from collections.abc import Mapping
 from typing import Final, Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 KEY_GASES: Final = ("h2", "ch4", "c2h6", "c2h4", "c2h2")
 GASES: Final = (*KEY_GASES, "co", "co2", "o2", "n2")
@@ -61,6 +61,10 @@ class Reading(Struct, frozen=True, gc=False):
     origin: Origin = "monitor"
     invalid: dict[str, Invalid] | None = None
     doubtful_time: bool = False  # stamped by a clock that was unset or had stepped: no rate may rest on it
+
+    def moved_to(self, time: float, after: float | None) -> "Reading":
+        """Return it at a better time than its own. That is in doubt if it falls before the last reading's."""
+        return structs.replace(self, time=time, doubtful_time=after is not None and time < after)
 
 
 class Instrument(Struct, frozen=True):

@@ -10,6 +10,9 @@ HOUR = 3600.0
 DAY = 86400.0
 YEAR = 365.25 * DAY
 
+# No gateway ran edgephm before 2026, so an earlier time on one comes from a clock that was never set.
+EARLIEST_TRUE_TIME = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
+
 _UNITS = {"s": 1.0, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": YEAR}
 
 

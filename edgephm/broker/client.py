@@ -27,6 +27,11 @@ class Broker:
         self.speaks_mqtt5 = settings.protocol == "5"
         self._password = settings.read_password()
         self._tls = _tls_context(settings) if settings.uses_tls else None
+        certificates = [path.read_bytes() for path in (settings.ca_file, settings.cert_file) if path]
+        self._identity = (settings, self._password, certificates)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Broker) and self._identity == other._identity
 
     def __str__(self) -> str:
         return "{}:{}".format(*self.settings.address)

@@ -80,6 +80,7 @@ class Session:
         self._awaits_room = False
         self._progress = False
         self._failure: str | None = None
+        self._failed_payload: bytes | bytearray | None = None
         self._resumed = False
         self._retry_delay = _FIRST_RETRY
         self._retry: asyncio.TimerHandle | None = None
@@ -167,6 +168,7 @@ class Session:
         """Abandon the connection, and make another soon. The broker then sends again what was not acknowledged."""
         self._unwatch()
         if self.client and (connection := self.client.socket()):
+            self.client.on_socket_close = None  # paho closes again when it is collected, long after
             connection.close()
         self.client, self.ready, self.trouble = None, False, cause
         self.down_since = self.down_since or self._loop.time()
@@ -249,9 +251,17 @@ class Session:
         self.ready, self.trouble, self.down_since, self._retry_delay = True, None, None, _FIRST_RETRY
         self.on_ready(self._resumed)
 
-    def _received(self, _client: Client, _data: object, message: MQTTMessage) -> None:
+    def _received(self, client: Client, _data: object, message: MQTTMessage) -> None:
         self._progress = True
-        self.on_message(message)
+        try:
+            self.on_message(message)
+        except Exception:
+            # It is sent again after the reconnection. If it fails again, it must not block all those behind it.
+            if message.payload != self._failed_payload:
+                self._failed_payload = message.payload
+                raise
+            log.exception("broker %s: giving up a message on %s", self.broker, message.topic)
+            client.ack(message.mid, message.qos)
 
     def _answered(self, _client: Client, _data: object, message_id: int, reason: ReasonCode, _: object) -> None:
         self.on_answer(message_id, str(reason) if reason.is_failure else None)

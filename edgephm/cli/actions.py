@@ -15,7 +15,7 @@ from edgephm.cli.printing import print_records
 from edgephm.daemon.requests import Act
 from edgephm.daemon.writer import open_writer
 from edgephm.errors import InputError
-from edgephm.records.event import GATEWAY, Action, Event, Kind, Severity
+from edgephm.records.event import GATEWAY, Action, ActionName, Event, Kind, Severity
 from edgephm.times import as_datetime, parse_duration, parse_iso
 
 Name = Annotated[str, typer.Argument(metavar="TRANSFORMER", help="A transformer, or `gateway`.", show_default=False)]
@@ -82,7 +82,7 @@ def rebaseline(
     from edgephm.config.loading import load_settings
 
     when = as_datetime(parse_iso(at, load_settings(config).zone)) if at else None
-    name: Literal["undo-rebaseline", "rebaseline"] = "undo-rebaseline" if undo else "rebaseline"
+    name: ActionName = "undo-rebaseline" if undo else "rebaseline"
     _do(Action(action=name, transformer=transformer, by=by, time=_now(), reason=reason, at=when), config, output)
 
 

@@ -4,10 +4,8 @@ import logging
 import time
 from collections.abc import Callable
 
-from edgephm.times import MINUTE, iso, parse_iso
+from edgephm.times import EARLIEST_TRUE_TIME, MINUTE, iso
 
-# No gateway ran edgephm before this, so an earlier time comes from a clock that was never set.
-EARLIEST_TRUE_TIME = parse_iso("2026-01-01")
 _SMALLEST_STEP = MINUTE
 _SKEW_ALLOWED = 15 * MINUTE
 

@@ -49,7 +49,7 @@ class SummarisingHandler(logging.Handler):
                 repeats.last = record
                 return
             repeats.shown.add(text)
-        self._write(record, text)
+        self._write(record, text, {})
 
     def summarise(self, now: float) -> None:
         """Call now and then, to report what was held back and forget what has stopped."""
@@ -61,13 +61,16 @@ class SummarisingHandler(logging.Handler):
                     del self._repeats[key]
                     continue
                 count = f"{repeats.held_back} more like this in {spoken(repeats.quiet)}"
-                self._write(repeats.last, f"{repeats.last.getMessage()} ({count})")
+                summary = {"created": now, "exc_info": None}
+                self._write(repeats.last, f"{repeats.last.getMessage()} ({count})", summary)
                 quiet = min(2 * repeats.quiet, _LONGEST_QUIET)
                 self._repeats[key] = _Repeats(now + quiet, quiet, repeats.shown)
 
-    def _write(self, record: logging.LogRecord, text: str) -> None:
+    def _write(self, record: logging.LogRecord, text: str, changes: dict[str, object]) -> None:
         # A payload's text must not be able to forge a line, or drive a terminal.
-        plain = logging.makeLogRecord(record.__dict__ | {"msg": _CONTROL_CHARACTERS.sub(" ", text), "args": None})
+        plain = logging.makeLogRecord(
+            record.__dict__ | changes | {"msg": _CONTROL_CHARACTERS.sub(" ", text), "args": None}
+        )
         prefix = f"<{_SYSLOG_PRIORITIES.get(record.levelno, 7)}>" if self._journal else ""
         try:
             print("\n".join(prefix + line for line in self.format(plain).splitlines()), file=sys.stderr, flush=True)

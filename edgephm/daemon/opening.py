@@ -35,6 +35,8 @@ def open_core(settings: Settings, diagnosers: dict[str, Diagnoser], damaged: boo
     with contextlib.closing(store):
         core = Core(store, Clock())
         if aside:
-            core.add_notice(f"The store was damaged and history was lost. What is left of it is kept as {aside.name}.")
+            core.problems.notice(
+                f"The store was damaged and history was lost. What is left of it is kept as {aside.name}."
+            )
         core.configure(settings, diagnosers)
         yield core

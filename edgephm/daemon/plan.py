@@ -20,6 +20,15 @@ class Plan:
             from edgephm.sources.modbus.poller import Poller
 
             Poller(self.monitors, {}, lambda _: None)  # checks that the monitors on each bus agree
+        if settings.web:
+            from edgephm.outputs.web.server import load_tls
+
+            settings.web.read_password()
+            load_tls(settings.web)
+
+    def publishes_as(self, other: "Plan") -> bool:
+        """Whether both reach the same broker in the same way, under the same name."""
+        return self.settings.gateway == other.settings.gateway and self.output == other.output
 
     def warnings(self) -> Iterator[str]:
         """What is allowed, but probably not meant."""

@@ -1,10 +1,13 @@
 """What can be wrong with the gateway itself, in the words of its one `system` alarm."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from edgephm.daemon.clock import Clock
 from edgephm.health.inputs import Condition
 from edgephm.records.event import RANK, Severity
+from edgephm.store.store import Store
+
+Cause = Literal["store", "clock", "broker", "topics", "servers", "reload"]
 
 
 class Problem(NamedTuple):
@@ -13,13 +16,53 @@ class Problem(NamedTuple):
     advice: str
 
 
-def as_condition(time: float, problems: Iterable[Problem]) -> Condition:
-    ranked = sorted(problems, key=lambda problem: -RANK[problem.severity])
-    if not ranked:
-        return Condition(time, "system", None, "The gateway is working normally.", "No action is needed.")
-    message = " ".join(problem.message for problem in ranked)
-    advice = " ".join(dict.fromkeys(problem.advice for problem in ranked))
-    return Condition(time, "system", ranked[0].severity, message, advice)
+class Problems:
+    """Some stand while their cause does. Others are over, and stand until an operator acknowledges them."""
+
+    def __init__(self, store: Store) -> None:
+        self.standing: dict[Cause, Problem] = {}
+        self._store = store
+        self._unacknowledged = {message: _notice(message) for message in store.marks("notice")}
+        self._announced: list[Problem] | None = None
+
+    @property
+    def all(self) -> list[Problem]:
+        return [*self.standing.copy().values(), *self._unacknowledged.copy().values()]
+
+    def set(self, cause: Cause, problem: Problem | None) -> None:
+        if problem:
+            self.standing[cause] = problem
+        else:
+            self.standing.pop(cause, None)
+
+    def notice(self, message: str) -> None:
+        self._store.set_mark("notice", message)
+        self._unacknowledged[message] = _notice(message)
+
+    def internal_error(self, name: str) -> None:
+        message = f"An internal error kept {name} from being assessed."
+        self._unacknowledged[message] = Problem("critical", message, "See the log, and report it.")
+
+    def acknowledged(self) -> None:
+        for message in self._unacknowledged:
+            self._store.set_mark("notice", message, present=False)
+        self._unacknowledged.clear()
+
+    def news(self, clock: Clock) -> Condition | None:
+        """What the `system` alarm should now say, if that has changed."""
+        if (present := self.all) == self._announced:
+            return None
+        self._announced = present
+        if not present:
+            return Condition(clock.now(), "system", None, "The gateway is working normally.", "No action is needed.")
+        ranked = sorted(present, key=lambda problem: -RANK[problem.severity])
+        message = " ".join(problem.message for problem in ranked)
+        advice = " ".join(dict.fromkeys(problem.advice for problem in ranked))
+        return Condition(clock.now(), "system", ranked[0].severity, message, advice)
+
+
+def _notice(message: str) -> Problem:
+    return Problem("warning", message, "Acknowledge this alarm once it is understood.")
 
 
 def store_failing(cause: object) -> Problem:
@@ -28,15 +71,6 @@ def store_failing(cause: object) -> Problem:
         f"Nothing can be stored ({cause}). Alarms still go out, from memory.",
         "Free disk space or replace the storage now, and do not restart edgephm first.",
     )
-
-
-def notice(message: str) -> Problem:
-    """Something that is over, but that someone must hear of: it stands until it is acknowledged."""
-    return Problem("warning", message, "Acknowledge this alarm once it is understood.")
-
-
-def internal_error(name: str) -> Problem:
-    return Problem("critical", f"An internal error stops {name} from being assessed.", "See the log, and report it.")
 
 
 def broker_unreachable(cause: str) -> Problem:

@@ -1,6 +1,7 @@
 """Matches the configured transformers to the stored ones, so that history and alarms follow a rename."""
 
 import logging
+from typing import NamedTuple
 
 from edgephm.config.settings import Settings
 from edgephm.records.event import GATEWAY
@@ -9,12 +10,20 @@ from edgephm.store.store import Entry, Store
 log = logging.getLogger(__name__)
 
 
-def enrol(store: Store, settings: Settings) -> tuple[dict[str, Entry], list[Entry]]:
-    """Return the entries of the configured transformers and the gateway, and those that have just been removed."""
+class Roster(NamedTuple):
+    entries: dict[str, Entry]  # of the gateway and the configured transformers
+    removed: list[Entry]  # since the last configuration
+    merged: list[str]  # names that were in use before they were declared to be renames
+
+
+def enrol(store: Store, settings: Settings) -> Roster:
     sources = {GATEWAY: None} | {name: transformer.source for name, transformer in settings.transformers.items()}
     unclaimed = {entry.name: entry for entry in store.entries}
     entries = {name: unclaimed.pop(name) for name in sources if name in unclaimed}
     declared = {name: transformer.renamed_from for name, transformer in settings.transformers.items()}
+    merged = [name for name in entries if declared.get(name) in unclaimed]
+    for name in merged:
+        store.merge(entries.pop(name), unclaimed[str(declared[name])])
     # Declared renames go first, so that a guess cannot take their entry.
     for name in sorted(sources.keys() - entries.keys(), key=lambda name: (not declared.get(name), name)):
         same_monitor = (old for old, entry in unclaimed.items() if entry.configured and entry.source == sources[name])
@@ -32,7 +41,7 @@ def enrol(store: Store, settings: Settings) -> tuple[dict[str, Entry], list[Entr
     for entry in removed:
         entry.configured = False
         store.save(entry)
-    return {name: entries[name] for name in sources}, removed
+    return Roster({name: entries[name] for name in sources}, removed, merged)
 
 
 def retired_names(store: Store, settings: Settings) -> set[str]:

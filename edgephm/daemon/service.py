@@ -25,7 +25,7 @@ from edgephm.errors import InputError
 from edgephm.records.event import GATEWAY
 from edgephm.records.status import GatewayStatus
 from edgephm.store.database import is_damage, locked
-from edgephm.times import DAY, MINUTE, as_datetime
+from edgephm.times import DAY, HOUR, MINUTE, as_datetime
 
 _SHORTEST_TICK, _LONGEST_TICK = 0.25, 5.0
 _TICKS_PER_DEADLINE = 4
@@ -60,7 +60,8 @@ class Service:
         self._config = config
         self._core = core
         self._logs = logs
-        self._started = self._purged_at = core.clock.monotonic()
+        self._started = core.clock.monotonic()
+        self._purge_at = self._started + HOUR
         self._ticks = 0
         self._watchdog_timeout = watchdog_timeout()
         self._summary = ""
@@ -73,6 +74,7 @@ class Service:
         self._loop.add_signal_handler(signal.SIGINT, self._end)
         self._loop.add_signal_handler(signal.SIGHUP, self._reload)
         self._workers = Workers(plan, self._core, self.status)
+        self._core.on_progress = self._feed_watchdog
         control = ControlServer(plan.settings.state_dir, self._answer)
         try:
             self._workers.start()
@@ -81,7 +83,7 @@ class Service:
             notify("READY=1")
             await self._ended
             notify("STOPPING=1")
-            self._workers.stop(for_good=True)
+            self._workers.stop(going_offline=True)
         finally:
             control.close()
             self._workers.abandon()
@@ -105,20 +107,23 @@ class Service:
         self._ticks += 1
         self._core.tick()
         self._workers.tick()
-        if self._core.progressed_at - self._purged_at >= DAY:
-            self._purged_at = self._core.progressed_at
+        if self._core.progressed_at >= self._purge_at:
+            self._purge_at += DAY
             self._core.purge()
         self._workers.flush()
         self._logs.summarise(time.time())
-        if stalled := self._workers.stalled():
-            log.error("%s: no progress, so the watchdog is not fed", ", ".join(stalled))
-        elif self._watchdog_timeout:
-            notify("WATCHDOG=1")
+        self._feed_watchdog()
         summary = f"Degraded: {'; '.join(troubles)}" if (troubles := self._troubles()) else "Watching"
         if summary != self._summary:
             self._summary = summary
             notify(f"STATUS={' '.join(summary.split())}")
         self._loop.call_later(self._tick_period(), self._tick)
+
+    def _feed_watchdog(self) -> None:
+        if stalled := self._workers.stalled():
+            log.error("%s: no progress, so the watchdog is not fed", ", ".join(stalled))
+        elif self._watchdog_timeout:
+            notify("WATCHDOG=1")
 
     def _tick_period(self) -> float:
         """As seldom as the nearest deadline allows, since an idle gateway should be idle."""
@@ -137,10 +142,11 @@ class Service:
                 raise InputError("state_dir cannot change without a restart")
         except InputError as error:
             log.error("the configuration was not reloaded: %s", error, extra={"always": True})
-            self._core.set_problem("reload", problems.reload_refused(error))
+            self._core.problems.set("reload", problems.reload_refused(error))
         else:
-            self._workers.stop(for_good=plan.settings.mqtt is None)
-            self._core.set_problem("reload", None)
+            # With other settings it may never connect again, and `online` must not be left standing.
+            self._workers.stop(going_offline=not plan.publishes_as(self._workers.plan))
+            self._core.problems.set("reload", None)
             self._core.configure(plan.settings, plan.diagnosers)
             self._workers = Workers(plan, self._core, self.status)
             self._workers.start()
@@ -163,7 +169,7 @@ class Service:
             self._end(error)
             raise InputError(f"the store failed: {error}") from None
         if not committed:
-            raise InputError(f"done, but only in memory. {self._core.problems['store'].message}")
+            raise InputError(f"done, but only in memory. {self._core.store_failure}")
         return answer
 
     def _troubles(self) -> list[str]:
@@ -173,7 +179,7 @@ class Service:
             *self._workers.troubles(),
             *(f"no link to {name}'s monitor" for name in lost),
             *(f"{bus} is making no progress" for bus in self._workers.stalled()),
-            *(problem.message for problem in list(self._core.problems.values())),
+            *(problem.message for problem in self._core.problems.all),
         ]
 
     def status(self) -> GatewayStatus:

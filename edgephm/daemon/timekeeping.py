@@ -8,6 +8,15 @@ from edgephm.health.tracker import ASSUMED_INTERVAL, Tracker
 from edgephm.times import MINUTE
 
 _BACKLOG_ARRIVES_WITHIN = 10 * MINUTE
+_CROWDED = 1 / 600  # of the usual interval
+
+
+class Stamp(Enum):
+    """Where a reading's time comes from."""
+
+    OWN = auto()
+    POLLED = auto()  # the gateway's clock, as the monitor was read
+    DELIVERED = auto()  # the gateway's clock, as a message came, which may have waited at the broker
 
 
 class Timing(Enum):
@@ -30,12 +39,12 @@ class Timekeeper:
         self._assessed_at: float | None = None
         self._late_since = 0.0
 
-    def judge(self, time: float, stamped: bool, tracker: Tracker) -> Timing:
-        """Judge a new reading's time, which is its own unless `stamped` by the gateway."""
+    def judge(self, time: float, stamp: Stamp, tracker: Tracker) -> Timing:
         behind = tracker.last_time is not None and time < tracker.last_time
         stepped, self._clock_steps = self._clock_steps != self._clock.steps, self._clock.steps
-        if stamped:
-            timing = Timing.DOUBTFUL if behind or stepped or not self._clock.is_set else Timing.TIMELY
+        if stamp is not Stamp.OWN:
+            queued = stamp is Stamp.DELIVERED and _is_crowded(time, tracker)
+            timing = Timing.DOUBTFUL if behind or stepped or queued or not self._clock.is_set else Timing.TIMELY
         elif time > self._clock.horizon():
             timing = Timing.AHEAD if self.last in (Timing.STRAY, Timing.AHEAD) else Timing.STRAY
         elif behind:
@@ -56,7 +65,7 @@ class Timekeeper:
         """The present, or less if the stream is still catching up on its past."""
         if tracker.last_time is None or self._assessed_at is None:
             return self._clock.now()
-        return min(self._clock.now(), tracker.last_time + self._clock.monotonic() - self._assessed_at)
+        return min(self._clock.now(), tracker.last_time + self.since_reading())
 
     def silence(self, tracker: Tracker) -> float:
         """Seconds since the last sign of life, even one before the start: restarts must not hide a dead monitor."""
@@ -67,7 +76,16 @@ class Timekeeper:
             return uptime
         return max(uptime, self._clock.now() - tracker.last_time)
 
+    def since_reading(self) -> float:
+        return 0.0 if self._assessed_at is None else self._clock.monotonic() - self._assessed_at
+
     def heard(self, reading: bool) -> None:
         self._heard_at = self._clock.monotonic()
         if reading:
             self._assessed_at = self._heard_at
+
+
+def _is_crowded(time: float, tracker: Tracker) -> bool:
+    """Whether it follows the last far sooner than the monitor can measure, as in a backlog."""
+    interval = tracker.expected_interval or 0.0
+    return interval > _BACKLOG_ARRIVES_WITHIN and time - (tracker.last_time or 0.0) < _CROWDED * interval

@@ -42,7 +42,7 @@ class Transformer:
             name=self.name,
             source=self.entry.source,
             latest=latest,
-            age=max(0.0, now - latest.time.timestamp()) if latest and latest.time else None,
+            age=max(self.timekeeper.since_reading(), now - latest.time.timestamp()) if latest and latest.time else None,
             alarms=[alarm for alarm in self.alarms if alarm.state != "normal"],
             counters=dict(self.counters) | source_counters,
         )

@@ -18,6 +18,7 @@ from edgephm.daemon.core import Core
 from edgephm.daemon.plan import Plan
 from edgephm.daemon.roster import retired_names
 from edgephm.daemon.servers import Servers
+from edgephm.daemon.timekeeping import Stamp
 from edgephm.outputs.mqtt import Hooks, Publisher
 from edgephm.reading import Reading, values_of
 from edgephm.records.status import GatewayStatus, Presence
@@ -89,11 +90,11 @@ class Workers:
         self._poller = Poller(self.plan.monitors, memory, self._post_poll)
         self._poller.start()
 
-    def stop(self, for_good: bool) -> None:
+    def stop(self, going_offline: bool) -> None:
         """Commit and publish what is in hand, then close everything."""
         self.flush()
         if self._publisher:
-            (self._publisher.say_goodbye if for_good else self._publisher.finish)(_GOODBYE_SECONDS)
+            (self._publisher.say_goodbye if going_offline else self._publisher.finish)(_GOODBYE_SECONDS)
             self._publisher.close()
         self.abandon()
         self._core.commit()
@@ -128,7 +129,7 @@ class Workers:
             return
         if isinstance(polled, Measured):
             now = self._core.clock.now()
-            self._core.take(Reading(polled.transformer, now, polled.values, invalid=polled.invalid), stamped=True)
+            self._core.take(Reading(polled.transformer, now, polled.values, invalid=polled.invalid), Stamp.POLLED)
             self._core.remember_poll(polled.transformer, polled.memory)
         else:
             self._core.link(polled.transformer, polled.up, polled.cause)
@@ -138,10 +139,12 @@ class Workers:
         time = self._core.clock.now() if report.time is None else report.time
         values, invalid = values_of(report.found)
         origin = self._subscriber.subscriptions[name].origin
-        self._core.take(Reading(name, time, values, origin, invalid), stamped=report.time is None)
+        self._core.take(
+            Reading(name, time, values, origin, invalid), Stamp.DELIVERED if report.time is None else Stamp.OWN
+        )
 
     def _input_was_read(self) -> None:
-        if self._core.store.unwritten_readings >= _LARGEST_BATCH and "store" not in self._core.problems:
+        if self._core.store.unwritten_readings >= _LARGEST_BATCH and not self._core.store_failure:
             self.flush()
         else:
             self.flush_soon()
@@ -173,12 +176,12 @@ class Workers:
             return False
         batch = self._core.store.unwritten_readings
         committed = self._core.commit()
+        changed_alarms = self._core.take_changed_alarms()
         if self._publisher:
-            self._publisher.show(self._core.changed_alarms)
+            self._publisher.show(changed_alarms)
             self._announce_when_subscribed(self._publisher)
             # Input can come faster than the broker's window lets output go; this holds it back a little.
             self._publisher.pump(min(batch * _DRAIN_SECONDS_PER_READING, _MAX_DRAIN_SECONDS) if committed else 0)
-        self._core.changed_alarms.clear()
         if committed:
             (self._subscriber.redeliver if self._core.overflowed else self._subscriber.acknowledge)()
             self._core.overflowed = False
@@ -211,9 +214,9 @@ class Workers:
             if self._has_long_been_down(publisher):
                 unreachable = problems.broker_unreachable(self._trouble(publisher))
             refused = problems.topics_refused(reasons) if (reasons := publisher.refusals.reasons) else None
-        self._core.set_problem("broker", unreachable)
-        self._core.set_problem("topics", refused)
-        self._core.set_problem("servers", self._servers.keep_running())
+        self._core.problems.set("broker", unreachable)
+        self._core.problems.set("topics", refused)
+        self._core.problems.set("servers", self._servers.keep_running())
 
     def _has_long_been_down(self, session: Session) -> bool:
         return session.down_since is not None and self._loop.time() - session.down_since >= LINK_DOWN_AFTER

@@ -41,7 +41,7 @@ def _standing_in(config: Path | None) -> Iterator[Writer]:
     def write(request: Change) -> bytes:
         answer = core.change(signed(request, user_name(os.getuid())))
         if not core.commit():
-            raise InputError(core.problems["store"].message)
+            raise InputError(core.store_failure)
         return msgspec.json.encode(answer)
 
     settings = load_settings(config)

@@ -108,9 +108,10 @@ def _declare(function: Callable[..., object], result_of: Callable[..., object]) 
 
 
 def _lower(function: Callable[..., object], kinds: tuple[object, ...]) -> None:
-    @extending.lower_builtin(function, *kinds)
     def emit(context: _Untyped, builder: _Untyped, signature: _Untyped, operands: _Untyped) -> _Untyped:
         return _Emitter(context, builder).emit(function.__name__, signature.args, operands)
+
+    extending.lower_builtin(function, *kinds)(emit)
 
 
 if COMPILED:

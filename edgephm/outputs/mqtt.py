@@ -51,6 +51,7 @@ class Publisher(Session):
         self._busy: set[str] = set()  # topics whose next message must wait for the answer to the last
 
     def prepare(self, client: Client) -> None:
+        self.refusals.forget(topics.command(self._gateway, "+"))  # it is about to be asked for again
         client.will_set(topics.status(self._gateway), self._offline("connection lost"), qos=1, retain=True)
 
     def on_ready(self, resumed: bool) -> None:
@@ -171,13 +172,13 @@ class Publisher(Session):
         message, when_taken = self._in_flight.pop(message_id)
         self._busy.discard(message.topic)
         if refusal is None:
-            self.refusals.taken(message.topic)
+            self.refusals.forget(message.topic)
             if when_taken:
                 when_taken(message)
             return
         log.warning("broker %s refuses %s: %s", self.broker, message.topic, refusal)
         if not (when_taken or (message.retain and message.payload)):  # a reply or a clearing: not worth insisting on
-            self.refusals.blocked.add(message.topic)
+            self.refusals.give_up(message.topic)
             return
         self.refusals.refused(message.topic, refusal, self._loop.time())
         self._readings.clear()

@@ -31,7 +31,10 @@ class Refusals:
         wait = min(2 * last.wait, _LONGEST_WAIT) if last else _FIRST_WAIT
         self._refusals[topic] = _Refusal(reason, wait, now + wait)
 
-    def taken(self, topic: str) -> None:
+    def give_up(self, topic: str) -> None:
+        self.blocked.add(topic)
+
+    def forget(self, topic: str) -> None:
         self._refusals.pop(topic, None)
 
     def unblock_one(self, now: float) -> bool:

@@ -20,6 +20,8 @@ RANK: Final[dict[Severity | None, int]] = {None: 0, "advisory": 1, "warning": 2,
 Change = Literal["raised", "escalated", "updated", "cleared", "acknowledged", "shelved", "unshelved"]
 State = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved", "out_of_service"]
 
+ActionName = Literal["ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline", "test-alarm"]
+
 
 class Event(Struct, frozen=True, kw_only=True):
     """One transition of one alarm. `time` is that of the reading or action that caused it."""
@@ -65,7 +67,7 @@ class Alarm(Struct, frozen=True, kw_only=True):
 class Action(Struct, frozen=True, kw_only=True):
     """What an operator did to one transformer."""
 
-    action: Literal["ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline", "test-alarm"]
+    action: ActionName
     transformer: str
     by: str
     time: datetime

@@ -1,6 +1,7 @@
 """Reads the history. Safe beside a running daemon."""
 
 import contextlib
+import heapq
 import math
 import sqlite3
 import struct
@@ -16,10 +17,12 @@ from edgephm.errors import InputError
 from edgephm.reading import ABSENT, QUANTITIES, Invalid, Reading
 from edgephm.records.event import GATEWAY, Action, Event
 from edgephm.store.database import open_for_reading
+from edgephm.times import EARLIEST_TRUE_TIME
 
 _PACKING = struct.Struct(f"<{len(QUANTITIES)}d")
 _ROW = np.dtype([("times", "f8"), ("values", "<f8", len(QUANTITIES)), ("lab", "?"), ("doubtful_time", "?")], align=True)
 _PACKED_ROW = np.dtype(f"f8, V{_PACKING.size}, ?, ?", align=True)
+_COLUMNS = "time, packed_values, lab, doubtful_time, invalid"
 _OF_TRANSFORMER = "transformer = (SELECT id FROM transformers WHERE name = ?)"
 
 
@@ -65,6 +68,25 @@ class History:
         rows = self._select_readings(name, "AND time BETWEEN ? AND ? ORDER BY time", since, until)
         return (_reading(name, *row) for row in rows)
 
+    def as_assessed(self, name: str, until: float) -> Iterator[Reading]:
+        """Every reading for the alarms to be learned from again, such that no wrong clock changes the outcome.
+
+        Those that were assessed as they came keep that order and those times. The rest are fitted in by their times.
+        """
+        rows = self._select_readings(name, "AND turn IS NULL AND time <= ? ORDER BY time", until)
+        imported = (_reading(name, *row) for row in rows)
+        return heapq.merge(imported, self._in_turn(name), key=_place)
+
+    def _in_turn(self, name: str) -> Iterator[Reading]:
+        query = f"SELECT assessed_time, {_COLUMNS} FROM readings WHERE {_OF_TRANSFORMER} AND turn ORDER BY turn"
+        last_time = -math.inf
+        for assessed_time, *row in self._connection.execute(query, (name,)):
+            reading = _reading(name, *row)
+            if assessed_time is not None:
+                reading = reading.moved_to(assessed_time, after=last_time)
+            last_time = reading.time
+            yield reading
+
     def latest(self, name: str, until: float = math.inf) -> Reading | None:
         """Give `until` to pass over readings that claim a time in the future."""
         row = self._select_readings(name, "AND time <= ? ORDER BY time DESC LIMIT 1", until).fetchone()
@@ -86,9 +108,13 @@ class History:
         return row[0] if row else None
 
     def _select_readings(self, name: str, clauses: str, *parameters: float) -> sqlite3.Cursor:
-        columns = "time, packed_values, lab, doubtful_time, invalid"
-        query = f"SELECT {columns} FROM readings WHERE {_OF_TRANSFORMER} {clauses}"
+        query = f"SELECT {_COLUMNS} FROM readings WHERE {_OF_TRANSFORMER} {clauses}"
         return self._connection.execute(query, (name, *parameters))
+
+
+def _place(reading: Reading) -> float:
+    """A clock that was never set says 1970, but means now."""
+    return math.inf if reading.doubtful_time and reading.time < EARLIEST_TRUE_TIME else reading.time
 
 
 def _reading(name: str, time: float, packed: bytes, lab: int, doubtful_time: int, invalid: bytes | None) -> Reading:

@@ -10,7 +10,8 @@ MIGRATIONS = (
         configured INTEGER NOT NULL,
         source TEXT,
         state BLOB,
-        poll_memory BLOB
+        poll_memory BLOB,
+        turns INTEGER NOT NULL  -- how many readings have been assessed as they came
     );
     CREATE TABLE readings (
         transformer INTEGER NOT NULL,
@@ -19,6 +20,8 @@ MIGRATIONS = (
         lab INTEGER NOT NULL,
         doubtful_time INTEGER NOT NULL,
         invalid BLOB,  -- JSON
+        turn INTEGER,  -- its place among those assessed as they came; null if imported or late
+        assessed_time REAL,  -- where that was not `time`, as the monitor's clock was wrong
         PRIMARY KEY (transformer, time, packed_values)
     ) WITHOUT ROWID;
     CREATE TABLE events (

@@ -28,6 +28,7 @@ class Entry(msgspec.Struct):
     source: str | None = None
     state: bytes | None = None
     poll_memory: bytes | None = None
+    turns: int = 0
 
 
 class Store:
@@ -42,11 +43,10 @@ class Store:
         self.history = History(self._connection)
         self._newest: dict[int, float] = {}  # each transformer's latest time
         self._changed_entries: dict[int, Entry] = {}
-        self._readings: dict[tuple[int, float, bytes], Reading] = {}
-        self._actions: list[tuple[int, bytes]] = []
+        self._readings: dict[tuple[int, float, bytes], tuple[object, ...]] = {}  # the rest of the row, by key
+        self._statements: list[tuple[str, tuple[object, ...]]] = []
         self._marks: dict[tuple[MarkKind, str], bool] = {}
-        self._purges: dict[int, tuple[float, float]] = {}
-        self._changes = (self._changed_entries, self._readings, self._actions, self._marks, self._purges)
+        self._changes = (self._changed_entries, self._readings, self._statements, self._marks)
 
     def close(self) -> None:
         self._connection.close()
@@ -74,20 +74,48 @@ class Store:
         query = "SELECT 1 FROM readings WHERE transformer = ? AND time = ? AND packed_values = ?"
         return key in self._readings or bool(self._connection.execute(query, key).fetchone())
 
-    def add_reading(self, entry: Entry, reading: Reading) -> bool:
-        """Add a reading and return True, unless it is there already."""
+    def add_reading(self, entry: Entry, reading: Reading, assessed_time: float | None = None) -> bool:
+        """Add a reading and return True, unless it is there already. Give `assessed_time` if it has been assessed."""
         if self.has_reading(entry, reading):
             return False
-        self._readings[_key(entry, reading)] = reading
+        turn = None
+        if assessed_time is not None:
+            turn = entry.turns = entry.turns + 1
+            self.save(entry)
+        self._readings[_key(entry, reading)] = (
+            int(reading.origin == "lab"),
+            int(reading.doubtful_time),
+            msgspec.json.encode(reading.invalid) if reading.invalid else None,
+            turn,
+            None if assessed_time == reading.time else assessed_time,
+        )
         self._newest[entry.id] = max(self._newest[entry.id], reading.time)
         return True
 
     def add_action(self, entry: Entry, action: Action) -> None:
-        self._actions.append((entry.id, msgspec.json.encode(action)))
+        self._later("INSERT INTO actions (transformer, record) VALUES (?, ?)", entry.id, msgspec.json.encode(action))
+
+    def merge(self, newer: Entry, older: Entry) -> None:
+        """Two entries turn out to be one transformer: move the newer's history to the end of the older's."""
+        move = "UPDATE OR IGNORE readings SET transformer = ?, turn = turn + ? WHERE transformer = ?"
+        self._later(move, older.id, older.turns, newer.id)
+        for table in ("events", "actions"):
+            self._later(f"UPDATE {table} SET transformer = ? WHERE transformer = ?", older.id, newer.id)
+        self._later("DELETE FROM readings WHERE transformer = ?", newer.id)  # those that both had
+        self._later("DELETE FROM transformers WHERE id = ?", newer.id)
+        older.turns, older.poll_memory = older.turns + newer.turns, newer.poll_memory
+        self.entries.remove(newer)
+        self.save(older)
+        self._newest[older.id] = math.inf  # so that every reading is looked up
 
     def purge(self, entry: Entry, now: float, keep: float) -> None:
         """Drop readings older than `keep` seconds. Those whose time is in doubt have no known age, and stay."""
-        self._purges[entry.id] = (now, keep)
+        trusted = "SELECT time FROM readings WHERE transformer = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
+        purge = f"DELETE FROM readings WHERE transformer = ? AND NOT doubtful_time AND time < min(?, ({trusted})) - ?"
+        self._later(purge, entry.id, now, entry.id, _READINGS_TO_TRUST, keep)
+
+    def _later(self, statement: str, *parameters: object) -> None:
+        self._statements.append((statement, parameters))
 
     def set_mark(self, kind: MarkKind, mark: str, present: bool = True) -> None:
         self._marks[kind, mark] = present
@@ -115,28 +143,16 @@ class Store:
     def _write(self) -> None:
         run = self._connection.executemany
         entries = map(msgspec.structs.astuple, self._changed_entries.values())
-        run("REPLACE INTO transformers VALUES (?, ?, ?, ?, ?, ?)", entries)
-        run("INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?)", map(_row, self._readings, self._readings.values()))
-        if self._actions:
-            run("INSERT INTO actions (transformer, record) VALUES (?, ?)", self._actions)
+        run("REPLACE INTO transformers VALUES (?, ?, ?, ?, ?, ?, ?)", entries)
+        run(
+            "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (key + rest for key, rest in self._readings.items())
+        )
+        for statement, parameters in self._statements:
+            self._connection.execute(statement, parameters)
         for mark, present in self._marks.items():
-            run(
-                "REPLACE INTO marks VALUES (?, ?)" if present else "DELETE FROM marks WHERE (kind, mark) = (?, ?)",
-                [mark],
-            )
-        for transformer, (now, keep) in self._purges.items():
-            trusted = "SELECT time FROM readings WHERE transformer = :id ORDER BY time DESC LIMIT 1 OFFSET :back"
-            self._connection.execute(
-                "DELETE FROM readings WHERE transformer = :id AND NOT doubtful_time"
-                f" AND time < min(:now, ({trusted})) - :keep",
-                {"id": transformer, "now": now, "keep": keep, "back": _READINGS_TO_TRUST},
-            )
+            change = "REPLACE INTO marks VALUES (?, ?)" if present else "DELETE FROM marks WHERE (kind, mark) = (?, ?)"
+            self._connection.execute(change, mark)
 
 
 def _key(entry: Entry, reading: Reading) -> tuple[int, float, bytes]:
     return entry.id, reading.time, pack_values(reading.values)
-
-
-def _row(key: tuple[int, float, bytes], reading: Reading) -> tuple[object, ...]:
-    invalid = msgspec.json.encode(reading.invalid) if reading.invalid else None
-    return (*key, int(reading.origin == "lab"), int(reading.doubtful_time), invalid)

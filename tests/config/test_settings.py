@@ -94,6 +94,11 @@ def test_a_mistake_is_named_with_its_key(load, old, new, message):
     assert "hunter2" not in str(error.value)
 
 
+def test_check_reads_the_files_that_the_configuration_names(load, tmp_path):
+    load(SAMPLE.replace("[web]", '[web]\npassword_file = "missing"'))
+    assert "cannot read the password" in edgephm("check", "-c", tmp_path / "edgephm.toml", expect=2).stderr
+
+
 values = st.booleans() | st.integers() | st.floats() | st.text() | st.lists(st.integers(), max_size=3)
 lines = SAMPLE.splitlines()
 other_keys = ["timezone", "model", "keep_readings", "limits.h2", "alarms.interval", "ca_file", "protocol", "topics.h2"]

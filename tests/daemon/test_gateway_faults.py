@@ -58,11 +58,15 @@ for name in ("_connected", "_subscribed", "on_ready", "on_message"):
     fail_once(Subscription, name)
 for name in ("_connected", "_subscribed", "on_ready", "on_answer"):
     fail_once(Publisher, name)
+take = Subscription.take
+Subscription.take = lambda self, message: 1 / 0 if message.payload == b"poison" else take(self, message)
 """
     site = start_site(command=sabotaged(code))
     wait_for(lambda: site.daemon.status()["brokers"]["mqtt_input"])
+    site.send([b"poison"])
     site.raise_arcing()
     assert len(site.stored()) == 34
+    assert "giving up a message on dga/T1" in site.daemon.log
     assert site.daemon.log.count("\nRuntimeError: ") >= 1
 
 

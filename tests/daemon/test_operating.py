@@ -9,6 +9,7 @@ from edgephm.store.history import History
 from edgephm.times import iso
 from tests.support.command import edgephm, records
 from tests.support.gassing import T1_OVER_MQTT, arcing, as_csv, healthy, payload
+from tests.support.ports import free_port
 from tests.support.waiting import wait_for
 
 
@@ -168,3 +169,8 @@ def test_a_backup_taken_while_running_restores_history_and_alarms(site, tmp_path
     assert site.alarm("gassing") == alarm
     assert len(site.stored()) == 34
     assert (site.daemon.state_dir / "replaced-1.db").exists()
+
+
+def test_a_reload_onto_a_dead_broker_does_not_leave_the_gateway_looking_online(site):
+    site.daemon.reload(site.toml.replace(str(site.broker.port), str(free_port())))
+    assert site.seen.wait_for("status", online=False)["reason"] == "stopped"

@@ -1,8 +1,8 @@
 from types import SimpleNamespace
 
-from edgephm.daemon.clock import EARLIEST_TRUE_TIME, Clock
-from edgephm.daemon.timekeeping import Timekeeper, Timing
-from edgephm.times import DAY, HOUR
+from edgephm.daemon.clock import Clock
+from edgephm.daemon.timekeeping import Stamp, Timekeeper, Timing
+from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR
 
 NOW = EARLIEST_TRUE_TIME + 400 * DAY
 TRACKER = SimpleNamespace(last_time=NOW, expected_interval=HOUR)
@@ -13,13 +13,20 @@ def timings(claimed_times, seconds_apart, start=NOW):
     keeper = Timekeeper(Clock(lambda: start + elapsed[0], lambda: elapsed[0]))
     for time in claimed_times:
         elapsed[0] += seconds_apart
-        yield keeper.judge(time, False, TRACKER)
+        yield keeper.judge(time, Stamp.OWN, TRACKER)
 
 
 def test_a_backlog_stays_late_but_a_clock_that_was_set_back_is_followed():
     past = [NOW - 100 * DAY + hour * HOUR for hour in range(4)]
     assert list(timings(past, seconds_apart=1)) == [Timing.LATE] * 4
     assert list(timings(past, seconds_apart=HOUR)) == [Timing.LATE] * 3 + [Timing.DOUBTFUL]
+
+
+def test_a_backlog_of_messages_without_times_is_in_doubt_but_a_quick_poll_is_not():
+    keeper = Timekeeper(Clock(lambda: NOW, lambda: 0))
+    assert keeper.judge(NOW + 0.01, Stamp.DELIVERED, TRACKER) is Timing.DOUBTFUL
+    assert keeper.judge(NOW + HOUR, Stamp.DELIVERED, TRACKER) is Timing.TIMELY
+    assert keeper.judge(NOW + 0.01, Stamp.POLLED, TRACKER) is Timing.TIMELY
 
 
 def test_only_a_run_of_future_times_is_taken_for_a_wrong_clock():

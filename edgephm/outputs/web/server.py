@@ -42,7 +42,7 @@ class WebServer:
     ) -> None:
         self._listen = settings.listen
         self._server = _Server(settings.address, Site(Access(settings), status, database, diagnosers))
-        self._server.ssl_adapter = _tls(settings.cert_file, settings.key_file) if settings.cert_file else None
+        self._server.ssl_adapter = load_tls(settings)
         self._listening: Future[None] = Future()
         self._thread = threading.Thread(target=self._serve, name="web", daemon=True)
 
@@ -136,7 +136,10 @@ class _LateHandshake(BuiltinSSLAdapter):
         return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {}
 
 
-def _tls(certificate: Path, key: Path | None) -> _LateHandshake:
+def load_tls(settings: WebSettings) -> BuiltinSSLAdapter | None:
+    certificate, key = settings.cert_file, settings.key_file
+    if not certificate:
+        return None
     try:
         # The empty password makes an encrypted key an error, where OpenSSL would wait at a prompt.
         return _LateHandshake(str(certificate), str(key or certificate), private_key_password="")

@@ -68,6 +68,8 @@ def decode(payload: bytes | bytearray) -> Any:
     _check_size(payload)
     try:
         content = json.loads(payload)
+        if not payload.isascii() or b"\\u" in payload:
+            json.dumps(content, ensure_ascii=False).encode()  # json lets half a surrogate pair in; nothing lets it out
         too_deep = payload.count(b"{") + payload.count(b"[") > MAX_DEPTH and _is_deeper_than(content, MAX_DEPTH)
     except RecursionError:
         too_deep = True

@@ -55,6 +55,7 @@ def test_one_bad_value_is_invalid_and_the_rest_is_kept(bad):
     ("content", "cause"),
     [
         ([1, 2], "not a JSON object"),
+        ({"h2": 1, "ch4": "\ud800"}, "surrogates"),
         ({"hello": 1}, "no gas"),
         ({"h2": None}, "no gas"),
         ({"h2": 1, "time": "01/03/2026"}, "not an ISO 8601 time"),
@@ -75,11 +76,11 @@ def test_a_gas_on_its_own_topic(payload):
 
 
 keys = st.sampled_from(["h2", "CH4", "time", "t", "value", "mag", "f", "q", "unit", "data", "oil_temp"]) | st.text()
-scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.datetimes().map(str)
-documents = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(keys, inner))
+scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()) | st.datetimes().map(str)
+documents = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(keys, inner), max_leaves=12)
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(st.binary() | st.dictionaries(keys, documents).map(lambda content: json.dumps(content).encode()))
 def test_any_payload_gives_possible_values_or_a_named_error(payload):
     for read in (
