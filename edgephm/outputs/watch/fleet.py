@@ -50,6 +50,7 @@ class Fleet:
         self._name = gateway or "fleet"
         self._offline_after = offline_after
         self._cut_off: set[str] = set()  # gateways whose bridge is down
+        self._unconfirmed: set[str] = set()  # gateways with no status since the broker was lost
         self._outages: dict[str, Outage] = {}
         self._found_before = False
         self._patient_until = now
@@ -68,6 +69,7 @@ class Fleet:
                 _set(self.readings, (gateway, transformer), _decode(payload, Diagnosis) if payload else None)
             case [gateway, "status"] if payload:
                 _keep(self.gateways, gateway, _decode(payload, Presence))
+                self._unconfirmed.discard(gateway)
             case [gateway, "bridge"] if payload == b"0":
                 _keep(self.gateways, gateway, self.gateways.get(gateway))
                 self._cut_off.add(gateway)
@@ -80,11 +82,15 @@ class Fleet:
     def broker_lost(self, cause: str, now: float) -> None:
         self.broker_outage = self.broker_outage or Outage(cause, now)
         self.broker_outage.cause = cause
+        self._unconfirmed = set(self.gateways)
 
     def broker_found(self, now: float, date: datetime) -> Event | None:
-        """A gateway that died meanwhile left no will, so each must be heard from afresh."""
+        """A gateway that died meanwhile left no will, so each must be heard from afresh.
+
+        Some may have been already: MQTT lets a broker send retained messages ahead of its answer to the subscription.
+        """
         outage, self.broker_outage = self.broker_outage, None
-        self.gateways = dict.fromkeys(self.gateways)
+        self.gateways |= dict.fromkeys(self._unconfirmed & self.gateways.keys())
         self._patient_until = now + RECONNECT_WAIT if self._found_before else now
         self._found_before = True
         return (
@@ -141,9 +147,14 @@ class Fleet:
 
     def _missed_alarms(self, now: float, date: datetime) -> list[Event]:
         due = [key for key, deadline in self._awaited.items() if deadline <= now]
+        events = []
         for key in due:
             del self._awaited[key]
-        return [event for key in due if (event := self._if_new(_as_event(self.alarms[key], date)))]
+            if event := self._if_new(_as_event(self.alarms[key], date)):
+                events.append(event)
+            if not self.alarms[key].active:  # told as `raised`, and no `cleared` will follow to end its reminders
+                self._critical.pop(key, None)
+        return events
 
     def _outage_events(self, now: float, date: datetime) -> list[Event]:
         events = []

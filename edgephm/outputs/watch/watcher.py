@@ -73,7 +73,7 @@ class Watcher(Session):
                 await self._bell.close()
 
     def on_ready(self, resumed: bool) -> None:
-        self._retained, self._to_ask_again = 0, list(self._topics)
+        self._to_ask_again = list(self._topics)
         self._note(self.fleet.broker_found(self._loop.time(), _date()))
 
     def on_message(self, message: MQTTMessage) -> None:
@@ -86,6 +86,7 @@ class Watcher(Session):
             self.client.ack(message.mid, message.qos)
 
     def on_lost(self) -> None:
+        self._retained = 0
         self.fleet.broker_lost(f"broker {self.broker}: {self.trouble}", self._loop.time())
 
     def _note(self, event: Event | None) -> None:

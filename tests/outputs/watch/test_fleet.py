@@ -67,6 +67,7 @@ def test_an_alarm_that_came_and_went_unseen_says_so(fleet):
     [missed] = fleet.tick(EVENT_WAIT, DATE)
     assert missed.annunciates
     assert missed.message.startswith("Since cleared")
+    assert not fleet.unanswered(DATE), "it has cleared, so it is told once"
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -139,6 +140,14 @@ def test_after_a_broker_restart_only_the_gateway_that_stays_away_is_news(fleet):
     assert news(fleet, 15, 14 + RECONNECT_WAIT) == []
     send(fleet, STATUS, presence(True))
     assert news(fleet, 15 + RECONNECT_WAIT) == [("south", "raised")]
+
+
+def test_a_status_that_comes_ahead_of_the_subscriptions_answer_counts(fleet):
+    send(fleet, STATUS, presence(True))
+    fleet.broker_lost("refused", 10)
+    send(fleet, STATUS, presence(True), now=15)
+    fleet.broker_found(15, DATE)
+    assert news(fleet, 15, 1000) == []
 
 
 def test_a_broker_that_is_never_reached_is_itself_an_alarm():
