@@ -13,6 +13,7 @@ from typing import Final, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from edgephm.config.scada import BLOCK_REGISTERS
+from edgephm.outputs.silence import is_silent
 from edgephm.reading import FAULTS, LABELS, QUANTITIES
 from edgephm.records.event import DATA_KINDS, GATEWAY, RANK, TRANSFORMER_KINDS, Alarm, Kind
 from edgephm.records.status import GatewayStatus, TransformerStatus
@@ -72,12 +73,12 @@ class _Unit:
 
     @property
     def quality(self) -> Quality:
-        active = {alarm.alarm for alarm in self.status.alarms if alarm.active}
         if not self.status.latest:
             return Quality.ABSENT
-        if not self.gateway.healthy or active & {"link", "stale"}:
+        if not self.gateway.healthy or is_silent(self.status):
             return Quality.STALE
-        return Quality.INVALID if "sensor" in active or self.status.latest.invalid else Quality.GOOD
+        suspect = self.status.latest.invalid or _worst(self.status.alarms, ["sensor"])
+        return Quality.INVALID if suspect else Quality.GOOD
 
     @property
     def current(self) -> bool:
@@ -118,16 +119,12 @@ def _unacknowledged(alarms: Iterable[Alarm]) -> int:
     return _worst(alarm for alarm in alarms if alarm.state == "unacknowledged")
 
 
-def _all_alarms(status: GatewayStatus) -> list[Alarm]:
-    return [*status.alarms, *(alarm for transformer in status.transformers for alarm in transformer.alarms)]
-
-
 def _blind(status: GatewayStatus) -> int:
     return sum(not _Unit(transformer, status).current for transformer in status.transformers)
 
 
 def _overall(status: GatewayStatus) -> int | None:
-    return _worst(_all_alarms(status)) or (None if _blind(status) or not status.healthy else 0)
+    return _worst(status.every_alarm) or (None if _blind(status) or not status.healthy else 0)
 
 
 def _heartbeat(status: GatewayStatus) -> int:
@@ -147,7 +144,7 @@ GATEWAY_POINTS: Final[tuple[Point[GatewayStatus], ...]] = (
         3,
         "unacknowledged",
         "Worst severity that awaits acknowledgement",
-        lambda status: _unacknowledged(_all_alarms(status)),
+        lambda status: _unacknowledged(status.every_alarm),
     ),
     Point(4, "system", "Severity of the gateway's own alarms", lambda status: _worst(status.alarms)),
     Point(5, "blind", "Transformers without current data", _blind),

@@ -2,10 +2,11 @@
 
 from typing import Final, NamedTuple
 
+from edgephm.outputs.silence import SILENCES, is_silent
 from edgephm.reading import FAULT_WORDS
 from edgephm.records.event import KINDS, RANK, Alarm, Kind
 from edgephm.records.status import TransformerStatus
-from edgephm.times import DAY, spoken
+from edgephm.times import spoken
 
 _TITLES: Final[dict[Kind, str]] = {
     "gassing": "New fault gas",
@@ -18,8 +19,6 @@ _TITLES: Final[dict[Kind, str]] = {
     "system": "The gateway needs attention",
     "test": "Test alarm",
 }
-_SILENCES: Final = ("link", "stale")
-_LONG_AGO: Final = 3 * DAY
 # Not knowing comes after the alarms that interrupt a person, and before those that can wait.
 _WORST_FIRST: Final = ("critical", "warning", "unknown", "advisory", "normal")
 
@@ -43,8 +42,8 @@ def verdict_on(status: TransformerStatus) -> Verdict:
     """Silence is never health, and never hides an alarm about the transformer itself."""
     alarms = sorted(status.alarms, key=_precedence)
     active = [alarm for alarm in alarms if alarm.active]
-    silent = _unheard(status) or any(alarm.alarm in _SILENCES for alarm in active)
-    if active and active[0].severity and active[0].alarm not in _SILENCES:
+    silent = is_silent(status)
+    if active and active[0].severity and active[0].alarm not in SILENCES:
         tone = "unknown" if silent and active[0].severity == "advisory" else active[0].severity
         return Verdict(tone, headline_of(active[0]), alarms, silent)
     if silent:
@@ -55,17 +54,10 @@ def verdict_on(status: TransformerStatus) -> Verdict:
     return Verdict("normal", "No active alarm", alarms, silent)
 
 
-def _unheard(status: TransformerStatus) -> bool:
-    """After a long outage the `stale` alarm counts from the restart, but the old reading vouches for nothing."""
-    if status.latest is None:
-        return True
-    return status.latest.origin == "monitor" and (status.age or 0) > _LONG_AGO and not status.counters.get("readings")
-
-
 def headline_of(alarm: Alarm) -> str:
     title = _TITLES[alarm.alarm]
     return f"{title}: {FAULT_WORDS[alarm.fault]}" if alarm.fault else title
 
 
 def _precedence(alarm: Alarm) -> tuple[bool, bool, int, int]:
-    return not alarm.active, alarm.alarm in _SILENCES, -RANK[alarm.severity], KINDS.index(alarm.alarm)
+    return not alarm.active, alarm.alarm in SILENCES, -RANK[alarm.severity], KINDS.index(alarm.alarm)

@@ -7,6 +7,7 @@ from edgephm.config.loading import load_settings
 from edgephm.errors import InputError
 from edgephm.outputs.scada.points import block_image, point_list
 from edgephm.reading import QUANTITIES
+from edgephm.times import DAY
 from tests.outputs.records import alarm, gateway, transformer
 from tests.support.command import edgephm
 
@@ -62,6 +63,7 @@ def test_a_healthy_transformer_reads_zero_and_each_value_has_its_quality():
         pytest.param(gateway(transformer(latest=None, age=None)), id="no reading yet"),
         pytest.param(gateway(transformer("T1", alarm("stale", "warning"))), id="stale"),
         pytest.param(gateway(transformer("T1", alarm("link", "warning", state="shelved"))), id="link, shelved"),
+        pytest.param(gateway(transformer(age=7 * DAY, counters={})), id="unheard since a long outage"),
         pytest.param(gateway(transformer(), healthy=False), id="a worker is stuck"),
         pytest.param(gateway(transformer("T2"), healthy=False), id="removed"),
     ],
