@@ -11,11 +11,12 @@ from edgephm.times import DAY, MINUTE
 
 MODBUS_PORT = 502
 MAX_REGISTERS = 125  # what one reply can hold
+MAX_WAIT = MINUTE  # for a timeout or a pause
 
 Framing = Literal["rtu", "ascii", "tcp"]
 Parity = Literal["none", "even", "odd"]
 Cycle = Annotated[Duration, Field(gt=0, le=30 * DAY)]
-_Pause = Annotated[Duration, Field(le=MINUTE)]
+_Pause = Annotated[Duration, Field(le=MAX_WAIT)]
 
 _URL_FORMS = "tcp://HOST:PORT, rtu+tcp://HOST:PORT, rtu:///dev/ttyS0 or ascii:///dev/ttyS0"
 _FRAMINGS: dict[str, Framing] = {"tcp": "tcp", "rtu+tcp": "rtu", "rtu": "rtu", "ascii": "ascii"}

@@ -7,8 +7,12 @@ from edgephm_sim.modbus import LineFaults, SimulatedLine
 from typer.testing import CliRunner
 
 from edgephm.cli.main import build_app
+from edgephm.config.modbus import ModbusSettings
 from edgephm.sources.modbus import port
+from edgephm.sources.modbus.failures import LateReplyError
+from edgephm.sources.modbus.monitor import resolve
 from edgephm.sources.modbus.probe import line as line_search
+from edgephm.sources.modbus.probe.trial import Trial
 from edgephm.sources.modbus.profile import BUILT_IN, TEMPLATE
 from tests.support.command import edgephm
 from tests.support.modbus import MHT410, OIL, monitor_toml, simulated, url_for
@@ -157,6 +161,11 @@ def test_a_monitor_that_is_warming_up_is_not_blamed_on_the_profile(probe):
 def test_line_faults_are_named(search_finds, faults, hint):
     with SimulatedLine("rtu+tcp://127.0.0.1:0", [simulated()], faults) as line:
         assert search_finds(hint, monitor_toml(line.url, timeout=HASTY))
+
+
+def test_the_timeout_that_is_suggested_is_one_that_may_be_set():
+    [monitor] = resolve({"T1": ModbusSettings(url="tcp://127.0.0.1", profile="vaisala-opt100", timeout=20)})
+    assert line_search.line_mistake(None, Trial(monitor), LateReplyError(), ()).endswith("Set timeout = 60.")
 
 
 def test_the_wrong_framing_is_found(search_finds):

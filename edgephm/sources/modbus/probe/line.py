@@ -8,7 +8,7 @@ from itertools import islice, product
 from pathlib import Path
 from typing import get_args
 
-from edgephm.config.modbus import Parity
+from edgephm.config.modbus import MAX_WAIT, Parity
 from edgephm.sources.modbus.failures import ExceptionReplyError, LateReplyError, PortError, RequestError
 from edgephm.sources.modbus.monitor import Monitor
 from edgephm.sources.modbus.port import Port, is_pseudo_terminal
@@ -30,7 +30,7 @@ def line_mistake(port: Port, trial: Trial, failure: RequestError, taken_units: C
     if isinstance(failure, PortError) and not trial.exchanges[-1].sent:
         return _port_mistake(monitor, failure)
     if isinstance(failure, LateReplyError):
-        return f"The monitor is slower than the timeout. Set timeout = {4 * monitor.profile.timeout:g}."
+        return f"The monitor is slower than the timeout. Set timeout = {min(4 * monitor.profile.timeout, MAX_WAIT):g}."
     if isinstance(failure, ExceptionReplyError) and not failure.is_from_gateway:
         return "The monitor hears the request but cannot serve it now. Look at its own status, and try again."
     patient = monitor.varied(request_pause=max(monitor.profile.request_pause, _PAUSE), connect_pause=_PAUSE)
