@@ -83,6 +83,7 @@ def test_a_relative_profile_is_beside_the_configuration(tmp_path):
         (HEAD + H2 + 'flags = [{ address = 9, good = 1, reason = "x", applies_to = ["co"] }]', "not in values"),
         (HEAD + H2 + 'description = "\\u001b[2J"', "description"),
         (HEAD + 'values.h2 = { address = 0, type = "int16", clipped_high = [32767] }', "range is needed"),
+        (HEAD + 'values.h2 = { address = 0, type = "int16", accuracy.percent = 100 }', "should be less than 100"),
         (HEAD + 'values.h2 = { address = 65535, type = "int32" }', "addresses run from 0 to 65535"),
         ('address_base = 1\ncycle = 60\nvalues.h2 = { address = 0, type = "int16" }', "addresses run from 1"),
         ("address_base = 0\ncycle = 60\n" + H2, "32-bit values need word_order"),
