@@ -226,6 +226,7 @@ class Core:
             self.counters["failed_commits"] += 1
             self.problems.standing.setdefault("store", problems.store_failing(error))
             self._announce_problems()
+            self.store.outbox.release_events()
             return False
         return self.commit() if self.problems.standing.pop("store", None) else True
 

@@ -1,6 +1,7 @@
 """The daemon's life: start, tick, reload, stop, and proving to systemd that it is making progress."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sqlite3
@@ -151,6 +152,7 @@ class Service:
             self._workers = Workers(plan, self._core, self.status)
             self._workers.start()
             self._workers.tick()
+            gc.collect()  # the old workers refer to each other, and an idle daemon seldom collects
             log.info("reloaded the configuration", extra={"always": True})
         self._workers.flush()
         notify("READY=1")

@@ -29,6 +29,7 @@ class Outbox:
         )
         self._stored_readings: int = connection.execute("SELECT count(*) FROM reading_messages").fetchone()[0]
         self._new_events: list[tuple[int, int, bytes, str | None]] = []
+        self._released = 0  # how many of those are in `unsent_events`
         self._new_readings: list[Message] = []
         self._sent_events: dict[str, int] = {}  # the last sequence number, by topic
         self._sent_readings: set[int] = set()
@@ -50,8 +51,13 @@ class Outbox:
         """Log an event, and queue it if there is a topic to send it to."""
         self._sequence += 1
         self._new_events.append((self._sequence, transformer, record, topic))
-        if topic:
-            self.unsent_events[topic] = self.unsent_events.get(topic, 0) + 1
+
+    def release_events(self) -> None:
+        """Let the new events go out: once they are committed, or once it is clear that they cannot be."""
+        for *_, topic in self._new_events[self._released :]:
+            if topic:
+                self.unsent_events[topic] = self.unsent_events.get(topic, 0) + 1
+        self._released = len(self._new_events)
 
     def add_reading(self, topic: str, payload: bytes, retain: bool) -> None:
         self._sequence += 1
@@ -105,6 +111,8 @@ class Outbox:
             run(f"DELETE FROM reading_messages WHERE sequence IN ({oldest})", [(self._shed_by_write,)])
 
     def written(self) -> None:
+        self.release_events()
+        self._released = 0
         self._stored_readings = self._left_after_write
         self.shed += self._shed_by_write
         for changes in (self._new_events, self._new_readings, self._sent_events, self._sent_readings):

@@ -30,6 +30,13 @@ def test_a_reading_comes_back_whole_and_is_stored_once(store, tmp_path):
         assert repr(list(history.readings("T1"))) == repr([reading])
 
 
+def test_an_event_is_not_offered_before_its_commit(store):
+    store.outbox.add_event(store.new_entry("T1").id, b"{}", "event")
+    assert store.outbox.unsent_events == {}
+    store.commit()
+    assert store.outbox.unsent_events == {"event": 1}
+
+
 def test_commits_are_durable(store):
     pragmas = [store._connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("journal_mode", "synchronous")]
     assert pragmas == ["wal", 2]
