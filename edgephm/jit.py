@@ -9,13 +9,14 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 try:
     import numba
+    from numba.core.runtime import rtsys
 except ImportError:
     numba = None
 
@@ -58,7 +59,8 @@ def _survive_bad_cache(dispatcher: Any) -> None:
 
     def compile_despite_cache(signature: Any) -> Any:
         try:
-            return compile_or_load(signature)
+            with _without_the_compiler(dispatcher):
+                return compile_or_load(signature)
         except numba.core.errors.NumbaError:
             raise
         except Exception as error:  # noqa: BLE001  (unpickling damaged bytes can raise anything)
@@ -69,6 +71,26 @@ def _survive_bad_cache(dispatcher: Any) -> None:
         return compile_or_load(signature)
 
     dispatcher.compile = compile_despite_cache
+
+
+@contextlib.contextmanager
+def _without_the_compiler(dispatcher: Any) -> Iterator[None]:
+    """Before it looks in the cache, Numba imports its whole compiler, though cached code needs only the runtime.
+
+    So that first refresh is passed over. If the kernel has to be compiled after all, the compiler asks for another.
+    """
+    context = dispatcher.targetctx
+
+    def start_runtime_only() -> None:
+        del context.refresh
+        rtsys.initialize(context)
+
+    if dispatcher.stats.cache_path:
+        context.refresh = start_runtime_only
+    try:
+        yield
+    finally:
+        vars(context).pop("refresh", None)
 
 
 @cache
