@@ -101,7 +101,8 @@ class Assessor:
     def _sample(self, reading: Reading) -> Iterator[Finding]:
         if sample := self._lab.take(reading):
             yield from self._lab.findings("lab")
-            if levels := self._monitor.levels_near(reading.time + self.cadence.correction):
+            monitored = self.cadence.last_time is not None
+            if monitored and (levels := self._monitor.levels_near(reading.time + self.cadence.correction)):
                 yield self._compare(sample, levels)
 
     def _compare(self, sample: Sample, monitored: Sequence[tuple[float, float]]) -> Finding:

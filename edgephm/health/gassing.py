@@ -28,13 +28,14 @@ from edgephm.health.memory import (
     Scratch,
 )
 from edgephm.health.significance import creep_limit
-from edgephm.health.sudden import can_confirm, is_sudden, leap_holds
+from edgephm.health.sudden import can_confirm, is_fresh_burst, is_sudden, is_sudden_acetylene, leap_holds
 from edgephm.health.thresholds import Thresholds
 from edgephm.reading import C2H2, C2H4, FAULTS
 from edgephm.times import DAY
 
 NAMEABLE: Final = 2.0  # the score under which a name is provisional
-_RESOLVED: Final = 4.0  # the score at which the mix of a rise is clear of the noise
+RESOLVED: Final = 4.0  # the score at which the mix of a rise is clear of the noise
+SETTLING: Final = 2 * DAY  # after an announcement, pace and mix come from spans that the fault has not yet filled
 _QUIET_TO_CLEAR: Final = 30 * DAY
 
 _LONG_CREEP: Final = (5.0, 5.0, 5.0, 2.0, 1.0)  # creep limits of each gas, at which a slow fault is a warning
@@ -45,12 +46,12 @@ _ADVANCE_NOISES: Final = 2.0
 _FALLEN_SHARE: Final = 0.25
 _FALLEN_READINGS: Final = 12
 _PACE_SCORE: Final = 1.5
-_PACE_SETTLES: Final = 2 * DAY  # the first figure comes from a span that the fault has not yet filled
 _PACE_MEMORY: Final = 30 * DAY
 _TOLD_OF: Final = 0.6  # least rises of acetylene in an announcement, after which it is not new
 _PARTIAL_DISCHARGE: Final = 1 + FAULTS.index("PD")
 _DOUBLE: Final = 1.9
 _MIX_SHIFT: Final = 0.1
+_STILL_GASSING: Final = 0.25  # of a rise's span, since a gas last advanced
 _SHIFT_READINGS, _SLOW_SHIFT_READINGS = 2, 30  # slow spans take turns at being clearest
 
 
@@ -67,7 +68,7 @@ def judge_gassing(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> N
             memory.episode = memory.before_leap
             scratch.ending = NOT_CONFIRMED
             scratch.news |= GASSING
-    grade, decisive = _grade(thresholds, scratch)
+    grade, decisive = _grade(memory, thresholds, scratch)
     if confirmed:
         _follow(memory, thresholds, scratch, max(grade, CRITICAL), episode.rise)
     elif grade or episode.severity:
@@ -78,7 +79,7 @@ def judge_gassing(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> N
 
 
 @inner
-def _grade(thresholds: Thresholds, scratch: Scratch) -> tuple[int, int]:
+def _grade(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> tuple[int, int]:
     """Return the severity that the rises call for now, and the place of the shortest that is critical."""
     grade = NONE
     for index in range(len(SPANS)):
@@ -87,6 +88,8 @@ def _grade(thresholds: Thresholds, scratch: Scratch) -> tuple[int, int]:
             continue
         if index < FAST and rise.score >= 1:
             grade = max(grade, WARNING)
+            if is_sudden_acetylene(memory, thresholds, rise):
+                return CRITICAL, index
             for gas in range(KEY):
                 if rise.mix[gas] > 0 and rise.new[gas] >= thresholds.grave[gas]:
                     return CRITICAL, index
@@ -114,7 +117,7 @@ def _clearest(scratch: Scratch) -> int:
     best_score = best_creep = 0.0
     for index in range(len(SPANS)):
         rise = scratch.rises[index]
-        if rise.measured and index < FAST and rise.score > best_score and best_score < _RESOLVED:
+        if rise.measured and index < FAST and rise.score > best_score and best_score < RESOLVED:
             fast, best_score = index, rise.score
         if rise.measured and rise.creep > best_creep and best_creep < _CLEAR_CREEP:
             slow, best_creep = index, rise.creep
@@ -129,6 +132,8 @@ def _follow(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: int
     pace = _present_pace(thresholds, scratch)
     worse = _worsening(memory, thresholds, scratch, pace)
     if grade > episode.severity or (grade and worse):
+        if worse in (FIRST_ACETYLENE, FIRST_ETHYLENE):
+            rise = _showing(thresholds, scratch, C2H2 if worse == FIRST_ACETYLENE else C2H4, rise)
         _announce(memory, thresholds, scratch, max(grade, episode.severity), rise, worse)
         episode.pace = max(episode.pace, pace)
         return
@@ -140,15 +145,27 @@ def _follow(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: int
 
 
 @inner
+def _showing(thresholds: Thresholds, scratch: Scratch, gas: int, clearest: Rise) -> Rise:
+    """Return the rise by which to tell of a new gas, which the clearest may lack, or drown in months of old gas."""
+    if clearest.place >= FAST or clearest.mix[gas] <= 0:
+        for index in range(len(SPANS)):
+            if _crept(thresholds, scratch, scratch.rises[index], gas) >= 1:
+                return scratch.rises[index]
+    return clearest
+
+
+@inner
 def _describes_better(memory: Memory, rise: Rise) -> bool:
     """A rise must be as clear as the present one to replace it, and old gas does not displace the news."""
     present = memory.episode.rise
     for gas in range(KEY):
         if present.mix[gas] > 0 and math.isnan(rise.total[gas]):
             return False
-    if rise.place >= FAST > present.place and memory.time - (present.since + present.span) < _QUIET_TO_CLEAR:
+    hides_acetylene = memory.episode.acetylene and present.mix[C2H2] > 0 >= rise.mix[C2H2]
+    is_news = memory.time - (present.since + present.span) < _QUIET_TO_CLEAR
+    if is_news and (hides_acetylene or rise.place >= FAST > present.place):
         return False
-    return _strength(rise) >= min(_strength(present), _RESOLVED if rise.place < FAST else NAMEABLE)
+    return _strength(rise) >= min(_strength(present), RESOLVED if rise.place < FAST else NAMEABLE)
 
 
 @inner
@@ -188,9 +205,9 @@ def _leap(memory: Memory, thresholds: Thresholds, scratch: Scratch) -> None:
     worse = NO_WORSE
     if acetylene and not episode.acetylene:
         worse = FIRST_ACETYLENE
-    elif episode.quiet_for >= _PACE_SETTLES:
+    elif episode.quiet_for >= SETTLING:
         worse = JUMPED_AGAIN
-    elif memory.time - episode.announced_at >= _PACE_SETTLES and _pace(thresholds, leap) >= _DOUBLE * episode.pace:
+    elif memory.time - episode.announced_at >= SETTLING and _pace(thresholds, leap) >= _DOUBLE * episode.pace:
         worse = DOUBLED
     if episode.severity == CRITICAL and not worse:
         episode.milder_for = 0.0
@@ -227,10 +244,12 @@ def _present_pace(thresholds: Thresholds, scratch: Scratch) -> float:
 def _worsening(memory: Memory, thresholds: Thresholds, scratch: Scratch, pace: float) -> int:
     episode = memory.episode
     worse = NO_WORSE
-    if memory.time - max(episode.announced_at, memory.clock_stepped_at) < _PACE_SETTLES:
+    if memory.time - max(episode.announced_at, memory.clock_stepped_at) < SETTLING:
         episode.pace = max(episode.pace, pace)
     elif pace > _DOUBLE * episode.pace:
         worse = DOUBLED
+    elif episode.severity >= WARNING and is_fresh_burst(memory, thresholds, scratch):
+        worse = JUMPED_AGAIN
     elif pace < episode.pace:
         episode.pace += (pace - episode.pace) * min(scratch.elapsed, DAY) / _PACE_MEMORY
     for index in range(len(SPANS)):
@@ -254,8 +273,11 @@ def _check_mix(episode: Episode, scratch: Scratch) -> None:
             now, then = now + episode.rise.mix[gas], then + episode.named[gas]
             overlap += math.sqrt(episode.rise.mix[gas] * episode.named[gas])
     shifted = overlap < (1 - _MIX_SHIFT**2 / 2) * math.sqrt(now * then)
-    episode.shifted = episode.shifted + 1 if shifted and _strength(episode.rise) >= NAMEABLE else 0
-    scratch.clearer = episode.named_strength < min(2 * episode.named_strength, _RESOLVED) <= _strength(episode.rise)
+    if not shifted or _strength(episode.rise) < NAMEABLE:
+        episode.shifted = 0
+    elif episode.quiet_for <= _STILL_GASSING * episode.rise.span:  # or else only the noise has changed
+        episode.shifted += 1
+    scratch.clearer = episode.named_strength < min(2 * episode.named_strength, RESOLVED) <= _strength(episode.rise)
     if episode.shifted >= (_SHIFT_READINGS if episode.rise.place < FAST else _SLOW_SHIFT_READINGS) or scratch.clearer:
         _note_named(episode)
         scratch.news |= RENAME
@@ -293,6 +315,8 @@ def _wind_down(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: 
         remaining = channel.level - episode.baseline[gas]
         if episode.rise.mix[gas] > 0 and remaining > max(advance, _FALLEN_SHARE * episode.rise.total[gas]):
             back = False
+    if _rose_while_quiet(memory, scratch):
+        episode.quiet_for = 0.0
     episode.fallen = episode.fallen + 1 if back else 0
     episode.quiet_for += watched
     episode.milder_for = episode.milder_for + watched if grade < episode.severity > ADVISORY else 0.0
@@ -306,3 +330,13 @@ def _wind_down(memory: Memory, thresholds: Thresholds, scratch: Scratch, grade: 
     else:
         return
     scratch.news |= GASSING
+
+
+@inner
+def _rose_while_quiet(memory: Memory, scratch: Scratch) -> bool:
+    """Gas that has decayed can rise again without passing its peak."""
+    for index in range(FAST):
+        rise = scratch.rises[index]
+        if rise.measured and rise.score >= 1 and memory.episode.quiet_for > max(2 * rise.span, SPANS[FAST - 1]):
+            return True
+    return False

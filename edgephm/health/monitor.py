@@ -13,7 +13,7 @@ from edgephm.health import forecast, memory, wording
 from edgephm.health.advance import advance
 from edgephm.health.energy import energy_intensity
 from edgephm.health.finding import ADVISORY, SEVERITIES, Finding
-from edgephm.health.gassing import NAMEABLE
+from edgephm.health.gassing import NAMEABLE, RESOLVED, SETTLING
 from edgephm.health.layout import allocate, plain
 from edgephm.health.memory import KEY, TRACKED, Memory, Scratch
 from edgephm.health.rebaseline import Work
@@ -153,7 +153,7 @@ class Monitor:
         if provisional and _is_a_guess(naming):
             naming = Naming(None, reason="The new gas does not yet point clearly to one fault.")
         fault = _steady_name(before, naming, eager=announcing or self._scratch[0].clearer)
-        if fault == before and not announcing:
+        if not announcing and (fault == before or (_are_kin(fault, before) and not self._can_refine_name())):
             return
         episode.fault = FAULTS.index(fault) + 1 if fault else 0
         span = rise.span if rise.since > known.clock_stepped_at else None
@@ -165,6 +165,14 @@ class Monitor:
             doubt = "The rise is still small, so the name may change."
         finding = self._reporter.gassing(seen, new, episode.severity, naming, fault, _WORSE.get(worse, ""), doubt)
         yield structs.replace(finding, worse=bool(worse != memory.NO_WORSE), acetylene=bool(episode.acetylene))
+
+    def _can_refine_name(self) -> bool:
+        """Noise alone can move a name within its family: while the rise is still small, or once it is over."""
+        known = self._memory[0]
+        episode = known.episode
+        too_early = episode.named_strength < RESOLVED and known.time - episode.announced_at < SETTLING
+        over = episode.rise.place < memory.FAST and episode.quiet_for > SETTLING
+        return not (too_early or over)
 
     def _co_rise(self) -> str | None:
         month = self._scratch[0].rises[memory.MONTH]
@@ -208,6 +216,10 @@ def _is_a_guess(naming: Naming) -> bool:
         return False
     family = FAMILY[naming.fault]
     return sum(chance for fault, chance in naming.probabilities.items() if FAMILY[fault] == family) < _SURE_OF_FAMILY
+
+
+def _are_kin(one: Fault | None, other: Fault | None) -> bool:
+    return bool(one and other and FAMILY[one] == FAMILY[other])
 
 
 def _steady_name(before: Fault | None, naming: Naming, eager: bool) -> Fault | None:

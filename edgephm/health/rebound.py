@@ -13,7 +13,7 @@ REBOUND_LASTS: Final = 90 * DAY
 _SETTLING: Final = 20 * DAY
 _STRENGTH: Final = 1.3  # so that three quarters of what was removed may come back
 _TREATMENT: Final = (10 * DAY, 2 * DAY)  # the levels before it are those between these ages
-_REMAINS: Final = 0.6
+REMAINS: Final = 0.6  # of a gas, at the most, after degassing
 _PLENTIFUL: Final = 3.0  # least rises
 
 
@@ -28,7 +28,7 @@ def notice_degassing(memory: Memory, thresholds: Thresholds, scratch: Scratch) -
         before = mean_level(scratch.totals, first, end, gas)
         if before > _PLENTIFUL * max(thresholds.least[gas], memory.channels[gas].noise):
             plentiful += 1
-            removed += memory.channels[gas].level < _REMAINS * before
+            removed += memory.channels[gas].level < REMAINS * before
     if 2 * removed > plentiful:
         memory.rebound.time = memory.time
         for gas in range(TRACKED):

@@ -14,9 +14,10 @@ from edgephm.health.memory import (
     Rise,
     Scratch,
 )
+from edgephm.health.rebound import REMAINS
 from edgephm.health.significance import score
 from edgephm.health.thresholds import Thresholds
-from edgephm.reading import CO2
+from edgephm.reading import C2H2, CO2
 from edgephm.times import DAY
 
 # A span compares the mean of its latest part with the mean around its start. These are ages, as shares of it.
@@ -25,6 +26,7 @@ _LONGEST_NOW: Final = 7 * DAY
 _STRETCHED: Final = 2.2  # by a gap: a longer span then has the better idea of what is usual
 _JUMP_BASE: Final = 3  # readings
 _BEFORE_A_DIP: Final = (4 * DAY, 2 * DAY)  # recovering to the level between these times before the start is no rise
+_QUICKER_THAN_CO2: Final = 3.0
 
 
 @inner
@@ -107,7 +109,18 @@ def _compare(
         rise.start[gas] = start
         rise.total[gas] = scratch.now[gas] - start
         rise.new[gas] = scratch.now[gas] - (before if before > start else start)
+    if rise.new[C2H2] < rise.total[C2H2]:
+        recovered = _recovered_share(rise, mean_level(totals, dip_first, dip_end, CO2))
+        rise.new[C2H2] = rise.total[C2H2] - recovered * (rise.total[C2H2] - rise.new[C2H2])
     cold = discount(memory, thresholds, rise, time, history.knots[first].time < memory.started_at + WARM_UP)
     stepped = history.knots[max(first - 1, 0)].time < memory.step.time
     error = math.sqrt(1 / readings + 1 / (totals[end].weight - totals[first].weight))
     score(memory, thresholds, scratch, rise, error, stepped, cold)
+
+
+@inner
+def _recovered_share(rise: Rise, co2_before: float) -> float:
+    """Return the most of a dip that can be over. While CO2 stays down the oil was degassed, and acetylene is new."""
+    if not rise.start[CO2] < REMAINS * co2_before or math.isnan(rise.total[CO2]):
+        return 1.0
+    return min(_QUICKER_THAN_CO2 * max(rise.total[CO2], 0.0) / (co2_before - rise.start[CO2]), 1.0)

@@ -160,15 +160,13 @@ class Laboratory:
         if len(samples) < _FEWEST_FOR_RATE or (span := samples[-1].time - samples[0].time) < _SHORTEST_SPAN:
             return False
         thresholds, level = self._reporter.figures, self.samples.latest[-1].levels[gas]
-        rate = linear_regression([one.time / YEAR for one in samples], [one.levels[gas] for one in samples]).slope
+        least = max(_LEAST_TREND * thresholds.least[gas], LAB_ACCURACY * level)
         limit = limits[SHORT_RATE if span < _LONG_SPAN else LONG_RATE][gas] / thresholds.sensitivity
-        rise = min(rate * span / YEAR, level - samples[0].levels[gas])
-        resolved = rise > max(_LEAST_TREND * thresholds.least[gas], LAB_ACCURACY * level)
-        return bool(
-            rate > limit
-            and resolved
-            and level - previous.levels[gas] > limit * (samples[-1].time - previous.time) / YEAR
-        )
+        levelled_off = level - previous.levels[gas] <= limit * (samples[-1].time - previous.time) / YEAR
+        if levelled_off or level - samples[0].levels[gas] <= least:
+            return False
+        rate = linear_regression([one.time / YEAR for one in samples], [one.levels[gas] for one in samples]).slope
+        return rate > limit and rate * span / YEAR > least
 
     def _rate_samples(self, gas: int) -> list[Sample]:
         kept = self.samples.latest
