@@ -1,7 +1,6 @@
 """The operator's commands."""
 
 import os
-import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +11,7 @@ import typer
 
 from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOption
 from edgephm.cli.printing import print_records
+from edgephm.cli.telling import tell
 from edgephm.daemon.requests import Act
 from edgephm.daemon.writer import open_writer
 from edgephm.errors import InputError
@@ -114,6 +114,6 @@ def _do(action: Action, config: Path | None, output: Format) -> None:
         events = msgspec.json.decode(writer.write(Act(action)), type=list[Event])
     print_records(events, output, EVENT_COLUMNS)
     if not events:
-        print("Done; no alarm changed.", file=sys.stderr)
+        tell("Done; no alarm changed.")
     if not writer.is_daemon:
-        print("The daemon is not running: this is stored, and is published when it starts.", file=sys.stderr)
+        tell("The daemon is not running: this is stored, and is published when it starts.")

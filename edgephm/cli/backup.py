@@ -1,12 +1,12 @@
 """`edgephm backup` and `edgephm restore`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edgephm.cli.options import ConfigOption
+from edgephm.cli.telling import tell
 from edgephm.config.location import state_dir
 
 
@@ -15,7 +15,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The new file.")], config: 
     from edgephm.store.backup import back_up
 
     back_up(state_dir(config), file)
-    print(f"Backed up to {file}", file=sys.stderr)
+    tell(f"Backed up to {file}")
 
 
 def restore(file: Annotated[Path, typer.Argument(help="A backup.")], config: ConfigOption = None) -> None:
@@ -23,4 +23,4 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup.")], config: Con
     from edgephm.store.backup import restore
 
     replaced = restore(state_dir(config), file)
-    print(f"Restored {file}" + (f"; the store that it replaces is {replaced}" if replaced else ""), file=sys.stderr)
+    tell(f"Restored {file}" + (f"; the store that it replaces is {replaced}" if replaced else ""))

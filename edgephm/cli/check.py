@@ -1,9 +1,7 @@
 """`edgephm check`."""
 
-import sys
-
 from edgephm.cli.options import ConfigOption
-from edgephm.cli.printing import printable
+from edgephm.cli.telling import tell
 
 
 def check(config: ConfigOption = None) -> None:
@@ -13,7 +11,7 @@ def check(config: ConfigOption = None) -> None:
 
     plan = Plan(load_settings(config))
     for name, transformer in plan.settings.transformers.items():
-        print(printable(f"{name}: {transformer.source or 'imported readings only'}"), file=sys.stderr)
+        tell(f"{name}: {transformer.source or 'imported readings only'}")
     for warning in plan.warnings():
-        print(printable(f"warning: {warning}"), file=sys.stderr)
-    print("The configuration is valid. `edgephm probe` tries the monitors and the broker.", file=sys.stderr)
+        tell(f"warning: {warning}")
+    tell("The configuration is valid. `edgephm probe` tries the monitors and the broker.")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from edgephm.cli.options import Format, FormatOption
+from edgephm.cli.telling import tell
 from edgephm.times import spoken
 
 _STARTING = """\
@@ -55,9 +56,9 @@ def demo(
         venue = Venue.find(Path(folder), port)
         begun = _BEGUN.format(replayed=spoken(REPLAYED), page=venue.page)
         caught_up = _CAUGHT_UP.format(edgephm=_command(), config=shlex.quote(str(venue.config)))
-        _say(_STARTING)
+        tell(_STARTING)
         with printers(output, f"Simulated data.  {venue.page}  Ctrl-C to end.") as (show, draw):
-            audience = Audience(show, draw, lambda: _say(begun), lambda: _say(caught_up))
+            audience = Audience(show, draw, lambda: tell(begun), lambda: tell(caught_up))
             asyncio.run(Performance(venue, audience).run(lasting))
 
 
@@ -66,7 +67,3 @@ def _command() -> str:
     import shutil
 
     return "edgephm" if shutil.which("edgephm") else shlex.quote(str(Path(sys.executable).with_name("edgephm")))
-
-
-def _say(words: str) -> None:
-    print(words, file=sys.stderr, flush=True)

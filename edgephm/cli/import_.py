@@ -1,10 +1,9 @@
 """`edgephm import`."""
 
-import sys
-
 from edgephm.cli.file_options import FileArgument, with_file_options
 from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOption
 from edgephm.cli.printing import print_records
+from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 
 
@@ -25,7 +24,5 @@ def import_(
         for name, readings in assigned.items():
             imported = import_readings(writer, name, readings)
             events += imported.events
-            print(
-                f"{name}: {imported.new} new readings, {len(readings) - imported.new} already stored", file=sys.stderr
-            )
+            tell(f"{name}: {imported.new} new readings, {len(readings) - imported.new} already stored")
     print_records(events, output, EVENT_COLUMNS)

@@ -1,6 +1,5 @@
 """`edgephm replay`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,8 @@ import typer
 
 from edgephm.cli.file_options import FileArgument, with_file_options
 from edgephm.cli.options import EVENT_COLUMNS, Format, FormatOption, OptionalConfigOption
-from edgephm.cli.printing import print_records, printable
+from edgephm.cli.printing import print_records
+from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 
 if TYPE_CHECKING:
@@ -43,11 +43,11 @@ def replay(
     events = replay_fleet(readings, settings)
     print_records(events, output, EVENT_COLUMNS)
     annunciations = sum(event.annunciates for event in events)
-    _say(f"Readings: {sum(map(len, readings.values())):,}. Events: {len(events):,}. Annunciations: {annunciations:,}.")
+    tell(f"Readings: {sum(map(len, readings.values())):,}. Events: {len(events):,}. Annunciations: {annunciations:,}.")
     if expectations:
         timeline = Timeline({name: own[0].time for name, own in readings.items()}, settings.zone)
         differences = expectations.differences(events, timeline)
-        _say(f"The alarms {'differ from' if differences else 'are'} those in {expect}.", *differences)
+        tell(f"The alarms {'differ from' if differences else 'are'} those in {expect}.", *differences)
         raise typer.Exit(1 if differences else 0)
 
 
@@ -61,11 +61,5 @@ def assigned(log: "Log", settings: "Settings") -> dict[str, list["Reading"]]:
         return assign(log, settings.transformers)
     if unknown := [name for name in log.readings if name not in settings.transformers]:
         others = f" and {len(unknown) - 1} more" if len(unknown) > 1 else ""
-        _say(f"Default settings for {unknown[0]}{others}: not in the configuration.")
+        tell(f"Default settings for {unknown[0]}{others}: not in the configuration.")
     return log.readings
-
-
-def _say(*paragraphs: str) -> None:
-    sys.stdout.flush()
-    for paragraph in paragraphs:
-        print("\n".join(map(printable, paragraph.split("\n"))), file=sys.stderr)

@@ -9,7 +9,7 @@ import typer
 
 from edgephm.cli.file_options import FILE_HELP, with_file_options
 from edgephm.cli.options import OptionalConfigOption
-from edgephm.cli.printing import printable
+from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 
@@ -43,7 +43,7 @@ def report(
         output.write_bytes(html)
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}") from None
-    print(printable(f"Wrote {output}."), file=sys.stderr)
+    tell(f"Wrote {output}.")
 
 
 def _html(file: Path | None, config: Path | None, file_options: FileOptions) -> str:

@@ -17,6 +17,7 @@ import typer
 from edgephm.cli.file_options import with_file_options
 from edgephm.cli.options import Format
 from edgephm.cli.printing import print_records, printable
+from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.times import parse_iso, spoken
@@ -146,7 +147,7 @@ def _serve(series: "Series", speed: float, scenario: "Scenario", settings: "Modb
         keys = {"url": line.url, "profile": settings.profile, "unit": monitor.unit}
         _introduce(series, speed, "modbus", keys | polling_for(monitor.profile, series.interval / speed))
         play(series, speed, monitor.report_until_collected if speed == math.inf else monitor.report)
-        _say("The scenario is over. Its last reading is served until Ctrl-C.")
+        tell("The scenario is over. Its last reading is served until Ctrl-C.")
         threading.Event().wait()
 
 
@@ -167,7 +168,7 @@ def _publish(series: "Series", speed: float, address: str, topic: str) -> None:
     with _until_stopped(), Publisher(broker, topic) as publisher:
         _introduce(series, speed, "mqtt", {"topic": topic})
         play(never_ahead(series, speed, time.time()), speed, publisher.report)
-        _say("The scenario is over.")
+        tell("The scenario is over.")
 
 
 def _until_stopped() -> contextlib.suppress:
@@ -180,9 +181,5 @@ def _until_stopped() -> contextlib.suppress:
 def _introduce(series: "Series", speed: float, table: str, keys: Mapping[str, object]) -> None:
     pace = "as fast as they are taken" if speed == math.inf else f"in {spoken(series.span / speed)}"
     settings = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items())
-    _say(f"Playing {spoken(series.span)} of simulated readings {pace}. For the daemon's configuration:", "")
-    _say(f"[transformers.T1.{table}]", *settings, "")
-
-
-def _say(*lines: str) -> None:
-    print("\n".join(map(printable, lines)), file=sys.stderr)
+    tell(f"Playing {spoken(series.span)} of simulated readings {pace}. For the daemon's configuration:", "")
+    tell(f"[transformers.T1.{table}]", *settings, "")

@@ -1,12 +1,11 @@
 """`edgephm status`."""
 
-import sys
-
 import msgspec
 import typer
 
 from edgephm.cli.options import ConfigOption, Format, FormatOption
 from edgephm.cli.printing import print_records, printable
+from edgephm.cli.telling import tell
 from edgephm.config.location import state_dir
 from edgephm.daemon.control_client import NotRunningError, ask
 from edgephm.records.status import GatewayStatus, TransformerStatus
@@ -21,7 +20,7 @@ def status(config: ConfigOption = None, output: FormatOption = Format.TABLE) -> 
     try:
         gateway = msgspec.json.decode(ask(state_dir(config), {"request": "status"}), type=GatewayStatus)
     except NotRunningError as error:
-        print(f"edgephm: {error}", file=sys.stderr)
+        tell(f"edgephm: {error}")
         raise typer.Exit(1) from None
     if output is Format.JSONL:
         print_records([gateway], output, ())

@@ -61,7 +61,7 @@ class SummarisingHandler(logging.Handler):
                     del self._repeats[key]
                     continue
                 count = f"{repeats.held_back} more like this in {spoken(repeats.quiet)}"
-                summary = {"created": now, "exc_info": None}
+                summary: dict[str, object] = {"created": now, "exc_info": None}
                 self._write(repeats.last, f"{repeats.last.getMessage()} ({count})", summary)
                 quiet = min(2 * repeats.quiet, _LONGEST_QUIET)
                 self._repeats[key] = _Repeats(now + quiet, quiet, repeats.shown)

@@ -101,11 +101,8 @@ class Diagnoser:
         count = len(values)
         times = np.full(count, ABSENT) if times is None else np.ascontiguousarray(times, dtype=np.float64)
         scores = self.model.classify(values)
-        opinions = np.empty((count, len(NO_OPINION)), np.int64)
-        for place, column in enumerate(
-            (scores.probabilities.argmax(axis=1), scores.pnn, scores.bpnn, scores.unfamiliar)
-        ):
-            opinions[:, place] = column
+        likeliest = scores.probabilities.argmax(axis=1)
+        opinions = np.stack([likeliest, scores.pnn, scores.bpnn, scores.unfamiliar], axis=1, dtype=np.int64)
         unscored = np.isnan(sum(values[:, gas] for gas in range(len(KEY_GASES)))) | (not self._mineral)
         opinions[unscored] = NO_OPINION
         scores.probabilities[unscored], scores.candidates[unscored], scores.unfamiliar[unscored] = ABSENT, 0, False

@@ -39,7 +39,7 @@ class Freeze(Spell):
     def distort(self, elapsed: Floats, values: Floats) -> None:
         rows = np.flatnonzero(self.covers(elapsed))
         columns = columns_of(self.gases)
-        values[np.ix_(rows, columns)] = values[np.ix_(rows[:1], columns)]
+        values[rows] = np.where(columns, values[rows[:1]], values[rows])
 
 
 class Spike(Section):
