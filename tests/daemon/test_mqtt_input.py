@@ -42,7 +42,7 @@ def test_field_fault_16_killed_amid_input_each_reading_is_stored_once(start_site
 
 def test_field_fault_17_bad_payloads_are_counted_and_acknowledged(start_site, broker):
     site = start_site(broker.toml() + 'protocol = "3.1.1"\n' + T1_OVER_MQTT, broker)
-    bad = [b"\xff\xfe", b"{", b"[" * 5000, b'{"h2": "lots"}', b" " * 70_000]
+    bad = [b"\xff\xfe", b"{", b"[" * 5000 + b"]" * 5000, b'{"h2": "lots"}', b" " * 70_000]
     site.send([*bad * 20, payload(0)])
     site.seen.wait_for("T1/reading")
     assert site.daemon.transformer()["counters"]["bad_payloads"] == 100
