@@ -24,7 +24,8 @@ _NOT_MEASURED: Final = re.compile(
     r"|[-‐–—−_*?/. ]+|#?n[./]?[amt]\.?|nan|null|none|missing|no data|not (?:measured|tested|available)|s/d|未测|未检测"
 )
 _NUMBER: Final = re.compile(
-    r"(?P<sign>[<≤>≥]=?|[-−+]|) ?(?P<digits>[\d.,' ’]*\d[.,]?)(?P<exponent>e[-+]?\d+)? ?(?:ppmv?|[μu]l/l|°c)?\*?"
+    r"(?P<sign>[<≤>≥]=?|[-−+]|) ?(?P<digits>[\d.,' ’]*\d[.,]?)(?P<exponent>e[-+]?\d+)? ?(?:ppmv?|[μu]l/l|°c)?"
+    r" ?(?:\*{1,3}|[↑↓]|\([hlHL]\))?"  # a laboratory's mark on a high or low result
 )
 _GROUPED: Final = re.compile(r"[1-9]\d{0,2}([.,' ’])(?:\d{2,3}\1)*\d{3}")
 _MARKED_INVALID: Final = re.compile(r"invalid \((?P<reason>.*?)\): (?P<raw>.*)", re.DOTALL)

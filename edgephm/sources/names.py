@@ -17,11 +17,11 @@ _SPELLINGS: Final = {
     "co2": r"c[o0] ?2|(?:carbon ?)?d[iy] ?ox[iy]d[eo]?(?: ?(?:de )?carbon[oe]?)?|(?:gas|anhidrido) carbonico"
     r"|kohlen(?:stoff)?dioxid|二氧化碳",
     "co": r"co|(?:carbon ?)?mono? ?ox[iy]d[eo]?(?: ?(?:de )?carbon[oe]?)?|kohlen(?:stoff)?monoxid|一氧化碳",
-    "water": r"h ?2 ?[o0]|water|moisture|agua|h?umi?[ei]dade?|wasser|eau|微水|水分|含水量|水",
+    "water": r"h ?2 ?[o0]|water|wc|moisture|agua|h?umi?[ei]dade?|wasser|eau|微水|水分|含水量|水",
     "h2": r"h ?2|h[iy]d(?:ro|or|o|r)g[ei]n(?:e|o|io)?|wasserstoff|氢气?",
     "o2": r"o ?2|ox[iy]?g[ei]n(?:e|o|io)?|sauerstoff|氧气?",
     "n2": r"n ?2|n[iy]trog[ei]n(?:e|o|io)?|a[sz]ot[eo]|stickstoff|氮气?",
-    "oil_temp": r"(?:top ?)?oil ?t(?:emp(?:erature)?)?|t(?:emp(?:eratur[ea])?)?(?: (?:of|del?|do))?"
+    "oil_temp": r"(?:top ?)?(?:oil|fluid) ?t(?:emp(?:erature|c)?)?|t(?:emp(?:eratur[ea])?)?(?: (?:of|del?|do))?"
     r" ?(?:oil|aceite|oleo)|tmp|(?:顶层|上层)?油温度?",
 }
 _QUANTITY: Final = re.compile("|".join(rf"(?P<{name}>\b(?:{words})\b)" for name, words in _SPELLINGS.items()))

@@ -1,6 +1,7 @@
 """Settles whether 01/02/2026 is in January or February, from the rest of its column."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Final, get_args
 
@@ -13,10 +14,12 @@ from edgephm.times import as_datetime
 
 _STRAY_SHARE: Final = 0.05  # of the dates that show their order, so many may be slips of the pen
 _MONTHS: Final = 12
+# A header's word counts only where no date shows the order, since a template outlives the habits of its users.
+_FORMATS: Final = {"dmy": r"dd\W?mm\W?(?:yy|aa)", "mdy": r"mm\W?dd\W?(?:yy|aa)", "ymd": r"(?:yy|aa)\W?mm\W?dd"}
 _TOO_MANY_FOR_CHANCE: Final = 5
 
 
-def settle_order(column: Iterable[Sequence[str]]) -> DateOrder:
+def settle_order(column: Iterable[Sequence[str]], header: str) -> DateOrder:
     """Return the order of day, month and year, reading as far down a column as it takes to show."""
     orders: list[DateOrder] = list(get_args(DateOrder))
     example = None
@@ -32,6 +35,8 @@ def settle_order(column: Iterable[Sequence[str]]) -> DateOrder:
             return orders[0]
         differing = np.flatnonzero(np.ptp([days[order] for order in orders], axis=0) > 0)
         example = example or (unsettled[differing[0]] if len(differing) else None)
+    if example and (stated := [order for order in orders if re.search(_FORMATS[order], header, re.IGNORECASE)]):
+        return stated[0]
     if example:
         flags = " or ".join(f"--date-order {order}" for order in orders)
         raise InputError(f"no date shows the order of day and month in {example!r}; give {flags}")

@@ -78,6 +78,7 @@ _CLOCK: Final = re.compile(_CLOCK_TEXT)
 _REWRITES: Final = tuple(
     (re.compile(pattern), usual)
     for pattern, usual in (
+        (r"( \d\d?:\d\d:\d\d):(\d{3})$", r"\1.\2"),
         (r"(\d+)[时点](\d+)分?(?:(\d+)秒)?", r" \1:\2:0\3"),
         (r":0(\d\d)", r":\1"),
         (r"(\d+)[时点]", r" \1:00"),
@@ -86,6 +87,8 @@ _REWRITES: Final = tuple(
         (r"^(\d{8}|\d{4}-\d\d-\d\d)[t _]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
         (r"^(\d{8}|\d{4}-\d\d-\d\d)[t _]?(\d\d)(\d\d)", r"\1 \2:\3"),
         (r"(?<=[ t_])(\d\d?)[.-](\d\d)[.-](\d\d)$", r"\1:\2:\3"),
+        (r"(?<= )(\d\d)\.(\d\d)\.(\d\d(?:\.\d+)? [ap]m)$", r"\1:\2:\3"),
+        (r"^(\d\d[a-z]{3}\d+):", r"\1 "),
         (r"(?<= )(\d\d?)[.h](\d\d)$", r"\1:\2"),
         (r"(?<= )(\d\d?) ?([ap]m)$", r"\1:00 \2"),
         (

@@ -19,6 +19,7 @@ from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Row, quantities_named
 from edgephm.sources.files.json_lines import OpenText, is_json, json_rows
+from edgephm.sources.files.web_page import is_web_page, web_page_rows
 
 STDIN: Final = Path("-")
 MAX_LINE: Final = 100_000
@@ -91,14 +92,18 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
         head = list(islice(lines, HEAD_ROWS))
     if is_json(head):
         return [Grid(json_rows(text, head), separator=",", row_word="record", first_number=0)]
+    if is_web_page(head):
+        with text() as lines:
+            return [Grid(partial(iter, web_page_rows(lines)))]
     if any(len(line) > MAX_LINE for line in head):
         raise InputError(f"has a line of more than {MAX_LINE:,} characters, so it is no table")
     separator = _separator(head)
-    return [Grid(partial(_split, text, separator), separator=separator)]
+    rows = partial(_split, text, separator)
+    return [Grid(partial(_unwrapped, rows) if any('="' in line for line in head) else rows, separator=separator)]
 
 
 @contextmanager
-def _text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+def _text(path: Path, encoding: str) -> Iterator[TextIO]:
     try:
         with path.open(encoding=encoding, errors="backslashreplace", newline="") as file:
             yield file
@@ -114,6 +119,11 @@ def _split(text: OpenText, separator: str) -> Iterator[Row]:
             yield from reader
         except csv.Error as error:
             raise InputError(f"line {reader.line_num} is not CSV ({error}); look for a stray quotation mark") from None
+
+
+def _unwrapped(rows: Callable[[], Iterator[Row]]) -> Iterator[Row]:
+    """Some programs write each cell as `="text"`, to keep a spreadsheet from converting it."""
+    return ([cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell for cell in row] for row in rows())
 
 
 def _separator(head: list[str]) -> str:

@@ -8,12 +8,13 @@ from typing import Final
 
 from edgephm.reading import QUANTITIES, Invalid
 from edgephm.sources.cells import parse_value
-from edgephm.sources.names import heading_of, without_unit, words_of
+from edgephm.sources.names import heading_of, is_derived, without_unit, words_of
 
 Row = list[str]
 
 HEAD_ROWS: Final = 200  # the header is looked for among this many
 MAX_COLUMNS: Final = 1000
+MAX_CELLS: Final = 20_000_000  # of a sheet that is held whole
 
 _HAS_WORDS: Final = re.compile(r"[^\W\dTZe]")  # spares numbers and times the cost of being read as names
 
@@ -80,7 +81,7 @@ def _joined(head: list[Row], index: int, columns: set[int]) -> Header:
     """Add the rows of units and formulas below, and what the row above says where this one is empty."""
     cells, body = head[index], index + 1
     while body < len(head) and _continues_header(head[body], columns):
-        pairs = zip_longest(cells, head[body], fillvalue="")
+        pairs = zip_longest(_over_values(cells, head[body]), head[body], fillvalue="")
         cells = [upper if upper == lower else f"{upper} {lower}" for upper, lower in pairs]
         body += 1
     above = head[index - 1] if index else []
@@ -89,6 +90,15 @@ def _joined(head: list[Row], index: int, columns: set[int]) -> Header:
     pairs = zip_longest(cells, above[: len(cells)], fillvalue="")
     cells = [(f"{cell} {upper}" if _is_unit(upper) or not cell.strip() else cell).strip() for cell, upper in pairs]
     return Header(cells, _spread(above, len(cells)), body)
+
+
+def _over_values(upper: Row, lower: Row) -> Row:
+    """A gas over `Rate` and `Value` is saved only over the first, so carry it along as far as its value."""
+    cells, gas = [], ""
+    for cell, under in zip_longest(upper, lower, fillvalue=""):
+        cells.append(cell.strip() or (gas if under.strip() else ""))
+        gas = cells[-1] if heading_of(cells[-1]) and is_derived(under) else ""
+    return cells
 
 
 def _is_title(row: Row) -> bool:

@@ -22,8 +22,12 @@ EQUIPMENT: Final = (
 )
 
 _SAMPLED: Final = 20  # cells of a column that are looked at
-_IDENTITY: Final = r"id|name|no|n|nr|num(?:ber|ero)?|code|codigo|tag|nombre|nome|del?|do|名称|编号|名|号"
+_IDENTITY: Final = r"id|name|no|n|nr|num(?:ber|ero)?|code|codigo|tag|nombre|nome|of|del?|do|名称|编号|名|号"
 _SERIAL: Final = r"serial|serie|s ?n|出厂编号|序列号"
+_PLACE: Final = (
+    r"(?:sub ?)?station|s s|site|plant|location|subestacion|subestacao|(?:所属)?(?:变电站|厂站)|站点?"
+    r"|(?:oil )?(?:tank|compartment)|oil source|tanque|compartimi?ento|油箱|phase|fase|相[别位序]"
+)
 # For each field, patterns for a whole header, the likeliest first.
 _HEADERS: Final = {
     "transformer": (
@@ -31,10 +35,7 @@ _HEADERS: Final = {
         rf"(?:unit|unidad|unidade|device|monitor|designation) ?(?:{_IDENTITY})?|name|nombre|nome|名称|tag",
     ),
     "serial": (rf"(?:(?:{_IDENTITY}|{EQUIPMENT}) )*(?:{_SERIAL}) ?(?:{_IDENTITY})?",),
-    "place": (
-        r"(?:(?:sub ?)?station|site|plant|location|subestacion|subestacao|变电站|站)(?: ?(?:name|id|名称|名))?"
-        r"|tank|compartment|phase|fase|相别",
-    ),
+    "place": (rf"(?:(?:{_IDENTITY}) )*(?:{_PLACE}) ?(?:{_IDENTITY})?",),
     "origin": ("origin|source",),
     "doubtful_time": ("doubtful time",),
     "label": (
@@ -76,11 +77,21 @@ def name_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int
     whole = {index: cells for index, cells in filled.items() if all(cells)}
     candidates = columns_headed("transformer", headers, filled)
     candidates += columns_headed("serial", headers, whole if candidates else filled)
-    if not candidates:
-        return []
-    name = max(candidates, key=lambda index: len(set(columns[index])))
     places = columns_headed("place", headers, filled)
+    if not candidates:  # one monitor may serve several tanks, and name only those
+        return [place for place in places if _splits(columns[place], [""] * len(columns[place]))]
+    name = max(candidates, key=lambda index: len(set(columns[index])))
     return [*(place for place in places if _splits(columns[place], columns[name])), name]
+
+
+def is_place(header: str) -> bool:
+    return bool(columns_headed("place", [header], {0: ()}))
+
+
+def are_captions(names: Column) -> bool:
+    """Whether each name is written once, on the first of its rows, with most cells left empty."""
+    written = list(filter(None, names))
+    return bool(written) and bool(names[0]) and len(set(written)) == len(written) <= len(names) / 2
 
 
 def origin_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int]:

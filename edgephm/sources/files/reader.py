@@ -103,6 +103,8 @@ def _batches(grids: list[Grid], options: FileOptions, purpose: Purpose, place: s
     for table in tables:
         name = table.sheet if by_sheet else options.transformer
         for batch in table.batches():
+            if by_sheet and table.names_only_places:
+                batch.texts["transformer"] = [place and f"{name}-{place}" for place in batch.names]
             yield replace(batch, texts={"transformer": [name] * len(batch), **batch.texts}) if name else batch
 
 

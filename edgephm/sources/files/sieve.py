@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 
 from edgephm.errors import InputError
-from edgephm.reading import GASES
+from edgephm.reading import GASES, KEY_GASES
 from edgephm.sources.cells import MAX_RAW
 from edgephm.sources.files.batch import Batch, Mask
 from edgephm.sources.files.body import Part
@@ -20,32 +20,51 @@ from edgephm.sources.names import words_of
 
 _SUMMARY: Final = re.compile(
     r"(?:grand )?totale?s?|sum|average|avg|mean|median|(?:min|max)(?:imum|imo)?|std ?(?:dev)?|count|promedio|media"
-    r"|[合总]计|平均值?|最[大小]值|.*(?:\blimite?s?\b|\bthresholds?\b|注意值|限值).*"
+    r"|[合总]计|平均值?|最[大小]值|.*(?:\blimite?s?\b|\bthresholds?\b|注意值|限值|标准值|参考值).*"
+    r"|.*\b(?:(?:typical|reference|permissible) values?|valor(?:es)? (?:tipicos?|de referencia))\b.*"
 )
+# Only among dated samples does a standard's number mark its limits; among undated cases it may be their source.
+_STANDARD: Final = re.compile(r"C57\.?104|IEC ?60599|DL/T ?722|GB/T ?7252|NBR ?7274", re.IGNORECASE)
+_WHOLES: Final = (1, 100)
+_ROUNDING: Final = 0.005
+_TOO_MANY_FOR_CHANCE: Final = 3
 _CAPTION: Final = re.compile(rf"(?:{EQUIPMENT}) ?\w+(?: \w+){{0,3}}")
 
 
 class Sieve:
-    def __init__(self, layout: Layout, remarks: Remarks, is_history: bool, is_named: bool) -> None:
+    def __init__(self, layout: Layout, remarks: Remarks, is_history: bool, is_named: bool, is_report: bool) -> None:
         self._layout = layout
         self._remarks = remarks
         self._is_history = is_history
         self._is_named = is_named
+        self._is_report = is_report
 
     def sift(self, batch: Batch, part: Part) -> Batch:
         """`batch` is what was read from `part`, row for row."""
         self._remarks.on_rows(part.too_wide, "skipped: does not fit the header; is a separator or quote astray?")
-        dated = np.isfinite(batch.times)
         kept = np.count_nonzero(~np.isnan(batch.values[:, : len(GASES)]), axis=1) > 0
+        if self._is_report:
+            self._date_only_sample(batch, part, kept)
+        dated = np.isfinite(batch.times)
         if self._is_history:  # which also keeps a reading of moisture alone, or of a monitor's errors
             kept |= dated & (~np.isnan(batch.values).all(axis=1) | np.isin(batch.rows, list(batch.invalid)))
         self._remarks.on_rows(self._with_text(part, ~kept), "skipped: no gas values")
-        summaries = self._summaries(part, kept & ~dated)
+        summaries = self._summaries(part, kept & ~dated, bool(dated.any()))
         self._remarks.on_rows(batch.rows_where(summaries), "skipped: a total, an average or a limit")
         batch = self._with_time_and_name(batch.where(kept & ~summaries))
         self._remarks.on_rows(set(part.too_short).intersection(batch.rows), "fewer cells than the header has")
         self._tell_of_invalid(batch)
+        if _are_shares(batch):
+            self._remarks.on_rows(batch.rows, "the key gases add up to 1 or 100, so they seem to be shares, not ppm")
         return batch
+
+    def _date_only_sample(self, batch: Batch, part: Part, with_gases: Mask) -> None:
+        """A report on one sample gives its date beside a label at the top, and seldom over the results."""
+        dated = np.isfinite(batch.times)
+        if np.count_nonzero(dated) == 1 and not (dated & with_gases).any():
+            samples = with_gases & ~self._summaries(part, with_gases, among_dated=True)
+            if np.count_nonzero(samples) == 1:
+                batch.times[samples], batch.times[dated] = batch.times[dated], np.nan
 
     def _with_text(self, part: Part, without_gases: Mask) -> Iterator[int]:
         """Yield the numbers of the rows that are not blank. One that changes the meaning of those below is refused."""
@@ -63,10 +82,10 @@ class Sieve:
             if text:
                 yield part.numbers[index]
 
-    def _summaries(self, part: Part, undated: Mask) -> Mask:
+    def _summaries(self, part: Part, undated: Mask, among_dated: bool) -> Mask:
         found = np.zeros_like(undated)
         for column in part.columns[: min(self._layout.gases.values())] if undated.any() else ():
-            if words := set(filter(_is_summary, set(column))):
+            if words := {cell for cell in set(column) if _is_summary(cell) or (among_dated and _STANDARD.search(cell))}:
                 found |= np.array([cell in words for cell in column])
         return found & undated
 
@@ -90,6 +109,15 @@ class Sieve:
                 causes[quantity, value.reason][row] = value.raw
         for (quantity, reason), raw in causes.items():
             self._remarks.on_rows(raw, f"{quantity} is invalid, {reason}: {raw[min(raw)]!r}")
+
+
+def _are_shares(batch: Batch) -> bool:
+    """Published cases are often scaled under plain headers, and then their levels mean nothing."""
+    values = batch.values[:, : len(KEY_GASES)]
+    if len(batch) < _TOO_MANY_FOR_CHANCE or (values[0] == values[-1]).all():
+        return False
+    sums = values.sum(axis=1)
+    return any((abs(sums / whole - 1) < _ROUNDING).all() for whole in _WHOLES)
 
 
 def _is_summary(cell: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import accumulate, chain, compress, islice
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from edgephm.sources.files.grid import Grid
 from edgephm.sources.files.header import Header
 from edgephm.sources.files.layout import find_layout
 from edgephm.sources.files.numbers import read_values, settle_decimal
-from edgephm.sources.files.other_columns import ORIGINS, has_clock
+from edgephm.sources.files.other_columns import ORIGINS, are_captions, has_clock, is_place
 from edgephm.sources.files.remarks import Remarks
 from edgephm.sources.files.sieve import Sieve
 from edgephm.sources.files.time_column import TimeColumn, joined_time
@@ -50,11 +50,23 @@ class Table:
             raise InputError("no column holds the time; name one with --column time=HEADER")
         self._origin = options.origin
         self._filled: dict[str, bool] = {}
+        self._has_captions = "transformer" in self._layout.others and any(map(self._shows_captions, first))
+        self._caption = ""
+
+    @property
+    def names_only_places(self) -> bool:
+        """Whether its rows are told apart by tank or phase alone, which another sheet's transformer has too."""
+        columns = self._layout.others.get("transformer", [])
+        return (
+            bool(columns) and "transformer" not in self._options.columns and is_place(self._header.cells[columns[-1]])
+        )
 
     def batches(self) -> Iterator[Batch]:
         self._remarks.on_table(self._layout.describe())
+        if self._has_captions:
+            self._remarks.on_table("a row that names no transformer is taken for the one named above it")
         is_named = "transformer" in self._layout.others or bool(self._options.transformer)
-        sieve = Sieve(self._layout, self._remarks, self._is_history, is_named)
+        sieve = Sieve(self._layout, self._remarks, self._is_history, is_named, self._grid.row_word == "column")
         return filter(None, (sieve.sift(self._read(part), part) for part in self._unread))
 
     def _parts(self) -> Iterator[Part]:
@@ -69,6 +81,8 @@ class Table:
             for index, value in bad.items():
                 invalid[part.numbers[index]][quantity] = value
         texts = {field: self._text(field, part) for field in self._layout.others}
+        if self._has_captions:
+            texts["transformer"] = self._filled_down(texts["transformer"])
         names = texts.get("transformer") or [""] * count
         times = self._time_column.read(texts["time"], names) if "time" in texts else np.full(count, np.nan)
         from_lab = self._from_lab(texts, times, names)
@@ -77,6 +91,15 @@ class Table:
             del texts["time"]
         self._read_blanks(values, part, from_lab)
         return Batch(part.numbers, values, dict(invalid), times, from_lab, texts)
+
+    def _shows_captions(self, part: Part) -> bool:
+        gases = zip(*(part.columns[index] for index in self._layout.gases.values()), strict=True)
+        return are_captions(list(compress(self._text("transformer", part), map(any, gases))))
+
+    def _filled_down(self, names: Sequence[str]) -> list[str]:
+        filled = list(accumulate(names, lambda above, name: name or above, initial=self._caption))
+        self._caption = filled[-1]
+        return filled[1:]
 
     def _values(self, quantity: str, part: Part) -> tuple[Floats, dict[int, Invalid]]:
         index = self._layout.gases[quantity]

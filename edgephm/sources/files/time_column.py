@@ -23,6 +23,7 @@ class TimeColumn:
         options: FileOptions,
         in_doubt: Callable[[str], None],
     ) -> None:
+        self._header = header
         self._whole = whole
         self._given_order = options.date_order
         self._in_doubt = in_doubt
@@ -39,7 +40,7 @@ class TimeColumn:
     @cached_property
     def _order(self) -> DateOrder | None:
         try:
-            return settle_order(self._whole())
+            return settle_order(self._whole(), self._header)
         except InputError as doubt:
             self._in_doubt(str(doubt))
             return None

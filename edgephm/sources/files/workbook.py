@@ -9,11 +9,10 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCe
 
 from edgephm.errors import InputError, did_you_mean
 from edgephm.sources.cells import spell_number
-from edgephm.sources.files.header import Row
+from edgephm.sources.files.header import MAX_CELLS, Row
 
 # A workbook is held whole, and a small archive can unpack to any size.
 MAX_UNPACKED_BYTES: Final = 1 << 29
-MAX_CELLS: Final = 20_000_000
 
 
 def read_sheets(path: Path, only: str | None) -> dict[str, list[Row]]:
