@@ -18,6 +18,9 @@ MarkKind = Literal["command", "retained", "notice"]
 # Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
 _READINGS_TO_TRUST = 500
 
+# The sqlite3 module is slow to bind None, so the nulls are made in SQL.
+_INSERT_READING = "INSERT INTO readings VALUES (?1, ?2, ?3, ?4, ?5, nullif(?6, 0), nullif(?7, 0), nullif(?8, ?2))"
+
 
 class Entry(msgspec.Struct):
     """A transformer's row."""
@@ -78,18 +81,19 @@ class Store:
         """Add a reading and return True, unless it is there already. Give `assessed_time` if it has been assessed."""
         if self.has_reading(entry, reading):
             return False
-        turn = None
+        turn = 0
         if assessed_time is not None:
             turn = entry.turns = entry.turns + 1
             self.save(entry)
         self._readings[_key(entry, reading)] = (
             int(reading.origin == "lab"),
             int(reading.doubtful_time),
-            msgspec.json.encode(reading.invalid) if reading.invalid else None,
+            msgspec.json.encode(reading.invalid) if reading.invalid else 0,
             turn,
-            None if assessed_time == reading.time else assessed_time,
+            reading.time if assessed_time is None else assessed_time,
         )
-        self._newest[entry.id] = max(self._newest[entry.id], reading.time)
+        if reading.time > self._newest[entry.id]:
+            self._newest[entry.id] = reading.time
         return True
 
     def add_action(self, entry: Entry, action: Action) -> None:
@@ -144,9 +148,7 @@ class Store:
         run = self._connection.executemany
         entries = map(msgspec.structs.astuple, self._changed_entries.values())
         run("REPLACE INTO transformers VALUES (?, ?, ?, ?, ?, ?, ?)", entries)
-        run(
-            "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (key + rest for key, rest in self._readings.items())
-        )
+        run(_INSERT_READING, (key + rest for key, rest in self._readings.items()))
         for statement, parameters in self._statements:
             self._connection.execute(statement, parameters)
         for mark, present in self._marks.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress, repeat
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,13 +34,18 @@ class Batch:
         return [cell.lower() == "true" for cell in self.texts.get("doubtful_time", ())] or [False] * len(self)
 
     def where(self, kept: Mask) -> "Batch":
-        if kept.all():
-            return self
-        flags = kept.tolist()
-        texts: dict[str, Sequence[str]] = {field: list(compress(cells, flags)) for field, cells in self.texts.items()}
-        rows = list(compress(self.rows, flags))
+        return self if kept.all() else self._taking(np.flatnonzero(kept).tolist())
+
+    def by_transformer(self) -> "Batch":
+        """Each transformer's rows together, still in order: its readings then lie together in memory too."""
+        names = self.names
+        return self if len(set(names)) < 2 else self._taking(sorted(range(len(self)), key=names.__getitem__))
+
+    def _taking(self, places: list[int]) -> "Batch":
+        texts: dict[str, Sequence[str]] = {field: [cells[at] for at in places] for field, cells in self.texts.items()}
+        rows, chosen = [self.rows[at] for at in places], np.array(places, np.intp)
         invalid = {row: self.invalid[row] for row in self.invalid.keys() & rows}
-        return Batch(rows, self.values[kept], invalid, self.times[kept], self.from_lab[kept], texts)
+        return Batch(rows, self.values[chosen], invalid, self.times[chosen], self.from_lab[chosen], texts)
 
     def rows_where(self, chosen: Mask) -> list[int]:
         return [self.rows[index] for index in np.flatnonzero(chosen).tolist()]
@@ -51,7 +56,7 @@ class Batch:
                 Reading,
                 self.texts.get("transformer") or repeat(unnamed),
                 self.times.tolist(),
-                zip(*self.values.T.tolist(), strict=True),
+                map(tuple, self.values.tolist()),
                 ["lab" if from_lab else "monitor" for from_lab in self.from_lab.tolist()],
                 map(self.invalid.get, self.rows),
                 self.doubtful_times,

@@ -59,7 +59,7 @@ def read_log(path: Path, options: FileOptions = _NO_OPTIONS) -> Log:
     named = False
     for batch in read_batches(path, options, HISTORY):
         named |= "transformer" in batch.texts
-        for reading in batch.readings(unnamed="stdin" if path == STDIN else path.stem):
+        for reading in batch.by_transformer().readings(unnamed="stdin" if path == STDIN else path.stem):
             readings[reading.transformer].append(reading)
     for history in readings.values():
         if history[0].time > history[-1].time:  # so that readings of one time keep their true order too
