@@ -3,12 +3,13 @@
 import contextlib
 import json
 import socket
-import statistics
 import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from statistics import median
 
 import paho.mqtt.client as mqtt
 import psutil
@@ -20,9 +21,9 @@ from tests.support.gassing import payload
 from tests.support.waiting import wait_for
 
 TRANSFORMERS = 100
-BURST_HOURS = 100
+BURST_HOURS = 60
 PACED_READINGS, PACE = 200, 20
-ROUNDS = 3
+ROUNDS = 5
 MIB = 1 << 20
 
 Contender = Callable[[Mosquitto], contextlib.AbstractContextManager[int]]  # yields its process id
@@ -89,13 +90,10 @@ class Bench:
         return count / (self.arrivals(count)[-1] - started)
 
     def latency(self) -> float:
-        delays = []
-        for packet in self._packets(PACED_READINGS):
-            time.sleep(1 / PACE)
-            started = time.time()
-            self._wire.sendall(packet)
-            delays.append(self.arrivals(1)[0] - started)
-        return statistics.median(delays) * 1000
+        (packet,) = self._packets(1)
+        started = time.time()
+        self._wire.sendall(packet)
+        return 1000 * (self.arrivals(1)[0] - started)
 
     def close(self) -> None:
         self._sink.kill()
@@ -103,33 +101,33 @@ class Bench:
         self._wire.close()
 
 
-def measure(contender: Contender) -> tuple[float, float, list[float]]:
-    """Return readings a second, the median latency, and the resident MiB after each burst."""
-    with running_broker() as broker, contextlib.closing(Bench(broker)) as bench, contender(broker) as process:
-        bench.arrivals(1)  # online
-        rates, memory = [], []
-        for _ in range(ROUNDS):
-            rates.append(bench.throughput(BURST_HOURS * TRANSFORMERS))
-            memory.append(psutil.Process(process).memory_info().rss / MIB)
-        return statistics.median(rates), bench.latency(), memory
-
-
 def rows() -> Iterator[Row]:
-    their_rate, their_latency, _ = measure(script)
-    for protocol in ("5", "3.1.1"):
-        rate, latency, memory = measure(edgephm(protocol))
+    """Each contender has a broker of its own. They take turns, so that a change of pace hits all alike."""
+    contenders = {"script": script, "5": edgephm("5"), "3.1.1": edgephm("3.1.1")}
+    rates, delays, memory = defaultdict(list), defaultdict(list), []
+    with contextlib.ExitStack() as stack:
+        benches, processes = {}, {}
+        for name, contender in contenders.items():
+            broker = stack.enter_context(running_broker())
+            benches[name] = stack.enter_context(contextlib.closing(Bench(broker)))
+            processes[name] = psutil.Process(stack.enter_context(contender(broker)))
+            benches[name].arrivals(1)  # online
+        for _ in range(ROUNDS):
+            for name, bench in benches.items():
+                rates[name].append(bench.throughput(BURST_HOURS * TRANSFORMERS))
+            memory.append(processes["5"].memory_info().rss / MIB)
+        for _ in range(PACED_READINGS):
+            for name, bench in benches.items():
+                time.sleep(1 / PACE / len(benches))
+                delays[name].append(bench.latency())
+    their_rate, their_delay = median(rates.pop("script")), median(delays["script"])
+    for protocol, ours in rates.items():
         what = f"MQTT {protocol} reading to published diagnosis, {TRANSFORMERS} transformers"
-        yield Row(what, "a second", rate, "tuned script", their_rate, goal=2, higher_is_better=True)
-        yield Row(f"MQTT {protocol} latency at {PACE} a second", "ms", latency, "tuned script", their_latency)
-        if protocol == "5":
-            growth = memory[-1] - memory[0]
-            yield Row(
-                f"Resident memory under that load ({growth:+.1f} MiB from first burst to last)",
-                "MiB",
-                memory[-1],
-                "budget",
-                180,
-            )
+        yield Row(what, "a second", median(ours), "tuned script", their_rate, goal=2, higher_is_better=True)
+        what = f"MQTT {protocol} latency at {PACE} a second"
+        yield Row(what, "ms", median(delays[protocol]), "tuned script", their_delay)
+    what = f"Resident memory under that load ({memory[-1] - memory[0]:+.1f} MiB from first burst to last)"
+    yield Row(what, "MiB", memory[-1], "budget", 180)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ _MAX_WAITING_REQUESTS: Final = 32
 _MAX_HEADER_BYTES: Final = 16_384
 _SILENCE_SECONDS: Final = 10
 _REQUEST_SECONDS: Final = 60
+_KNOCK_AFTER_SECONDS: Final = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,15 @@ class WebServer:
             raise InputError(f"web.listen: cannot listen on {self._listen}: {error}") from None
 
     def stop(self) -> None:
+        knock = threading.Timer(_KNOCK_AFTER_SECONDS, self._knock)
+        knock.start()
         self._server.stop()
+        knock.cancel()
+
+    def _knock(self) -> None:
+        """Cheroot notices that it is to stop only when it wakes."""
+        with contextlib.suppress(OSError):
+            socket.create_connection(self._server.bind_addr, timeout=1).close()
 
     def _serve(self) -> None:
         try:
@@ -96,6 +105,7 @@ class _Connection(HTTPConnection):
 
 class _Server(wsgi.Server):
     ConnectionClass = _Connection
+    expiration_interval = _SILENCE_SECONDS  # how often it wakes when idle; by default twice a second
     keep_alive_conn_limit = MAX_IDLE_CONNECTIONS
     max_request_header_size = _MAX_HEADER_BYTES
     max_request_body_size = 1  # zero would mean no limit
