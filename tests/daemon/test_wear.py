@@ -1,0 +1,28 @@
+from edgephm_sim.modbus import SimulatedLine, SimulatedMonitor
+
+from edgephm.sources.modbus.profile import load_profile
+from edgephm.store.database import DATABASE
+from tests.support.gassing import HEALTHY
+from tests.support.ports import free_port
+from tests.support.waiting import wait_for
+
+POLLS_A_DAY = 1440
+
+
+def test_field_fault_27_a_days_unchanged_polls_and_a_dead_monitor_write_nothing(start_daemon):
+    monitor = SimulatedMonitor(load_profile("vaisala-opt100"))
+    monitor.set(HEALTHY)
+    with SimulatedLine("tcp://127.0.0.1:0", [monitor]) as line:
+        urls = {"T1": line.url, "T2": f"tcp://127.0.0.1:{free_port()}"}
+        table = '[transformers.{}.modbus]\nurl = "{}"\nprofile = "vaisala-opt100"\npoll = {}\n'
+        daemon = start_daemon(table.format("T1", urls["T1"], 0.002) + table.format("T2", urls["T2"], 0.1))
+        wait_for(lambda: daemon.transformer("T1")["latest"] and daemon.transformer("T2")["alarms"])
+        daemon.run("ack", "T2")  # returns once everything so far is committed
+
+        def written():
+            return (daemon.state_dir / f"{DATABASE}-wal").stat().st_size, daemon.log
+
+        before, polls = written(), daemon.transformer("T1")["counters"]["polls"]
+        wait_for(lambda: daemon.transformer("T1")["counters"]["polls"] > polls + POLLS_A_DAY, timeout=200)
+        assert written()[0] == before[0]
+        assert written()[1].count("\n") <= before[1].count("\n") + 5
