@@ -77,7 +77,8 @@ def _cell(text: str) -> Raw:
 def _spelled(numbers: NDArray[np.number], spell: Callable[..., object]) -> NDArray[np.object_]:
     """Spell each distinct number once."""
     distinct, places = np.unique(numbers, return_inverse=True)
-    return np.fromiter(map(spell, distinct.tolist()), object)[places]
+    spelled: NDArray[np.object_] = np.fromiter(map(spell, distinct.tolist()), object)[places]
+    return spelled
 
 
 def _times(times: NDArray[np.float64]) -> _Column:
