@@ -8,21 +8,51 @@ page all share. A concentration is encoded as:
     negative   below that detection limit: -0.5 is "<0.5"
     NaN        absent, or invalid (`Reading.invalid` then has the raw value and the reason)
 
-`oil_temp` is no concentration: it is in °C and its sign is its own.
+Any other quantity, such as a temperature, has its own unit and its own sign.
 """
 
 import math
 from collections.abc import Mapping
-from typing import Final, Literal, get_args
+from typing import Final, Literal, NamedTuple, get_args
 
 from msgspec import Struct, structs
 
-KEY_GASES: Final = ("h2", "ch4", "c2h6", "c2h4", "c2h2")
-GASES: Final = (*KEY_GASES, "co", "co2", "o2", "n2")
-QUANTITIES: Final = (*GASES, "water", "oil_temp")
-H2, CH4, C2H6, C2H4, C2H2, CO, CO2, O2, N2, WATER, OIL_TEMP = range(len(QUANTITIES))
+MAX_PPM: Final = 1e6
+
+
+class Quantity(NamedTuple):
+    label: str  # as in a message
+    words: str
+    scada: tuple[int, int]  # the offsets of its value and of its quality in a transformer's block
+    metric: str = "gas_ppm"
+    unit: str = "ppm"
+    low: float = -0.99  # an analyser's zero wanders a little either way; anything lower is a code or a fault
+    high: float = MAX_PPM
+    is_concentration: bool = True
+
+
+# Stores keep values in this order, so a new quantity is a row at the end.
+QUANTITY: Final = {
+    "h2": Quantity("H2", "hydrogen", (20, 50)),
+    "ch4": Quantity("CH4", "methane", (22, 51)),
+    "c2h6": Quantity("C2H6", "ethane", (24, 52)),
+    "c2h4": Quantity("C2H4", "ethylene", (26, 53)),
+    "c2h2": Quantity("C2H2", "acetylene", (28, 54)),
+    "co": Quantity("CO", "carbon monoxide", (30, 55)),
+    "co2": Quantity("CO2", "carbon dioxide", (32, 56)),
+    "o2": Quantity("O2", "oxygen", (34, 57)),
+    "n2": Quantity("N2", "nitrogen", (36, 58)),
+    "water": Quantity("water", "water", (38, 59), "water_ppm"),
+    "oil_temp": Quantity(
+        "oil temperature", "oil temperature", (40, 60), "oil_temperature_celsius", "°C", -60, 200, False
+    ),
+}
+QUANTITIES: Final = tuple(QUANTITY)
 INDEX: Final = {quantity: index for index, quantity in enumerate(QUANTITIES)}
-LABELS: Final = {gas: gas.upper() for gas in GASES} | {"water": "water", "oil_temp": "oil temperature"}
+LABELS: Final = {name: quantity.label for name, quantity in QUANTITY.items()}
+H2, CH4, C2H6, C2H4, C2H2, CO, CO2, O2, N2, WATER, OIL_TEMP = range(INDEX["oil_temp"] + 1)
+GASES: Final = QUANTITIES[: N2 + 1]
+KEY_GASES: Final = GASES[: C2H2 + 1]
 
 Fault = Literal["PD", "D1", "D2", "T1", "T2", "T3"]
 FAULTS: Final[tuple[Fault, ...]] = get_args(Fault)
@@ -39,10 +69,6 @@ FAULT_WORDS: Final = {
 Origin = Literal["monitor", "lab"]
 
 ABSENT: Final = math.nan
-MAX_PPM: Final = 1e6
-# An analyser's zero wanders a little either way; anything lower is a code or a fault.
-_ZERO_DRIFT_PPM: Final = -0.99
-_OIL_TEMP_RANGE: Final = (-60.0, 200.0)
 
 
 class Invalid(Struct, frozen=True):
@@ -76,10 +102,10 @@ class Instrument(Struct, frozen=True):
 
 def checked(quantity: str, number: float) -> float | Invalid:
     """Return a reported number as a value of a reading, or say why it cannot be one."""
-    low, high = _OIL_TEMP_RANGE if quantity == "oil_temp" else (_ZERO_DRIFT_PPM, MAX_PPM)
-    if not low <= number <= high:
+    known = QUANTITY[quantity]
+    if not known.low <= number <= known.high:
         return Invalid(repr(number), "not a number" if math.isnan(number) else "outside the possible range")
-    return float(number) if number > 0 or quantity == "oil_temp" else 0.0
+    return float(number) if number > 0 or not known.is_concentration else 0.0
 
 
 def values_of(found: Mapping[str, float | Invalid]) -> tuple[tuple[float, ...], dict[str, Invalid] | None]:

@@ -17,7 +17,7 @@ from edgephm.config.mqtt import SubscriptionSettings
 from edgephm.config.settings import Settings
 from edgephm.daemon.control_client import ask
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import Invalid
+from edgephm.reading import QUANTITIES, QUANTITY, Invalid
 from edgephm.records.status import GatewayStatus
 from edgephm.sources.modbus.client import Exchange
 from edgephm.sources.modbus.monitor import Monitor, by_bus, resolve
@@ -104,8 +104,8 @@ def _in_words(name: str, value: float | Invalid | None) -> str:
         return "good"
     if isinstance(value, Invalid):
         return f"INVALID{f' ({value.raw})' if value.raw else ''}: {value.reason}"
-    if name == "oil_temp":
-        return f"{value:.10g} °C"
+    if name in QUANTITIES and not QUANTITY[name].is_concentration:
+        return f"{value:.10g} {QUANTITY[name].unit}"
     return f"<{-value:.10g} ppm" if value < 0 else f"{value:.10g} ppm"
 
 

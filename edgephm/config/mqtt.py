@@ -58,7 +58,7 @@ def _one_topic(topic: str) -> str:
 
 def _field_name(name: str) -> str:
     if name not in (known := (*QUANTITIES, "time")):
-        raise ValueError(f"is not a gas, water, oil_temp or time{did_you_mean(name, known)}")
+        raise ValueError(f"is not one of {', '.join(known)}{did_you_mean(name, known)}")
     return name
 
 

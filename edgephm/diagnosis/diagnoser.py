@@ -16,7 +16,7 @@ from edgephm.diagnosis.gate import gate_levels
 from edgephm.diagnosis.model import Model
 from edgephm.diagnosis.notes import MIXED, TOO_FEW_GASES, TOO_LITTLE_GAS, TRIANGLE_ONLY, note_words
 from edgephm.diagnosis.rules import packed
-from edgephm.reading import ABSENT, FAULTS, GASES, KEY_GASES, QUANTITIES, Fault, Instrument, Reading
+from edgephm.reading import ABSENT, FAULTS, GASES, KEY_GASES, QUANTITIES, QUANTITY, Fault, Instrument, Reading
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.times import as_datetime
 
@@ -137,7 +137,7 @@ def _reported(reading: Reading) -> tuple[dict[str, float | None], dict[str, floa
     reported: dict[str, float | None] = {}
     below = {}
     for quantity, value in zip(QUANTITIES, reading.values, strict=True):
-        if value >= 0 or (value < 0 and quantity == "oil_temp"):
+        if value >= 0 or (value < 0 and not QUANTITY[quantity].is_concentration):
             reported[quantity] = value
         elif value < 0:
             reported[quantity], below[quantity] = 0.0, -value

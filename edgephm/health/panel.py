@@ -9,7 +9,7 @@ from edgephm.errors import InputError
 from edgephm.health.finding import NO_ACTION, WARNING, Finding, Source
 from edgephm.health.inputs import Provenance
 from edgephm.health.lifecycle import TRANSITIONS, Life, Trigger
-from edgephm.records.event import DATA_KINDS, KINDS, TRANSFORMER_KINDS, Action, Alarm, Change, Event, Kind
+from edgephm.records.event import DATA_KINDS, KINDS, TRANSFORMER_KINDS, Action, Alarm, Change, Event, Kind, known_kind
 from edgephm.times import DAY, HOUR, as_datetime, iso, spoken
 
 LONGEST_HIDING: Final = 90 * DAY
@@ -75,6 +75,8 @@ class Panel:
 
     def act(self, action: Action) -> list[Event]:
         """Carry out an action, or raise InputError before anything has changed."""
+        if action.alarm is not None:
+            known_kind(action.alarm)
         handlers = {
             "ack": self._acknowledge,
             "shelve": self._shelve,

@@ -1,7 +1,7 @@
 """What alarms say: what rose and by how much, the likely fault and how sure that is, and what to do next."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Final
 
 from edgephm.diagnosis.diagnoser import Naming
@@ -47,7 +47,7 @@ def sentences(*parts: str | None) -> str:
     return text[:1].upper() + text[1:]
 
 
-def by_gas(values: Iterable[float], names: Sequence[str] = QUANTITIES) -> dict[str, float]:
+def by_gas(values: Iterable[float], names: Iterable[str] = QUANTITIES) -> dict[str, float]:
     """Return figures for evidence, without those that are unknown."""
     return {name: round(float(value), 2) for name, value in zip(names, values, strict=False) if math.isfinite(value)}
 

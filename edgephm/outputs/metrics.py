@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from edgephm.reading import GASES
+from edgephm.reading import GASES, QUANTITY
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import DATA_KINDS, GATEWAY, RANK, TRANSFORMER_KINDS, Alarm, Kind
 from edgephm.records.prognosis import Prognosis
@@ -30,14 +30,16 @@ _HELP = {
     "has_reading": "1 once the transformer has any reading.",
     "reading_age_seconds": "Time since the latest reading.",
     "gas_ppm": "Dissolved gas in the latest reading; 0 is below the detection limit.",
-    "water_ppm": "Water in the latest reading.",
-    "oil_temperature_celsius": "Oil temperature in the latest reading.",
+    **{
+        quantity.metric: f"{quantity.words.capitalize()} in the latest reading."
+        for name, quantity in QUANTITY.items()
+        if name not in GASES
+    },
     "ieee_status": "IEEE C57.104 status of the latest reading, 1 to 3.",
     "gas_baseline_ppm": "The level that a rise is measured from.",
     "gas_rate_ppm_per_day": "Gassing rate over the last day, week or month.",
     "next_limit_seconds": "Earliest and latest time until a rising gas reaches its next limit.",
 }
-_NOT_GASES = {"water": "water_ppm", "oil_temp": "oil_temperature_celsius"}
 
 _Sample = tuple[str, dict[str, str], float]
 
@@ -104,7 +106,7 @@ def _alarm_samples(alarms: list[Alarm], always: tuple[Kind, ...]) -> Iterator[_S
 def _reading_samples(latest: Diagnosis) -> Iterator[_Sample]:
     for quantity, value in latest.gases.items():
         if value is not None:
-            yield ("gas_ppm", {"gas": quantity}, value) if quantity in GASES else (_NOT_GASES[quantity], {}, value)
+            yield QUANTITY[quantity].metric, {"gas": quantity} if quantity in GASES else {}, value
     if latest.status is not None:
         yield "ieee_status", {}, latest.status
     if latest.prognosis:

@@ -1,18 +1,38 @@
 """Alarms, the events that change them, and operators' actions."""
 
 from datetime import datetime
-from typing import Any, Final, Literal, get_args
+from typing import Any, Final, Literal, NamedTuple
 
 from msgspec import Struct
 
+from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import Fault
 
 GATEWAY: Final = "gateway"  # the reserved transformer name of the gateway's own alarms
 
-Kind = Literal["gassing", "level", "paper", "moisture", "link", "stale", "sensor", "system", "test"]
-KINDS: Final[tuple[Kind, ...]] = get_args(Kind)
-TRANSFORMER_KINDS: Final[tuple[Kind, ...]] = ("gassing", "level", "paper", "moisture")
-DATA_KINDS: Final[tuple[Kind, ...]] = ("link", "stale", "sensor")
+Kind = str  # one of KINDS, or in what another gateway publishes, one that only a later release knows
+
+
+class KindOfAlarm(NamedTuple):
+    about: Literal["transformer", "data", "gateway"]
+    title: str
+    scada: int | None = None  # its offset in a transformer's block
+
+
+# In the order in which alarms of equal severity are shown.
+KINDS: Final = {
+    "gassing": KindOfAlarm("transformer", "New fault gas", 10),
+    "level": KindOfAlarm("transformer", "High standing gas", 11),
+    "paper": KindOfAlarm("transformer", "Paper is ageing", 12),
+    "moisture": KindOfAlarm("transformer", "Moisture in the oil", 13),
+    "link": KindOfAlarm("data", "No link to the monitor", 14),
+    "stale": KindOfAlarm("data", "Readings have stopped", 15),
+    "sensor": KindOfAlarm("data", "The monitor is in doubt", 16),
+    "system": KindOfAlarm("gateway", "The gateway needs attention"),
+    "test": KindOfAlarm("gateway", "Test alarm"),
+}
+TRANSFORMER_KINDS: Final = tuple(name for name, kind in KINDS.items() if kind.about == "transformer")
+DATA_KINDS: Final = tuple(name for name, kind in KINDS.items() if kind.about == "data")
 
 Severity = Literal["advisory", "warning", "critical"]
 RANK: Final[dict[Severity | None, int]] = {None: 0, "advisory": 1, "warning": 2, "critical": 3}
@@ -21,6 +41,14 @@ Change = Literal["raised", "escalated", "updated", "cleared", "acknowledged", "s
 State = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved", "out_of_service"]
 
 ActionName = Literal["ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline", "test-alarm"]
+
+
+def known_kind(name: str) -> Kind:
+    """Check the name of an alarm that a person gave."""
+    if name not in KINDS:
+        hint = did_you_mean(name, KINDS) or f"; the alarms are {', '.join(KINDS)}"
+        raise InputError(f"there is no alarm called {name[:40]!r}{hint}")
+    return name
 
 
 class Event(Struct, frozen=True, kw_only=True):

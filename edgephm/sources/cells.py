@@ -5,7 +5,7 @@ import unicodedata
 from typing import Final
 from urllib.parse import quote, unquote
 
-from edgephm.reading import ABSENT, Invalid, checked
+from edgephm.reading import ABSENT, QUANTITY, Invalid, checked
 from edgephm.sources.names import Unit, fold
 
 MAX_RAW: Final = 80
@@ -44,7 +44,7 @@ def parse_value(quantity: str, text: str, decimal: str = ".", unit: Unit = _PPM)
     if _NOT_MEASURED.fullmatch(folded):
         return ABSENT
     if _NOT_DETECTED.fullmatch(folded):
-        return ABSENT if quantity == "oil_temp" else 0.0
+        return 0.0 if QUANTITY[quantity].is_concentration else ABSENT
     match = _NUMBER.fullmatch(folded)
     digits = match and _plain_digits(match["digits"], ".," if match["exponent"] else decimal)
     if not match or not digits:
@@ -55,7 +55,7 @@ def parse_value(quantity: str, text: str, decimal: str = ".", unit: Unit = _PPM)
     if isinstance(value, Invalid):
         return Invalid(raw, value.reason)
     if match["sign"].startswith(("<", "≤")):
-        return Invalid(raw, "not a temperature") if quantity == "oil_temp" else 0.0 - value
+        return 0.0 - value if QUANTITY[quantity].is_concentration else Invalid(raw, "it has no detection limit")
     return value
 
 
@@ -64,7 +64,7 @@ def spell_value(quantity: str, value: float | Invalid) -> float | str:
     if isinstance(value, Invalid):
         raw = "".join(char if char.isprintable() and char != "%" else quote(char) for char in value.raw)
         return f"invalid ({value.reason}): {raw}"
-    return f"<{-value!r}" if value < 0 and quantity != "oil_temp" else value
+    return f"<{-value!r}" if value < 0 and QUANTITY[quantity].is_concentration else value
 
 
 def spell_number(number: float) -> str:

@@ -5,6 +5,8 @@ import unicodedata
 from functools import lru_cache
 from typing import Final, NamedTuple
 
+from edgephm.reading import QUANTITIES, QUANTITY
+
 MAX_HEADER: Final = 200
 
 # Spellings, as they are after `fold`. They allow for the slips that people make (Oxigen, Acethylene, C02) rather than
@@ -24,6 +26,7 @@ _SPELLINGS: Final = {
     "oil_temp": r"(?:top ?)?(?:oil|fluid) ?t(?:emp(?:erature|c)?)?|t(?:emp(?:eratur[ea])?)?(?: (?:of|del?|do))?"
     r" ?(?:oil|aceite|oleo)|tmp|(?:顶层|上层)?油温度?",
 }
+_SPELLINGS.update({name: name.replace("_", " ") for name in QUANTITIES if name not in _SPELLINGS})
 _QUANTITY: Final = re.compile("|".join(rf"(?P<{name}>\b(?:{words})\b)" for name, words in _SPELLINGS.items()))
 # Chinese has no spaces, so the words that matter are parted from their neighbours.
 _WORD_IN_CHINESE: Final = re.compile(
@@ -96,7 +99,7 @@ def without_unit(header: str) -> str:
 
 @lru_cache(maxsize=4096)
 def unit_of(header: str, quantity: str) -> Unit:
-    units = _TEMPERATURE_UNITS if quantity == "oil_temp" else _CONCENTRATION_UNITS
+    units = {"ppm": _CONCENTRATION_UNITS, "°C": _TEMPERATURE_UNITS}.get(QUANTITY[quantity].unit, {})
     text = _with_plain_signs(header)
     return next((unit for pattern, unit in units.items() if re.search(pattern, text, re.IGNORECASE)), Unit())
 

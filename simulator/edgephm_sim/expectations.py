@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, tzinfo
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from edgephm.config.section import Section
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import FAMILY, Fault
-from edgephm.records.event import RANK, Change, Event, Kind, Severity
+from edgephm.records.event import RANK, Change, Event, Kind, Severity, known_kind
 from edgephm.times import YEAR, as_seconds, iso, parse_duration, spoken
 
 _STATES_THE_CONDITION: tuple[Change, ...] = ("raised", "escalated", "updated")
@@ -33,6 +33,13 @@ def _moment(given: object) -> datetime | float:
         return datetime.fromisoformat(given if isinstance(given, str) else "")
     except ValueError:
         raise ValueError('should be a time such as 2026-03-01T08:00:00Z, or a duration such as "20d"') from None
+
+
+def _kind(name: str) -> Kind:
+    try:
+        return known_kind(name)
+    except InputError as error:
+        raise ValueError(str(error)) from None
 
 
 # A time, or seconds since the transformer's first reading.
@@ -61,7 +68,7 @@ class Timeline:
 class Pattern(Section):
     """A description of events. What is left out matches anything."""
 
-    alarm: Kind
+    alarm: Annotated[Kind, AfterValidator(_kind)]
     transformer: str | None = None
     event: Change | None = None  # by default raised, escalated or updated
     severity: Severity | None = None  # at least

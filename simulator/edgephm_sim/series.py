@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator
 
 from edgephm.errors import did_you_mean
-from edgephm.reading import QUANTITIES, Reading, values_of
+from edgephm.reading import QUANTITIES, QUANTITY, Reading, values_of
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-DISSOLVED = tuple(quantity for quantity in QUANTITIES if quantity != "oil_temp")
+DISSOLVED = tuple(quantity for quantity in QUANTITIES if QUANTITY[quantity].is_concentration)
 
 
 def _one_of(known: Sequence[str]) -> AfterValidator:

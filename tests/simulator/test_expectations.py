@@ -102,7 +102,7 @@ def test_in_a_fleet_durations_count_from_each_transformer_s_first_reading():
 @pytest.mark.parametrize(
     ("toml", "message"),
     [
-        ('[[expect]]\nalarm = "gasing"', "expect.0.alarm: should be 'gassing'"),
+        ('[[expect]]\nalarm = "gasing"', "expect.0.alarm: .*did you mean gassing"),
         ('[[expected]]\nalarm = "gassing"', "did you mean expect"),
         ('[[expect]]\nalarm = "gassing"\nby = 20', 'or a duration such as "20d"'),
         ('[[expect]]\nalarm = "gassing"\nby = "999999y"', "at most 100 years"),

@@ -14,8 +14,8 @@ from msgspec import Struct
 
 from edgephm.config.scada import BLOCK_REGISTERS
 from edgephm.outputs.silence import is_silent
-from edgephm.reading import FAULTS, LABELS, QUANTITIES
-from edgephm.records.event import DATA_KINDS, GATEWAY, RANK, TRANSFORMER_KINDS, Alarm, Kind
+from edgephm.reading import FAULTS, QUANTITY
+from edgephm.records.event import DATA_KINDS, GATEWAY, KINDS, RANK, TRANSFORMER_KINDS, Alarm, Kind
 from edgephm.records.status import GatewayStatus, TransformerStatus
 from edgephm.times import MINUTE
 
@@ -27,7 +27,6 @@ _INT16_MAX = 2**15 - 1
 _FORMATS = {"int16": struct.Struct(">h"), "float32": struct.Struct(">f")}
 _SEVERITIES = "0 none, 1 advisory, 2 warning, 3 critical"
 _FAULT_CODES = {None: 0} | {fault: code for code, fault in enumerate(FAULTS, 1)}
-_FIRST_ALARM, _FIRST_VALUE, _FIRST_QUALITY = 10, 20, 50
 
 _Subject = TypeVar("_Subject")
 
@@ -98,7 +97,7 @@ class _Unit:
             return Quality.STALE
         if (value := latest.gases[quantity]) is None:
             return Quality.INVALID
-        return Quality.GOOD if value or quantity == "oil_temp" else Quality.BELOW_LIMIT
+        return Quality.GOOD if value or not QUANTITY[quantity].is_concentration else Quality.BELOW_LIMIT
 
     def value_of(self, quantity: str) -> float | None:
         return self.status.latest.gases.get(quantity) if self.status.latest and self.current else None
@@ -181,23 +180,24 @@ TRANSFORMER_POINTS: Final[tuple[Point[_Unit], ...]] = (
     Point(7, "ieee_status", "IEEE C57.104 status, 1 to 3", _Unit.ieee_status),
     Point(8, "age", f"Since the latest reading; stops at {_INT16_MAX}", _Unit.age, "min"),
     *(
-        Point[_Unit](offset, kind, f"Severity of the {kind} alarm", partial(_Unit.severity, kinds=[kind]))
-        for offset, kind in enumerate((*TRANSFORMER_KINDS, *DATA_KINDS), _FIRST_ALARM)
+        Point[_Unit](kind.scada, name, f"Severity of the {name} alarm", partial(_Unit.severity, kinds=[name]))
+        for name, kind in KINDS.items()
+        if kind.scada
     ),
     *(
         Point[_Unit](
-            _FIRST_VALUE + 2 * index,
-            quantity,
-            f"Latest {LABELS[quantity]}",
-            partial(_Unit.value_of, quantity=quantity),
-            "degC" if quantity == "oil_temp" else "ppm",
+            quantity.scada[0],
+            name,
+            f"Latest {quantity.label}",
+            partial(_Unit.value_of, quantity=name),
+            quantity.unit.replace("°", "deg"),
             "float32",
         )
-        for index, quantity in enumerate(QUANTITIES)
+        for name, quantity in QUANTITY.items()
     ),
     *(
-        Point[_Unit](offset, f"{quantity}_quality", _QUALITIES, partial(_Unit.quality_of, quantity=quantity))
-        for offset, quantity in enumerate(QUANTITIES, _FIRST_QUALITY)
+        Point[_Unit](quantity.scada[1], f"{name}_quality", _QUALITIES, partial(_Unit.quality_of, quantity=name))
+        for name, quantity in QUANTITY.items()
     ),
 )
 

@@ -42,9 +42,10 @@ class Watcher(Session):
     ) -> None:
         level = gateway or "+"
         filters = [topics.event(level, "+"), topics.status(level), topics.bridge(level)]
-        filters += (topics.alarm(level, "+", kind) for kind in KINDS)
         if draw:
             filters.append(topics.reading(level, "+"))
+        self._narrow_filters = [*filters, *(topics.alarm(level, "+", kind) for kind in KINDS)]
+        filters.append(topics.alarm(level, "+", "+"))  # a newer gateway may have more kinds
         super().__init__(Dialler(broker), f"watch-{session or secrets.token_hex(8)}", filters)
         self.persistent = session is not None
         self.fleet = Fleet(gateway, offline_after, self._loop.time())
@@ -73,7 +74,7 @@ class Watcher(Session):
                 await self._bell.close()
 
     def on_ready(self, resumed: bool) -> None:
-        self._to_ask_again = list(self._topics)
+        self._to_ask_again = list(self._narrow_filters)
         self._note(self.fleet.broker_found(self._loop.time(), _date()))
 
     def on_message(self, message: MQTTMessage) -> None:

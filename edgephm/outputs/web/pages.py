@@ -16,22 +16,12 @@ from edgephm.outputs.web import assets
 from edgephm.outputs.web.trends import SIZE
 from edgephm.outputs.web.verdict import headline_of
 from edgephm.outputs.web.view import MAX_EVENTS, SPANS, Detail, Summary, detail_of, fitting_span, summarise, worst_first
-from edgephm.reading import KEY_GASES, LABELS
+from edgephm.reading import GASES, KEY_GASES, LABELS, QUANTITY
 from edgephm.records.status import GatewayStatus, TransformerStatus
 from edgephm.store.history import History
 from edgephm.times import spoken
 
-_NAMES: Final = {
-    "h2": "hydrogen",
-    "ch4": "methane",
-    "c2h6": "ethane",
-    "c2h4": "ethylene",
-    "c2h2": "acetylene",
-    "co": "carbon monoxide",
-    "co2": "carbon dioxide",
-    "o2": "oxygen",
-    "n2": "nitrogen",
-}
+_NAMES: Final = {gas: QUANTITY[gas].words for gas in GASES}
 _SUBSCRIPTS: Final = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -84,6 +74,7 @@ def _environment() -> jinja2.Environment:
         MEANINGS=MEANINGS,
         METHOD_NAMES=METHOD_NAMES,
         NAMES=_NAMES,
+        QUANTITY=QUANTITY,
         SIZE=SIZE,
         SPANS=SPANS,
     )

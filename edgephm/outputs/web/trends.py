@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgephm.diagnosis.limits import LIMITED_GASES, Limits
 from edgephm.outputs.web.axes import round_above, time_ticks
-from edgephm.reading import CO2, INDEX, OIL_TEMP, QUANTITIES
+from edgephm.reading import CO2, INDEX, QUANTITIES, QUANTITY
 from edgephm.records.event import RANK, TRANSFORMER_KINDS, Event
 from edgephm.records.prognosis import Prognosis
 from edgephm.store.history import Series
@@ -136,7 +136,7 @@ def _chart(
 ) -> Chart:
     measured = ~np.isnan(values)
     times, values, lab = times[measured], values[measured], lab[measured]
-    if INDEX[quantity] != OIL_TEMP:
+    if QUANTITY[quantity].is_concentration:
         values = np.maximum(values, 0)  # below a detection limit
     highest = _highest_to_fit(values)
     levels = _levels(quantity, highest, limits, prognosis)

@@ -4,21 +4,10 @@ from typing import Final, NamedTuple
 
 from edgephm.outputs.silence import SILENCES, is_silent
 from edgephm.reading import FAULT_WORDS
-from edgephm.records.event import KINDS, RANK, Alarm, Kind
+from edgephm.records.event import KINDS, RANK, Alarm
 from edgephm.records.status import TransformerStatus
 from edgephm.times import spoken
 
-_TITLES: Final[dict[Kind, str]] = {
-    "gassing": "New fault gas",
-    "level": "High standing gas",
-    "paper": "Paper is ageing",
-    "moisture": "Moisture in the oil",
-    "link": "No link to the monitor",
-    "stale": "Readings have stopped",
-    "sensor": "The monitor is in doubt",
-    "system": "The gateway needs attention",
-    "test": "Test alarm",
-}
 # Not knowing comes after the alarms that interrupt a person, and before those that can wait.
 _WORST_FIRST: Final = ("critical", "warning", "unknown", "advisory", "normal")
 
@@ -55,9 +44,9 @@ def verdict_on(status: TransformerStatus) -> Verdict:
 
 
 def headline_of(alarm: Alarm) -> str:
-    title = _TITLES[alarm.alarm]
+    title = KINDS[alarm.alarm].title
     return f"{title}: {FAULT_WORDS[alarm.fault]}" if alarm.fault else title
 
 
 def _precedence(alarm: Alarm) -> tuple[bool, bool, int, int]:
-    return not alarm.active, alarm.alarm in SILENCES, -RANK[alarm.severity], KINDS.index(alarm.alarm)
+    return not alarm.active, alarm.alarm in SILENCES, -RANK[alarm.severity], list(KINDS).index(alarm.alarm)

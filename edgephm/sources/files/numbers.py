@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from edgephm.errors import InputError
-from edgephm.reading import ABSENT, MAX_PPM, Invalid
+from edgephm.reading import ABSENT, QUANTITY, Invalid
 from edgephm.sources.cells import AMBIGUOUS, decimal_mark, parse_value
 from edgephm.sources.files.dates import Floats
 from edgephm.sources.names import Unit
@@ -18,7 +18,6 @@ from edgephm.sources.names import Unit
 _SWAP_MARKS: Final = str.maketrans(",.", ".,")
 _SHAPE: Final = str.maketrans("23456789", "11111111")  # numbers of one shape show the same
 _PLENTIFUL: Final = ("co2", "o2", "n2")
-_HOT_OIL: Final = 150  # °C; up to here a temperature is surely possible
 _JOINT: Final = "\x1f"
 
 _parse_value = lru_cache(maxsize=1 << 12)(parse_value)
@@ -33,7 +32,7 @@ def read_values(
     mark = decimal() if "," in text or "." in text else "."
     values = _floats(_translated(cells, _SWAP_MARKS) if mark == "," else cells)
     # A plain number stands as it is; whatever else a cell holds is for `parse_value` to judge.
-    plain = (values >= 0) & (values <= (_HOT_OIL if quantity == "oil_temp" else MAX_PPM)) & (unit == Unit())
+    plain = (values >= max(QUANTITY[quantity].low, 0)) & (values <= QUANTITY[quantity].high) & (unit == Unit())
     invalid = {}
     for index in np.flatnonzero(~plain).tolist():
         value = _parse_value(quantity, cells[index], mark, unit)

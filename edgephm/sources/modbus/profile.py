@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from edgephm.config.modbus import Cycle, LineOptions, ModbusSettings, is_profile_path
 from edgephm.config.section import Section, load
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import GASES, MAX_PPM, QUANTITIES, Instrument
+from edgephm.reading import GASES, MAX_PPM, QUANTITIES, QUANTITY, Instrument
 
 BUILT_IN = Path(__file__).with_name("profiles")
 TEMPLATE = BUILT_IN / "template.toml"
@@ -173,8 +173,9 @@ class Profile(LineOptions):
             raise ValueError("values has no gas")
         if not self.word_order and any(place.size > 1 for _, place in self.places()):
             raise ValueError('32-bit values need word_order = "high-first" or "low-first"; edgephm probe can check it')
-        if (temperature := self.values.get("oil_temp")) and temperature.detection_limit:
-            raise ValueError("values.oil_temp: a temperature has no detection_limit")
+        for name, value in self.values.items():
+            if value.detection_limit and not QUANTITY[name].is_concentration:
+                raise ValueError(f"values.{name}: only a concentration has a detection_limit")
         for index, flag in enumerate(self.flags):
             if unread := set(flag.applies_to) - self.values.keys():
                 raise ValueError(f"flags.{index} applies to {min(unread)}, which is not in values")

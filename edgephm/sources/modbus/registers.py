@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Mapping, Sequence
 
-from edgephm.reading import Invalid, checked
+from edgephm.reading import QUANTITY, Invalid, checked
 from edgephm.sources.modbus.profile import Constant, Flag, Place, Profile, Register, Span, Value
 
 # What each request brought: its registers, or the monitor's refusal in words.
@@ -103,11 +103,12 @@ def _looks_swapped(quantity: str, value: Value, number: float) -> bool:
 
 
 def _measured(quantity: str, value: Value, number: float) -> float | Invalid:
+    is_concentration = QUANTITY[quantity].is_concentration
     if value.range:
         low, high = value.range
-        if number > high + (high - low) * (_OVER_RANGE - 1) or (quantity == "oil_temp" and number < low):
+        if number > high + (high - low) * (_OVER_RANGE - 1) or (not is_concentration and number < low):
             return Invalid(repr(number), "outside the monitor's range")
-    if quantity != "oil_temp" and value.accuracy and -value.accuracy.ppm <= number < 0:
+    if is_concentration and value.accuracy and -value.accuracy.ppm <= number < 0:
         number = 0.0  # a zero that has drifted no further than the maker allows
     result = checked(quantity, number)
     if value.detection_limit and not isinstance(result, Invalid) and result < value.detection_limit:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from edgephm.errors import InputError
-from edgephm.reading import Invalid, checked
+from edgephm.reading import GASES, QUANTITY, Invalid, checked
 from edgephm.sources.cells import parse_value
 from edgephm.sources.names import quantity_of
 from edgephm.times import parse_iso
@@ -97,7 +97,7 @@ def _find_gases(content: dict[str, Any]) -> tuple[list[dict[str, Any]], dict[str
     """
     level = [([content], _gases_in(content))]
     while level:
-        with_gases = [(holders, given) for holders, given in level if given.keys() - {"water", "oil_temp"}]
+        with_gases = [(holders, given) for holders, given in level if given.keys() & GASES]
         if len(with_gases) > 1:
             raise InputError("the payload has several objects with gases; say which in `fields`")
         if with_gases:
@@ -155,7 +155,7 @@ def _described_value(quantity: str, description: dict[str, Any]) -> float | Inva
     if quality.startswith(_BAD_QUALITY):
         return Invalid(json.dumps(raw)[:40], "its sender marks it as unreliable")
     unit = description.get("unit", description.get("units"))
-    if quantity != "oil_temp" and isinstance(unit, str) and unit and unit.lower() not in _PPM:
+    if QUANTITY[quantity].is_concentration and isinstance(unit, str) and unit and unit.lower() not in _PPM:
         return Invalid(f"{json.dumps(raw)} {unit}"[:40], "not in ppm")
     return _value(quantity, raw)
 

@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Mapping
 
-from edgephm.reading import GASES
+from edgephm.reading import GASES, QUANTITY
 from edgephm.sources.modbus.profile import Place, Profile, Register, Span, Value
 
 _Cells = dict[tuple[int, int], int]  # (function, address on the wire): content
@@ -36,7 +36,7 @@ class SimulatedMonitor:
             number = values.get(quantity, math.nan) if ready or profile.flags else math.nan
             blank = self.no_value(value)
             if not math.isnan(number):
-                cells |= self._measured(value, number if quantity == "oil_temp" else max(number, 0))
+                cells |= self._measured(value, max(number, 0) if QUANTITY[quantity].is_concentration else number)
             else:
                 cells |= blank or self._encoded(value, 0)
                 inexpressible |= set() if blank else {quantity} & set(GASES)
