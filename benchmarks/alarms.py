@@ -2,7 +2,7 @@
 
     python -m benchmarks.alarms DATA [--faults 300] [--seed 1]
 
-DATA holds cases.csv and logs/ (monitor-d.csv, monitor-u5a.csv, lab-fleet.csv), which are not ours to ship.
+DATA holds cases.csv and logs/ (four monitors' and lab-fleet.csv), which are not ours to ship.
 """
 
 import argparse
@@ -16,15 +16,17 @@ from statistics import fmean, median
 import numpy as np
 from edgephm_sim.replay import replay_fleet
 
-from benchmarks.alarms_trials import FAMILIES, LONG_GAP, Forecast, Log, Onset, Trial, draw_onsets
+from benchmarks.alarms_trials import FAMILIES, LONG_GAP, Forecast, Log, Onset, Trial, days_to_each_call, draw_onsets
 from edgephm.config.settings import Settings
 from edgephm.records.event import DATA_KINDS, TRANSFORMER_KINDS, Event
 from edgephm.sources.files import read_log
-from edgephm.times import YEAR
+from edgephm.times import DAY, HOUR, YEAR
 
-MONITOR_LOGS = ("monitor-d.csv", "monitor-u5a.csv")
+MONITOR_LOGS = ("monitor-d.csv", "monitor-u5a.csv", "monitor-f.csv", "monitor-g.csv")
+FREQUENT = 2  # of those logs, the first two read several times a day
 _FAST, _MEDIUM, _SLOW = 100.0, 10.0, 2.0  # ppm a day
 _MEDIAN_GOALS = {_FAST: 2, _MEDIUM: 2, _SLOW: 7}  # readings for the fastest, otherwise days
+_BURST = 100.0  # ppm
 _CREEPING = {"c2h2": 0.05, "c2h4": 0.2}
 
 
@@ -64,7 +66,7 @@ def nuisance(logs: Sequence[Log]) -> Iterator[Figure]:
     of_gas = sum(event.alarm in TRANSFORMER_KINDS for _, event in loud)
     of_data = sum(event.alarm in DATA_KINDS and not _is_in_long_gap(log, event) for log, event in loud)
     fixed = sum(len(log.fixed_limit_alarms) for log in logs)
-    yield Figure("Annunciations a year about the transformer", of_gas / years, at_most=1.3, fixed_limits=fixed / years)
+    yield Figure("Annunciations a year about the transformer", of_gas / years, at_most=0.7, fixed_limits=fixed / years)
     yield Figure("Annunciations a year about the data, gaps over 3 days aside", of_data / years, at_most=2)
 
 
@@ -118,6 +120,25 @@ def creeping(onsets: Sequence[Onset]) -> Iterator[Figure]:
         )
 
 
+def heard_again(onsets: Sequence[Onset]) -> Iterator[Figure]:
+    """Faults that are not one steady ramp. Each is paired with the mix of the next onset of another family."""
+    bursts, doublings, seconds = [], [], []
+    for place, onset in enumerate(onsets):
+        other = next(each for each in (*onsets[place:], *onsets) if each.family != onset.family)
+        first, days = {"mix": onset.mix, "at": 0, "rate": _MEDIUM}, (0, 20, 40)
+        hours = [first | {"at": day * DAY, "until": day * DAY + HOUR, "rate": 24 * _BURST} for day in days]
+        bursts += days_to_each_call(onset, hours, days)
+        doublings += days_to_each_call(onset, [first, first | {"at": 20 * DAY}], [20])
+        seconds += days_to_each_call(onset, [first, first | {"mix": other.mix, "at": 20 * DAY}], [20])
+    for what, delays in (
+        (f"each of three bursts of {_BURST:g} ppm, 20 days apart", bursts),
+        ("a rate that doubles from 10 ppm/day", doublings),
+        ("a second fault of 10 ppm/day, during the first one's alarm", seconds),
+    ):
+        yield Figure(f"% called within 20 days, {what}", _percent(days < math.inf for days in delays), at_least=100)
+        yield Figure("Median days to that call", median(delays), at_most=7)
+
+
 def _percent(flags: Iterable[bool]) -> float:
     return 100 * fmean(flags)
 
@@ -139,9 +160,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     logs = [Log(arguments.data / "logs" / name) for name in MONITOR_LOGS]
-    onsets = draw_onsets(logs, arguments.data / "cases.csv", arguments.faults, arguments.seed)
+    onsets = draw_onsets(logs[:FREQUENT], arguments.data / "cases.csv", arguments.faults, arguments.seed)
     print("| What | edgephm | Fixed limits | Goal |\n|---|---|---|---|")
-    print(*nuisance(logs), *detection(onsets), *creeping(onsets), sep="\n")
+    print(*nuisance(logs), *detection(onsets), *creeping(onsets), *heard_again(onsets), sep="\n")
 
     kinds = (*TRANSFORMER_KINDS, *DATA_KINDS)
     print(f"\n| Raised / annunciations | {' | '.join(kinds)} |\n|{'---|' * (1 + len(kinds))}")

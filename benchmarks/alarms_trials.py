@@ -16,7 +16,7 @@ from edgephm.config.settings import Settings
 from edgephm.daemon.setup import diagnoser_for, tracker_for
 from edgephm.diagnosis.model import load_model
 from edgephm.health.replay import replay
-from edgephm.health.tracker import Tracker
+from edgephm.health.tracker import Saved, Tracker
 from edgephm.reading import INDEX, KEY_GASES, Reading
 from edgephm.records.event import TRANSFORMER_KINDS, Event
 from edgephm.records.prognosis import NextLimit
@@ -27,6 +27,7 @@ FAMILIES = ("PD", "D", "T")
 FOLLOWED_FOR = 90 * DAY
 LONG_GAP = 3 * DAY
 WEEK = 7 * DAY
+CALLED_WITHIN = 20 * DAY
 _SMOOTHING = 7  # readings, in the running median that stands for a log's true level
 
 
@@ -41,10 +42,10 @@ class Log:
         self.fixed_limit_alarms = fixed_limit_alarms(self.series)
         self._known = {_identity(event) for event in self.events}
 
-    def tracker(self, saved: bytes | None = None) -> Tracker:
+    def tracker(self, saved: Saved | None = None) -> Tracker:
         return tracker_for(Settings(), self.name, self._diagnoser, saved=saved)
 
-    def states_at(self, times: Sequence[float]) -> Iterator[bytes]:
+    def states_at(self, times: Sequence[float]) -> Iterator[Saved]:
         tracker, done = self.tracker(), 0
         for row in np.searchsorted(self.series.times, times, side="right"):
             list(replay(tracker, self.readings[done:row]))
@@ -70,7 +71,7 @@ def _identity(event: Event) -> tuple[object, ...]:
 class Onset:
     log: Log
     time: float
-    state: bytes
+    state: Saved
     family: str
     mix: Mapping[str, float]
 
@@ -97,6 +98,23 @@ def _watched_hours(log: Series) -> list[float]:
     hours = np.arange(log.times[0], log.times[-1] - FOLLOWED_FOR, HOUR)
     gaps = np.diff(log.times)[np.searchsorted(log.times, hours, side="right") - 1]
     return list(hours[gaps <= LONG_GAP])
+
+
+def days_to_each_call(onset: Onset, sources: Sequence[Mapping[str, object]], days: Sequence[float]) -> list[float]:
+    """Lay sources over a log, and return how long after each of some days a call comes.
+
+    As with onsets, a stretch in which the monitor was off for days is left out.
+    """
+    scenario = Scenario.model_validate({"duration": FOLLOWED_FOR, "source": sources})
+    faulty = scenario.laid_over(onset.log.series, onset.time).between(onset.time, onset.time + FOLLOWED_FOR)
+    events = onset.log.tracker(onset.state).step(faulty.readings(onset.log.name))
+    calls = [event for event in events if event.annunciates and event.alarm == "gassing" and onset.log.is_new(event)]
+    windows = [(onset.time + day * DAY, onset.time + day * DAY + CALLED_WITHIN) for day in days]
+    watched = (each for each in windows if np.diff([each[0], *faulty.between(*each).times, each[1]]).max() <= LONG_GAP)
+    times = [call.time.timestamp() for call in calls]
+    return [
+        min((time - start for time in times if start < time <= end), default=math.inf) / DAY for start, end in watched
+    ]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import math
 from collections.abc import Mapping
 from typing import Final, Literal, NamedTuple, get_args
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 MAX_PPM: Final = 1e6
 
@@ -53,6 +53,8 @@ LABELS: Final = {name: quantity.label for name, quantity in QUANTITY.items()}
 H2, CH4, C2H6, C2H4, C2H2, CO, CO2, O2, N2, WATER, OIL_TEMP = range(INDEX["oil_temp"] + 1)
 GASES: Final = QUANTITIES[: N2 + 1]
 KEY_GASES: Final = GASES[: C2H2 + 1]
+N_KEY_GASES: Final = C2H2 + 1  # those that faults make
+N_GASES: Final = CO2 + 1  # those, CO and CO2, which have limits
 
 Fault = Literal["PD", "D1", "D2", "T1", "T2", "T3"]
 FAULTS: Final[tuple[Fault, ...]] = get_args(Fault)
@@ -67,6 +69,7 @@ FAULT_WORDS: Final = {
 }
 
 Origin = Literal["monitor", "lab"]
+ORIGINS: Final[tuple[Origin, ...]] = get_args(Origin)
 
 ABSENT: Final = math.nan
 
@@ -87,10 +90,11 @@ class Reading(Struct, frozen=True, gc=False):
     origin: Origin = "monitor"
     invalid: dict[str, Invalid] | None = None
     doubtful_time: bool = False  # stamped by a clock that was unset or had stepped: no rate may rest on it
+    moved_to: float | None = None  # the time at which the alarms take it, where its own cannot be right
 
-    def moved_to(self, time: float, after: float | None) -> "Reading":
-        """Return it at a better time than its own. That is in doubt if it falls before the last reading's."""
-        return structs.replace(self, time=time, doubtful_time=after is not None and time < after)
+    @property
+    def judged_time(self) -> float:
+        return self.time if self.moved_to is None else self.moved_to
 
 
 class Instrument(Struct, frozen=True):

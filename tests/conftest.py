@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 from pathlib import Path
@@ -56,6 +57,15 @@ def start_daemon(tmp_path):
     for daemon in daemons:
         daemon.close()
         print(daemon.log)
+
+
+@pytest.fixture
+def gateway(tmp_path):
+    """The daemon's core in this process."""
+    from tests.support.gateway import Gateway
+
+    with contextlib.closing(Gateway(tmp_path)) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,7 @@ Name = Annotated[str, typer.Argument(metavar="TRANSFORMER", help="A transformer,
 By = Annotated[str, typer.Option(metavar="NAME", help="Your name for the log, which also has your account.")]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the log.")]
 For = Annotated[str, typer.Option("--for", metavar="DURATION", help="How long, such as 8h or 7d.")]
+Insist = Annotated[bool, typer.Option("--insist", help="Even if a critical alarm's gas is still rising.")]
 End = Annotated[bool, typer.Option("--end", help="End it now instead.")]
 
 
@@ -43,12 +44,15 @@ def shelve(
     reason: Reason = None,
     duration: For = "1d",
     end: End = False,
+    insist: Insist = False,
     by: By = "",
     config: ConfigOption = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Silence one alarm for a while. An escalation breaks through."""
-    action = Action(action="unshelve", transformer=transformer, by=by, time=_now(), alarm=alarm, reason=reason)
+    action = Action(
+        action="unshelve", transformer=transformer, by=by, time=_now(), alarm=alarm, reason=reason, insist=insist
+    )
     _do(action if end else msgspec.structs.replace(action, action="shelve", until=_after(duration)), config, output)
 
 
@@ -57,12 +61,13 @@ def service(
     reason: Reason = None,
     duration: For = "1d",
     end: End = False,
+    insist: Insist = False,
     by: By = "",
     config: ConfigOption = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Take a transformer's alarms out of service during work on it. Critical acetylene still alarms."""
-    action = Action(action="return", transformer=transformer, by=by, time=_now(), reason=reason)
+    action = Action(action="return", transformer=transformer, by=by, time=_now(), reason=reason, insist=insist)
     _do(action if end else msgspec.structs.replace(action, action="service", until=_after(duration)), config, output)
 
 
@@ -74,6 +79,7 @@ def rebaseline(
     ] = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help="When that was, in ISO 8601; by default now.")] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last rebaseline.")] = False,
+    insist: Insist = False,
     by: By = "",
     config: ConfigOption = None,
     output: FormatOption = Format.TABLE,
@@ -83,7 +89,11 @@ def rebaseline(
 
     when = as_datetime(parse_iso(at, load_settings(config).zone)) if at else None
     name: ActionName = "undo-rebaseline" if undo else "rebaseline"
-    _do(Action(action=name, transformer=transformer, by=by, time=_now(), reason=reason, at=when), config, output)
+    _do(
+        Action(action=name, transformer=transformer, by=by, time=_now(), reason=reason, at=when, insist=insist),
+        config,
+        output,
+    )
 
 
 def send_test_alarm(

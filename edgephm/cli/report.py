@@ -15,7 +15,7 @@ from edgephm.errors import InputError
 
 if TYPE_CHECKING:
     from edgephm.diagnosis.diagnoser import Diagnoser
-    from edgephm.health.tracker import Tracker
+    from edgephm.health.tracker import Saved, Tracker
 
 _STANDARD_STREAM = Path("-")
 
@@ -59,7 +59,7 @@ def _html(file: Path | None, config: Path | None, file_options: FileOptions) -> 
     settings = Settings() if file and not config else load_settings(config)
     model = load_model(settings.model)
 
-    def set_up(name: str, saved: bytes | None) -> tuple["Diagnoser", "Tracker"]:
+    def set_up(name: str, saved: "Saved | None") -> tuple["Diagnoser", "Tracker"]:
         diagnoser = diagnoser_for(settings, name, model)
         return diagnoser, tracker_for(settings, name, diagnoser, saved=saved)
 

@@ -11,7 +11,8 @@ from edgephm.daemon.control_client import NotRunningError, ask
 from edgephm.records.status import GatewayStatus, TransformerStatus
 from edgephm.times import spoken
 
-_TRANSFORMER_COLUMNS = ("transformer", "severity", "fault", "alarms", "data_age", "counters")
+_TRANSFORMER_COLUMNS = ("transformer", "severity", "fault", "alarms", "data_age", "counters", "state")
+_FOR_PEOPLE = ("transformer", "state", "fault", "alarms", "data_age", "counters")
 _ALARM_COLUMNS = ("transformer", "alarm", "state", "severity", "since", "message")
 
 
@@ -42,7 +43,10 @@ def _print_for_people(gateway: GatewayStatus) -> None:
     for problem in gateway.problems:
         print(f"Problem: {printable(problem)}")
     print()
-    print_records(map(_row, gateway.transformers), Format.TABLE, _TRANSFORMER_COLUMNS)
+    print_records(map(_row, gateway.transformers), Format.TABLE, _FOR_PEOPLE)
+    for transformer in gateway.transformers:
+        if transformer.unknown and transformer.latest:
+            print(f"{transformer.name} is not being watched: {transformer.unknown}.")
     if alarms := gateway.every_alarm:
         print()
         print_records(alarms, Format.TABLE, _ALARM_COLUMNS)
@@ -51,6 +55,7 @@ def _print_for_people(gateway: GatewayStatus) -> None:
 def _row(transformer: TransformerStatus) -> dict[str, object]:
     return {
         "transformer": transformer.name,
+        "state": transformer.state,
         "severity": transformer.severity,
         "fault": transformer.fault,
         "alarms": [alarm.alarm for alarm in transformer.alarms if alarm.active] or "none",

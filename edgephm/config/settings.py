@@ -85,8 +85,14 @@ class Settings(Section):
         if (self.mqtt or self.mqtt_input) and "gateway" not in self.model_fields_set:
             raise ValueError('gateway is missing: a broker tells gateways apart by name, such as gateway = "north"')
         for name, transformer in self.transformers.items():
-            if transformer.renamed_from in self.transformers:
-                raise ValueError(f"transformers.{name}.renamed_from: {transformer.renamed_from} is still configured")
+            old = transformer.renamed_from
+            if old in self.transformers and not self.transformers[old].renamed_from:
+                raise ValueError(
+                    f"transformers.{name}.renamed_from: {old} is still configured; if another transformer now has "
+                    "that name, give it a renamed_from too"
+                )
+            if old and [each.renamed_from for each in self.transformers.values()].count(old) > 1:
+                raise ValueError(f"transformers.{name}.renamed_from: another transformer is renamed from {old} too")
             if transformer.mqtt and not (self.mqtt or self.mqtt_input):
                 raise ValueError(f"transformers.{name}.mqtt needs a broker: add [mqtt] or [mqtt_input]")
         if self.scada:

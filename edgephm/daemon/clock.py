@@ -7,7 +7,6 @@ from collections.abc import Callable
 from edgephm.times import EARLIEST_TRUE_TIME, MINUTE, iso
 
 _SMALLEST_STEP = MINUTE
-_SKEW_ALLOWED = 15 * MINUTE
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +30,3 @@ class Clock:
     @property
     def is_set(self) -> bool:
         return self._wall() >= EARLIEST_TRUE_TIME
-
-    def horizon(self) -> float:
-        """The latest time that a reading can truly have. With the clock unset there is no telling."""
-        wall = self._wall()
-        return wall + _SKEW_ALLOWED if wall >= EARLIEST_TRUE_TIME else float("inf")

@@ -25,7 +25,7 @@ def obey(core: Core, name: str, message: MQTTMessage) -> Result:
         command = msgspec.convert(decode(message.payload), Command)
         if message.retain:
             raise InputError("a retained command is never run")
-        core.change(Act(_action(core, name, command)))
+        next(core.change(Act(_action(core, name, command))))  # any relearning goes on in the background
     except (InputError, msgspec.ValidationError) as error:
         log.warning("%s: refused a command: %s", name, error)
         return Result(id=command.id if command else None, done=False, error=str(error))

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from edgephm.daemon.control_client import REFUSAL, SOCKET, socket_address
-from edgephm.daemon.requests import Act, Change, Status
+from edgephm.daemon.requests import Act, Change, Load, Status
 from edgephm.errors import InputError
 
 MAX_REQUEST_BYTES = 16 << 20
@@ -69,10 +69,15 @@ class ControlServer:
 
 def signed(request: Change, user: str) -> Change:
     """Anyone can give any name, so an action also carries the account that the kernel vouches for."""
-    if not isinstance(request, Act):
-        return request
-    claimed = request.action.by
-    return Act(msgspec.structs.replace(request.action, by=user if claimed in ("", user) else f"{claimed} (as {user})"))
+
+    def by(claimed: str) -> str:
+        return user if claimed in ("", user) else f"{claimed} (as {user})"
+
+    if isinstance(request, Load) and request.refile_by is not None:
+        return msgspec.structs.replace(request, refile_by=by(request.refile_by))
+    return (
+        Act(msgspec.structs.replace(request.action, by=by(request.action.by))) if isinstance(request, Act) else request
+    )
 
 
 def user_name(uid: int) -> str:

@@ -1,12 +1,13 @@
 """Owns the state and the store: inputs go through `health`, and their effects wait for one commit."""
 
+import contextlib
 import dataclasses
 import logging
 import math
 import secrets
 import sqlite3
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Iterator
+from functools import partial
 
 import msgspec
 
@@ -15,27 +16,27 @@ from edgephm.config.settings import Settings
 from edgephm.daemon import problems
 from edgephm.daemon.clock import Clock
 from edgephm.daemon.problems import Problems
-from edgephm.daemon.requests import Act, Change, Load
+from edgephm.daemon.requests import Act, Change, Load, Loaded
 from edgephm.daemon.roster import enrol
 from edgephm.daemon.setup import tracker_for
-from edgephm.daemon.timekeeping import Stamp, Timekeeper, Timing
-from edgephm.daemon.transformer import Transformer
+from edgephm.daemon.transformer import Silence, Transformer
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
-from edgephm.health.inputs import Condition, Input, Link, Relearn, Tick
-from edgephm.health.tracker import DamagedStateError, Tracker
-from edgephm.reading import WATER, Reading
+from edgephm.health.inputs import Arrival, Condition, Input, Link, Relearn, Stamp, Tick
+from edgephm.health.timeline import in_the_past
+from edgephm.health.tracker import DamagedStateError, Received, Tracker
+from edgephm.reading import ORIGINS, WATER, Reading
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event
 from edgephm.store.database import is_damage
-from edgephm.store.store import Entry, Store
+from edgephm.store.history import Entry, History
+from edgephm.store.store import Store
+from edgephm.times import HOUR, MINUTE, as_datetime, iso
 
 MAX_UNWRITTEN_READINGS = 10_000
-_RELEARN_BATCH = 1024
 _RELEARNING_ACTIONS = ("rebaseline", "undo-rebaseline")
-_WRONG_CLOCK = (
-    "The monitor's readings claim times in the future, so they are assessed at their time of arrival.",
-    "Check its clock and the gateway's. If its times state no zone, set `timezone`.",
-)
+_IMPORT_IS_ABANDONED = 10 * MINUTE  # after its last batch
+_LATE_READINGS_WAIT = MINUTE  # for the rest of their backlog
+_BETWEEN_RELEARNINGS = HOUR  # that nobody asked for; each may read years of history
 
 log = logging.getLogger(__name__)
 
@@ -50,24 +51,31 @@ class Core:
         self.overflowed = False  # a reading since the last commit could not be kept
         self.counters = {"events": 0, "failed_commits": 0, "readings_not_kept": 0}
         self.progressed_at = clock.monotonic()
-        self.on_progress: Callable[[], None] = lambda: None  # called during a long task
         # New at each start, so that neither a restored backup nor a lost commit can give one id to two events.
         self._epoch = secrets.token_hex(4)
         self._unsaved: dict[str, Transformer] = {}
-        self._changed_alarms: list[Alarm] = []
+        self._changed_alarms: dict[tuple[str, str], Alarm] = {}
 
     def configure(self, settings: Settings, diagnosers: dict[str, Diagnoser]) -> None:
         """Take up new settings. Alarm state, and how long each monitor has been silent, carry over."""
         self._save_trackers()
         former = {transformer.entry.id: transformer for transformer in self.transformers.values()}
-        entries, removed, merged = enrol(self.store, settings)
-        self.settings = settings
+        self.settings, self._any_diagnoser = settings, diagnosers[GATEWAY]
+        self._changed_alarms.clear()  # their names may be about to change, and a new publisher sends them all
         self.store.outbox.limit = settings.mqtt.outbox_limit if settings.mqtt else 0
+        self._take_over_from_replaced()
+        roster = enrol(self.store, settings)
         self.transformers = {
-            name: self._revive(entry, diagnosers[name], former.get(entry.id)) for name, entry in entries.items()
+            name: self._revive(entry, diagnosers[name], former.get(entry.id)) for name, entry in roster.entries.items()
         }
-        for entry in removed:
-            alarms = self._tracker_of(entry, diagnosers[GATEWAY]).alarms()
+        for name, newer in roster.merged.items():
+            self.transformers[name].tracker.inherit(self._tracker_of(newer))
+            self.transformers[name].tracker.relearn_everything()
+            self._record(self.transformers[name], [])
+        for doubt in roster.doubts:
+            self.problems.notice(doubt)
+        for entry in roster.removed:
+            alarms = self._tracker_of(entry).alarms()
             if active := [alarm.alarm for alarm in alarms if alarm.active and alarm.alarm in TRANSFORMER_KINDS]:
                 self.problems.notice(
                     f"{entry.name} is no longer watched, though its {' and '.join(active)} alarm was active. "
@@ -76,75 +84,92 @@ class Core:
         self.commit()
         for transformer in self.transformers.values():
             self._recall_latest(transformer)
-            unlearned = transformer.latest and transformer.entry.state is None  # damaged, or an import was cut short
-            if unlearned or transformer.name in merged:
-                self._relearn(transformer)
+            if transformer.latest and transformer.entry.durable is None:
+                transformer.tracker.relearn_everything()
             if not transformer.entry.source:
                 for kind in ("link", "stale"):
                     self._step(transformer, Condition(self.clock.now(), kind, None, "It has no monitor any more.", ""))
+
+    def _take_over_from_replaced(self) -> None:
+        """A restore is no evidence: alarms that stood in the store that it replaced stand in this one."""
+        for name in self.store.marks("replaced"):
+            try:
+                if not name:
+                    raise InputError("there was no store before it")
+                with History.open(self.store.path.with_name(name)) as replaced:
+                    self._inherit(replaced)
+            except InputError as error:
+                message = f"A backup was restored, and any alarm raised since it was made is lost: {error}."
+                self.problems.notice(message, "notice" if name else "remark")  # moving a gateway calls nobody
+            self.store.set_mark("replaced", name, present=False)
+
+    def _inherit(self, replaced: History) -> None:
+        entries = {}
+        for newer in replaced.entries():
+            by_source = (own for own in self.store.entries if newer.source and own.source == newer.source)
+            by_name = (own for own in self.store.entries if own.name == newer.name)
+            own = entries[newer.name] = next(by_source, None) or next(by_name, None) or self.store.new_entry(newer.name)
+            tracker = self._tracker_of(own)
+            tracker.inherit(self._tracker_of(newer))
+            own.durable, own.learned = tracker.save()
+            self.store.save(own)
+        known = {event.id for event, _ in self.store.history.unsent_events()}
+        for event, topic in replaced.unsent_events():
+            if event.id not in known and event.transformer in entries:
+                self.store.add_event(entries[event.transformer], event, topic)
 
     def _revive(self, entry: Entry, diagnoser: Diagnoser, former: Transformer | None) -> Transformer:
         tracker = self._tracker_of(entry, diagnoser)
         if former:
             return dataclasses.replace(former, diagnoser=diagnoser, tracker=tracker, alarms=tracker.alarms())
-        return Transformer(entry, diagnoser, tracker, Timekeeper(self.clock), tracker.alarms())
+        return Transformer(entry, diagnoser, tracker, Silence(self.clock), tracker.alarms())
 
-    def _tracker_of(self, entry: Entry, diagnoser: Diagnoser) -> Tracker:
+    def _tracker_of(self, entry: Entry, diagnoser: Diagnoser | None = None) -> Tracker:
+        make = partial(tracker_for, self.settings, entry.name, diagnoser or self._any_diagnoser, self._epoch)
         try:
-            return tracker_for(self.settings, entry.name, diagnoser, self._epoch, entry.state)
+            return make(entry.saved)
         except DamagedStateError:
             self.problems.notice(f"The alarm state of {entry.name} was damaged: acknowledgements and shelves are lost.")
-            entry.state = None
-            return tracker_for(self.settings, entry.name, diagnoser, self._epoch)
+            entry.durable = None
+            return make()
 
     def _recall_latest(self, transformer: Transformer) -> None:
-        until = transformer.tracker.last_time or self.clock.horizon()
-        if reading := self.store.history.latest(transformer.name, until):
+        if reading := self.store.history.latest(transformer.name):
             transformer.show(reading)
 
     def take(self, reading: Reading, stamp: Stamp) -> None:
         transformer = self.transformers[reading.transformer]
-        if self.store.has_reading(transformer.entry, reading):
+        if self.store.find(transformer.entry, reading):
             transformer.counters["duplicates"] += 1
             return
-        transformer.counters["readings"] += 1
-        before = transformer.timekeeper.last
-        timing = transformer.timekeeper.judge(reading.time, stamp, transformer.tracker)
-        if timing not in (Timing.TIMELY, Timing.LATE):
-            reading = msgspec.structs.replace(reading, doubtful_time=True)
-        assessed_time = self._assess(transformer, reading, timing)
-        if timing is Timing.TIMELY and before is not timing:
-            self._step(transformer, Condition(reading.time, "sensor", None, "The monitor's clock is right.", ""))
-        is_latest = timing not in (Timing.LATE, Timing.STRAY)
-        diagnosis = transformer.show(reading) if is_latest else transformer.diagnoser.diagnose(reading)
+        reading, late, _ = self._receive(transformer, Arrival(reading, self.clock.now(), self.clock.monotonic(), stamp))
+        diagnosis = transformer.diagnoser.diagnose(reading) if late else transformer.show(reading)
         if self.store.unwritten_readings >= MAX_UNWRITTEN_READINGS:
             self.overflowed = True
             self.counters["readings_not_kept"] += 1
             return
-        self.store.add_reading(transformer.entry, reading, assessed_time)
+        self.store.add_reading(transformer.entry, reading)
         if self.settings.mqtt:
             topic = topics.reading(self.settings.gateway, transformer.name)
-            self.store.outbox.add_reading(topic, msgspec.json.encode(diagnosis), retain=is_latest)
+            self.store.outbox.add_reading(topic, msgspec.json.encode(diagnosis), retain=not late)
 
-    def _assess(self, transformer: Transformer, reading: Reading, timing: Timing) -> float | None:
-        """Return the time at which the reading was assessed, if it was."""
-        if timing is Timing.LATE and reading.origin == "monitor":
+    def _receive(self, transformer: Transformer, arrival: Arrival) -> Received:
+        was_waiting, received = transformer.tracker.has_backlog, Received(arrival.reading, False, [])
+        with self._guarding(transformer):
+            received = transformer.tracker.receive(arrival, self.store.position)
+        self._record(transformer, received.events)
+        transformer.counters["readings"] += 1
+        if received.late:
             transformer.counters["late"] += 1
-            log.warning("%s: a reading is older than the last, so it is stored but raises no alarm", transformer.name)
-            return None
-        if timing in (Timing.STRAY, Timing.AHEAD):
+            log.warning("%s: a reading is older than the last, and will be judged in its place", transformer.name)
+            if not was_waiting:
+                transformer.relearn_at = max(transformer.relearn_at, arrival.uptime + _LATE_READINGS_WAIT)
+        elif not all(map(math.isnan, arrival.reading.values[:WATER])):
+            transformer.silence.heard(reading=True)
+        if received.reading.judged_time < arrival.reading.time:
             transformer.counters["from_the_future"] += 1
             log.warning("%s: a reading claims a time in the future", transformer.name)
-            if timing is Timing.STRAY:
-                return None
-            arrival = transformer.timekeeper.arrival(transformer.tracker)
-            reading = reading.moved_to(arrival, after=transformer.tracker.last_time)
-            self._step(transformer, Condition(arrival, "sensor", "advisory", *_WRONG_CLOCK))
-        self._step(transformer, [reading])
-        self._unsaved[transformer.name] = transformer
-        if not all(map(math.isnan, reading.values[:WATER])):
-            transformer.timekeeper.heard(reading=True)
-        return reading.time
+        return received
 
     def remember_poll(self, name: str, memory: bytes) -> None:
         entry = self.transformers[name].entry
@@ -152,7 +177,7 @@ class Core:
         self.store.save(entry)
 
     def alive(self, name: str) -> None:
-        self.transformers[name].timekeeper.heard(reading=False)
+        self.transformers[name].silence.heard(reading=False)
 
     def link(self, name: str, up: bool, cause: str) -> None:
         self._step(self.transformers[name], Link(self.clock.now(), up, cause))
@@ -160,7 +185,9 @@ class Core:
     def tick(self) -> None:
         now, self.progressed_at = self.clock.now(), self.clock.monotonic()
         for transformer in self.transformers.values():
-            silent_for = transformer.timekeeper.silence(transformer.tracker) if self._is_awaited(transformer) else 0.0
+            silent_for = (
+                transformer.silence.length(transformer.tracker.last_time) if self._is_awaited(transformer) else 0.0
+            )
             self._step(transformer, Tick(now, silent_for))
         self.problems.set("clock", None if self.clock.is_set else problems.CLOCK_UNSET)
 
@@ -176,19 +203,59 @@ class Core:
             for transformer in self.transformers.values():
                 self.store.purge(transformer.entry, self.clock.now(), self.settings.keep_readings)
 
-    def change(self, request: Change) -> list[Event] | int:
-        """Carry out another command's request. Raises InputError if it is refused."""
+    def change(self, request: Change) -> Iterator[list[Event] | Loaded]:
+        """Carry out another command's request in short steps, yielding the answer so far after each.
+
+        Raises InputError if it is refused.
+        """
         name = request.action.transformer if isinstance(request, Act) else request.transformer
         if not (transformer := self.transformers.get(name)):
             raise InputError(f"there is no transformer {name!r}{did_you_mean(name, self.transformers)}")
         if isinstance(request, Act) and request.action.action not in _RELEARNING_ACTIONS:
-            return self._act(transformer, request.action)
+            yield self._act(transformer, request.action)
+            return
         if self.store_failure:  # the history lacks its newest readings, and would tell another story
             raise InputError(self.store_failure)
         if isinstance(request, Load):
-            return sum(self.store.add_reading(transformer.entry, reading) for reading in request.readings)
+            yield self._load(transformer, request)
+            return
         events = self._act(transformer, request.action) if isinstance(request, Act) else []
-        return events + self._relearn(transformer)
+        transformer.relearn_at, transformer.relearned = -math.inf, events
+        yield events
+        # A reload may replace the transformer between two steps.
+        while (transformer := self.transformers.get(name)) and self._relearn(transformer):
+            yield events
+
+    def finish(self, request: Change) -> list[Event] | Loaded:
+        """Carry out a request to its end."""
+        *_, answer = self.change(request)
+        return answer
+
+    def _load(self, transformer: Transformer, load: Load) -> Loaded:
+        store, entry, tracker, now = self.store, transformer.entry, transformer.tracker, self.clock.now()
+        position, unjudged, misfiled = store.position, [], []
+        for reading in in_the_past(load.readings, now):
+            if not (found := store.find(entry, reading)):
+                store.add_reading(entry, reading)
+                unjudged.append(reading)
+            elif found[1] != reading.origin:
+                misfiled.append(reading)
+                if load.refile_by:
+                    store.refile(found[0], reading.origin)
+        loaded = Loaded(len(unjudged), len(misfiled))
+        if load.refile_by and misfiled:
+            origin, times = misfiled[0].origin, [reading.judged_time for reading in misfiled]
+            tracker.withdraw(ORIGINS[origin == "monitor"], min(times), max(times), load.refile_by)
+            reason = f"{len(misfiled)} readings from {iso(min(times))} to {iso(max(times))}, as {origin}"
+            action = Action(
+                action="refile", transformer=entry.name, by=load.refile_by, time=as_datetime(now), reason=reason
+            )
+            store.add_action(entry, action)
+            unjudged += misfiled
+        tracker.hold(unjudged, position)
+        transformer.relearn_at = self.clock.monotonic() + _IMPORT_IS_ABANDONED
+        self._record(transformer, [])
+        return loaded
 
     def _act(self, transformer: Transformer, action: Action) -> list[Event]:
         events = transformer.tracker.step(action)
@@ -199,20 +266,26 @@ class Core:
             self.problems.acknowledged()
         return events
 
-    def _relearn(self, transformer: Transformer) -> list[Event]:
-        if not self.commit():
-            return []
-        readings = self.store.history.as_assessed(transformer.name, until=self.clock.horizon())
+    def relearn_what_is_due(self) -> bool:
+        """Judge one slice of stored readings, if any are due, and return whether there were."""
+        now = self.clock.monotonic()
+        due = [each for each in self.transformers.values() if each.tracker.has_backlog and each.relearn_at <= now]
+        return bool(due) and self._relearn(due[0])
 
-        def next_batch() -> list[Reading]:
-            self.progressed_at = self.clock.monotonic()
-            self.on_progress()
-            return list(islice(readings, _RELEARN_BATCH))
-
-        events = transformer.tracker.step(Relearn(self.clock.now(), iter(next_batch, [])))
-        self._record(transformer, events)
-        self._recall_latest(transformer)
-        return events
+    def _relearn(self, transformer: Transformer) -> bool:
+        if not (transformer.tracker.has_backlog and self.commit()):
+            return False
+        fetch, worked = partial(self.store.history.to_judge, transformer.name), False
+        with self._guarding(transformer):
+            events = transformer.tracker.step(Relearn(self.clock.now(), fetch))
+            if events or not transformer.tracker.has_backlog:
+                transformer.relearned += (event for event in events if not event.historic)
+                self._record(transformer, events)
+                self._recall_latest(transformer)
+            worked = True
+        if not (worked and transformer.tracker.has_backlog):
+            transformer.relearn_at, transformer.relearned = self.clock.monotonic() + _BETWEEN_RELEARNINGS, []
+        return worked
 
     def commit(self) -> bool:
         """Make everything so far durable, and return whether that worked. If not, it all waits for the next try."""
@@ -236,8 +309,8 @@ class Core:
         return problem.message if problem else None
 
     def take_changed_alarms(self) -> list[Alarm]:
-        changed, self._changed_alarms = self._changed_alarms, []
-        return changed
+        changed, self._changed_alarms = self._changed_alarms, {}
+        return list(changed.values())
 
     def _announce_problems(self) -> None:
         if news := self.problems.news(self.clock):
@@ -245,29 +318,36 @@ class Core:
 
     def _save_trackers(self) -> None:
         for transformer in self._unsaved.values():
-            transformer.entry.state = transformer.tracker.save()
+            transformer.entry.durable, transformer.entry.learned = transformer.tracker.save()
             self.store.save(transformer.entry)
         self._unsaved.clear()
 
-    def _step(self, transformer: Transformer, step: Input) -> None:
+    @contextlib.contextmanager
+    def _guarding(self, transformer: Transformer) -> Iterator[None]:
+        """One transformer's trouble must neither stop the others nor pass unnoticed."""
         try:
-            events = transformer.tracker.step(step)
-        except Exception:  # one transformer's trouble must neither stop the others nor pass unnoticed
+            yield
+        except sqlite3.Error:
+            raise
+        except Exception:
             log.exception("%s: internal error", transformer.name)
             self.problems.internal_error(transformer.name)
-            return
-        if events:
-            self._record(transformer, events)
+
+    def _step(self, transformer: Transformer, step: Input) -> None:
+        with self._guarding(transformer):
+            if (events := transformer.tracker.step(step)) or isinstance(step, Condition):
+                self._record(transformer, events)
 
     def _record(self, transformer: Transformer, events: list[Event]) -> None:
         name = transformer.name
-        topic = topics.event(self.settings.gateway, name) if self.settings.mqtt else None
         for event in events:
-            self.store.outbox.add_event(transformer.entry.id, msgspec.json.encode(event), topic)
-            level = logging.WARNING if event.annunciates else logging.INFO
-            words = (name, event.alarm, event.event, event.severity, event.message)
-            log.log(level, "%s: %s %s (%s): %s", *words, extra={"always": True})
-        self.counters["events"] += len(events)
+            topic = topics.event(self.settings.gateway, name) if self.settings.mqtt and not event.historic else None
+            self.store.add_event(transformer.entry, event, topic)
+            if not event.historic:
+                level = logging.WARNING if event.annunciates else logging.INFO
+                words = (name, event.alarm, event.event, event.severity, event.message)
+                log.log(level, "%s: %s %s (%s): %s", *words, extra={"always": True})
+                self.counters["events"] += 1
         before, transformer.alarms = transformer.alarms, transformer.tracker.alarms()
-        self._changed_alarms += [alarm for alarm in transformer.alarms if alarm not in before]
+        self._changed_alarms |= {(name, alarm.alarm): alarm for alarm in transformer.alarms if alarm not in before}
         self._unsaved[name] = transformer

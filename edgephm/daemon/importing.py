@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from edgephm.daemon.requests import Load, Rebuild
+from edgephm.daemon.requests import Load, Loaded, Rebuild
 from edgephm.daemon.writer import Writer
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import Reading
@@ -19,6 +19,7 @@ _BATCH = 5000  # small enough that live readings hardly wait for it
 
 class Imported(NamedTuple):
     new: int
+    other_origin: int
     events: list[Event]
 
 
@@ -39,7 +40,9 @@ def assign(log: "Log", configured: Collection[str]) -> dict[str, list[Reading]]:
     return log.readings
 
 
-def import_readings(writer: Writer, name: str, readings: list[Reading]) -> Imported:
-    new = sum(int(writer.write(Load(name, readings[at : at + _BATCH]))) for at in range(0, len(readings), _BATCH))
+def import_readings(writer: Writer, name: str, readings: list[Reading], refile_by: str | None = None) -> Imported:
+    loads = (Load(name, readings[at : at + _BATCH], refile_by) for at in range(0, len(readings), _BATCH))
+    loaded = [msgspec.json.decode(writer.write(load), type=Loaded) for load in loads]
     # Even if none is new, so that an import which was cut short is completed by running it again.
-    return Imported(new, msgspec.json.decode(writer.write(Rebuild(name)), type=list[Event]))
+    events = msgspec.json.decode(writer.write(Rebuild(name)), type=list[Event])
+    return Imported(sum(each.new for each in loaded), sum(each.other_origin for each in loaded), events)

@@ -17,14 +17,20 @@ class Act(Struct, tag_field="request", tag="act"):
 
 
 class Load(Struct, tag_field="request", tag="load"):
-    """Adds past readings to the history, and no more. Answered with how many were new."""
+    """Adds past readings to the history, to be judged by `Rebuild`. Answered with a Loaded."""
 
     transformer: str
     readings: list[Reading]
+    refile_by: str | None = None  # who says that their origin is right, even if they are stored under the other
+
+
+class Loaded(Struct):
+    new: int = 0
+    other_origin: int = 0  # they were stored under the other one
 
 
 class Rebuild(Struct, tag_field="request", tag="rebuild"):
-    """Learns a transformer's baselines again from its history. Answered with the events that this caused."""
+    """Judges the readings that are waiting for it. Answered with the events that this caused."""
 
     transformer: str
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from edgephm.config.settings import Settings
 from edgephm.records.event import GATEWAY
-from edgephm.store.store import Entry, Store
+from edgephm.store.history import Entry
+from edgephm.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -13,35 +14,70 @@ log = logging.getLogger(__name__)
 class Roster(NamedTuple):
     entries: dict[str, Entry]  # of the gateway and the configured transformers
     removed: list[Entry]  # since the last configuration
-    merged: list[str]  # names that were in use before they were declared to be renames
+    merged: dict[str, Entry]  # what a name had before it was declared to be a rename
+    doubts: list[str]
 
 
 def enrol(store: Store, settings: Settings) -> Roster:
     sources = {GATEWAY: None} | {name: transformer.source for name, transformer in settings.transformers.items()}
-    unclaimed = {entry.name: entry for entry in store.entries}
-    entries = {name: unclaimed.pop(name) for name in sources if name in unclaimed}
     declared = {name: transformer.renamed_from for name, transformer in settings.transformers.items()}
-    merged = [name for name in entries if declared.get(name) in unclaimed]
-    for name in merged:
-        store.merge(entries.pop(name), unclaimed[str(declared[name])])
-    # Declared renames go first, so that a guess cannot take their entry.
-    for name in sorted(sources.keys() - entries.keys(), key=lambda name: (not declared.get(name), name)):
-        same_monitor = (old for old, entry in unclaimed.items() if entry.configured and entry.source == sources[name])
-        former = declared.get(name) or (next(same_monitor, None) if sources[name] else None)
-        if former in unclaimed:
-            log.info("%s takes over the history and alarms of %s", name, former)
-            entries[name] = unclaimed.pop(former)
-        else:
-            entries[name] = store.new_entry(name)
-    for name, entry in entries.items():
-        if (entry.name, entry.configured, entry.source) != (name, True, sources[name]):
-            entry.name, entry.configured, entry.source = name, True, sources[name]
+    stored = {entry.name: entry for entry in store.entries}
+    formers = {
+        name: old
+        for name, old in declared.items()
+        if old in stored and not (name in stored and stored[name].renamed_from == old)  # or it has been carried out
+    }
+    guessed, doubts = _renamed_with_their_monitors(stored, sources, formers)
+    formers |= guessed
+    formers |= {name: name for name in sources.keys() - formers.keys() - set(formers.values()) if name in stored}
+
+    entries, merged = {}, {}
+    for name, source in sources.items():
+        entry = entries[name] = stored[formers[name]] if name in formers else store.new_entry(name)
+        if entry.name != name:
+            log.info("%s takes over the history and alarms of %s", name, entry.name)
+            if name in stored and name not in formers.values() and not entry.configured:
+                merged[name] = stored.pop(name)
+                store.merge(merged[name], entry)
+        now = (name, True, source, declared.get(name))
+        if (entry.name, entry.configured, entry.source, entry.renamed_from) != now:
+            entry.name, entry.configured, entry.source, entry.renamed_from = now
             store.save(entry)
-    removed = [entry for entry in unclaimed.values() if entry.configured]
-    for entry in removed:
-        entry.configured = False
-        store.save(entry)
-    return Roster({name: entries[name] for name in sources}, removed, merged)
+    left = [entry for old, entry in stored.items() if old not in formers.values()]
+    removed = [entry for entry in left if entry.configured]
+    for entry in left:
+        if entry.configured or entry.name in entries:
+            entry.name, entry.configured = (
+                f"{entry.name}-former-{entry.id}" if entry.name in entries else entry.name,
+                False,
+            )
+            store.save(entry)
+    return Roster(entries, removed, merged, doubts)
+
+
+def _renamed_with_their_monitors(
+    stored: dict[str, Entry], sources: dict[str, str | None], declared: dict[str, str]
+) -> tuple[dict[str, str], list[str]]:
+    """The same source under a new name is a rename, if the old name is gone or has itself been given to another."""
+    owners = {entry.source: old for old, entry in stored.items() if entry.configured and old not in declared.values()}
+    moves = {name: owners[source] for name, source in sources.items() if source and source in owners}
+    moves = {name: old for name, old in moves.items() if name != old and name not in declared}
+    renames = moves.copy()
+    while kept := [name for name, old in renames.items() if old in sources.keys() - renames.keys() - declared.keys()]:
+        for name in kept:
+            del renames[name]
+    doubts = [
+        f"{name} has the monitor that {old} had, and {old} has another; history and alarms stay with the names. "
+        "If they were renamed, give each a renamed_from."
+        for name, old in moves.items()
+        if name not in renames and sources[old]
+    ]
+    if renames and set(renames.values()) == renames.keys():
+        doubts.append(
+            f"{' and '.join(sorted(renames))} have exchanged monitors. That is taken for an exchange of names, so "
+            "history and alarms follow the monitors. If the monitors were moved, give each renamed_from the other."
+        )
+    return renames, doubts
 
 
 def retired_names(store: Store, settings: Settings) -> set[str]:

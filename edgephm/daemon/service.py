@@ -66,6 +66,7 @@ class Service:
         self._ticks = 0
         self._watchdog_timeout = watchdog_timeout()
         self._summary = ""
+        self._relearning = False
 
     async def run(self, plan: Plan) -> None:
         self._loop = asyncio.get_running_loop()
@@ -75,7 +76,6 @@ class Service:
         self._loop.add_signal_handler(signal.SIGINT, self._end)
         self._loop.add_signal_handler(signal.SIGHUP, self._reload)
         self._workers = Workers(plan, self._core, self.status)
-        self._core.on_progress = self._feed_watchdog
         control = ControlServer(plan.settings.state_dir, self._answer)
         try:
             self._workers.start()
@@ -112,6 +112,8 @@ class Service:
             self._purge_at += DAY
             self._core.purge()
         self._workers.flush()
+        if not self._relearning:
+            self._relearn()
         self._logs.summarise(time.time())
         self._feed_watchdog()
         summary = f"Degraded: {'; '.join(troubles)}" if (troubles := self._troubles()) else "Watching"
@@ -119,6 +121,13 @@ class Service:
             self._summary = summary
             notify(f"STATUS={' '.join(summary.split())}")
         self._loop.call_later(self._tick_period(), self._tick)
+
+    def _relearn(self) -> None:
+        """A slice at a time, so that the loop takes live readings in between."""
+        self._relearning = not self._ended.done() and self._core.relearn_what_is_due()
+        if self._relearning:
+            self._workers.flush()
+            self._loop.call_soon(self._relearn)
 
     def _feed_watchdog(self) -> None:
         if stalled := self._workers.stalled():
@@ -165,7 +174,8 @@ class Service:
 
     async def _change(self, request: Change) -> object:
         try:
-            answer = self._core.change(request)
+            for answer in self._core.change(request):  # noqa: B007  (the last is whole)
+                await asyncio.sleep(0)
             committed = self._workers.flush()
         except sqlite3.DatabaseError as error:
             self._end(error)

@@ -7,7 +7,7 @@ from edgephm.config.settings import Settings, TransformerSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.model import Model
 from edgephm.health.inputs import Provenance
-from edgephm.health.tracker import Tracker
+from edgephm.health.tracker import Saved, Tracker
 from edgephm.reading import Instrument
 from edgephm.sources.modbus.profile import profile_for
 
@@ -26,7 +26,7 @@ def diagnoser_for(settings: Settings, name: str, model: Model) -> Diagnoser:
 
 
 def tracker_for(
-    settings: Settings, name: str, diagnoser: Diagnoser, epoch: str = REPLAY_EPOCH, saved: bytes | None = None
+    settings: Settings, name: str, diagnoser: Diagnoser, epoch: str = REPLAY_EPOCH, saved: Saved | None = None
 ) -> Tracker:
     transformer = transformer_settings(settings, name)
     configuration = hashlib.blake2s(transformer.model_dump_json().encode(), digest_size=4).hexdigest()

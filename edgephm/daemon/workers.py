@@ -18,7 +18,6 @@ from edgephm.daemon.core import Core
 from edgephm.daemon.plan import Plan
 from edgephm.daemon.roster import retired_names
 from edgephm.daemon.servers import Servers
-from edgephm.daemon.timekeeping import Stamp
 from edgephm.outputs.mqtt import Hooks, Publisher
 from edgephm.reading import Reading, values_of
 from edgephm.records.status import GatewayStatus, Presence
@@ -129,7 +128,7 @@ class Workers:
             return
         if isinstance(polled, Measured):
             now = self._core.clock.now()
-            self._core.take(Reading(polled.transformer, now, polled.values, invalid=polled.invalid), Stamp.POLLED)
+            self._core.take(Reading(polled.transformer, now, polled.values, invalid=polled.invalid), "polled")
             self._core.remember_poll(polled.transformer, polled.memory)
         else:
             self._core.link(polled.transformer, polled.up, polled.cause)
@@ -139,9 +138,7 @@ class Workers:
         time = self._core.clock.now() if report.time is None else report.time
         values, invalid = values_of(report.found)
         origin = self._subscriber.subscriptions[name].origin
-        self._core.take(
-            Reading(name, time, values, origin, invalid), Stamp.DELIVERED if report.time is None else Stamp.OWN
-        )
+        self._core.take(Reading(name, time, values, origin, invalid), "delivered" if report.time is None else "own")
 
     def _input_was_read(self) -> None:
         if self._core.store.unwritten_readings >= _LARGEST_BATCH and not self._core.store_failure:

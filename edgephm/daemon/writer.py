@@ -39,7 +39,7 @@ def _standing_in(config: Path | None) -> Iterator[Writer]:
     from edgephm.store.database import locked
 
     def write(request: Change) -> bytes:
-        answer = core.change(signed(request, user_name(os.getuid())))
+        answer = core.finish(signed(request, user_name(os.getuid())))
         if not core.commit():
             raise InputError(core.store_failure)
         return msgspec.json.encode(answer)

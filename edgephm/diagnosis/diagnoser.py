@@ -95,6 +95,11 @@ class Diagnoser:
         reason = " ".join(note_words(notes & _NAMING_NOTES)) or f"Duval triangle 3 for {self.asset.fluid} names it."
         return Naming(None if fault == NO_ANSWER else FAULTS[fault], reason=reason)
 
+    def notes_on(self, values: Sequence[float]) -> int:
+        """Return the bits of `notes` for any mix, abnormal or not. `values` start with KEY_GASES, CO and CO2."""
+        gases = _gases([*values, *[ABSENT] * len(GASES)])
+        return examine(gases, ABSENT, self._ask_model(gases)[0], self._traits, self._no_gate, self._triangle)[2]
+
     def diagnose_batch(self, values: NDArray[np.float64], times: NDArray[np.float64] | None = None) -> Findings:
         """Diagnose a monitor's readings, a row of `values` each."""
         values = np.ascontiguousarray(values, dtype=np.float64)

@@ -1,11 +1,18 @@
 """Everything that can happen to a transformer's alarms. Times are Unix seconds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from typing import Literal
 
 from msgspec import Struct
 
-from edgephm.reading import Reading
+from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Kind, Severity
+
+# Whose clock timed a reading: its own, or the gateway's as it polled, or as a message came that may have waited.
+Stamp = Literal["own", "polled", "delivered"]
+# Gives some of the next stored readings of one origin, by judged time after one and up to another, each with its place
+# in the journal. It never parts readings of one time.
+Fetch = Callable[[Origin, float, float], list[tuple[int, Reading]]]
 
 
 class Provenance(Struct, frozen=True):
@@ -16,6 +23,15 @@ class Provenance(Struct, frozen=True):
     software: str
     model: str
     configuration: str
+
+
+class Arrival(Struct, frozen=True):
+    """A live reading, and the gateway's two clocks as it came."""
+
+    reading: Reading
+    time: float
+    uptime: float  # monotonic seconds
+    stamp: Stamp = "own"
 
 
 class Link(Struct, frozen=True):
@@ -34,10 +50,10 @@ class Tick(Struct, frozen=True):
 
 
 class Relearn(Struct, frozen=True):
-    """Judge the whole stored history afresh, and announce only what holds at its end."""
+    """Judge one more slice of the stored readings that are waiting to be judged in their place."""
 
     time: float
-    readings: Iterable[list[Reading]]  # oldest first
+    fetch: Fetch
 
 
 class Condition(Struct, frozen=True):
@@ -48,6 +64,7 @@ class Condition(Struct, frozen=True):
     severity: Severity | None
     message: str
     advice: str
+    is_new: bool = False  # it has a cause that the last one lacked
 
 
 Input = list[Reading] | Link | Tick | Action | Relearn | Condition

@@ -2,11 +2,35 @@
 
 from typing import Final, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from edgephm.health.finding import CRITICAL, NONE, Finding, Source
-from edgephm.reading import FAMILY
-from edgephm.records.event import Change, State
+from edgephm.reading import Fault, Origin
+from edgephm.records.event import RANK, Change, Kind, Severity, State
+
+NO_ACTION: Final = "No action is needed."
+
+Source = Literal[Origin, "comparison", "clock", "gateway"]
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """One source's present word on one kind of alarm; with no severity, that it sees nothing wrong any more."""
+
+    time: float
+    kind: Kind
+    source: Source
+    severity: Severity | None
+    message: str
+    advice: str = NO_ACTION
+    fault: Fault | None = None
+    acetylene: bool = False  # it is part of the cause
+    rising: bool = False  # the gas has not been seen to stop
+    tell: Literal["update", "call"] | None = None  # news that neither severity nor fault shows
+    evidence: dict[str, object] = {}
+
+    @property
+    def rank(self) -> int:
+        return RANK[self.severity]
+
 
 Trigger = Literal[
     "raise", "escalate", "update", "clear",  # by the cause
@@ -67,22 +91,21 @@ TRANSITIONS: Final[dict[State, dict[Trigger, tuple[State, Change]]]] = {
 }
 
 
-class Life(Struct, omit_defaults=True):
+class AlarmState(Struct, omit_defaults=True):
     """One alarm: its state, and what each source says of it."""
 
     state: State = "normal"
     causes: dict[Source, Finding] = {}
     shown: Finding | None = None  # the gravest cause; once returned, the last one
-    since: float | None = None
+    since: float | None = None  # when it reached its severity
     event_id: str | None = None  # of the latest `raised` or `escalated` event
     until: float | None = None
-    shelved_rank: int = NONE  # anything graver breaks through the shelf
-    arced: bool = False  # since it was raised
+    shelved_rank: int = 0  # anything graver breaks through the shelf
     unheard: Change | None = None  # what people would have been told, had the alarm not been hidden
 
     @property
-    def active(self) -> bool:
-        return bool(self.causes)
+    def rank(self) -> int:
+        return self.shown.rank if self.shown and self.causes else 0
 
     @property
     def hidden(self) -> bool:
@@ -90,39 +113,36 @@ class Life(Struct, omit_defaults=True):
 
     @property
     def is_critical_acetylene(self) -> bool:
-        return any(cause.rank == CRITICAL and cause.acetylene for cause in self.causes.values())
+        return any(cause.severity == "critical" and cause.acetylene for cause in self.causes.values())
+
+    @property
+    def is_critical_and_rising(self) -> bool:
+        return any(cause.severity == "critical" and cause.rising for cause in self.causes.values())
 
     def take(self, finding: Finding) -> Trigger | None:
         """Note a source's finding, and return what that does to the alarm."""
-        before = self.shown if self.active else None
+        rank, former = self.rank, self.causes.pop(finding.source, None)
         if finding.severity:
-            self.causes[finding.source] = finding
-        else:
-            self.causes.pop(finding.source, None)
+            self.causes[finding.source] = structs.replace(finding, tell=None)
         if not self.causes:
-            return "clear" if before else None
+            return "clear" if former else None
         # The monitor wins a tie, being the more recent, so two sources never take turns.
-        self.shown = max(self.causes.values(), key=lambda cause: (cause.rank, cause.source == "monitor"))
-        worse = self._turns_to_arcing(before, self.shown) or (finding.worse and finding is self.shown)
-        trigger = _compare(before, self.shown, worse)
-        return "break_through" if self._breaks_through(trigger, self.shown) else trigger
+        self.shown = max(self.causes.values(), key=lambda cause: (cause.rank, cause.source == "monitor", cause.source))
+        if self.rank != rank:
+            self.since = finding.time
+        trigger = self._compare(former, finding) if rank else "raise"
+        return "break_through" if self._breaks_through(trigger) else trigger
 
-    def _turns_to_arcing(self, before: Finding | None, after: Finding) -> bool:
-        """That is news once. Unnamed gassing with acetylene was already as bad."""
-        known = bool(before) and self.arced
-        arcing = after.kind == "gassing" and after.acetylene and FAMILY.get(after.fault or "", "D") == "D"
-        self.arced = known or arcing
-        return arcing and not known
+    def _compare(self, former: Finding | None, finding: Finding) -> Trigger | None:
+        """Each source is heard as if it were the only one, except that no advisory rings a graver alarm again."""
+        worse = finding.rank > (former.rank if former else 0) or finding.tell == "call"
+        if worse and finding.rank >= min(RANK["warning"], self.rank):
+            return "escalate"
+        before = (former.severity, former.fault) if former else (None, None)
+        return "update" if finding.tell or before != (finding.severity, finding.fault) else None
 
-    def _breaks_through(self, trigger: Trigger | None, cause: Finding) -> bool:
+    def _breaks_through(self, trigger: Trigger | None) -> bool:
         if self.state == "shelved":
-            return trigger == "escalate" or (trigger == "raise" and cause.rank > self.shelved_rank)
+            graver = self.rank > min(self.shelved_rank, RANK["warning"])
+            return trigger == "escalate" or (trigger == "raise" and graver)
         return self.state == "out_of_service" and self.is_critical_acetylene
-
-
-def _compare(before: Finding | None, after: Finding, worse: bool) -> Trigger | None:
-    if before is None:
-        return "raise"
-    if after.rank > before.rank or (after.rank == before.rank and worse):
-        return "escalate"
-    return "update" if (after.severity, after.fault) != (before.severity, before.fault) else None

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Final
 
-from edgephm.health.cadence import STALE_INTERVALS
 from edgephm.health.inputs import Tick
+from edgephm.health.timeline import STALE_INTERVALS
 from edgephm.health.tracker import Tracker
 from edgephm.reading import Reading
 from edgephm.records.event import Event
@@ -27,7 +27,8 @@ def replay(tracker: Tracker, readings: Iterable[Reading]) -> Iterator[Event]:
                 silence = STALE_INTERVALS * shortest
                 if gap > silence > 0 and not reading.doubtful_time:
                     yield from tracker.step(Tick(last_time + silence, silence))
-            shortest = min(shortest, gap)
+            if 0 < gap < shortest:
+                shortest = gap
         if reading.origin == "monitor" and (last_time is None or reading.time > last_time or reading.doubtful_time):
             last_time = reading.time
         batch.append(reading)

@@ -1,132 +1,225 @@
-"""Findings about gas, worded alike whether a monitor or a laboratory measured it."""
+"""Puts what a detector holds into findings, alike for a monitor and a laboratory."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Final, NamedTuple
+import math
+from typing import Final
 
+from edgephm.diagnosis import notes
 from edgephm.diagnosis.diagnoser import Diagnoser, Naming
 from edgephm.health import wording
-from edgephm.health.finding import ADVISORY, CRITICAL, SEVERITIES, WARNING, Finding, Source
-from edgephm.health.layout import Array, plain
-from edgephm.health.memory import KEY, TRACKED, WATER_CHANNEL
-from edgephm.health.thresholds import Thresholds
+from edgephm.health.detect import codes, forecast
+from edgephm.health.detect.rules import RISE_RULES, Thresholds
+from edgephm.health.detect.state import CHANNELS, WATER_CHANNEL, DetectorState, Scratch, Standing
+from edgephm.health.lifecycle import Finding
 from edgephm.health.wording import by_gas, sentences
-from edgephm.reading import C2H2, CO, CO2, GASES, Fault
-from edgephm.records.event import Kind
-from edgephm.times import iso
+from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO, CO2, FAMILY, FAULTS, LABELS, N_GASES, N_KEY_GASES, Fault, Origin
+from edgephm.records.event import CRITICAL, RANK, WARNING, Kind
+from edgephm.times import DAY, iso
 
-CHANNELS: Final = (*GASES[:TRACKED], "water")
-CHANNELS_OF: Final[dict[Kind, Sequence[int]]] = {"level": range(KEY), "paper": (CO, CO2), "moisture": (WATER_CHANNEL,)}
-
-_BACK_TO_NORMAL: Final[dict[Kind, str]] = {
-    "level": "Gas levels are back under their limits.",
-    "paper": "CO and CO2 are under their limits, and not rising fast.",
-    "moisture": "Water is back under its limit.",
+SEVERITIES: Final = tuple(RANK)
+CHANNELS_OF: Final[dict[Kind, range]] = {
+    "level": range(N_KEY_GASES),
+    "paper": range(CO, N_GASES),
+    "moisture": range(WATER_CHANNEL, WATER_CHANNEL + 1),
 }
+
+_NAMEABLE: Final = 6.0  # least rises, of all gases together; below this a name is provisional
+_SURE_OF_FAMILY: Final = 0.75
+_RENAME_MARGIN: Final = 0.2  # of probability, by which a new name must beat the present one
+_STRAY_PACE: Final = 25 / DAY  # ppm, at the most
 _PAPER_IN_FAULT: Final = 3.0  # CO2/CO
 
 
-class Seen(NamedTuple):
-    """The moment of a finding."""
-
-    time: float
-    source: Source
-    column: int  # of the IEEE tables
-    levels: Sequence[float]  # of CHANNELS; NaN if not measured
-    readings: Sequence[tuple[float, Sequence[float]]]  # the latest times and values, for evidence
-
-
-class NewGas(NamedTuple):
-    """A rise, with a figure for each key gas."""
-
-    start: Sequence[float]
-    total: Sequence[float]
-    mix: Sequence[float]
-    span: float | None  # None across a step of the clock
-
-
 class Reporter:
-    def __init__(self, diagnoser: Diagnoser, thresholds: Array[Thresholds]) -> None:
-        self.diagnoser, self.thresholds = diagnoser, thresholds
-        self._limits_shown: dict[int, dict[str, dict[str, float]]] = {}
+    """Reports on one moment. `trends` are the rows of its forecast, and `time` is that of its latest reading."""
 
-    @cached_property
-    def figures(self) -> Thresholds:
-        """The thresholds, for use outside kernels."""
-        return plain(self.thresholds[0])
+    def __init__(
+        self,
+        origin: Origin,
+        diagnoser: Diagnoser,
+        limits: Thresholds,
+        records: tuple[Standing, DetectorState],
+        trends: list[list[float]],
+        time: float,
+    ) -> None:
+        self._origin, self._diagnoser, self._limits, self._trends, self._time = origin, diagnoser, limits, trends, time
+        self._standing, self._state = records
+        self._episode, self._channels = self._standing.episode, list(self._state.channels)
+        self._column = limits.columns[self._state.column]
+        self._levels = [channel.latest for channel in self._channels]
+        self._noun = "sample" if self._state.sampled else "reading"
 
-    def gassing(
-        self, seen: Seen, new: NewGas, severity: int, naming: Naming, fault: Fault | None, lead: str, doubt: str | None
-    ) -> Finding:
-        least = self.figures.least
-        risen = sorted((gas for gas in range(KEY) if new.mix[gas] > 0), key=lambda gas: -new.total[gas] / least[gas])
-        told = risen[:1] + [gas for gas in risen[1:] if new.total[gas] >= least[gas] / 2]
-        changes = {GASES[gas]: (new.start[gas], new.start[gas] + new.total[gas]) for gas in told}
-        shared_oil = self.diagnoser.asset.tap_changer_shares_oil and C2H2 in risen
+    def finding(self, kind: Kind, scratch: Scratch | None = None) -> Finding | None:
+        """Return the present word on an alarm, unless its gas is not known. With `scratch`, it is a reading's news."""
+        if kind == "sensor":
+            return self._sensor()
+        return self._gassing(scratch) if kind == "gassing" else self._standing_level(kind, scratch is not None)
+
+    def _gassing(self, scratch: Scratch | None) -> Finding | None:
+        episode, why = self._episode, scratch.why if scratch else 0
+        if episode.state == codes.QUIET:
+            ending = wording.ENDINGS.get(why, "The readings show no gassing.").format(reading=self._noun)
+            return Finding(self._time, "gassing", self._origin, None, ending)
+        rises = [level - start for level, start in zip(self._levels, episode.baseline, strict=False)]
+        if math.isnan(rises[episode.lead]):
+            return None
+        mix = [self._clear_of_noise(gas, rises[gas]) for gas in range(N_KEY_GASES)]
+        naming = self._diagnoser.name(mix)
+        if scratch:
+            fault = self._rename(naming, eager=why == codes.FASTER or episode.onset != scratch.announced.onset)
+            episode.fault = FAULTS.index(fault) + 1 if fault else 0
+        fault = FAULTS[episode.fault - 1] if episode.fault else None
+        rising, severity, lead = episode.state != codes.SUBSIDING, episode.severity, episode.lead
+        span = self._channels[lead].time - episode.onset
+        pace = self._trends[lead][forecast.PACE] if span > self._channels[lead].gap + DAY else math.nan
+        noted, least = self._notes(mix, rises, span), self._limits.min_rise
+        others = sorted(
+            set(range(N_KEY_GASES)) - {lead}, key=lambda gas: -(mix[gas] / least[gas] if mix[gas] > 0 else 0)
+        )
+        told = [lead, *(gas for gas in others if mix[gas] >= least[gas] / 2)]
+        changes = {CHANNELS[gas]: (episode.baseline[gas], self._levels[gas]) for gas in told}
+        called_for = LABELS[CHANNELS[scratch.cause.gas]] if scratch else ""
         message = sentences(
-            lead,
-            wording.what_rose(changes, new.span),
+            wording.what_rose(changes, span, pace, stopped=not rising),
+            wording.REMARKS.get(why, "").format(gas=called_for, reading=self._noun),
             wording.likely_fault(naming, fault),
-            doubt,
-            "The tap changer shares this oil, and could be the source." if shared_oil else None,
+            f"Unconfirmed: this rests on one {self._noun}." if episode.state == codes.UNCONFIRMED else None,
+            "The rise is still small, so the name may change." if fault and episode.named_at_size < _NAMEABLE else None,
+            *(words for note, words in wording.DOUBTS.items() if noted & note),
+            "The tap changer shares this oil, and could be the source." if noted & notes.SHARED_OIL else None,
+            self._present(episode.onset),
         )
-        evidence = self._evidence(seen, naming) | {"baseline": by_gas(new.start), "rise": by_gas(new.mix)}
-        advice = wording.fault_advice(severity, fault)
-        grade = SEVERITIES[severity]
+        emergency = rising and severity == CRITICAL and lead not in (CH4, C2H6)
+        advice = wording.fault_advice(
+            severity, None if noted & notes.STRAY_GASSING else fault, emergency, episode.acetylene
+        )
+        evidence = self._evidence(naming) | self._rise_evidence(scratch, mix, span) if scratch else {}
+        grade, acetylene = SEVERITIES[severity], bool(episode.acetylene)
         return Finding(
-            seen.time, "gassing", seen.source, grade, message, advice, fault, C2H2 in risen, evidence=evidence
+            self._time, "gassing", self._origin, grade, message, advice, fault, acetylene, rising, evidence=evidence
         )
 
-    def standing(self, seen: Seen, kind: Kind, grades: Sequence[int], remark: str | None = None) -> Finding:
-        """Report on one kind of standing level, given the severity of every channel."""
-        high = sorted((index for index in CHANNELS_OF[kind] if grades[index]), key=lambda index: -grades[index])
+    def _clear_of_noise(self, gas: int, rise: float) -> float:
+        lost = rise < max(0.3 * self._limits.min_rise[gas], 2 * self._channels[gas].noise)
+        return 0.0 if lost and (gas != self._episode.lead or rise < 0) else rise
+
+    def _rename(self, naming: Naming, eager: bool) -> Fault | None:
+        """Keep the present name unless another is clearly better, or the gas is of a new cause."""
+        before = FAULTS[self._episode.fault - 1] if self._episode.fault and not eager else None
+        if not (naming.fault and naming.probabilities):
+            return naming.fault or before
+        chances = naming.probabilities
+        if before and FAMILY[before] == FAMILY[naming.fault] and self._episode.named_at_size < _NAMEABLE:
+            return before
+        if before:
+            return naming.fault if chances[naming.fault] - chances[before] >= _RENAME_MARGIN else before
+        of_family = sum(chance for fault, chance in chances.items() if FAMILY[fault] == FAMILY[naming.fault])
+        return naming.fault if of_family >= _SURE_OF_FAMILY or self._episode.named_at_size >= _NAMEABLE else None
+
+    def _notes(self, mix: list[float], rises: list[float], span: float) -> int:
+        """What `diagnose` would remark on in the new gas. Hydrogen's first few ppm may as well be stray as not."""
+        noted = self._diagnoser.notes_on([*mix, rises[CO], max(rises[CO2], 1.0)])
+        mild = not any(mix[gas] >= self._limits.min_rise[gas] for gas in (C2H4, C2H2))
+        too_early = not any(mix[gas] >= self._limits.min_rise[gas] for gas in (CH4, C2H6))
+        stray = mild and rises[self._episode.lead] < _STRAY_PACE * span and (too_early or noted & notes.STRAY_GASSING)
+        return noted | notes.STRAY_GASSING if stray else noted & ~notes.STRAY_GASSING
+
+    def _standing_level(self, kind: Kind, with_evidence: bool) -> Finding | None:
+        grades = {index: self._standing.levels[index].severity for index in CHANNELS_OF[kind]}
+        high = sorted((index for index, grade in grades.items() if grade), key=lambda index: -grades[index])
         if not high:
-            return Finding(seen.time, kind, seen.source, None, _BACK_TO_NORMAL[kind])
+            return Finding(self._time, kind, self._origin, None, wording.BACK_TO_NORMAL[kind])
+        if any(math.isnan(self._levels[index]) for index in high):
+            return None
         severity, naming = grades[high[0]], Naming(None)
-        levels = {CHANNELS[index]: (seen.levels[index], self._limit(seen, index, grades[index])) for index in high}
+        passed = {CHANNELS[index]: (self._levels[index], self._limit(index, grades[index])) for index in high}
+        unseen = self._state.time - self._standing.watched_since < self._limits.tuning.first_look
+        rising = self._episode.state not in (codes.QUIET, codes.SUBSIDING)
         if kind == "level":
-            naming = self.diagnoser.name(seen.levels)
-            meaning = sentences(wording.likely_fault(naming, naming.fault), self._about_level(severity, high[0]))
-            advice = wording.fault_advice(severity, naming.fault)
+            naming = self._diagnoser.name(self._levels)
+            meaning = sentences(
+                wording.likely_fault(naming, naming.fault),
+                "That level is extreme." if severity == CRITICAL else None,
+                "It is too early to tell whether this gas is old or new." if unseen and not rising else None,
+                "The limits are borrowed from mineral oil." if self._diagnoser.asset.fluid != "mineral" else None,
+            )
+            emergency = severity == CRITICAL and rising and self._episode.lead not in (CH4, C2H6)
+            advice = wording.fault_advice(severity, naming.fault, emergency, grades[C2H2] == CRITICAL)
         elif kind == "paper":
-            meaning, advice = _about_paper(seen.levels), wording.PAPER_ADVICE[severity]
+            meaning, advice = self._about_paper(), wording.PAPER_ADVICE[severity]
         else:
             meaning, advice = "Wet oil insulates less well.", wording.MOISTURE_ADVICE[severity]
-        message = sentences(wording.what_is_high(levels), remark, meaning)
-        acetylene = kind == "level" and grades[C2H2] >= WARNING
-        grade, evidence = SEVERITIES[severity], self._evidence(seen, naming)
-        return Finding(seen.time, kind, seen.source, grade, message, advice, naming.fault, acetylene, evidence=evidence)
-
-    def _about_level(self, severity: int, gas: int) -> str:
-        if severity == CRITICAL:
-            return "That level is extreme."
-        unknown_age = (
-            "It is too early to tell whether this gas is old or new." if severity == WARNING and gas != C2H2 else None
+        message = sentences(wording.what_is_high(passed), meaning, self._present(self._state.time))
+        acetylene, evidence = grades.get(C2H2, 0) >= WARNING, self._evidence(naming) if with_evidence else {}
+        grade, fault = SEVERITIES[severity], naming.fault
+        return Finding(
+            self._time, kind, self._origin, grade, message, advice, fault, acetylene, rising or unseen, None, evidence
         )
-        borrowed = "The limits are borrowed from mineral oil." if self.diagnoser.asset.fluid != "mineral" else None
-        return sentences(unknown_age, borrowed)
 
-    def _limit(self, seen: Seen, index: int, grade: int) -> float:
-        thresholds = self.figures
-        if index == WATER_CHANNEL:
-            return float(thresholds.water_advisory if grade == ADVISORY else thresholds.water_warning)
-        return float(thresholds.extreme[index] if grade == CRITICAL else thresholds.columns[seen.column].high[index])
+    def _limit(self, index: int, grade: int) -> float:
+        """Return the limit that a level has passed: the one for its severity, or else the highest below that."""
+        above = self._column.levels
+        limits = (above.critical, above.warning, above.advisory, above.sample)[CRITICAL - grade :]
+        usual = above.advisory[index]
+        return next((limit[index] for limit in limits if self._levels[index] > limit[index]), usual)
 
-    def _evidence(self, seen: Seen, naming: Naming) -> dict[str, object]:
-        if seen.column not in self._limits_shown:
-            column = self.figures.columns[seen.column]
-            self._limits_shown[seen.column] = {
-                "typical": by_gas(column.typical),
-                "high": by_gas(column.high) | {"water": self.figures.water_advisory},
-                "extreme": by_gas(self.figures.extreme),
-            }
-        limits = self._limits_shown[seen.column]
-        readings = [{"time": iso(time)} | by_gas(values, CHANNELS) for time, values in seen.readings]
+    def _about_paper(self) -> str:
+        co, co2, trend = self._levels[CO], self._levels[CO2], self._trends[CO]
+        start, onset, rose = trend[forecast.START], trend[forecast.ONSET], None
+        if co - start > self._limits.min_rise[CO]:
+            rose = wording.what_rose({"co": (start, co)}, self._channels[CO].time - onset, trend[forecast.PACE], False)
+        if co2 < _PAPER_IN_FAULT * co:
+            return sentences(rose, f"CO2/CO is {co2 / co:.1f}: paper may be overheating.")
+        return sentences(rose, "The paper insulation is ageing or running warm.")
+
+    def _present(self, since: float) -> str:
+        doubt = "The clock is in doubt, and so are these times." if self._state.doubted_at >= since else None
+        measured = self._time - (self._state.heard_at - max(channel.time for channel in self._channels))
+        return sentences(wording.present(self._levels[:N_GASES], measured, self._origin == "lab"), doubt)
+
+    def _sensor(self) -> Finding:
+        severity = self._standing.sensor.severity
+        if not severity:
+            return Finding(self._time, "sensor", self._origin, None, wording.BACK_TO_NORMAL["sensor"])
+        troubled: dict[int, list[str]] = {}
+        for quantity, channel in zip(CHANNELS, self._channels, strict=True):
+            if channel.trouble:
+                troubled.setdefault(channel.trouble, []).append(LABELS[quantity])
+        parts = [f"{wording.TROUBLES[trouble]} for {wording.listed(labels)}" for trouble, labels in troubled.items()]
+        whose = "The latest sample" if self._origin == "lab" else "The monitor"
+        message = sentences(
+            f"{whose} gives {wording.listed(parts)}, and may miss a fault." if parts else None,
+            wording.COLLAPSE if self._state.drop.in_doubt else None,
+        )
+        message = message or "The monitor gave unusable values; if they stay sound, this will clear."
+        advice = wording.SENSOR_ADVICE[self._origin]
+        return Finding(self._time, "sensor", self._origin, SEVERITIES[severity], message, advice)
+
+    def _evidence(self, naming: Naming) -> dict[str, object]:
+        column, newest = self._column, max(self._channels, key=lambda channel: channel.time)
+        readings = [{"time": iso(self._time)} | by_gas(self._levels)]
+        if newest.count > 1:
+            readings.insert(0, {"time": iso(self._time - newest.gap)} | by_gas(c.previous for c in self._channels))
+        limits = {
+            "typical": by_gas(column.typical),
+            "high": by_gas(column.levels.advisory),
+            "extreme": by_gas(column.levels.critical),
+        }
         named = {"probabilities": naming.probabilities} if naming.probabilities else {}
-        return {"origin": seen.source, "readings": readings, "limits": limits, **named}
+        return {"origin": self._origin, "readings": readings, "limits": limits, **named}
 
-
-def _about_paper(levels: Sequence[float]) -> str:
-    if levels[CO2] < _PAPER_IN_FAULT * levels[CO]:
-        return f"CO2/CO is {levels[CO2] / levels[CO]:.1f}: paper may be overheating."
-    return "The paper insulation is ageing or running warm."
+    def _rise_evidence(self, scratch: Scratch, mix: list[float], elapsed: float) -> dict[str, object]:
+        episode, span = self._episode, scratch.spans[scratch.cause.span]
+        excuses = list(span.excuses) if span.notable and scratch.why and episode.rule >= 0 else []
+        return {
+            "rule": RISE_RULES[episode.rule].name if episode.rule >= 0 else "backstop",
+            "confirmed": episode.state != codes.UNCONFIRMED,
+            "onset": iso(self._time - (self._state.heard_at - episode.onset)),
+            "baseline": by_gas(episode.baseline[:N_KEY_GASES]),
+            "rise": by_gas(mix),
+            "ppm_per_day": round(mix[episode.lead] * DAY / max(elapsed, 1.0), 3),
+            "discounted": {
+                gas: {"ppm": round(excuse.ppm, 2), "reason": wording.EXCUSES[excuse.reason]}
+                for gas, excuse, least in zip(CHANNELS[:N_KEY_GASES], excuses, self._limits.min_rise, strict=False)
+                if excuse.ppm >= least / 10
+            },
+        }

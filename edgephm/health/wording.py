@@ -1,35 +1,84 @@
-"""What alarms say: what rose and by how much, the likely fault and how sure that is, and what to do next."""
+"""What alarms say: what rose and how fast, the likely fault and any doubt, the present gases, and what to do next."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Final
 
+from edgephm.diagnosis import notes
 from edgephm.diagnosis.diagnoser import Naming
-from edgephm.health.finding import ADVISORY, CRITICAL, WARNING
-from edgephm.reading import FAMILY, FAULT_WORDS, LABELS, QUANTITIES, Fault
-from edgephm.times import spoken
+from edgephm.health.detect import codes
+from edgephm.health.detect.state import CHANNELS
+from edgephm.reading import FAMILY, FAULT_WORDS, LABELS, Fault
+from edgephm.records.event import ADVISORY, CRITICAL, WARNING
+from edgephm.times import DAY, as_datetime, spoken
 
 _MOST_GASES: Final = 3
 _WORTH_MENTIONING: Final = 0.15  # the probability of a second fault
 _LIKELY: Final = 0.7
 
-_URGENCY: Final = {
-    ADVISORY: "Review at the next opportunity, and compare with a laboratory sample.",
-    WARNING: "Take a laboratory sample within two days.",
-    CRITICAL: "Call the responsible engineer now, and consider unloading or switching out. Sample once it is safe.",
+REMARKS: Final = {
+    codes.FASTER: "It is coming faster than when you were last told.",
+    codes.ACETYLENE: "Acetylene has appeared.",
+    codes.PASSED_LIMIT: "{gas} has passed IEEE Table 2.",
+    codes.DOUBLED: "{gas} is now twice what you were last told.",
+    codes.CONFIRMED: "A second {reading} confirms it.",
+    codes.DISMISSED: "The latest {reading} did not confirm the sudden rise before it.",
 }
+ENDINGS: Final = {
+    codes.STOPPED: "Gas has stopped rising. Its present level is the new baseline.",
+    codes.FELL_BACK: "Gas is back at its baseline.",
+    codes.DISMISSED: "The next {reading} did not confirm the rise, so it was probably a bad measurement.",
+}
+EXCUSES: Final = {
+    codes.DEALT_WITH: "gas of an earlier alarm",
+    codes.DIP: "recovery from a dip",
+    codes.RETURN: "old gas coming back after a drop",
+    codes.REBOUND: "rebound after degassing",
+    codes.COMMON_GAIN: "a gain that CO and CO2 share",
+    codes.WARM_UP: "warm-up",
+}
+DOUBTS: Final = {
+    notes.STRAY_GASSING: "This may be stray gassing of the oil, which is no fault and tends to level off.",
+    notes.PAPER_IN_FAULT: "CO is rising with it (CO2/CO is below 3), so paper is probably involved.",
+}
+TROUBLES: Final = {
+    codes.INVALID: "invalid values",
+    codes.ZERO: "impossible zeros",
+    codes.AIR: "the values of plain air",
+    codes.IMPOSSIBLE: "values too small to be ppm",
+    codes.FROZEN: "frozen values, or none any more,",
+}
+COLLAPSE: Final = "Nearly all gas has gone at once: either the oil was degassed, or the monitor no longer sees it."
+BACK_TO_NORMAL: Final = {
+    "level": "Gas levels are back under their limits.",
+    "paper": "CO and CO2 are under their limits, and not rising fast.",
+    "moisture": "Water is back under its limit.",
+    "sensor": "The values are usable again.",
+}
+
+SENSOR_ADVICE: Final = {
+    "monitor": "Check the monitor's own status, units, carrier gas and oil flow. If the oil was degassed, rebaseline.",
+    "lab": "Check the laboratory's report, or sample again.",
+}
+PAPER_ADVICE: Final = {
+    ADVISORY: "Have the next laboratory sample tested for furans, and review loading and cooling.",
+    WARNING: "Check load and cooling, and have a sample tested for gases and furans within a week.",
+}
+MOISTURE_ADVICE: Final = {
+    ADVISORY: "Check the breather, and have the next sample tested for water and breakdown voltage.",
+    WARNING: "Avoid overload. Check the breather and seals, and test water and breakdown voltage within a week.",
+}
+_URGENCY: Final = {
+    ADVISORY: "Review at the next opportunity, and take a laboratory sample within a month.",
+    WARNING: "Take a laboratory sample within two days.",
+    CRITICAL: "Call the responsible engineer now, and take a laboratory sample within a day.",
+}
+_UNLOAD: Final = "Call the responsible engineer now, and consider unloading or switching out. Sample once it is safe."
+_KEEP_AWAY: Final = "Keep people away from the tank."
 _WHERE_TO_LOOK: Final = {
     "PD": "Consider a partial-discharge survey.",
     "D": "Check the Buchholz relay and recent protection events.",
     "T": "Check load, cooling and connections.",
-}
-PAPER_ADVICE: Final = {
-    ADVISORY: "Have the next laboratory sample tested for furans, and review loading and cooling.",
-    WARNING: "Check load and cooling, and have a sample tested for gases and furans within days.",
-}
-MOISTURE_ADVICE: Final = {
-    ADVISORY: "Check the breather, and have the next sample tested for water and breakdown voltage.",
-    WARNING: "Avoid overload. Check the breather and seals, and test water and breakdown voltage within days.",
 }
 
 
@@ -43,33 +92,48 @@ def listed(words: Iterable[str]) -> str:
 
 
 def sentences(*parts: str | None) -> str:
-    text = " ".join(part for part in parts if part)
-    return text[:1].upper() + text[1:]
+    return " ".join(part for part in parts if part)
 
 
-def by_gas(values: Iterable[float], names: Iterable[str] = QUANTITIES) -> dict[str, float]:
+def by_gas(values: Iterable[float]) -> dict[str, float]:
     """Return figures for evidence, without those that are unknown."""
-    return {name: round(float(value), 2) for name, value in zip(names, values, strict=False) if math.isfinite(value)}
+    return {gas: round(float(value), 2) for gas, value in zip(CHANNELS, values, strict=False) if math.isfinite(value)}
 
 
-def what_rose(changes: Mapping[str, tuple[float, float]], span: float | None) -> str:
-    """`changes` has the levels before and after, for the gas that matters most first."""
+def what_rose(changes: Mapping[str, tuple[float, float]], span: float, pace: float, stopped: bool) -> str:
+    """`changes` has the levels at the onset and now, for the leading gas first; `pace` is its trend, if it has one."""
     (lead, (before, after)), *others = list(changes.items())[:_MOST_GASES]
-    parts = [f"{LABELS[lead]} up {ppm(after - before)} ppm ({ppm(before)} to {ppm(after)})"]
-    parts += [f"{LABELS[gas]} up {ppm(after - before)}" for gas, (before, after) in others]
-    when = "over a time that the clock cannot vouch for" if span is None else f"in {spoken(max(span, 1.0))}"
-    return f"{listed(parts)} {when}."
+    parts = [f"{LABELS[lead]} {_up(after - before)} ppm ({ppm(before)} to {ppm(after)})"]
+    parts += [f"{LABELS[gas]} {_up(after - before)}" for gas, (before, after) in others]
+    if pace > 0 and not stopped:
+        return f"{listed(parts)} in {spoken(span)}; {LABELS[lead]} is now rising {_rate(pace)}."
+    mean = _rate(max(after - before, 0.0) * DAY / max(span, 1.0))
+    return f"{listed(parts)} in {spoken(max(span, 1.0))}: a mean of {mean}{'. It has stopped rising' * stopped}."
+
+
+def _rate(pace: float) -> str:
+    return f"{ppm(pace) if pace >= 1 else f'{pace:.2g}'} ppm a day"
+
+
+def _up(rise: float) -> str:
+    return f"up {ppm(rise)}" if rise >= 0 else f"down {ppm(-rise)}"
 
 
 def what_is_high(levels: Mapping[str, tuple[float, float]]) -> str:
     """`levels` has each level and the limit that it has passed."""
     parts = (f"{LABELS[gas]} is {ppm(level)} ppm (limit {ppm(limit)})" for gas, (level, limit) in levels.items())
-    return f"{listed(parts)}."
+    text = listed(parts)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def present(levels: Sequence[float], time: float, sampled: bool) -> str:
+    known = (f"{LABELS[gas]} {ppm(level)}" for gas, level in zip(CHANNELS, levels, strict=False) if level >= 0)
+    return f"{'Sampled' if sampled else 'Measured'} {as_datetime(time):%Y-%m-%d %H:%M} UTC: {', '.join(known)} ppm."
 
 
 def likely_fault(naming: Naming, fault: Fault | None) -> str:
     if not fault:
-        return naming.reason or ""
+        return naming.reason or "The new gas does not yet point clearly to one fault."
     if naming.unfamiliar or not naming.fault:  # the model's percentages would claim too much
         return f"Possibly {FAULT_WORDS[fault]} ({fault})."
     if not naming.probabilities:
@@ -81,5 +145,7 @@ def likely_fault(naming: Naming, fault: Fault | None) -> str:
     return f"{sure} {FAULT_WORDS[fault]} ({fault}, {min(chances[fault], 0.99):.0%}){second}."
 
 
-def fault_advice(severity: int, fault: Fault | None) -> str:
-    return sentences(_URGENCY[severity], _WHERE_TO_LOOK[FAMILY[fault]] if fault and severity > ADVISORY else None)
+def fault_advice(severity: int, fault: Fault | None, emergency: bool = False, arcing: bool = False) -> str:
+    """Only a critical alarm whose gas is rising is an emergency."""
+    where = _WHERE_TO_LOOK[FAMILY[fault]] if fault and severity > ADVISORY else None
+    return sentences(_KEEP_AWAY if emergency and arcing else None, _UNLOAD if emergency else _URGENCY[severity], where)

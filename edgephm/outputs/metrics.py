@@ -27,6 +27,7 @@ _HELP = {
     "alarm_unacknowledged": "1 while the alarm awaits acknowledgement, even if it has since cleared.",
     "alarm_suppressed": "1 while the alarm is shelved or its transformer is out of service.",
     "fault": "1 for the fault that the active alarm names.",
+    "watched": "1 while its readings are current and sound; at 0, the absence of an alarm means nothing.",
     "has_reading": "1 once the transformer has any reading.",
     "reading_age_seconds": "Time since the latest reading.",
     "gas_ppm": "Dissolved gas in the latest reading; 0 is below the detection limit.",
@@ -82,6 +83,7 @@ def _gateway_samples(status: GatewayStatus) -> Iterator[_Sample]:
 
 def _transformer_samples(transformer: TransformerStatus) -> Iterator[_Sample]:
     yield from _alarm_samples(transformer.alarms, (*TRANSFORMER_KINDS, *DATA_KINDS, "test"))
+    yield "watched", {}, transformer.is_watched
     yield "has_reading", {}, transformer.latest is not None
     if transformer.fault:
         yield "fault", {"fault": transformer.fault}, 1

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from edgephm.records.event import ActionName, Kind, Severity
+from edgephm.records.event import CommandName, Kind, Severity
 
 Words = Annotated[str, Meta(min_length=1, max_length=200)]
 Moment = Annotated[datetime, Meta(tz=True)]
@@ -16,7 +16,7 @@ class Command(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     id: Words
     expires: Moment
-    action: ActionName
+    action: CommandName
     by: Words
     alarm: Kind | None = None
     event: Words | None = None  # required for an ack
@@ -24,6 +24,7 @@ class Command(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     until: Moment | None = None
     at: Moment | None = None
     severity: Severity | None = None
+    insist: bool = False
 
 
 class Result(Struct, frozen=True, kw_only=True):

@@ -36,11 +36,13 @@ DATA_KINDS: Final = tuple(name for name, kind in KINDS.items() if kind.about == 
 
 Severity = Literal["advisory", "warning", "critical"]
 RANK: Final[dict[Severity | None, int]] = {None: 0, "advisory": 1, "warning": 2, "critical": 3}
+NONE, ADVISORY, WARNING, CRITICAL = RANK.values()
 
 Change = Literal["raised", "escalated", "updated", "cleared", "acknowledged", "shelved", "unshelved"]
 State = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved", "out_of_service"]
 
-ActionName = Literal["ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline", "test-alarm"]
+CommandName = Literal["ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline", "test-alarm"]
+ActionName = Literal[CommandName, "refile"]  # an import that corrected the origin of stored readings
 
 
 def known_kind(name: str) -> Kind:
@@ -66,12 +68,14 @@ class Event(Struct, frozen=True, kw_only=True):
     message: str
     advice: str
     by: str | None = None  # the operator, where one caused it
+    measured: datetime | None = None  # the time at which the message's figures were true
+    historic: bool = False  # found afterwards, in imported or late readings: it is logged, and never sent
     evidence: dict[str, Any] | None = None
 
     @property
     def annunciates(self) -> bool:
         """Whether this interrupts a person."""
-        return self.event in ("raised", "escalated") and self.severity != "advisory"
+        return self.event in ("raised", "escalated") and self.severity != "advisory" and not self.historic
 
 
 class Alarm(Struct, frozen=True, kw_only=True):
@@ -87,7 +91,8 @@ class Alarm(Struct, frozen=True, kw_only=True):
     fault: Fault | None = None
     message: str = ""
     advice: str = ""
-    since: datetime | None = None
+    measured: datetime | None = None  # the time at which the message's figures were true
+    since: datetime | None = None  # when it reached this severity
     until: datetime | None = None  # when a shelf or a spell out of service ends
     event_id: str | None = None  # the raised or escalated event that an acknowledgement must name
 
@@ -105,3 +110,4 @@ class Action(Struct, frozen=True, kw_only=True):
     until: datetime | None = None  # shelve, service
     at: datetime | None = None  # rebaseline: when the work was done, by default `time`
     severity: Severity | None = None  # test-alarm, by default a warning
+    insist: bool = False  # shelve, service, rebaseline: even though a critical alarm's gas is still rising

@@ -1,12 +1,29 @@
 """The present state of a gateway: what `status`, the page, the metrics and SCADA all show."""
 
+import math
 from datetime import datetime
+from typing import Final, Literal, NamedTuple
 
 from msgspec import Struct
 
 from edgephm.reading import Fault
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import RANK, TRANSFORMER_KINDS, Alarm, Severity
+
+# Not knowing comes after the alarms that interrupt a person, and before those that can wait.
+Condition = Literal["critical", "warning", "unknown", "advisory", "normal"]
+SILENCES: Final = ("link", "stale")
+OVERDUE: Final = "its readings are overdue"
+
+
+class Sight(NamedTuple):
+    """How far the latest readings vouch for a transformer."""
+
+    blind: str | None = None  # why they say nothing of it
+    current_until: float = math.inf
+
+    def why_unknown(self, now: float) -> str | None:
+        return OVERDUE if now > self.current_until else self.blind
 
 
 class Presence(Struct, frozen=True, kw_only=True):
@@ -28,6 +45,27 @@ class TransformerStatus(Struct, frozen=True, kw_only=True):
     age: float | None  # seconds since the latest reading
     alarms: list[Alarm]  # those whose state is not `normal`
     counters: dict[str, int]  # since the daemon started
+    unknown: str | None = None  # why the latest reading does not vouch for it
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether its latest reading may no longer be true."""
+        silenced = any(alarm.active and alarm.alarm in SILENCES for alarm in self.alarms)
+        return self.latest is None or self.unknown == OVERDUE or silenced
+
+    @property
+    def is_watched(self) -> bool:
+        return not (self.is_silent or self.unknown)
+
+    @property
+    def state(self) -> Condition:
+        """Its state, for every output. Unknown is never normal, and never hides a warning."""
+        active = (alarm.severity for alarm in self.alarms if alarm.active and alarm.alarm not in SILENCES)
+        worst = max(active, key=RANK.__getitem__, default=None)
+        if worst in ("critical", "warning"):
+            return worst
+        in_service = not any(alarm.state == "out_of_service" for alarm in self.alarms)
+        return "unknown" if not self.is_watched else worst or ("normal" if in_service else "unknown")
 
     @property
     def severity(self) -> Severity | None:

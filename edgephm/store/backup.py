@@ -20,12 +20,15 @@ def back_up(state_dir: Path, target: Path) -> None:
 def restore(state_dir: Path, backup: Path) -> Path | None:
     """Put a backup in place of the database, and return where the one it replaces is kept."""
     database = state_dir / DATABASE
-    with locked(state_dir), _copying(backup, database, journal_mode="WAL"):
-        return set_aside(database, "replaced") if database.exists() else None
+    with locked(state_dir), _copying(backup, database, journal_mode="WAL") as copy:
+        replaced = set_aside(database, "replaced") if database.exists() else None
+        # The copy keeps its format, for the release that wrote it. Whichever opens it takes over the newer alarms.
+        copy.execute("REPLACE INTO marks VALUES ('replaced', ?)", (replaced.name if replaced else "",))
+        return replaced
 
 
 @contextlib.contextmanager
-def _copying(source: Path, target: Path, journal_mode: str) -> Iterator[None]:
+def _copying(source: Path, target: Path, journal_mode: str) -> Iterator[sqlite3.Connection]:
     """Run the body between checking the copy and putting it in place."""
     try:
         with contextlib.closing(open_for_reading(source)) as original, replacing(target, journal_mode) as copy:
@@ -33,6 +36,6 @@ def _copying(source: Path, target: Path, journal_mode: str) -> Iterator[None]:
             (verdict,) = copy.execute("PRAGMA integrity_check(1)").fetchone()
             if verdict != "ok":
                 raise InputError(f"{source} is damaged: {verdict}")
-            yield
+            yield copy
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"cannot copy {source} to {target}: {error}") from None

@@ -105,9 +105,23 @@ def _format_version(connection: sqlite3.Connection, path: Path) -> int:
     return version
 
 
-def _migrate(connection: sqlite3.Connection, version: int) -> None:
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+def _migrate(connection: sqlite3.Connection, version: int, to: int | None = None) -> None:
+    for number, step in enumerate(MIGRATIONS[version:to], version + 1):
+        with connection:
+            connection.executescript(f"BEGIN; {step if isinstance(step, str) else ''}")
+            if callable(step):
+                step(connection)
+            connection.execute(f"PRAGMA user_version = {number}")
+
+
+def as_current(connection: sqlite3.Connection, path: Path) -> sqlite3.Connection:
+    """Return a reader's connection or, if the format is older, one to a temporary copy that has been migrated."""
+    if (version := _format_version(connection, path)) == len(MIGRATIONS):
+        return connection
+    with contextlib.closing(connection):
+        connection.backup(copy := sqlite3.connect(""))
+    _migrate(copy, version)
+    return copy
 
 
 @contextlib.contextmanager
@@ -148,14 +162,20 @@ def set_aside(path: Path, label: str) -> Path:
 
 
 def replace_damaged(path: Path) -> Path:
-    """Start a new database with whatever can still be read of the old one's alarm states and unsent events."""
+    """Start a new database with whatever can still be read of the old one, apart from its readings."""
     aside = set_aside(path, "damaged")
-    with contextlib.closing(open_for_writing(path)) as fresh, contextlib.closing(sqlite3.connect(aside)) as old:
-        for table, condition in (("transformers", "1"), ("events", "unsent_topic IS NOT NULL"), ("marks", "1")):
+    with contextlib.closing(sqlite3.connect(aside)) as old, replacing(path) as fresh:
+        fresh.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        try:
+            version = _format_version(old, aside)
+        except sqlite3.Error:
+            version = None
+        _migrate(fresh, 0, version)  # rows go into the format that they are in
+        tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'reading%'"
+        for (table,) in fresh.execute(tables).fetchall():
             try:
-                with fresh:
-                    for row in old.execute(f"SELECT * FROM {table} WHERE {condition}"):
-                        fresh.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+                for row in old.execute(f"SELECT * FROM {table}"):
+                    fresh.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
             except sqlite3.Error as error:
-                log.warning("could not rescue %s from %s: %s", table, aside, error)
+                log.warning("could not rescue all %s from %s: %s", table, aside, error)
     return aside

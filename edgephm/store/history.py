@@ -6,6 +6,8 @@ import math
 import sqlite3
 import struct
 from collections.abc import Iterator
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -14,21 +16,54 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.errors import InputError
-from edgephm.reading import ABSENT, QUANTITIES, Invalid, Reading
+from edgephm.reading import ABSENT, QUANTITIES, Invalid, Origin, Reading
 from edgephm.records.event import GATEWAY, Action, Event
-from edgephm.store.database import open_for_reading
-from edgephm.times import EARLIEST_TRUE_TIME
+from edgephm.store.database import as_current, open_for_reading
+from edgephm.store.outbox import UNSENT_EVENTS
+
+SLICE = 2000  # readings, which are judged in a few hundredths of a second
 
 _PACKING = struct.Struct(f"<{len(QUANTITIES)}d")
+_ALL_ABSENT = _PACKING.pack(*[ABSENT] * len(QUANTITIES))
 _ROW = np.dtype([("times", "f8"), ("values", "<f8", len(QUANTITIES)), ("lab", "?"), ("doubtful_time", "?")], align=True)
 _PACKED_ROW = np.dtype(f"f8, V{_PACKING.size}, ?, ?", align=True)
-_COLUMNS = "time, packed_values, lab, doubtful_time, invalid"
+_COLUMNS = "time, packed_values, lab, doubtful_time, invalid, moved_to"
 _OF_TRANSFORMER = "transformer = (SELECT id FROM transformers WHERE name = ?)"
+# Nearly all readings are a monitor's, judged at their own time. The few others have an index of their own.
+_USUAL = f"readings INDEXED BY readings_by_time WHERE {_OF_TRANSFORMER} AND NOT lab AND moved_to IS NULL"
+_OTHERS = f"readings INDEXED BY readings_apart WHERE {_OF_TRANSFORMER} AND (lab OR moved_to IS NOT NULL) AND lab = "
+_JUDGED = "coalesce(moved_to, time)"
+_BY_JUDGED_TIME: dict[Origin, list[tuple[str, str]]] = {
+    "monitor": [("time", _USUAL), (_JUDGED, f"{_OTHERS} 0")],
+    "lab": [(_JUDGED, f"{_OTHERS} 1")],
+}
 
 
 def pack_values(values: tuple[float, ...]) -> bytes:
-    """Equal values give equal bytes, as they are part of a reading's key: one NaN, and no negative zero."""
+    """Equal values give equal bytes, as they are part of a reading's identity: one NaN, and no negative zero."""
     return _PACKING.pack(*[value + 0.0 if value == value else ABSENT for value in values])
+
+
+def widened(packed: bytes) -> bytes:
+    """Quantities that were added since a reading was stored are absent from it."""
+    return packed if len(packed) == _PACKING.size else (packed + _ALL_ABSENT[len(packed) :])[: _PACKING.size]
+
+
+class Entry(msgspec.Struct):
+    """A transformer's row."""
+
+    id: int
+    name: str
+    configured: bool = True
+    source: str | None = None
+    renamed_from: str | None = None  # as declared, and carried out
+    durable: bytes | None = None  # these two are what its Tracker saved
+    learned: bytes | None = None
+    poll_memory: bytes | None = None
+
+    @property
+    def saved(self) -> tuple[bytes, bytes] | None:
+        return (self.durable, self.learned or b"") if self.durable else None
 
 
 class Series(NamedTuple):
@@ -48,7 +83,7 @@ class History:
     @contextlib.contextmanager
     def open(cls, database: Path) -> Iterator[Self]:
         try:
-            with contextlib.closing(open_for_reading(database)) as connection:
+            with contextlib.closing(as_current(open_for_reading(database), database)) as connection:
                 yield cls(connection)
         except sqlite3.Error as error:
             raise InputError(f"cannot read {database}: {error}") from None
@@ -60,7 +95,9 @@ class History:
 
     def series(self, name: str, since: float = -math.inf, until: float = math.inf) -> Series:
         rows = self._select_readings(name, "AND time BETWEEN ? AND ? ORDER BY time", since, until)
-        table = np.fromiter((row[:4] for row in rows), _PACKED_ROW).view(_ROW)
+        table = np.fromiter(
+            ((time, widened(packed), lab, doubt) for time, packed, lab, doubt, _, _ in rows), _PACKED_ROW
+        ).view(_ROW)
         return Series(*(table[column] for column in Series._fields))
 
     def readings(self, name: str, since: float = -math.inf, until: float = math.inf) -> Iterator[Reading]:
@@ -68,55 +105,74 @@ class History:
         rows = self._select_readings(name, "AND time BETWEEN ? AND ? ORDER BY time", since, until)
         return (_reading(name, *row) for row in rows)
 
-    def as_assessed(self, name: str, until: float) -> Iterator[Reading]:
-        """Every reading for the alarms to be learned from again, such that no wrong clock changes the outcome.
+    def to_judge(self, name: str, origin: Origin, after: float, until: float) -> list[tuple[int, Reading]]:
+        """The next readings of one origin by judged time, each with its place in the journal. Ties stay together."""
+        cursors = [
+            self._connection.execute(
+                f"SELECT {time}, sequence, {_COLUMNS} FROM {rows} AND {time} > ? AND {time} <= ? ORDER BY {time}",
+                (name, after, until),
+            )
+            for time, rows in _BY_JUDGED_TIME[origin]
+        ]
+        found = heapq.merge(*cursors, key=itemgetter(0))
+        taken = list(islice(found, SLICE))
+        for row in found:
+            if row[0] > taken[-1][0]:
+                break
+            taken.append(row)
+        for cursor in cursors:
+            cursor.close()
+        return [(row[1], _reading(name, *row[2:])) for row in taken]
 
-        Those that were assessed as they came keep that order and those times. The rest are fitted in by their times.
-        """
-        rows = self._select_readings(name, "AND turn IS NULL AND time <= ? ORDER BY time", until)
-        imported = (_reading(name, *row) for row in rows)
-        return heapq.merge(imported, self._in_turn(name), key=_place)
-
-    def _in_turn(self, name: str) -> Iterator[Reading]:
-        query = f"SELECT assessed_time, {_COLUMNS} FROM readings WHERE {_OF_TRANSFORMER} AND turn ORDER BY turn"
-        last_time = -math.inf
-        for assessed_time, *row in self._connection.execute(query, (name,)):
-            reading = _reading(name, *row)
-            if assessed_time is not None:
-                reading = reading.moved_to(assessed_time, after=last_time)
-            last_time = reading.time
-            yield reading
-
-    def latest(self, name: str, until: float = math.inf) -> Reading | None:
-        """Give `until` to pass over readings that claim a time in the future."""
-        row = self._select_readings(name, "AND time <= ? ORDER BY time DESC LIMIT 1", until).fetchone()
-        return _reading(name, *row) if row else None
+    def latest(self, name: str) -> Reading | None:
+        """The last by judged time, which no wrong clock misleads."""
+        queries = (
+            f"SELECT {time}, sequence, {_COLUMNS} FROM {rows} ORDER BY {time} DESC LIMIT 1"
+            for parts in _BY_JUDGED_TIME.values()
+            for time, rows in parts
+        )
+        found = [row for query in queries for row in self._connection.execute(query, (name,))]
+        return _reading(name, *max(found)[2:]) if found else None
 
     def events(self, name: str, last: int = -1) -> Iterator[Event]:
-        """All the events, or the last so many, in the order in which they were made."""
-        newest = f"SELECT * FROM events WHERE {_OF_TRANSFORMER} ORDER BY sequence DESC LIMIT ?"
-        rows = self._connection.execute(f"SELECT record FROM ({newest}) ORDER BY sequence", (name, last))
+        """All the events, or the last so many, oldest first: imported history has its place among the rest."""
+        newest = f"SELECT * FROM events WHERE {_OF_TRANSFORMER} ORDER BY time DESC, sequence DESC LIMIT ?"
+        rows = self._connection.execute(f"SELECT record FROM ({newest}) ORDER BY time, sequence", (name, last))
         return (msgspec.json.decode(record, type=Event) for (record,) in rows)
+
+    def unsent_events(self) -> Iterator[tuple[Event, str]]:
+        """Those that the broker has yet to take, each with its topic."""
+        rows = self._connection.execute(f"SELECT record, topic FROM {UNSENT_EVENTS} ORDER BY events.sequence")
+        return ((msgspec.json.decode(record, type=Event), topic) for record, topic in rows)
+
+    def journal(self, after: int, limit: int) -> list[tuple[int, Reading | Event | Action]]:
+        """What was stored after a place in the journal, in that order and each with its own place."""
+
+        def select(columns: str, table: str) -> sqlite3.Cursor:
+            query = f"SELECT sequence, {columns} FROM {table} WHERE sequence > ? ORDER BY sequence LIMIT ?"
+            return self._connection.execute(query, (after, limit))
+
+        readings = select(f"name, {_COLUMNS}", "readings JOIN transformers ON transformer = id")
+        found: list[tuple[int, Reading | Event | Action]] = [(place, _reading(*row)) for place, *row in readings]
+        found += ((place, msgspec.json.decode(record, type=Event)) for place, record in select("record", "events"))
+        found += ((place, msgspec.json.decode(record, type=Action)) for place, record in select("record", "actions"))
+        return sorted(found, key=itemgetter(0))[:limit]
 
     def actions(self, name: str) -> Iterator[Action]:
         rows = self._connection.execute(f"SELECT record FROM actions WHERE {_OF_TRANSFORMER}", (name,))
         return (msgspec.json.decode(record, type=Action) for (record,) in rows)
 
-    def saved_state(self, name: str) -> bytes | None:
-        """What a Tracker saved, from which it gives the present alarms and prognosis."""
-        row = self._connection.execute("SELECT state FROM transformers WHERE name = ?", (name,)).fetchone()
-        return row[0] if row else None
+    def entries(self) -> list[Entry]:
+        return [Entry(*row) for row in self._connection.execute("SELECT * FROM transformers")]
 
     def _select_readings(self, name: str, clauses: str, *parameters: float) -> sqlite3.Cursor:
         query = f"SELECT {_COLUMNS} FROM readings WHERE {_OF_TRANSFORMER} {clauses}"
         return self._connection.execute(query, (name, *parameters))
 
 
-def _place(reading: Reading) -> float:
-    """A clock that was never set says 1970, but means now."""
-    return math.inf if reading.doubtful_time and reading.time < EARLIEST_TRUE_TIME else reading.time
-
-
-def _reading(name: str, time: float, packed: bytes, lab: int, doubtful_time: int, invalid: bytes | None) -> Reading:
+def _reading(
+    name: str, time: float, packed: bytes, lab: int, doubtful_time: int, invalid: bytes | None, moved_to: float | None
+) -> Reading:
     reasons = msgspec.json.decode(invalid, type=dict[str, Invalid]) if invalid else None
-    return Reading(name, time, _PACKING.unpack(packed), "lab" if lab else "monitor", reasons, bool(doubtful_time))
+    values = _PACKING.unpack(widened(packed))
+    return Reading(name, time, values, "lab" if lab else "monitor", reasons, bool(doubtful_time), moved_to)

@@ -1,11 +1,18 @@
 """Events and reading messages on their way to the broker.
 
-A message is added and marked as sent in memory; `write` puts both into the store's next transaction.
+Events are sent from the journal, by a cursor for each topic. A message is added and marked as sent in memory;
+`write` puts both into the store's next transaction.
 """
 
 import sqlite3
 from collections.abc import Collection
 from typing import NamedTuple
+
+_CONSUMER = "mqtt "  # and the topic
+UNSENT_EVENTS = (
+    f"events LEFT JOIN cursors ON consumer = '{_CONSUMER}' || topic"
+    " WHERE topic IS NOT NULL AND events.sequence > coalesce(cursors.sequence, 0)"
+)
 
 
 class Message(NamedTuple):
@@ -20,15 +27,12 @@ class Outbox:
         self._connection = connection
         self.limit = 0  # how many reading messages are kept
         self.shed = 0  # how many have been dropped to keep to it
-        self._sequence: int = connection.execute(
-            "SELECT max((SELECT coalesce(max(sequence), 0) FROM events),"
-            " (SELECT coalesce(max(sequence), 0) FROM reading_messages))"
-        ).fetchone()[0]
+        (self._sequence,) = connection.execute("SELECT coalesce(max(sequence), 0) FROM reading_messages").fetchone()
         self.unsent_events: dict[str, int] = dict(
-            connection.execute("SELECT unsent_topic, count(*) FROM events WHERE unsent_topic IS NOT NULL GROUP BY 1")
+            connection.execute(f"SELECT topic, count(*) FROM {UNSENT_EVENTS} GROUP BY 1")
         )
         self._stored_readings: int = connection.execute("SELECT count(*) FROM reading_messages").fetchone()[0]
-        self._new_events: list[tuple[int, int, bytes, str | None]] = []
+        self._new_events: list[tuple[int, int, float, bytes, str | None]] = []
         self._released = 0  # how many of those are in `unsent_events`
         self._new_readings: list[Message] = []
         self._sent_events: dict[str, int] = {}  # the last sequence number, by topic
@@ -47,10 +51,9 @@ class Outbox:
     def has_changes(self) -> bool:
         return bool(self._new_events or self._new_readings or self._sent_events or self._sent_readings)
 
-    def add_event(self, transformer: int, record: bytes, topic: str | None) -> None:
-        """Log an event, and queue it if there is a topic to send it to."""
-        self._sequence += 1
-        self._new_events.append((self._sequence, transformer, record, topic))
+    def add_event(self, sequence: int, transformer: int, time: float, record: bytes, topic: str | None) -> None:
+        """Log an event at a place in the journal, and queue it if there is a topic to send it to."""
+        self._new_events.append((sequence, transformer, time, record, topic))
 
     def release_events(self) -> None:
         """Let the new events go out: once they are committed, or once it is clear that they cannot be."""
@@ -66,9 +69,12 @@ class Outbox:
     def next_event(self, topic: str) -> Message:
         """The oldest event on one of `unsent_events`; from memory, if the disk would not take it."""
         sent = self._sent_events.get(topic, 0)
-        query = "SELECT sequence, record FROM events WHERE unsent_topic = ? AND sequence > ? ORDER BY 1 LIMIT 1"
+        query = (
+            "SELECT sequence, record FROM events WHERE topic = ?1 AND sequence > max(?2, coalesce("
+            f"(SELECT sequence FROM cursors WHERE consumer = '{_CONSUMER}' || ?1), 0)) ORDER BY 1 LIMIT 1"
+        )
         sequence, record = self._connection.execute(query, (topic, sent)).fetchone() or next(
-            (sequence, record) for sequence, _, record, to in self._new_events if to == topic and sequence > sent
+            (sequence, record) for sequence, *_, record, to in self._new_events if to == topic and sequence > sent
         )
         return Message(sequence, topic, record, retain=False)
 
@@ -97,10 +103,9 @@ class Outbox:
         """Put the changes into the open transaction. Call `written` once that is committed."""
         run = self._connection.executemany
         if self._new_events:
-            run("INSERT INTO events VALUES (?, ?, ?, ?)", self._new_events)
+            run("INSERT INTO events VALUES (?, ?, ?, ?, ?)", self._new_events)
         if self._sent_events:
-            mark_sent = "UPDATE events SET unsent_topic = NULL WHERE unsent_topic = ? AND sequence <= ?"
-            run(mark_sent, self._sent_events.items())
+            run(f"REPLACE INTO cursors VALUES ('{_CONSUMER}' || ?, ?)", self._sent_events.items())
         removed = run("DELETE FROM reading_messages WHERE sequence = ?", zip(self._sent_readings)).rowcount
         run("INSERT INTO reading_messages VALUES (?, ?, ?, ?)", self._new_readings)
         left = self._stored_readings - removed + len(self._new_readings)

@@ -1,8 +1,13 @@
 """The tables, as the steps that build them. A released step never changes: a new format is a new step."""
 
+import sqlite3
+from collections.abc import Callable
+
+from edgephm.store import format_2
+
 APPLICATION_ID = 0x4550484D  # "EPHM"
 
-MIGRATIONS = (
+MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     """
     CREATE TABLE transformers (
         id INTEGER PRIMARY KEY,  -- history hangs on this, so that it follows a rename
@@ -50,4 +55,5 @@ MIGRATIONS = (
         PRIMARY KEY (kind, mark)
     ) WITHOUT ROWID;
     """,
+    format_2.migrate,
 )

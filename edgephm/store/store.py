@@ -7,46 +7,38 @@ from typing import Literal
 
 import msgspec
 
-from edgephm.reading import Reading
-from edgephm.records.event import Action
+from edgephm.reading import Origin, Reading
+from edgephm.records.event import Action, Event
 from edgephm.store.database import open_for_writing
-from edgephm.store.history import History, pack_values
+from edgephm.store.history import Entry, History, pack_values, widened
 from edgephm.store.outbox import Outbox
 
-MarkKind = Literal["command", "retained", "notice"]
+MarkKind = Literal["command", "retained", "notice", "remark", "replaced"]
 
 # Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
 _READINGS_TO_TRUST = 500
 
 # The sqlite3 module is slow to bind None, so the nulls are made in SQL.
-_INSERT_READING = "INSERT INTO readings VALUES (?1, ?2, ?3, ?4, ?5, nullif(?6, 0), nullif(?7, 0), nullif(?8, ?2))"
-
-
-class Entry(msgspec.Struct):
-    """A transformer's row."""
-
-    id: int
-    name: str
-    configured: bool = True
-    source: str | None = None
-    state: bytes | None = None
-    poll_memory: bytes | None = None
-    turns: int = 0
+_INSERT_READING = "INSERT INTO readings VALUES (?4, ?1, ?2, ?3, ?5, ?6, nullif(?7, 0), nullif(?8, ?2))"
+_END_OF_JOURNAL = " UNION ".join(
+    f"SELECT coalesce(max(sequence), 0) FROM {table}" for table in ("readings", "events", "actions", "cursors")
+)
 
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self._connection = open_for_writing(path)
+        self.path, self._connection = path, open_for_writing(path)
         try:
-            self.entries = [Entry(*row) for row in self._connection.execute("SELECT * FROM transformers")]
+            self.history = History(self._connection)
+            self.entries = self.history.entries()
             self.outbox = Outbox(self._connection)
+            self.position: int = max(self._connection.execute(_END_OF_JOURNAL))[0]  # in the journal
         except sqlite3.Error:
             self.close()
             raise
-        self.history = History(self._connection)
         self._newest: dict[int, float] = {}  # each transformer's latest time
         self._changed_entries: dict[int, Entry] = {}
-        self._readings: dict[tuple[int, float, bytes], tuple[object, ...]] = {}  # the rest of the row, by key
+        self._readings: dict[tuple[int, float, bytes], tuple[int, int, int, bytes | int, float]] = {}  # rows, by key
         self._statements: list[tuple[str, tuple[object, ...]]] = []
         self._marks: dict[tuple[MarkKind, str], bool] = {}
         self._changes = (self._changed_entries, self._readings, self._statements, self._marks)
@@ -67,47 +59,58 @@ class Store:
     def save(self, entry: Entry) -> None:
         self._changed_entries[entry.id] = entry
 
-    def has_reading(self, entry: Entry, reading: Reading) -> bool:
+    def find(self, entry: Entry, reading: Reading) -> tuple[int, Origin] | None:
+        """Return a reading's place in the journal and the origin that it is filed under, if it is stored."""
+        if reading.time > self._newest_of(entry):  # as nearly every one is
+            return None
+        key = _key(entry, reading)
+        query = "SELECT sequence, lab, packed_values FROM readings WHERE transformer = ? AND time = ?"
+        rows = (row for row in self._connection.execute(query, key[:2]).fetchall() if widened(row[2]) == key[2])
+        row = self._readings.get(key) or next(rows, None)
+        return (row[0], "lab" if row[1] else "monitor") if row else None
+
+    def _newest_of(self, entry: Entry) -> float:
         if entry.id not in self._newest:
             query = "SELECT coalesce(max(time), ?) FROM readings WHERE transformer = ?"
             (self._newest[entry.id],) = self._connection.execute(query, (-math.inf, entry.id)).fetchone()
-        if reading.time > self._newest[entry.id]:  # as nearly every one is
-            return False
-        key = _key(entry, reading)
-        query = "SELECT 1 FROM readings WHERE transformer = ? AND time = ? AND packed_values = ?"
-        return key in self._readings or bool(self._connection.execute(query, key).fetchone())
+        return self._newest[entry.id]
 
-    def add_reading(self, entry: Entry, reading: Reading, assessed_time: float | None = None) -> bool:
-        """Add a reading and return True, unless it is there already. Give `assessed_time` if it has been assessed."""
-        if self.has_reading(entry, reading):
-            return False
-        turn = 0
-        if assessed_time is not None:
-            turn = entry.turns = entry.turns + 1
-            self.save(entry)
+    def add_reading(self, entry: Entry, reading: Reading) -> None:
+        """Add a reading that `find` does not know."""
+        self.position += 1
         self._readings[_key(entry, reading)] = (
+            self.position,
             int(reading.origin == "lab"),
             int(reading.doubtful_time),
             msgspec.json.encode(reading.invalid) if reading.invalid else 0,
-            turn,
-            reading.time if assessed_time is None else assessed_time,
+            reading.judged_time,
         )
-        if reading.time > self._newest[entry.id]:
+        if reading.time > self._newest_of(entry):
             self._newest[entry.id] = reading.time
-        return True
+
+    def refile(self, place: int, origin: Origin) -> None:
+        """Correct a stored reading's origin. It moves to the end of the journal, so that every consumer hears of it."""
+        self.position += 1
+        self._later(
+            "UPDATE readings SET sequence = ?, lab = ? WHERE sequence = ?", self.position, origin == "lab", place
+        )
+
+    def add_event(self, entry: Entry, event: Event, topic: str | None) -> None:
+        self.position += 1
+        self.outbox.add_event(self.position, entry.id, event.time.timestamp(), msgspec.json.encode(event), topic)
 
     def add_action(self, entry: Entry, action: Action) -> None:
-        self._later("INSERT INTO actions (transformer, record) VALUES (?, ?)", entry.id, msgspec.json.encode(action))
+        self.position += 1
+        self._later("INSERT INTO actions VALUES (?, ?, ?)", self.position, entry.id, msgspec.json.encode(action))
 
     def merge(self, newer: Entry, older: Entry) -> None:
-        """Two entries turn out to be one transformer: move the newer's history to the end of the older's."""
-        move = "UPDATE OR IGNORE readings SET transformer = ?, turn = turn + ? WHERE transformer = ?"
-        self._later(move, older.id, older.turns, newer.id)
-        for table in ("events", "actions"):
+        """Two entries turn out to be one transformer: give the newer's history to the older."""
+        same = "SELECT 1 FROM readings WHERE transformer = ? AND time = own.time AND packed_values = own.packed_values"
+        self._later(f"DELETE FROM readings AS own WHERE transformer = ? AND EXISTS ({same})", newer.id, older.id)
+        for table in ("readings", "events", "actions"):
             self._later(f"UPDATE {table} SET transformer = ? WHERE transformer = ?", older.id, newer.id)
-        self._later("DELETE FROM readings WHERE transformer = ?", newer.id)  # those that both had
         self._later("DELETE FROM transformers WHERE id = ?", newer.id)
-        older.turns, older.poll_memory = older.turns + newer.turns, newer.poll_memory
+        older.poll_memory = newer.poll_memory
         self.entries.remove(newer)
         self.save(older)
         self._newest[older.id] = math.inf  # so that every reading is looked up
@@ -138,8 +141,8 @@ class Store:
         if not any(self._changes) and not self.outbox.has_changes:
             return
         with self._connection:
-            self._write()
             self.outbox.write()
+            self._write()
         self.outbox.written()
         for changes in self._changes:
             changes.clear()
@@ -147,7 +150,7 @@ class Store:
     def _write(self) -> None:
         run = self._connection.executemany
         entries = map(msgspec.structs.astuple, self._changed_entries.values())
-        run("REPLACE INTO transformers VALUES (?, ?, ?, ?, ?, ?, ?)", entries)
+        run("REPLACE INTO transformers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entries)
         run(_INSERT_READING, (key + rest for key, rest in self._readings.items()))
         for statement, parameters in self._statements:
             self._connection.execute(statement, parameters)

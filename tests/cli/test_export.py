@@ -33,7 +33,7 @@ def gateway(folder, readings, events=(), actions=()):
     for reading in readings:
         store.add_reading(entry, reading)
     for event in events:
-        store.outbox.add_event(entry.id, msgspec.json.encode(event), None)
+        store.add_event(entry, event, None)
     for action in actions:
         store.add_action(entry, action)
     store.commit()

@@ -205,7 +205,7 @@ def test_a_damaged_alarm_state_is_learned_again_from_the_history(site):
     site.raise_arcing()
     site.daemon.stop()
     with contextlib.closing(sqlite3.connect(site.daemon.state_dir / DATABASE)) as database, database:
-        database.execute("UPDATE transformers SET state = x'c1' WHERE name = 'T1'")
+        database.execute("UPDATE transformers SET durable = x'c1' WHERE name = 'T1'")
     site.daemon.start()
-    assert site.alarm("gassing")["active"]
+    assert wait_for(lambda: site.alarm("gassing"))["active"]
     assert "alarm state of T1 was damaged" in site.alarm("system", "gateway")["message"]

@@ -22,12 +22,14 @@ def test_actions_go_through_the_socket_and_are_logged_with_who(site):
     assert stat.S_IMODE((site.daemon.state_dir / "control.sock").stat().st_mode) == 0o660
     site.daemon.run("ack", "T1", "gassing", "--by", "night shift")
     assert site.seen.wait_for("T1/event", event="acknowledged")["by"] == f"night shift (as {getpass.getuser()})"
-    site.daemon.run("shelve", "T1", "gassing", "--for", "8h", "--reason", "sample on its way")
+    shelve = ("shelve", "T1", "gassing", "--for", "8h", "--reason", "sample on its way")
+    assert "--insist" in site.daemon.run(*shelve, expect=2).stderr
+    site.daemon.run(*shelve, "--insist")
     site.seen.wait_for("alarm/gassing", state="shelved")
     site.daemon.run("shelve", "T1", "gassing", "--end")
     site.daemon.run("service", "T1", "--reason", "oil treatment")
     site.daemon.run("service", "T1", "--end")
-    site.daemon.run("rebaseline", "T1", "--reason", "calibrated", "--at", payload(10)["time"])
+    site.daemon.run("rebaseline", "T1", "--reason", "calibrated", "--at", payload(10)["time"], "--insist")
     site.daemon.run("rebaseline", "T1", "--undo")
     site.daemon.run("test-alarm")
     site.seen.wait_for("gateway/event", alarm="test", event="raised", severity="warning")

@@ -20,11 +20,11 @@ HEALTHY = {"h2": 15, "ch4": 8, "c2h6": 6, "c2h4": 5, "c2h2": 0, "co": 220, "co2"
 NOISE = {"h2": 1.0, "ch4": 0.6, "c2h6": 0.6, "c2h4": 0.4, "c2h2": 0.05, "co": 2, "co2": 15, "water": 0.2}
 PROVENANCE = Provenance("north", "e", "1.0", "m", "c")
 
-_model = cache(load_model)
+model = cache(load_model)
 
 
 def tracker(saved=None, name="T1", asset=None, instrument=None, **settings):
-    diagnoser = Diagnoser(_model(), asset or Asset(), instrument or Instrument())
+    diagnoser = Diagnoser(model(), asset or Asset(), instrument or Instrument())
     return Tracker(name, AlarmSettings(**settings), diagnoser, PROVENANCE, saved)
 
 

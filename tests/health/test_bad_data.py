@@ -9,7 +9,7 @@ from edgephm.health.inputs import Link, Tick
 from edgephm.health.replay import replay
 from edgephm.reading import Instrument, Invalid
 from edgephm.times import DAY, HOUR, YEAR
-from tests.health.rig import HEALTHY, START, alarm, course, day_of, loud, of, ramp, reading, series, tracker
+from tests.health.rig import HEALTHY, START, alarm, course, day_of, of, ramp, reading, series, tracker
 
 SENTINEL = Invalid("0x8000", "the monitor has no value")
 FAULT = ramp("D2", 20, 10, 20)
@@ -46,7 +46,7 @@ def _assert_only_the_sensor_alarmed(watcher, events, words):
         ({"c2h2": SENTINEL}, "invalid values for C2H2"),
         (dict.fromkeys(HEALTHY, 0), "impossible zeros"),
         ({"c2h2": 0}, "impossible zeros for C2H2"),
-        ({"c2h2": math.nan}, "no values any more for C2H2"),
+        ({"c2h2": math.nan}, "or none any more, for C2H2"),
     ],
 )
 def test_field_fault_09_no_value_does_not_clear_a_gas_alarm_in_four_months(gases, words):
@@ -81,15 +81,16 @@ def test_field_fault_23_a_silent_monitor_raises_stale_and_clears_no_gas_alarm():
     ]
 
 
-def test_one_frozen_gas_is_an_advisory():
+def test_one_frozen_gas_is_an_advisory_and_a_warning_a_day_later():
     events = tracker().step(series(20) + list(_spoiled(series(40, start=20), h2=15.0)))
-    assert course(events, "sensor") == [("raised", "advisory")]
-    assert "frozen values for H2," in events[0].message
+    assert course(events, "sensor") == [("raised", "advisory"), ("escalated", "warning")]
+    assert day_of(events[1]) - day_of(events[0]) == pytest.approx(1)
+    assert "frozen values, or none any more, for H2," in events[0].message
 
 
 def test_a_monitor_that_never_changed_is_frozen_after_days():
-    [event] = tracker().step([reading(hour / 24) for hour in range(100)])
-    assert (event.alarm, round(day_of(event))) == ("sensor", 2)
+    events = tracker().step([reading(hour / 24) for hour in range(100)])
+    assert [(event.alarm, round(day_of(event))) for event in events] == [("sensor", 2), ("sensor", 3)]
 
 
 def test_a_measurement_sent_every_minute_is_not_frozen():
@@ -100,36 +101,12 @@ def test_a_measurement_sent_every_minute_is_not_frozen():
     )
 
 
-def test_field_fault_25_no_rate_spans_a_clock_step_and_doubtful_readings_still_alarm():
-    watcher, truth = tracker(), series(12, ramp("T3", 10, 2), every=HOUR)
-    unset = [structs.replace(each, time=each.time - START, doubtful_time=True) for each in truth[:150]]
-    assert loud(watcher.step(unset))[0].fault == "T3"
-    assert watcher.prognosis().rates["c2h4"].day is None
-
-    events = watcher.step([structs.replace(truth[150], doubtful_time=True), *truth[151:200]])
-    behind = [structs.replace(each, time=each.time - 2 * HOUR) for each in truth[200:]]
-    events += watcher.step([structs.replace(behind[0], doubtful_time=True)])
-    assert watcher.prognosis().rates["c2h4"].day is None
-    events += watcher.step(behind[1:])
-    assert watcher.prognosis().rates["c2h4"].day.ppm_per_day == pytest.approx(5.5, rel=0.2)
-    assert loud(events) == []
-    assert watcher.expected_interval == pytest.approx(HOUR)
-
-
-def test_field_fault_25_a_clock_that_goes_back_years_does_not_blind_the_detector():
-    watcher = tracker()
-    watcher.step(series(20))
-    later = [structs.replace(each, time=each.time - 5 * YEAR) for each in series(26, ramp("T3", 10, 20), start=20)]
-    events = watcher.step([structs.replace(later[0], doubtful_time=True), *later[1:]])
-    assert course(events) == [("raised", "warning")]
-
-
 def test_a_late_reading_rewinds_nothing():
     watcher = tracker()
     watcher.step(series(10))
-    before = watcher.save()
+    before = watcher.prognosis()
     assert watcher.step([reading(3, c2h2=500), reading(4, c2h2=500)]) == []
-    assert watcher.save() == before
+    assert watcher.prognosis() == before
 
 
 def test_a_transformer_that_has_never_sent_anything_goes_stale_but_the_gateway_does_not():

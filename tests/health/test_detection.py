@@ -27,7 +27,8 @@ def test_a_fault_is_found_within_days_and_named(fault, noise, digits):
     events = of(watcher.step(series(30, ramp(fault, 10, 20), noise=noise, digits=digits)), "gassing")
     assert 20 < day_of(events[0]) < 23
     assert alarm(watcher, "gassing").fault == fault
-    assert len(loud(events)) == (2 if FAMILY[fault] == "D" else 1)  # only a discharge turns critical so soon
+    severities = [event.severity for event in loud(events) if event.evidence["rule"] != "backstop"]
+    assert severities == ["warning", "critical"][: 2 if FAMILY[fault] == "D" else 1]  # only a discharge is, so soon
 
 
 @pytest.mark.parametrize("healthy_readings", [1, 2, 5, 60])
@@ -39,11 +40,12 @@ def test_a_step_on_the_bench_is_named_within_two_readings(fault, healthy_reading
     assert loud(of(events, "gassing"))[-1].fault == fault
 
 
-def test_a_gentle_climb_on_the_bench_alarms_and_the_way_back_clears():
-    levels = [0] * 10 + list(range(0, 200, 2)) + [0] * 40
+def test_a_gentle_climb_on_the_bench_alarms_and_a_day_back_at_the_baseline_clears():
+    levels = [0] * 10 + list(range(0, 200, 2))
     gases = [{gas: HEALTHY[gas] + ppm for gas, ppm in made("T3", total).items()} for total in levels]
-    events = of(tracker().step([reading(0.2 * count / DAY, **each) for count, each in enumerate(gases)]), "gassing")
-    assert (events[0].severity, events[0].fault, events[-1].event) == ("warning", "T3", "cleared")
+    climb = [reading(0.2 * count / DAY, **each) for count, each in enumerate(gases)]
+    first, *_, before, last = of(tracker().step(climb + series(3, start=0.01, every=HOUR)), "gassing")
+    assert (first.severity, before.fault, last.event, round(day_of(last))) == ("warning", "T3", "cleared", 1)
 
 
 @pytest.mark.parametrize("gases", [{"c2h2": 6}, {"h2": 90, "ch4": 40, "c2h4": 50}], ids=["acetylene", "several"])
@@ -91,12 +93,9 @@ def test_a_slow_fault_is_never_learned_as_normal():
     assert course(events) == [("raised", "advisory"), ("escalated", "warning")]
 
 
-def test_one_modest_step_is_an_advisory_with_its_doubt_but_bursts_are_a_warning():
-    bursts = [burst(made("T2", 30), day) for day in (20, 27, 34)]
-    events = of(tracker().step(series(40, *bursts)), "gassing")
-    assert (events[0].severity, round(day_of(events[0]))) == ("advisory", 20)
-    assert "one step" in events[0].message
-    assert (round(day_of(loud(events)[0])), FAMILY[loud(events)[0].fault]) == (27, "T")
+def test_each_modest_burst_is_called():
+    events = of(tracker().step(series(40, *(burst(made("T2", 30), day) for day in (20, 27, 34)))), "gassing")
+    assert [(round(day_of(event)), FAMILY[event.fault]) for event in loud(events)] == [(20, "T"), (27, "T"), (34, "T")]
     assert "cleared" not in [event.event for event in events]
 
 
@@ -106,11 +105,10 @@ def test_each_new_flashover_annunciates_and_the_alarm_stays_critical():
     assert {event.severity for event in events[1:]} == {"critical"}
 
 
-def test_a_steady_fault_annunciates_once_and_a_doubled_rate_again():
+def test_a_fault_that_quickens_is_called_again():
     events = of(tracker().step(series(50, ramp("PD", 5, 20), ramp("PD", 10, 40))), "gassing")
-    assert course(loud(events)) == [("raised", "warning"), ("escalated", "warning")]
-    assert 40 < day_of(events[-1]) < 45
-    assert "doubled" in events[-1].message
+    [faster] = [event for event in loud(events) if "faster" in event.message]
+    assert (faster.event, faster.severity, 40 < day_of(faster) < 45) == ("escalated", "warning", True)
 
 
 def test_a_turn_to_arcing_escalates_even_at_critical():
@@ -169,7 +167,8 @@ def test_a_look_alike_raises_no_gassing_alarm(look_alike):
     assert loud(events) == []
 
 
-@pytest.mark.parametrize("look_alike", LOOK_ALIKES)
+# Without CO and CO2, nothing tells a new calibration from the same gas made at once.
+@pytest.mark.parametrize("look_alike", [name for name in LOOK_ALIKES if name != "service"])
 @pytest.mark.parametrize("monitor", ["hydrogen", "five gases"])
 def test_without_co2_to_go_by_a_look_alike_still_wakes_nobody(monitor, look_alike):
     base = {gas: GASSED[gas] / 2 for gas in MONITORS[monitor]}
@@ -223,7 +222,7 @@ def test_an_event_says_what_rose_and_keeps_its_evidence():
     event = tracker().step([reading(0), reading(1), reading(2, h2=115, ch4=48, c2h4=75, c2h2=70)])[0]
     assert event.message.startswith("C2H2 up 70 ppm (0 to 70), C2H4 up 70 and H2 up 100 in ")
     assert "(D2, " in event.message
-    assert "laboratory sample" in event.advice
+    assert "Sample once it is safe" in event.advice
     assert event.evidence["rise"] == {"h2": 100, "ch4": 40, "c2h6": 0, "c2h4": 70, "c2h2": 70}
     assert event.evidence["baseline"]["h2"] == 15
     assert [each["h2"] for each in event.evidence["readings"]] == [15, 115]

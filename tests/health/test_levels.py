@@ -53,7 +53,7 @@ def test_ageing_paper_is_an_advisory_and_a_surge_a_warning():
     surge = tracker().step(series(70, lambda day: {"co": 15 * max(day - 20, 0)}))
     assert [(event.alarm, event.severity) for event in ageing] == [("paper", "advisory")]
     assert course(surge, "paper") == [("raised", "advisory"), ("escalated", "warning")]
-    assert "CO2/CO is" in surge[-1].message or "CO is up" in surge[-1].message
+    assert "CO up 38" in surge[-1].message
 
 
 def test_water_is_judged_by_the_fluid_or_the_settings():

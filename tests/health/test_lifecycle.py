@@ -40,6 +40,7 @@ ADVISORY, WARNING, CRITICAL, GONE = map(_cause, ("advisory", "warning", "critica
         ([WARNING, SHELVE, GONE, WARNING], ["updated"], "shelved"),
         ([WARNING, SHELVE, CRITICAL], ["escalated"], "unacknowledged"),
         ([ADVISORY, SHELVE, GONE, WARNING], ["raised"], "unacknowledged"),
+        ([CRITICAL, SHELVE, GONE, CRITICAL], ["raised"], "unacknowledged"),
         ([WARNING, SHELVE, _tick(1.9)], [], "shelved"),
         ([WARNING, SHELVE, _tick(2)], ["unshelved"], "unacknowledged"),
         ([WARNING, SHELVE, _tick(-20000)], ["unshelved"], "unacknowledged"),
@@ -67,6 +68,7 @@ def test_the_table_covers_every_state():
 @pytest.mark.parametrize(
     ("refused", "words"),
     [
+        (action("ack", 1, alarm="papre"), "did you mean paper"),
         (action("ack", 1, alarm="paper"), "no paper alarm to acknowledge"),
         (action("ack", 1, event="north-T1-e-1"), "acknowledge north-T1-e-2"),
         (action("shelve", 1, reason="why", until=2), "which alarm"),
@@ -103,9 +105,10 @@ def test_out_of_service_hides_a_hot_spot_but_not_critical_acetylene():
     watcher.step(series(10))
     watcher.step(action("service", 10, reason="oil work", until=30))
     assert loud(watcher.step(series(15, ramp("T2", 10, 10), start=10))) == []
-    events = watcher.step([reading(day, h2=150, ch4=60, c2h4=80, c2h2=90) for day in (15.1, 15.2)])
+    events = watcher.step([reading(day, h2=150, ch4=60, c2h4=80, c2h2=75 + day) for day in (15.1, 15.2)])
     assert [(event.alarm, event.event, event.severity) for event in loud(events)] == [
         ("gassing", "raised", "critical"),
+        ("gassing", "escalated", "critical"),
         ("level", "raised", "critical"),
     ]
     watcher.step(action("service", 16, reason="still working", until=30))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from edgephm_sim.replay import replay_fleet
 
-from benchmarks.alarms import MONITOR_LOGS, creeping, detection, nuisance
+from benchmarks.alarms import FREQUENT, MONITOR_LOGS, creeping, detection, heard_again, nuisance
 from benchmarks.alarms_trials import Log, draw_onsets
 from edgephm.config.settings import Settings
 from edgephm.sources.files import read_log
@@ -22,7 +22,7 @@ def test_nuisance_is_rare(logs):
 
 
 def test_the_baseline_raises_its_published_counts(logs):
-    assert [len(log.fixed_limit_alarms) for log in logs] == [43, 4]
+    assert [len(log.fixed_limit_alarms) for log in logs] == [43, 4, 12, 19]
 
 
 def test_the_hydrogen_rise_of_mid_2012_raises_gassing(logs):
@@ -36,10 +36,20 @@ def test_steadily_rising_co_is_paper_and_no_gassing(logs):
 
 
 def test_faults_laid_over_the_logs_are_found_early_named_and_forecast(logs, shared_data):
-    onsets = draw_onsets(logs, shared_data / "cases.csv", count=300, seed=1)
+    onsets = draw_onsets(logs[:FREQUENT], shared_data / "cases.csv", count=300, seed=1)
     assert [str(figure) for figure in (*detection(onsets), *creeping(onsets)) if not figure.is_met] == []
 
 
-def test_a_fleet_of_samples_raises_no_data_alarm(shared_data):
+def test_a_fleet_of_samples_raises_a_data_alarm_only_for_samples_of_nothing(shared_data):
     events = replay_fleet(read_log(shared_data / "logs" / "lab-fleet.csv").readings, Settings())
-    assert {event.alarm for event in events} == {"gassing", "level", "paper"}
+    assert {event.alarm for event in events} == {"gassing", "level", "paper", "sensor"}
+    assert [event.severity for event in of(events, "sensor") if event.event == "raised"] == ["advisory"] * 3
+
+
+def test_no_monitor_that_comes_back_is_critical(logs):
+    assert [event for log in logs for event in log.events if event.severity == "critical"] == []
+
+
+def test_bursts_doublings_and_second_faults_are_all_called(logs, shared_data):
+    onsets = draw_onsets(logs[:FREQUENT], shared_data / "cases.csv", count=60, seed=1)
+    assert [str(figure) for figure in heard_again(onsets) if not figure.is_met] == []

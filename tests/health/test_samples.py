@@ -3,7 +3,7 @@ import pytest
 from edgephm.health.inputs import Tick
 from edgephm.health.replay import replay
 from edgephm.times import YEAR
-from tests.health.rig import START, alarm, course, day_of, of, reading, series, tracker
+from tests.health.rig import START, alarm, course, day_of, reading, series, tracker
 
 
 def _quarterly(origin, **levels):
@@ -17,16 +17,19 @@ def _quarterly(origin, **levels):
     [
         ({"h2": [15, 22, 12, 18, 25, 14]}, []),
         ({"h2": [15, 15, 45, 45]}, [("raised", "advisory"), ("cleared", "advisory")]),  # Table 3
-        ({"c2h4": [5, 10, 15, 20]}, [("raised", "advisory")]),  # Table 4 alone
+        ({"c2h4": [5, 10, 15, 20]}, [("raised", "advisory"), ("updated", "advisory")]),
+        ({"ch4": [8, 10, 12, 14]}, [("raised", "advisory")]),  # Table 4 alone
         ({"c2h4": [5, 5, 35, 65]}, [("raised", "advisory"), ("escalated", "warning")]),
-        ({"c2h2": [0, 0, 5, 5]}, [("raised", "warning"), ("escalated", "critical")]),
+        ({"c2h2": [0, 0, 5, 5]}, [("raised", "warning"), ("cleared", "warning")]),
+        ({"c2h2": [0, 0, 5, 10]}, [("raised", "warning"), ("escalated", "warning")]),
+        ({"c2h4": [5, 5, 300, 400]}, [("raised", "warning"), ("escalated", "critical")]),
         ({"c2h2": [0, 0, 5, 0]}, [("raised", "warning"), ("cleared", "warning")]),
     ],
 )
 def test_samples_months_apart_go_by_ieee_tables_3_and_4_however_they_are_marked(origin, levels, expected):
     events = list(replay(tracker(), _quarterly(origin, **levels)))
     assert course(events) == expected
-    assert events == of(events, "gassing")
+    assert {event.alarm for event in events} <= {"gassing", "level"}
 
 
 def test_unmarked_samples_are_never_stale():
@@ -44,7 +47,8 @@ def test_a_monitor_can_follow_unmarked_samples():
 
 def test_a_resample_soon_after_confirms_rather_than_clears():
     events = tracker().step([reading(day, origin="lab", h2=h2) for day, h2 in ((0, 15), (180, 60), (195, 61))])
-    assert course(events) == [("raised", "advisory")]
+    assert course(events) == [("raised", "advisory"), ("updated", "advisory")]
+    assert "A second sample confirms it" in events[-1].message
 
 
 def test_a_sample_that_lacks_a_gas_clears_nothing():

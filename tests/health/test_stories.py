@@ -35,10 +35,10 @@ def test_a_flashover_is_critical_however_often_the_monitor_reads(every):
 def test_a_second_burst_that_mixes_in_slowly_annunciates_once(gases, name):
     watcher, readings = tracker(), series(60, pulse(gases, 20), pulse(gases, 44))
     watcher.step(readings[:150])
-    watcher.step(action(name, 25, alarm="gassing", until=80, reason="known"))
+    watcher.step(action(name, 25, alarm="gassing", until=80, reason="known", insist=True))
     [event] = loud(of(watcher.step(readings[150:]), "gassing"))
     assert 44 < day_of(event) < 46
-    assert event.message.startswith("Gas has jumped again.")
+    assert "faster than when you were last told" in event.message
 
 
 def test_a_fault_that_follows_the_working_week_is_not_news_every_monday():
@@ -46,7 +46,8 @@ def test_a_fault_that_follows_the_working_week_is_not_news_every_monday():
         weeks, rest = divmod(max(day - 20, 0), 7)
         return made("T2", 15 * (5 * weeks + min(rest, 5)))
 
-    assert len(loud(of(tracker().step(series(120, working_days)), "gassing"))) == 1
+    calls = loud(of(tracker().step(series(120, working_days)), "gassing"))
+    assert [call.evidence["rule"] for call in calls] == ["fast", "backstop", "backstop", "backstop"]
 
 
 def test_an_alarm_does_not_clear_while_gas_climbs_back_towards_its_peak():
@@ -84,7 +85,7 @@ def test_first_acetylene_is_told_and_named_by_itself_and_not_by_months_of_old_ga
 
     events = of(tracker().step(series(125, ethane, burst(flashover(2), 120), seed=seed)), "gassing")
     [event] = [event for event in loud(events) if day_of(event) >= 120]
-    assert event.message.startswith("Acetylene has appeared. C2H2 up")
+    assert event.message.startswith("C2H2 up")
     assert FAMILY[event.fault] == FAMILY[events[-1].fault] == "D"
 
 

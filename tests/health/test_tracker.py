@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from edgephm.config.asset import Asset, GasLimits
 from edgephm.errors import InputError
-from edgephm.health import memory, thresholds
+from edgephm.health.detect import rules, state
+from edgephm.health.detect.layout import Record
 from edgephm.health.inputs import Relearn, Tick
-from edgephm.health.layout import Record
 from edgephm.health.replay import replay
 from edgephm.reading import FAULTS, QUANTITIES, Reading
 from edgephm.times import DAY, HOUR
@@ -38,7 +38,12 @@ def _logs(draw):
     return readings[:gap] + readings[gap + draw(st.sampled_from([0, 5, 20])) :]
 
 
-_ODDITIES = [{"origin": "lab"}, {"doubtful_time": True, "time": 5.0}, {"values": (0.0,) * 11}, {"time": START}]
+_ODDITIES = [
+    {"origin": "lab"},
+    {"doubtful_time": True, "time": 5.0},
+    {"values": (0.0,) * len(QUANTITIES)},
+    {"time": START},
+]
 
 
 @given(_logs(), st.sets(st.integers(0, 90), max_size=6))
@@ -49,7 +54,8 @@ def test_stopping_and_restarting_at_any_reading_gives_the_same_events(readings, 
         restarted = tracker(restarted.save())
         events += replay(restarted, readings[first:end])
     assert events == list(replay(whole, readings))
-    assert restarted.save() == whole.save()
+    assert restarted.save()[1] == whole.save()[1]
+    assert [each for each in restarted.alarms() if each.active] == [each for each in whole.alarms() if each.active]
     assert restarted.prognosis() == whole.prognosis()
 
 
@@ -104,7 +110,7 @@ def _outline():
     )
 
 
-@pytest.mark.parametrize("module", [memory, thresholds])
+@pytest.mark.parametrize("module", [state, rules])
 def test_no_field_is_hidden_by_an_attribute_of_numpy_records(module):
     records = [each for each in vars(module).values() if isinstance(each, type) and issubclass(each, Record)]
     assert not {name for each in records for name in each.__annotations__} & set(dir(np.record))
@@ -113,10 +119,10 @@ def test_no_field_is_hidden_by_an_attribute_of_numpy_records(module):
 def test_the_state_is_small_and_bounded():
     watcher = tracker()
     watcher.step([reading(day, origin="lab") for day in range(-700, 0, 100)] + series(1200, every=DAY))
-    assert len(watcher.save()) < 3900
+    assert sum(map(len, watcher.save())) < 15_000
     monitored = tracker()
     monitored.step(series(100))
-    assert len(monitored.save()) < 3500
+    assert sum(map(len, monitored.save())) < 7600
 
 
 def test_neither_a_rename_nor_new_settings_clear_an_alarm():
@@ -127,44 +133,56 @@ def test_neither_a_rename_nor_new_settings_clear_an_alarm():
     assert (alarm(reloaded, "gassing").active, alarm(reloaded, "gassing").transformer) == (True, "T2")
 
 
-@pytest.mark.parametrize(
-    ("spoil", "words"),
-    [
-        (lambda state: state | {"version": 99}, "newer edgephm"),
-        (lambda state: state | {"panel": 7}, "damaged"),
-        (lambda state: state | {"knowledge": {"monitor": b"short"}}, "damaged"),
-    ],
-)
-def test_unusable_state_is_refused_by_name(spoil, words):
-    with pytest.raises(InputError, match=f"T1 .*{words}"):
-        tracker(msgspec.msgpack.encode(spoil(msgspec.msgpack.decode(tracker().save()))))
+@pytest.mark.parametrize("spoil", [{"alarms": 7}, {"detectors": {"monitor": {"standing": {"episode": "short"}}}}])
+def test_unusable_state_is_refused_by_name(spoil):
+    with pytest.raises(InputError, match="T1 is damaged"):
+        tracker((msgspec.msgpack.encode(spoil), b""))
 
 
-def _relearn(watcher, readings, day):
-    return watcher.step(
-        Relearn(START + day * DAY, (readings[first : first + 50] for first in range(0, len(readings), 50)))
-    )
+def test_state_with_fields_that_this_release_lacks_or_has_added_opens():
+    watcher = tracker()
+    watcher.step(series(25, ramp("T3", 20, 10)))
+    durable, learned = watcher.save()
+    fields = msgspec.msgpack.decode(durable) | {"notes": []}
+    episode = fields["detectors"]["monitor"]["standing"]["episode"]
+    episode["follows_load"] = episode.pop("fallen_for")
+    assert tracker((msgspec.msgpack.encode(fields), learned)).save() == (durable, learned)
+
+
+def _relearn(watcher, readings, day, new=False):
+    """Return what is announced."""
+
+    def fetch(origin, after, until):
+        return [(1, each) for each in readings if each.origin == origin and after < each.time <= until][:50]
+
+    if new:
+        watcher.hold(readings, 0)
+    events = []
+    while watcher.has_backlog:
+        events += watcher.step(Relearn(START + day * DAY, fetch))
+    return [event for event in events if not event.historic]
 
 
 def test_relearning_sends_no_old_alarm_announces_the_active_one_and_twice_changes_nothing():
     watcher, history = tracker(), series(110, ramp("PD", 5, 10, 20), ramp("T3", 10, 105))
-    [event] = _relearn(watcher, history, 111)
+    [event] = _relearn(watcher, history, 111, new=True)
     assert (event.alarm, event.event, event.fault, event.time.timestamp()) == (
         "gassing",
         "raised",
         "T3",
         START + 111 * DAY,
     )
-    before = watcher.save()
-    assert _relearn(watcher, history, 112) == []
-    assert watcher.save() == before
+    before = watcher.alarms()
+    assert _relearn(watcher, history, 112, new=True) == []
+    assert watcher.alarms() == before
+    watcher.relearn_everything()
     assert _relearn(watcher, [], 113) == []
 
 
 def test_a_rebaseline_in_the_past_clears_the_step_that_it_explains_and_can_be_undone():
-    watcher, history = tracker(), series(25, burst({"h2": 60, "ch4": 30}, 20))
+    watcher, history = tracker(), series(25, burst({"c2h4": 60, "ch4": 30}, 20))
     assert loud(watcher.step(history))
-    watcher.step(action("rebaseline", 25, reason="calibrated", at=19.9))
+    watcher.step(action("rebaseline", 25, reason="calibrated", at=19.9, insist=True))
     assert course(_relearn(watcher, history, 25)) == [("cleared", "critical")]
     watcher.step(action("undo-rebaseline", 26))
     assert course(_relearn(watcher, history, 26)) == [("raised", "critical")]
@@ -184,5 +202,6 @@ def test_a_rebaseline_excuses_the_rebound_of_a_degassing_too_mild_to_notice():
     history = series(100, lambda day: {"c2h4": 60 if day < 20 else 35 + 16 * (1 - 0.96 ** (day - 20))})
     unmarked, marked = tracker(), tracker()
     marked.step(action("rebaseline", 100, reason="degassed", at=20))
-    assert course(_relearn(unmarked, history, 100))
+    assert course(unmarked.step(history))
+    marked.hold(history, 0)
     assert _relearn(marked, history, 100) == []

@@ -2,14 +2,17 @@ import contextlib
 import math
 import sqlite3
 
+import msgspec
 import pytest
 
 from edgephm.errors import InputError
 from edgephm.reading import Invalid, Reading
-from edgephm.store import database
+from edgephm.records.event import Action
+from edgephm.store import database, history
 from edgephm.store.history import History
 from edgephm.store.store import Store
 from edgephm.times import DAY, YEAR
+from tests.outputs import records
 
 VALUES = (12.5, -0.5, 0.0, *[math.nan] * 7, -5.0)
 
@@ -23,18 +26,63 @@ def store(tmp_path):
 def test_a_reading_comes_back_whole_and_is_stored_once(store, tmp_path):
     entry, reading = store.new_entry("T1"), Reading("T1", 1.5, VALUES, "lab", {"co": Invalid("-999", "a code")}, True)
     same = Reading("T1", 1.5, (12.5, -0.5, -0.0, *[-math.nan] * 7, -5.0))
-    assert [store.add_reading(entry, reading), store.add_reading(entry, same)] == [True, False]
+    assert store.find(entry, reading) is None
+    store.add_reading(entry, reading)
+    assert store.find(entry, same) == (1, "lab")
     store.commit()
-    assert not store.add_reading(entry, same)
+    assert store.find(entry, same) == (1, "lab")
     with History.open(tmp_path / "edgephm.db") as history:
         assert repr(list(history.readings("T1"))) == repr([reading])
 
 
 def test_an_event_is_not_offered_before_its_commit(store):
-    store.outbox.add_event(store.new_entry("T1").id, b"{}", "event")
+    store.add_event(store.new_entry("T1"), records.event(), "event")
     assert store.outbox.unsent_events == {}
     store.commit()
     assert store.outbox.unsent_events == {"event": 1}
+
+
+def test_the_journal_gives_readings_events_and_actions_in_the_order_in_which_they_were_stored(store):
+    entry, later, earlier = store.new_entry("T1"), Reading("T1", 9, (1.0,) * 11), Reading("T1", 2, (2.0,) * 11)
+    event, action = records.event(), Action(action="ack", transformer="T1", by="ana", time=records.DATE)
+    store.add_reading(entry, later)
+    store.add_event(entry, event, None)
+    store.add_reading(entry, earlier)
+    store.add_action(entry, action)
+    store.commit()
+    assert store.history.journal(0, 10) == list(enumerate([later, event, earlier, action], 1))
+    assert store.history.journal(1, 2) == [(2, event), (3, earlier)]
+
+    store.refile(1, "lab")
+    store.commit()
+    assert store.history.journal(4, 10) == [(5, msgspec.structs.replace(later, origin="lab"))]
+
+
+def test_the_brokers_cursor_outlives_a_restart(store, tmp_path):
+    entry = store.new_entry("T1")
+    for number in range(3):
+        store.add_event(entry, records.event(id=str(number)), "event")
+    store.commit()
+    store.outbox.event_sent(store.outbox.next_event("event"))
+    store.commit()
+    with contextlib.closing(Store(tmp_path / "edgephm.db")) as again:
+        assert (again.outbox.unsent_events, again.outbox.next_event("event").sequence) == ({"event": 2}, 2)
+        assert again.position == 3
+
+
+def test_readings_are_judged_in_slices_that_never_part_those_of_one_time(store, monkeypatch):
+    monkeypatch.setattr(history, "SLICE", 3)
+    entry = store.new_entry("T1")
+    for number, (time, moved_to) in enumerate([(1, None), (900, 2), (3, None), (3, None), (4, None), (5, None)]):
+        store.add_reading(entry, Reading("T1", time, (float(number),) * 11, moved_to=moved_to))
+    store.add_reading(entry, Reading("T1", 2.5, VALUES, "lab"))
+    store.commit()
+
+    def judged(origin, after, until=math.inf):
+        return [reading.judged_time for _, reading in store.history.to_judge("T1", origin, after, until)]
+
+    assert (judged("monitor", 0), judged("monitor", 3, 4), judged("lab", 0)) == ([1, 2, 3, 3], [4], [2.5])
+    assert store.history.latest("T1").time == 5
 
 
 def test_commits_are_durable(store):
@@ -48,7 +96,7 @@ def test_field_fault_20_without_a_broker_readings_are_shed_and_counted_but_no_ev
     for number in range(100_000):
         outbox.add_reading("reading", b"%d" % number + bytes(200), retain=True)
         if number % 500 == 499:
-            outbox.add_event(entry.id, b"%d" % number, "event")
+            outbox.add_event(number, entry.id, 0, b"%d" % number, "event")
             store.commit()
             assert not outbox.has_changes
     assert (outbox.depth, outbox.shed, outbox.unsent_events) == (2200, 98_000, {"event": 200})

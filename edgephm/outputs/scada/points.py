@@ -13,7 +13,6 @@ from typing import Final, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from edgephm.config.scada import BLOCK_REGISTERS
-from edgephm.outputs.silence import is_silent
 from edgephm.reading import FAULTS, QUANTITY
 from edgephm.records.event import DATA_KINDS, GATEWAY, KINDS, RANK, TRANSFORMER_KINDS, Alarm, Kind
 from edgephm.records.status import GatewayStatus, TransformerStatus
@@ -74,18 +73,22 @@ class _Unit:
     def quality(self) -> Quality:
         if not self.status.latest:
             return Quality.ABSENT
-        if not self.gateway.healthy or is_silent(self.status):
+        if not self.gateway.healthy or self.status.is_silent:
             return Quality.STALE
-        suspect = self.status.latest.invalid or _worst(self.status.alarms, ["sensor"])
+        suspect = self.status.unknown or self.status.latest.invalid or _worst(self.status.alarms, ["sensor"])
         return Quality.INVALID if suspect else Quality.GOOD
 
     @property
     def current(self) -> bool:
         return self.quality not in (Quality.ABSENT, Quality.STALE)
 
+    @property
+    def watched(self) -> bool:
+        return self.gateway.healthy and self.status.is_watched
+
     def unless_blind(self, code: int) -> int | None:
         """An alarm stands whatever becomes of the data, but "no alarm" needs current data behind it."""
-        return code if code or self.current else None
+        return code if code or self.watched else None
 
     def severity(self, kinds: Iterable[Kind]) -> int | None:
         return self.unless_blind(_worst(self.status.alarms, kinds))
@@ -119,7 +122,7 @@ def _unacknowledged(alarms: Iterable[Alarm]) -> int:
 
 
 def _blind(status: GatewayStatus) -> int:
-    return sum(not _Unit(transformer, status).current for transformer in status.transformers)
+    return sum(not _Unit(transformer, status).watched for transformer in status.transformers)
 
 
 def _overall(status: GatewayStatus) -> int | None:

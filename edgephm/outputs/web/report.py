@@ -10,9 +10,9 @@ from msgspec import structs
 
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
-from edgephm.health.inputs import Tick
+from edgephm.health.inputs import Relearn
 from edgephm.health.replay import replay
-from edgephm.health.tracker import Tracker
+from edgephm.health.tracker import Saved, Tracker
 from edgephm.outputs.web.pages import report_page
 from edgephm.outputs.web.view import MAX_EVENTS, SPANS, Summary, detail_of, fitting_span, summarise, worst_first
 from edgephm.reading import Reading
@@ -24,7 +24,7 @@ from edgephm.times import as_datetime
 MAX_DETAILED: Final = 25  # more would make a file too large to send
 
 # Given a transformer's name and its saved state, if any.
-SetUp = Callable[[str, bytes | None], tuple[Diagnoser, Tracker]]
+SetUp = Callable[[str, Saved | None], tuple[Diagnoser, Tracker]]
 
 
 class _Subject(NamedTuple):
@@ -52,13 +52,14 @@ def report_on_store(title: str, database: Path, names: Sequence[str], set_up: Se
     """Show transformers as they stand now, whether or not the daemon is running."""
     subjects = []
     with History.open(database) as history:
-        stored = history.transformers()
+        stored, entries = history.transformers(), {entry.name: entry for entry in history.entries()}
         for name in names or stored:
             if name not in stored:
                 raise InputError(f"{database} holds no transformer {name}{did_you_mean(name, stored)}")
-            diagnoser, tracker = set_up(name, history.saved_state(name))
-            if latest := history.latest(name, now):
-                tracker.step(Tick(now, now - latest.time))  # a stopped daemon could not say that readings had stopped
+            diagnoser, tracker = set_up(name, entries[name].saved)
+            while tracker.has_backlog:  # as the daemon will, or is doing
+                tracker.step(Relearn(now, partial(history.to_judge, name)))
+            latest = history.latest(name)
             summary = summarise(_status(name, latest, now, diagnoser, tracker), diagnoser)
             series = partial(history.series, name, until=now)
             subjects.append(_Subject(summary, diagnoser, now, series, list(history.events(name, MAX_EVENTS))))
@@ -72,8 +73,11 @@ def _status(
     if latest:
         latest.prognosis = tracker.prognosis()
     alarms = [alarm for alarm in tracker.alarms() if alarm.state != "normal"]
-    age = now - reading.time if reading else None
-    return TransformerStatus(name=name, source=None, latest=latest, age=age, alarms=alarms, counters={})
+    age = max(now - reading.judged_time, 0.0) if reading else None
+    unknown = tracker.sight().why_unknown(now)
+    return TransformerStatus(
+        name=name, source=None, latest=latest, age=age, alarms=alarms, counters={}, unknown=unknown
+    )
 
 
 def as_series(readings: Sequence[Reading]) -> Series:

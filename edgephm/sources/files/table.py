@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, compress, islice
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
+from edgephm.health.timeline import likely_origin
 from edgephm.reading import INDEX, KEY_GASES, QUANTITIES, Invalid
 from edgephm.sources.cells import DASHES
 from edgephm.sources.files.batch import Batch, Mask
@@ -24,9 +25,6 @@ from edgephm.sources.files.remarks import Remarks
 from edgephm.sources.files.sieve import Sieve
 from edgephm.sources.files.time_column import TimeColumn, joined_time
 from edgephm.sources.names import unit_of
-from edgephm.times import DAY
-
-_LAB_INTERVAL: Final = 6 * DAY  # no monitor is this slow
 
 
 class Purpose(NamedTuple):
@@ -132,7 +130,8 @@ class Table:
         if "origin" in texts and not self._options.origin:
             return np.array([ORIGINS.get(cell.lower()) == "lab" for cell in texts["origin"]], np.bool_)
         if not self._origin and len(times):
-            self._origin = "lab" if _are_samples(times, texts.get("time", ()), names) else "monitor"
+            logged = np.isinf(times).any() and has_clock(texts["time"])  # though the order of its dates is in doubt
+            self._origin = "monitor" if logged else likely_origin(_gaps(times, names))
             if self._origin == "lab" and self._is_history:
                 self._remarks.on_table("taken for laboratory samples, by their times; if not, give --origin monitor")
         return np.full(len(times), self._origin == "lab")
@@ -163,14 +162,13 @@ class Table:
         return self._filled[gas]
 
 
-def _are_samples(times: Floats, written: Sequence[str], names: Sequence[str]) -> bool:
-    """Whether rows are a laboratory's, or cases from the literature, rather than a monitor's log."""
+def _gaps(times: Floats, names: Sequence[str]) -> list[float]:
+    """Return the times between each transformer's rows."""
     dated = np.isfinite(times)
     _, owners = np.unique(np.array(names, dtype=object)[dated], return_inverse=True)
     order = np.lexsort((times[dated], owners))
     gaps = np.diff(times[dated][order])[np.diff(owners[order]) == 0]
-    gaps = gaps[gaps > 0]
-    return bool(np.median(gaps) >= _LAB_INTERVAL) if len(gaps) else not has_clock(written)
+    return list(gaps[gaps > 0].tolist())
 
 
 def _joined_name(*cells: str) -> str:

@@ -7,6 +7,7 @@ from edgephm.config.loading import load_settings
 from edgephm.errors import InputError
 from edgephm.outputs.scada.points import block_image, point_list
 from edgephm.reading import QUANTITIES
+from edgephm.records.status import OVERDUE
 from edgephm.times import DAY
 from tests.outputs.records import alarm, gateway, transformer
 from tests.support.command import edgephm
@@ -57,13 +58,18 @@ def test_a_healthy_transformer_reads_zero_and_each_value_has_its_quality():
     assert (points["h2"], points["oil_temp"]) == (310.5, -4.5)
 
 
+def test_a_blind_monitors_values_are_suspect_and_vouch_for_nothing():
+    points = read(gateway(transformer(unknown="the latest reading has no usable fault gas")))
+    assert (0 in [points[name] for name in VERDICTS], points["quality"]) == (False, 4)
+
+
 @pytest.mark.parametrize(
     "status",
     [
         pytest.param(gateway(transformer(latest=None, age=None)), id="no reading yet"),
         pytest.param(gateway(transformer("T1", alarm("stale", "warning"))), id="stale"),
         pytest.param(gateway(transformer("T1", alarm("link", "warning", state="shelved"))), id="link, shelved"),
-        pytest.param(gateway(transformer(age=7 * DAY, counters={})), id="unheard since a long outage"),
+        pytest.param(gateway(transformer(age=7 * DAY, unknown=OVERDUE)), id="unheard since a long outage"),
         pytest.param(gateway(transformer(), healthy=False), id="a worker is stuck"),
         pytest.param(gateway(transformer("T2"), healthy=False), id="removed"),
     ],

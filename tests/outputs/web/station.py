@@ -63,7 +63,7 @@ class Station:
         for reading in history:
             self._store.add_reading(entry, reading)
         for event in events:
-            self._store.outbox.add_event(entry.id, msgspec.json.encode(event), None)
+            self._store.add_event(entry, event, None)
         self.diagnosers[name] = diagnoser()
         latest = self.diagnosers[name].diagnose(history[-1]) if history else None
         return records.transformer(name, *alarms, latest=latest, age=NOW - history[-1].time if history else None)

@@ -16,6 +16,7 @@ from edgephm.outputs.web.pages import amount
 from edgephm.outputs.web.trends import SIZE, draw_trends
 from edgephm.outputs.web.verdict import verdict_on
 from edgephm.reading import C2H2, KEY_GASES, OIL_TEMP
+from edgephm.records.status import OVERDUE
 from edgephm.store.history import Series
 from edgephm.times import DAY, HOUR, YEAR
 from tests.diagnosis.diagnosing import diagnose
@@ -124,8 +125,7 @@ def test_the_verdict_is_the_worst_that_is_known_or_unknown(alarms, tone, headlin
     assert (verdict.tone, verdict.headline) == (tone, headline)
 
 
-def test_a_reading_from_before_a_long_outage_is_not_health():
-    restarted = records.transformer("T1", age=9 * DAY, counters={"readings": 0})
-    assert verdict_on(restarted).tone == "unknown"
-    sampled = records.transformer("T1", age=9 * DAY, counters={}, latest=records.diagnosis(origin="lab"))
-    assert verdict_on(sampled).tone == "normal"
+@pytest.mark.parametrize(("why", "words"), [(OVERDUE, "last read 9 days ago"), ("it reads air", "it reads air")])
+def test_a_reading_that_vouches_for_nothing_is_not_health(why, words):
+    verdict = verdict_on(records.transformer("T1", age=9 * DAY, unknown=why))
+    assert (verdict.tone, verdict.headline) == ("unknown", f"Condition unknown: {words}")

@@ -69,7 +69,8 @@ def test_the_origin_comes_from_a_flag_a_column_or_the_intervals(log):
     months_apart = "time,h2\n2026-01-01,1\n2026-06-01,2\n"
     assert origins(months_apart) == ["lab", "lab"]
     assert origins(months_apart, origin="monitor") == ["monitor", "monitor"]
-    assert origins("time,h2\n2026-01-01,1\n2026-01-02,2\n") == ["monitor", "monitor"]
+    assert origins("time,h2\n2026-01-01 10:30,1\n2026-01-02 09:00,2\n") == ["lab", "lab"]
+    assert origins("time,h2\n" + "".join(f"2026-01-0{day},1\n" for day in range(1, 8))) == ["monitor"] * 7
     assert origins("time,origin,h2\n2026-01-01,monitor,1\n2026-01-02,Lab,2\n") == ["monitor", "lab"]
 
 

@@ -1,0 +1,243 @@
+"""The course of a spell of gassing, for monitors and samples alike: when people are called, and when it is over."""
+
+import math
+from typing import Final
+
+import numpy as np
+
+from edgephm.health.detect import codes
+from edgephm.health.detect.backstop import BACKSTOP_RULE, enforce, heard_again, seen
+from edgephm.health.detect.history import believed, place_at
+from edgephm.health.detect.layout import inlined, inner
+from edgephm.health.detect.rules import Thresholds
+from edgephm.health.detect.state import DetectorState, Episode, Scratch, Standing
+from edgephm.reading import C2H2, N_GASES, N_KEY_GASES
+from edgephm.records.event import ADVISORY, CRITICAL, NONE, WARNING
+from edgephm.times import DAY, YEAR
+
+# What can happen to an episode: one reading, or two, give cause for a call; its gas rises on, or not; it is over.
+JUMP, RISE, ADVANCE, LULL, END = range(5)
+# The next state. `unconfirmed` has no row, as it lasts one reading: the episode then goes back to the state that it
+# came from, and is judged by what the two readings show together.
+TRANSITIONS: Final = {
+    codes.QUIET: {JUMP: codes.UNCONFIRMED, RISE: codes.ACTIVE},
+    codes.ACTIVE: {JUMP: codes.UNCONFIRMED, LULL: codes.SUBSIDING, END: codes.QUIET},
+    codes.SUBSIDING: {JUMP: codes.UNCONFIRMED, RISE: codes.ACTIVE, ADVANCE: codes.ACTIVE, END: codes.QUIET},
+}
+_NEXT: Final = np.array(
+    [[TRANSITIONS.get(now, {}).get(trigger, now) for trigger in range(END + 1)] for now in range(4)]
+)
+_PACE_MEMORY: Final = 16 * DAY
+
+
+@inlined
+def follow(standing: Standing, state: DetectorState, limits: Thresholds, scratch: Scratch) -> None:
+    """Judge what readings bear out between them, and then what the latest alone would add."""
+    episode = standing.episode
+    why = _reason_to_call(episode, state, limits, scratch, True)
+    if why:
+        _call(episode, state, limits, scratch, why, RISE)
+    if episode.state != codes.QUIET:
+        why = _wind_down(episode, state, limits, scratch) or why
+    just_told = scratch.reason.severity if codes.GRAVER <= why < codes.CONFIRMED else NONE
+    jump = _reason_to_call(episode, state, limits, scratch, False)
+    if jump and (jump != codes.FASTER or scratch.reason.severity > just_told or why > codes.ACETYLENE):
+        standing.confirmed = episode
+        _call(episode, state, limits, scratch, jump, JUMP)
+        why = why if scratch.announced.state == codes.UNCONFIRMED and codes.GRAVER <= why < codes.CONFIRMED else jump
+    _tell(episode, state, limits, scratch, why)
+
+
+@inner
+def _reason_to_call(
+    episode: Episode, state: DetectorState, limits: Thresholds, scratch: Scratch, confirmed: bool
+) -> int:
+    """Return why people should be called, if they should, and leave the cause in `scratch`."""
+    scratch.reason = scratch.grade.confirmed if confirmed else scratch.grade.latest
+    cause = scratch.reason
+    if episode.state == codes.SUBSIDING or (not confirmed and cause.severity <= scratch.grade.confirmed.severity):
+        cause.severity = NONE  # old gas
+    enforce(state, limits, episode, cause, confirmed)
+    if cause.severity > episode.severity:
+        return codes.GRAVER
+    if episode.state == codes.QUIET:
+        return codes.NO_CALL
+    if confirmed and scratch.grade.acetylene.severity and not episode.acetylene:
+        scratch.reason = scratch.grade.acetylene
+        return codes.ACETYLENE
+    scratch.reason = scratch.beyond_known.confirmed if confirmed else scratch.beyond_known.latest
+    if cause.severity >= min(episode.severity, WARNING):
+        return codes.FASTER
+    if episode.severity < WARNING:
+        return codes.NO_CALL
+    for gas in range(N_KEY_GASES):
+        level, high = seen(state.channels[gas], confirmed), limits.columns[state.column].high[gas]
+        why = heard_again(level, episode.told[gas], high, gas == episode.lead)
+        if why:
+            cause.severity, cause.rule, cause.span, cause.gas = episode.severity, BACKSTOP_RULE, 0, gas
+            return why
+    return codes.NO_CALL
+
+
+@inner
+def _call(episode: Episode, state: DetectorState, limits: Thresholds, scratch: Scratch, why: int, trigger: int) -> None:
+    cause, opens = scratch.reason, episode.state == codes.QUIET
+    channel, rise = state.channels[cause.gas], scratch.spans[cause.span].rises[cause.gas]
+    confirming = trigger == RISE and (scratch.announced.state == codes.UNCONFIRMED or channel.sampled)
+    level = float(channel.latest) if trigger == JUMP else seen(channel, True)
+    if why <= codes.ACETYLENE:  # a new cause, and not more of the same
+        reach = 2 * YEAR if cause.rule == BACKSTOP_RULE else 2 * (channel.time - rise.earliest)
+        onset = find_onset(state, cause.gas, level, reach if opens else max(reach, channel.time - episode.onset))
+        if opens or 2 * (channel.time - onset) < channel.time - episode.onset:
+            _begin(episode, state, onset)
+        episode.lead = cause.gas
+        episode.pace_from = max(episode.onset, rise.since if why == codes.FASTER else -math.inf)
+        episode.pace_settles = channel.time + min(max(channel.time - episode.pace_from, DAY), _PACE_MEMORY / 2)
+    if opens:
+        episode.fault, episode.acetylene = 0, False
+    episode.state, episode.severity = _NEXT[episode.state, trigger], max(episode.severity, cause.severity)
+    episode.rule, episode.called_at, scratch.cause = cause.rule, scratch.time, cause
+    episode.peak = level if cause.gas == episode.lead else seen(state.channels[episode.lead], True)
+    episode.quiet_for = episode.fallen_for = 0.0
+    episode.advanced_at = channel.time - (channel.gap if trigger == RISE else 0.0)  # the first of the two readings
+    for gas in range(N_KEY_GASES):
+        each = state.channels[gas]
+        episode.known_at[gas], episode.known[gas] = each.time, seen(each, True) if confirming else each.latest
+        episode.pace[gas] = _pace(episode, state, gas)
+        if episode.severity >= WARNING and each.count:
+            episode.told[gas] = episode.known[gas]
+    new_acetylene = state.channels[C2H2].latest - episode.baseline[C2H2]
+    episode.acetylene |= why == codes.ACETYLENE or (
+        episode.severity >= WARNING and new_acetylene > limits.min_rise[C2H2] / 2
+    )
+
+
+@inner
+def find_onset(state: DetectorState, gas: int, level: float, reach: float) -> float:
+    """Return when a rise to a level began. Rise over root time is greatest there, for a step and for a ramp."""
+    channel, history = state.channels[gas], state.histories[gas]
+    onset, best = channel.time, -math.inf
+    for index in range(history.count - 1, -1, -1):
+        bucket = history.buckets[index]
+        age = channel.time - bucket.time
+        if age > reach and best > 0:
+            break
+        clarity = (level - bucket.level - 2 * channel.noise) / math.sqrt(age + 1e-3)
+        if clarity > best:
+            onset, best = bucket.time, clarity
+    return onset
+
+
+@inner
+def _begin(episode: Episode, state: DetectorState, onset: float) -> None:
+    episode.onset = onset
+    for gas in range(N_GASES):
+        history, channel = state.histories[gas], state.channels[gas]
+        place = place_at(history, onset)
+        level, earlier = history.buckets[place].level, history.buckets[max(place - 1, 0)].level
+        steady = abs(level - earlier) < 3 * channel.noise and not channel.sampled
+        episode.baseline[gas] = channel.latest if history.count == 0 else (level + earlier) / 2 if steady else level
+
+
+@inner
+def _pace(episode: Episode, state: DetectorState, gas: int) -> float:
+    """Return the most that a gas's mean pace can lately have been."""
+    channel, history = state.channels[gas], state.histories[gas]
+    if history.count == 0:
+        return math.inf
+    bucket = history.buckets[place_at(history, max(episode.pace_from, channel.time - _PACE_MEMORY))]
+    made, elapsed = max(channel.latest, channel.middle) - bucket.level, max(channel.time - bucket.time, 1.0)
+    if made < 3 * channel.noise:
+        elapsed = max(elapsed, DAY)
+    return max(made, 0.0) / elapsed + 3 * channel.noise / max(elapsed, DAY)
+
+
+@inner
+def learn_pace(episode: Episode, state: DetectorState, scratch: Scratch) -> None:
+    """A young fault's pace takes days to show. After that, what people know of only falls as the gassing does."""
+    for gas in range(N_KEY_GASES):
+        if scratch.fresh[gas] and not state.sampled:
+            pace = _pace(episode, state, gas)
+            if scratch.time < episode.pace_settles:
+                episode.pace[gas] = min(pace, 2 * episode.pace[gas])  # so that a burst is not taken for it
+            elif pace < 0.8 * episode.pace[gas]:
+                _slow_down(episode, state, gas, pace)
+
+
+@inner
+def _slow_down(episode: Episode, state: DetectorState, gas: int, pace: float) -> None:
+    """The latest reading may be the start of something new, so it is not yet taken as known."""
+    channel = state.channels[gas]
+    episode.pace[gas], episode.known_at[gas], episode.known[gas] = pace, channel.time - channel.gap, channel.middle
+
+
+@inner
+def _wind_down(episode: Episode, state: DetectorState, limits: Thresholds, scratch: Scratch) -> int:
+    """Count how long sound readings have shown no further rise. Return why the episode ends, if it does."""
+    channel, tuning = state.channels[episode.lead], limits.tuning
+    level = believed(channel)
+    margin = max(limits.min_rise[episode.lead], tuning.advance_share * episode.peak, 3 * channel.noise)
+    if level > episode.peak + margin or scratch.grade.soonest[min(episode.severity, WARNING)] < episode.quiet_for:
+        episode.state = _NEXT[episode.state, ADVANCE]
+        episode.peak, episode.advanced_at, episode.quiet_for = max(level, episode.peak), scratch.time, 0.0
+        return codes.NO_CALL
+    unseen = channel.trouble or channel.count == 0 or (episode.acetylene and state.channels[C2H2].trouble)
+    if unseen or state.drop.in_doubt or (state.sampled and not scratch.fresh[episode.lead]):
+        return codes.NO_CALL
+    episode.quiet_for = min(episode.quiet_for + scratch.watched, scratch.time - episode.advanced_at)
+    remains = max(channel.latest, channel.middle) - episode.baseline[episode.lead]
+    fallen = remains < tuning.fallen_to * (episode.peak - episode.baseline[episode.lead])
+    episode.fallen_for = episode.fallen_for + scratch.watched if fallen else 0.0
+    if episode.fallen_for > tuning.calm_to_clear and scratch.grade.confirmed.severity < episode.severity:
+        _accept(episode, state, scratch.time)
+        return codes.FELL_BACK
+    # A slow fault's progress takes longer to show.
+    expected = (
+        margin * (episode.advanced_at - episode.onset) / max(episode.peak - episode.baseline[episode.lead], margin)
+    )
+    if episode.quiet_for >= min(max(3 * expected, tuning.least_patience), tuning.most_patience):
+        _accept(episode, state, scratch.time)
+        return codes.STOPPED
+    if episode.quiet_for >= max(3 * expected, tuning.lull):
+        episode.state = _NEXT[episode.state, LULL]
+        if episode.pace[episode.lead]:
+            _slow_down(episode, state, episode.lead, 0.0)
+    return codes.NO_CALL
+
+
+@inner
+def _accept(episode: Episode, state: DetectorState, time: float) -> None:
+    """End an episode, and take the present levels for the new baseline."""
+    for gas in range(N_KEY_GASES):
+        episode.accepted[gas] = level = believed(state.channels[gas])
+        if episode.severity > ADVISORY and level > episode.told[gas]:
+            episode.told[gas] = level
+    episode.state, episode.severity, episode.ended_at = _NEXT[episode.state, END], NONE, time
+
+
+@inner
+def _tell(episode: Episode, state: DetectorState, limits: Thresholds, scratch: Scratch, why: int) -> None:
+    """Say what is news, beside what was announced before this reading."""
+    announced, calls = scratch.announced, codes.NO_CALL < why < codes.CONFIRMED
+    if announced.state == codes.UNCONFIRMED and episode.severity <= announced.severity:
+        lead = state.channels[announced.lead]
+        further = lead.sampled and lead.latest > announced.peak * (1 + limits.tuning.lab_accuracy)
+        if not scratch.fresh[announced.lead] and episode.state == codes.UNCONFIRMED:
+            why, calls = codes.NO_CALL, False
+        elif calls:
+            newly_critical = episode.severity == CRITICAL > scratch.confirmed_severity
+            why, calls = codes.CONFIRMED, newly_critical or (further and episode.severity >= WARNING)
+        elif not why:
+            why = codes.DISMISSED
+        if not calls:
+            episode.called_at = min(episode.called_at, announced.called_at)
+    scratch.why = why
+    scratch.news |= codes.GASSING if why and (episode.severity or announced.severity) else 0
+    scratch.calls |= codes.GASSING if calls else 0
+    size = 0.0
+    for gas in range(N_KEY_GASES):
+        made = believed(state.channels[gas]) - episode.baseline[gas]
+        size += made / limits.min_rise[gas] if made > 0 else 0.0
+    if why or (episode.state == codes.ACTIVE and size > limits.tuning.rename_growth * episode.named_at_size):
+        episode.named_at_size = size
+        scratch.news |= codes.RENAME

@@ -1,0 +1,112 @@
+"""What looks like a fault and is none. Each look-alike needs a sign that a fault would not give, and has a bound."""
+
+import math
+
+from edgephm.health.detect import codes
+from edgephm.health.detect.history import level_at
+from edgephm.health.detect.layout import inner
+from edgephm.health.detect.rules import Thresholds
+from edgephm.health.detect.screen import is_witness
+from edgephm.health.detect.state import N_SPANS, DetectorState, Excuse, Rise, Scratch, Span, Standing
+from edgephm.reading import C2H2, CO, CO2, N_GASES, N_KEY_GASES
+from edgephm.times import YEAR
+
+
+@inner
+def explain(standing: Standing, state: DetectorState, limits: Thresholds, scratch: Scratch) -> None:
+    """Allow each rise the most that any one look-alike can account for."""
+    for index in range(N_SPANS):
+        span = scratch.spans[index]
+        if not span.notable:
+            continue
+        gain, returned = _common_gain(state, span), _returned_share(state, limits, span)
+        unwitnessed = not max(_missing(state, span.rises[CO2], CO2), 0.0) > state.drop.before[CO2] / 4
+        for gas in range(N_KEY_GASES):
+            rise, excuse = span.rises[gas], span.excuses[gas]
+            excuse.ppm, excuse.reason = 0.0, codes.NO_EXCUSE
+            if rise.measured:
+                _allow(excuse, codes.DEALT_WITH, _dealt_with(standing, rise, gas))
+                _allow(excuse, codes.DIP, _dip(state, limits, rise, gas))
+                _allow(excuse, codes.RETURN, _missing(state, rise, gas) * returned)
+                _allow(excuse, codes.REBOUND, _rebound(state, limits, rise, gas) if unwitnessed else 0.0)
+                _allow(excuse, codes.COMMON_GAIN, min(gain, limits.tuning.most_gain) * rise.start)
+                _allow(excuse, codes.WARM_UP, _warm_up(standing, state, limits, span, gas, gain))
+
+
+@inner
+def _allow(excuse: Excuse, reason: int, ppm: float) -> None:
+    if ppm > excuse.ppm:
+        excuse.ppm, excuse.reason = ppm, reason
+
+
+@inner
+def _dealt_with(standing: Standing, rise: Rise, gas: int) -> float:
+    """The gas of an episode that is over, up to the level at which it ended."""
+    episode = standing.episode
+    return episode.accepted[gas] - rise.start if rise.earliest < episode.ended_at else 0.0
+
+
+@inner
+def _dip(state: DetectorState, limits: Thresholds, rise: Rise, gas: int) -> float:
+    """No gas leaves the oil by itself within days, so one that dipped alone may return to where it was."""
+    before = rise.since - limits.tuning.dip_lasts
+    if state.channels[gas].sampled or before < state.drop.time < math.inf:
+        return 0.0
+    depth = level_at(state.histories[gas], before) - rise.start
+    return depth if depth > limits.tuning.outlier * state.channels[gas].noise else 0.0
+
+
+@inner
+def _missing(state: DetectorState, rise: Rise, gas: int) -> float:
+    """How far a gas was below its level before the latest drop, which bounds all that can come back."""
+    return state.drop.before[gas] - rise.start if rise.measured and rise.since - state.drop.time < YEAR else 0.0
+
+
+@inner
+def _returned_share(state: DetectorState, limits: Thresholds, span: Span) -> float:
+    """After degassing or a blind spell all gases come back together, so the witnesses show how far that has gone."""
+    oxides, least = 0.0, math.inf
+    for gas in range(N_GASES):
+        rise = span.rises[gas]
+        if rise.measured and is_witness(state, limits, gas, state.drop.before[gas]):
+            missing = _missing(state, rise, gas)
+            share = (state.channels[gas].latest - rise.start) / missing if missing > 0 else 0.0
+            oxides, least = max(oxides, share if gas > C2H2 else 0.0), min(least, share)
+    return min(limits.tuning.return_slack * max(oxides, least), 1.0) if least < math.inf else 0.0
+
+
+@inner
+def _rebound(state: DetectorState, limits: Thresholds, rise: Rise, gas: int) -> float:
+    """Where a person says that the oil was degassed, paper gives some gas back: less each day, for a season."""
+    drop, lasts = state.drop, limits.tuning.rebound_lasts
+    if not drop.declared:
+        return 0.0
+    opens = min(max(rise.since - drop.time, 0.0) / lasts, 1.0)
+    closes = min(max(state.channels[gas].time - drop.time, 0.0) / lasts, 1.0)
+    return _missing(state, rise, gas) * limits.tuning.rebound_share * ((1 - opens) ** 3 - (1 - closes) ** 3)
+
+
+@inner
+def _common_gain(state: DetectorState, span: Span) -> float:
+    """The share by which CO and CO2 have both risen, as they do with the seasons or a new calibration."""
+    gain = math.inf
+    for gas in (CO, CO2):
+        rise = span.rises[gas]
+        if rise.measured and state.channels[gas].latest > 0:
+            gain = min(gain, max(rise.confirmed, rise.latest) / max(rise.start, 1.0))
+    return max(gain, 0.0) if gain < math.inf else 0.0
+
+
+@inner
+def _warm_up(standing: Standing, state: DetectorState, limits: Thresholds, span: Span, gas: int, gain: float) -> float:
+    """A new monitor climbs to the truth in its first days: as CO and CO2 do or, without them, as every gas does."""
+    rise = span.rises[gas]
+    if state.channels[gas].sampled or rise.earliest > standing.started_at + limits.tuning.warm_up:
+        return 0.0
+    if state.channels[CO].count or state.channels[CO2].count:
+        return gain * max(rise.start, 0.0 if gas == C2H2 else limits.min_rise[gas])
+    least = math.inf
+    for other in range(C2H2):
+        each = span.rises[other]
+        least = min(least, each.latest / max(each.start, 1.0) if each.measured else 0.0)
+    return 0.0 if gas == C2H2 else least * rise.start + limits.tuning.unwitnessed_warm_up * limits.min_rise[gas]

@@ -1,0 +1,114 @@
+"""Annotated classes as NumPy records, so that kernels and the type checker know the same named fields.
+
+A `Record` class is never instantiated: it describes the elements of the arrays that `allocate` makes.
+"""
+
+import ctypes
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Annotated, Any, Generic, Protocol, TypeVar, cast, get_args, get_type_hints, overload
+
+import numpy as np
+
+from edgephm.jit import kernel
+
+_T = TypeVar("_T")
+_R = TypeVar("_R", bound="Record")
+
+Time = Annotated[float, "f8"]
+Float = Annotated[float, "f4"]
+Int = Annotated[int, "i8"]  # as in a loop, so that no kernel is compiled twice
+Code = Annotated[int, "i1"]
+Flag = Annotated[bool, "i1"]  # Numba has no arrays of booleans inside records
+
+# For kernels that only kernels call: without wrappers for Python, reference counts or a cache, they compile sooner.
+inner = kernel(cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+# For one that mostly calls others: each level of calls has all those below it optimised again.
+inlined = kernel(cache=False, inline="always")
+
+
+class Record:
+    """Its fields are the aliases above, other records, or `Annotated[Array[X], length]`. They start at zero, or at
+    the value that the class gives them."""
+
+
+class Array(Protocol, Generic[_T]):
+    @overload
+    def __getitem__(self, index: int) -> _T: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Array[_T]": ...
+    def __setitem__(self, index: int, value: _T) -> None: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[_T]: ...
+    def tobytes(self) -> bytes: ...
+
+
+def allocate(record: type[_R], content: bytes = b"") -> Array[_R]:
+    """Return an array of one record, as new or as `tobytes` gave it."""
+    kind = cast(type, record)
+    return cast(Array[_R], np.frombuffer(bytearray(content or _as_new(kind)), dtype_of(kind)))
+
+
+def view(records: Array[_R]) -> _R:
+    """Return the record in an array for use outside kernels, where NumPy's own fields are a hundred times slower."""
+    array = np.asarray(records)
+    return cast(_R, _structure(array.dtype).from_buffer(array.data))
+
+
+def as_dict(value: Any) -> Any:
+    """Return a view's fields by name, a form that outlives changes to its layout."""
+    if isinstance(value, ctypes.Array):
+        return [as_dict(element) for element in value]
+    if isinstance(value, ctypes.Structure):
+        return {name: as_dict(getattr(value, name)) for name, *_ in value._fields_}
+    return value
+
+
+def fill(records: object, fields: Mapping[str, Any]) -> None:
+    """Set fields from what `as_dict` gave. Those that the record no longer has are passed over."""
+    array: Any = np.asarray(records)
+    for name in fields.keys() & array.dtype.names:
+        value = fields[name]
+        if isinstance(value, dict):
+            fill(array[name], value)
+        elif array[name].dtype.names:
+            for index, element in enumerate(value):
+                fill(array[name][..., index], element)
+        else:
+            array[name] = value
+
+
+@cache
+def _structure(dtype: np.dtype[Any]) -> Any:
+    if dtype.names:
+        fields = [(name, _structure(dtype[name])) for name in dtype.names]
+        return type("View", (ctypes.Structure,), {"_pack_": 1, "_fields_": fields})
+    return _structure(dtype.base) * dtype.shape[0] if dtype.shape else np.ctypeslib.as_ctypes_type(dtype)
+
+
+@cache
+def _as_new(record: type) -> bytes:
+    array = np.zeros(1, dtype_of(record))
+    _start(array, record)
+    return array.tobytes()
+
+
+def _start(array: Any, record: type) -> None:
+    for name, hint in get_type_hints(record).items():
+        if hasattr(record, name):
+            array[name] = getattr(record, name)
+        elif array[name].dtype.names:
+            _start(array[name], (*get_args(hint), hint)[0])
+
+
+@cache
+def dtype_of(record: type) -> np.dtype[np.void]:
+    fields = [(name, _field(hint)) for name, hint in get_type_hints(record, include_extras=True).items()]
+    return np.dtype((np.record, fields))
+
+
+def _field(hint: object) -> object:
+    if isinstance(hint, type):
+        return dtype_of(hint)
+    inner_type, detail = get_args(hint)
+    return detail if isinstance(detail, str) else (_field(get_args(inner_type)[0]), (detail,))

@@ -1,0 +1,145 @@
+"""When an instrument's readings come, and what their times are worth: no wrong clock may blind the alarms."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import Final
+
+from msgspec import Struct, structs
+
+from edgephm.health.inputs import Arrival
+from edgephm.reading import Origin, Reading
+from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR, MINUTE
+
+STALE_INTERVALS: Final = 3
+ASSUMED_INTERVAL: Final = 8 * HOUR  # until it is configured or learned; few monitors are slower
+SAMPLE_SPACING: Final = 5 * DAY  # no monitor is this slow
+BACKLOG_ARRIVES_WITHIN: Final = 10 * MINUTE
+
+_SKEW: Final = 15 * MINUTE  # between two clocks that are both right
+_CLOCK_STEP: Final = MINUTE
+_CROWDED: Final = 1 / 600  # of the usual interval
+_INSTANT: Final = 1e-3
+_REMEMBERED: Final = 15  # gaps
+_ALIKE: Final = 0.9
+_HURRY_LASTS: Final = 14 * DAY
+_SHORTEST_LEARNED: Final = 20.0  # a quick burst on the bench sets no deadline that a network hiccup would miss
+
+
+def likely_origin(gaps: Sequence[float]) -> Origin:
+    """Tell whose readings have these gaps between them. A monitor's come hours apart, or daily for a week and more."""
+    if not gaps:
+        return "lab"
+    return "lab" if median(gaps) >= (SAMPLE_SPACING if len(gaps) >= 6 else DAY / 2) else "monitor"
+
+
+def horizon(now: float) -> float:
+    """The latest time that a reading can truly have. With the clock unset there is no telling."""
+    return now + _SKEW if now >= EARLIEST_TRUE_TIME else math.inf
+
+
+def in_the_past(readings: Iterable[Reading], now: float) -> Iterator[Reading]:
+    """Move a file's readings that claim to be from the future to the present, so that none makes later ones late."""
+    limit, latest = horizon(now), now
+    for reading in readings:
+        if reading.time > limit:
+            latest += _INSTANT
+            yield structs.replace(reading, doubtful_time=True, moved_to=latest)
+        else:
+            latest = max(latest, reading.time)
+            yield reading
+
+
+class Pace(Struct, omit_defaults=True):
+    """How far the judged readings have got, and how often they come."""
+
+    last: float = -math.inf
+    gaps: list[float] = []  # the latest, oldest first
+    interval: float | None = None  # the longest usual gap
+    quicker_for: float = 0.0  # how long every gap has been shorter than that
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(self.gaps) and median(self.gaps) >= SAMPLE_SPACING
+
+    def note(self, times: Iterable[float]) -> None:
+        """A monitor speeds up for some days when gas rises or someone tends it, and an outage is no habit."""
+        gaps = self.gaps
+        for time in times:
+            gap, known = time - self.last, self.interval or math.inf
+            if gap > 0:
+                self.last = time
+            if not 0 < gap < math.inf:
+                continue
+            gaps.append(gap)
+            if _ALIKE * known < gap <= known:
+                self.quicker_for = 0.0
+            elif len(gaps) >= 3:
+                del gaps[:-_REMEMBERED]
+                ranked = sorted(gaps)
+                recurring = max((one for one, other in pairwise(ranked) if one > _ALIKE * other), default=0.0)
+                usual = max(ranked[-1 - len(gaps) // 3], recurring, _SHORTEST_LEARNED)
+                self.quicker_for += gap
+                settled = known < SAMPLE_SPACING and len(gaps) == _REMEMBERED
+                if not settled or usual > _ALIKE * known or self.quicker_for > _HURRY_LASTS:
+                    self.interval, self.quicker_for = usual, 0.0
+        del gaps[:-_REMEMBERED]
+
+
+class Moment(Struct, frozen=True, array_like=True):
+    time: float
+    uptime: float
+
+
+class Clocks(Struct, omit_defaults=True):
+    """What live readings have shown of the instrument's clock and the gateway's."""
+
+    lead: float = 0.0  # by which judged times are ahead of the gateway's clock, since that went back
+    wrong: int = 0  # readings in a row whose own time was not believed
+    arrived: Moment | None = None  # the last one that was judged, by the gateway's clocks, since the daemon started
+    late: Moment | None = None  # the first of the late ones since then that have kept pace, by its own time
+    vouched_until: float = -math.inf  # readings that keep coming are current, whatever times they claim
+
+    def place(self, arrival: Arrival, last: float, interval: float, is_behind: Callable[[], bool]) -> Reading | None:
+        """Return the reading with the time at which to judge it, or None if it is late."""
+        reading, now = arrival.reading, arrival.time
+        waited = arrival.uptime - self.arrived.uptime if self.arrived else None
+        if arrival.stamp != "own":
+            stepped = self.arrived and abs(now - self.arrived.time - (waited or 0.0)) > _CLOCK_STEP
+            queued = arrival.stamp == "delivered" and 0 <= now - last < _CROWDED * interval > 1
+            believed = reading.time >= last
+            doubtful = bool(stepped or queued or now < EARLIEST_TRUE_TIME or not (believed or self.lead))
+        else:
+            stuck = reading.time == last and (waited or 0.0) > interval / 2
+            behind = stuck or (reading.time < last and is_behind())
+            if behind and not self._runs_behind(arrival, interval):
+                return None
+            believed = not behind and reading.time <= horizon(now)
+            doubtful, self.wrong = not believed, 0 if believed else self.wrong + 1 + behind
+        if doubtful or not believed:
+            moved = None if believed else _next(last, now, None if reading.origin == "lab" else waited, interval)
+            reading = structs.replace(reading, doubtful_time=doubtful, moved_to=moved)
+        self.lead = ahead if (ahead := reading.judged_time - now) > 0 and not believed else 0.0
+        if waited is not None:
+            self.vouched_until = now + max(STALE_INTERVALS * min(waited, interval), BACKLOG_ARRIVES_WITHIN)
+        self.arrived, self.late = Moment(now, arrival.uptime), None
+        return reading
+
+    def _runs_behind(self, arrival: Arrival, interval: float) -> bool:
+        """A backlog comes in a rush. Late readings that keep the monitor's pace mean a clock that was set back."""
+        if arrival.reading.origin == "lab" or self.wrong > 1:
+            return arrival.reading.origin == "monitor"
+        first = self.late or Moment(math.inf, arrival.uptime)
+        waited = arrival.uptime - first.uptime
+        if not 0 <= arrival.reading.time - first.time <= 2 * waited:
+            self.late = Moment(arrival.reading.time, arrival.uptime)
+            return False
+        return waited > min(interval, BACKLOG_ARRIVES_WITHIN) / 2
+
+
+def _next(last: float, now: float, waited: float | None, interval: float) -> float:
+    """The present, or less if the readings are still catching up on their past; and always after the last."""
+    if now > last:
+        return now if waited is None else min(now, last + max(waited, _INSTANT))
+    return last + (interval if waited is None else max(waited, _INSTANT))
