@@ -127,12 +127,13 @@ class Tracker:
 
     def receive(self, arrival: Arrival, position: int) -> Received:
         """Step with a live reading, at a time that can be believed. One that is late waits for `Relearn`."""
-        origin = arrival.reading.origin
+        origin, rebaselines = arrival.reading.origin, self._durable.rebaselines
         detector = self._detector(origin)
         clocks = self._durable.clocks.get(origin) or self._durable.clocks.setdefault(origin, Clocks())
         interval, was_wrong = self.expected_interval or ASSUMED_INTERVAL, clocks.wrong > 1
         reading = clocks.place(arrival, detector.pace.last, interval, lambda: detector.is_behind(arrival.reading))
-        if not reading:
+        before_degassing = any(each.work == "degassed" and arrival.reading.time < each.time for each in rebaselines)
+        if not reading or (origin == "lab" and before_degassing):
             self.hold([arrival.reading], position)
             return Received(arrival.reading, True, [])
         events = self._read(origin, [reading])

@@ -42,7 +42,8 @@ def grade(state: DetectorState, limits: Thresholds, scratch: Scratch, episode: E
             if max(rise.confirmed, rise.latest) > scratch.allowed[gas]:
                 shortest = min(shortest, rise.elapsed)
         for place in range(len(rules)):
-            if shortest <= _longest(rules[place], index) and (state.sampled or not rules[place].samples_only):
+            applies = rules[place].one_sample > NONE if state.sampled else not rules[place].samples_only
+            if applies and shortest <= _longest(rules[place], index):
                 _try(state, limits, scratch, rules[place], place, index, found)
 
 
@@ -99,7 +100,7 @@ def _met(
         new = (rise.latest if believed else rise.confirmed) - scratch.allowed[gas]
         if not (new > 0 and rise.elapsed <= _longest(rule, index)):
             continue
-        level = rise.start + span.excuses[gas].ppm
+        level = rise.start + scratch.allowed[gas]
         error = lab_accuracy * level if channel.sampled else rise.latest_error if believed else rise.error
         ratio = new / max(rule.ppm[gas] + rule.share * level, error)
         squares += ratio * ratio

@@ -142,7 +142,7 @@ def learn_drift(state: DetectorState, limits: Thresholds, scratch: Scratch) -> N
             rise, scale = scratch.spans[index].rises[gas], max(SPANS[index], DAY / 2)
             if not rise.measured or rise.confirmed > 0 or rise.earliest - SPANS[index] < state.drop.time:
                 continue
-            usual = limits.min_rise[gas] + 0.06 * rise.start
+            usual = limits.min_rise[gas] + limits.tuning.usual_fall * rise.start
             fall = max(-rise.confirmed - max(channel.detection_limit - rise.start, 0.0), 0.0)
             if fall > 0.6 * usual:
                 usual = max(usual, _drift(channel, history, limits, index))

@@ -29,7 +29,7 @@ class RiseRule(NamedTuple):
     share: float  # of its level, that a gas must gain besides
     confirmed: int  # the severity once a second reading bears it out
     one_reading: int
-    one_sample: int
+    one_sample: int  # with none, the rule is too fine for samples
     longest_gap: float = ANY  # across a longer one, nobody can say that the gas came within that time
     with_one_of: tuple[float, ...] = (0.0,) * N_KEY_GASES
     samples_only: bool = False
@@ -82,18 +82,23 @@ class Tuning(Record):
     noise_memory: Float = 100  # readings
     outlier: Float = 3.0  # noises; a larger curvature is an event, and teaches no more than this
     drift_memory: Float = 30 * DAY
+    usual_fall: Float = 0.06  # of its level, beside a least rise; a greater fall is a step or a dip, and no drift
     first_drift: Float = 2.5  # noises, assumed until some daily cycles have been seen
     drift_learned_in: Float = 5 * DAY
 
     repeat_stands: Float = 2.0  # cycles, after which a value that is only repeated is all there will be
     plentiful: Float = 4.0  # least rises; a gas that is this high cannot vanish, and can show a drop
     frozen_after: Float = 2 * DAY  # at the least: a coarse sensor stands still for most of a daily cycle
+    all_frozen_stills: Float = 4.0  # several gases, each in tenths of a ppm, are never all still for long
+    lively: Float = 20  # changes, after which a gas's habits are known
     frozen_stills: Float = 24.0  # times the longest that a gas usually stands still
     blind_warning: Float = DAY
     calm_to_clear: Float = DAY  # a whole load cycle
     hysteresis: Float = 0.85
 
     dropped_to: Float = 0.6  # of CO and CO2, at the most, after degassing
+    drop_takes: Float = 5 * DAY
+    came_back: Float = 1.25  # times their lowest, which shows that the monitor does see oil
     collapsed_to: Float = 0.2  # below this, a monitor that has lost the oil looks the same
     collapse_warning: Float = 30 * DAY  # paper gives gas back sooner than this
     return_slack: Float = 2.0  # fault gases come back up to this much sooner than CO and CO2

@@ -17,8 +17,6 @@ _AIR_CO2: Final = (250.0, 1000.0)
 _TRACE: Final = 0.2  # ppm; every gas is below this in a reading that is in percent
 _LEAST_CO2: Final = 10.0  # even the best degassing leaves more
 _CURVATURE_VARIANCE: Final = 6.0  # of a - 2b + c in noises squared, which a steady rise does not touch
-_LIVELY: Final = 20  # changes, after which a gas's habits are known
-_DROP_BETWEEN: Final = 5 * DAY  # degassing takes up to this long
 
 
 @inner
@@ -134,7 +132,7 @@ def _take(
     channel.time, channel.gap, channel.count = time, gap, channel.count + 1
     channel.sampled = channel.alone = sampled
     if index < N_GASES:
-        _learn_noise(channel, limits, index, earlier - 2 * previous + value)
+        _learn_noise(channel, limits, index, earlier)
     return True
 
 
@@ -160,12 +158,14 @@ def _learn_habits(channel: Channel, time: float, gap: float, changed: bool) -> N
 
 
 @inner
-def _learn_noise(channel: Channel, limits: Thresholds, gas: int, curvature: float) -> None:
+def _learn_noise(channel: Channel, limits: Thresholds, gas: int, earlier: float) -> None:
+    """Noise shows in the curvature of three values. A rise that is far beyond it teaches nothing."""
     tuning, floor = limits.tuning, limits.min_rise[gas] / 4
+    ceiling = tuning.outlier * channel.noise + floor
     if channel.count == 1 or channel.sampled:
         channel.noise = max(floor, limits.accuracy[gas] / 4) + tuning.first_noise * channel.latest
-    elif channel.count > 2:
-        variance = min(curvature**2 / _CURVATURE_VARIANCE, (tuning.outlier * channel.noise + floor) ** 2)
+    elif channel.count > 2 and channel.latest - earlier < 2 * ceiling:
+        variance = min((earlier - 2 * channel.previous + channel.latest) ** 2 / _CURVATURE_VARIANCE, ceiling**2)
         weight = 1 / min(channel.count + 3, tuning.noise_memory)
         noise = math.sqrt(channel.noise**2 + weight * (variance - channel.noise**2))
         channel.noise = min(
@@ -183,12 +183,11 @@ def notice_frozen(state: DetectorState, limits: Thresholds, time: float) -> None
         if channel.latest > 0 and not channel.sampled:
             reported, last_change = reported + 1, max(last_change, channel.changed_at)
             liveliest = min(liveliest, channel.usually_still if channel.changes or gas == CO2 else math.inf)
-    # Several gases, each in tenths of a ppm, are never all still for long.
-    all_still = reported > 2 and time - last_change > max(tuning.frozen_after, 4 * liveliest)
+    all_still = reported > 2 and time - last_change > max(tuning.frozen_after, tuning.all_frozen_stills * liveliest)
     for gas in range(N_GASES):
         channel = state.channels[gas]
         habit = max(tuning.frozen_after, tuning.frozen_stills * channel.usually_still)
-        alone = channel.changes >= _LIVELY and time - channel.changed_at > habit
+        alone = channel.changes >= tuning.lively and time - channel.changed_at > habit
         if channel.latest > 0 and not (channel.trouble or channel.sampled) and (all_still or alone):
             _trouble(channel, codes.FROZEN, time)
 
@@ -207,18 +206,18 @@ def notice_drop(state: DetectorState, limits: Thresholds, time: float) -> None:
     witnesses, most_left, all_rising = 0, 0.0, True
     for gas in range(N_GASES):
         channel = state.channels[gas]
-        level, before = believed(channel), level_at(state.histories[gas], channel.time - _DROP_BETWEEN)
+        level, before = believed(channel), level_at(state.histories[gas], channel.time - tuning.drop_takes)
         if is_witness(state, limits, gas, before):
             witnesses, most_left = witnesses + 1, max(most_left, level / before)
         if drop.in_doubt and is_witness(state, limits, gas, drop.before[gas]):
             drop.lowest[gas] = min(drop.lowest[gas], level)
-            all_rising &= level > 1.25 * drop.lowest[gas] + 2 * channel.noise
+            all_rising &= level > tuning.came_back * drop.lowest[gas] + 2 * channel.noise
     drop.in_doubt &= not all_rising
     if witnesses and most_left < tuning.dropped_to:
-        if time - drop.time > 2 * _DROP_BETWEEN:
+        if time - drop.time > 2 * tuning.drop_takes:
             drop.time, drop.declared, drop.deep = time, False, False
             for gas in range(N_GASES):
-                drop.before[gas] = level_at(state.histories[gas], state.channels[gas].time - _DROP_BETWEEN)
+                drop.before[gas] = level_at(state.histories[gas], state.channels[gas].time - tuning.drop_takes)
         if most_left < tuning.collapsed_to and not (drop.deep or drop.declared or state.sampled):
             drop.deep = drop.in_doubt = True
             for gas in range(N_GASES):
