@@ -87,7 +87,8 @@ def _state(alarms: list[Alarm], offline: str | None, has_data: bool) -> list[Tex
     ]
     if offline:
         lines.append(_text(f"OFFLINE: {offline}", _OFFLINE))
-    return lines or [_text("no alarm", "green") if has_data else _text("no data", "dim")]
+    # Not green: only the gateway knows whether the reading still vouches for the transformer.
+    return lines or [_text("no alarm") if has_data else _text("no data", "dim")]
 
 
 def _alarm_line(alarm: Alarm) -> Text:

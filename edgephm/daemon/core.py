@@ -22,7 +22,7 @@ from edgephm.daemon.setup import tracker_for
 from edgephm.daemon.transformer import Silence, Transformer
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
-from edgephm.health.inputs import Arrival, Condition, Input, Link, Relearn, Stamp, Tick
+from edgephm.health.inputs import Arrival, Condition, Input, Link, Moment, Relearn, Stamp, Tick
 from edgephm.health.timeline import in_the_past
 from edgephm.health.tracker import DamagedStateError, Received, Tracker
 from edgephm.reading import ORIGINS, WATER, Reading
@@ -142,7 +142,8 @@ class Core:
         if self.store.find(transformer.entry, reading):
             transformer.counters["duplicates"] += 1
             return
-        reading, late, _ = self._receive(transformer, Arrival(reading, self.clock.now(), self.clock.monotonic(), stamp))
+        now = Moment(self.clock.now(), self.clock.monotonic(), self._epoch)
+        reading, late, _ = self._receive(transformer, Arrival(reading, now, stamp))
         diagnosis = transformer.diagnoser.diagnose(reading) if late else transformer.show(reading)
         if self.store.unwritten_readings >= MAX_UNWRITTEN_READINGS:
             self.overflowed = True
@@ -163,7 +164,7 @@ class Core:
             transformer.counters["late"] += 1
             log.warning("%s: a reading is older than the last, and will be judged in its place", transformer.name)
             if not was_waiting:
-                transformer.relearn_at = max(transformer.relearn_at, arrival.uptime + _LATE_READINGS_WAIT)
+                transformer.relearn_at = max(transformer.relearn_at, arrival.at.uptime + _LATE_READINGS_WAIT)
         elif not all(map(math.isnan, arrival.reading.values[:WATER])):
             transformer.silence.heard(reading=True)
         if received.reading.judged_time < arrival.reading.time:

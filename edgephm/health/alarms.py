@@ -34,14 +34,14 @@ class AlarmSet:
     def alarms(self) -> list[Alarm]:
         return [self._alarm(kind, alarm) for kind, alarm in self._states.items()]
 
-    def take(self, finding: Finding, time: float | None = None) -> list[Event]:
-        """Give `time` if people hear of it later than it happened."""
+    def take(self, finding: Finding, time: float | None = None, since: float | None = None) -> list[Event]:
+        """Give `time` if people hear of it later than it happened, and `since` if it was as grave before."""
         if not finding.severity and not self.is_active(finding.kind):
             return []
         alarm, time = self._state(finding.kind), finding.time if time is None else time
         if not alarm.causes:
             alarm.event_id = None
-        if not (trigger := alarm.take(finding)):
+        if not (trigger := alarm.take(finding, since or finding.time)):
             return []
         if trigger == "clear":
             alarm.unheard = None
@@ -49,21 +49,19 @@ class AlarmSet:
             alarm.unheard = "escalated" if alarm.event_id else "raised"
         return [self._move(finding.kind, trigger, time, finding)]
 
-    def backdate(self, kind: Kind, other: "AlarmSet") -> None:
-        """Take from a judging of past readings the time at which an alarm really reached its severity."""
-        own, past = self._states.get(kind), other._states.get(kind)
-        if own and past and own.rank == past.rank > 0:
-            own.since = min(own.since or 0.0, past.since or 0.0)
+    def blank(self) -> "AlarmSet":
+        return AlarmSet(self._name, self._provenance, SavedAlarms())
+
+    def since(self, kind: Kind, rank: int) -> float | None:
+        """Return when an alarm reached a severity, if that is what it has."""
+        return self._state(kind).since if self._state(kind).rank == rank else None
 
     def inherit(self, kind: Kind, source: Source, other: "AlarmSet") -> None:
         """Take a source's cause from another set, with what people did about it there, unless a graver one stands."""
         own, theirs = self._state(kind), other._states[kind]
         if theirs.causes[source].rank >= own.rank:
             self._states[kind] = structs.replace(theirs, causes=own.causes)
-        alarm = self._states[kind]
-        since = alarm.since
-        alarm.take(theirs.causes[source])
-        alarm.since = since
+        self._states[kind].take(theirs.causes[source], self._states[kind].since)
 
     def into_log(self, events: Iterable[Event]) -> list[Event]:
         """Make events of past readings part of this log."""

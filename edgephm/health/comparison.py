@@ -23,7 +23,7 @@ def compare(lab: Detector, monitor: Detector) -> Finding | None:
     time, known = lab.pace.last, monitor.state
     if monitor.standing.episode.severity > ADVISORY or abs(known.drop.time - time) < _SETTLING:
         return None  # the gas is changing too fast
-    stated, lab_accuracy = lab.judge.diagnoser.instrument.accuracy, lab.judge.limits.tuning.lab_accuracy
+    stated, lab_accuracy = lab.diagnoser.instrument.accuracy, lab.limits.tuning.lab_accuracy
     apart, compared = {}, False
     for gas, sampled in enumerate(lab.state.channels[:N_GASES]):
         history = known.histories[gas]

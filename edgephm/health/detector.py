@@ -1,4 +1,4 @@
-"""Follows one instrument, a monitor or the laboratory: readings go through the kernel, and findings come out."""
+"""Follows one instrument, a monitor or the laboratory, by taking its readings through the kernel."""
 
 import math
 import zlib
@@ -15,9 +15,7 @@ from edgephm.health.detect.advance import DOUBTFUL, FIRST_VALUE, INVALID_BITS, T
 from edgephm.health.detect.layout import allocate, as_dict, dtype_of, fill, view
 from edgephm.health.detect.rules import thresholds_for
 from edgephm.health.detect.state import CHANNELS, DetectorState, Episode, Scratch, Standing
-from edgephm.health.lifecycle import Finding
-from edgephm.health.reporter import Reporter
-from edgephm.health.timeline import Pace
+from edgephm.health.timeline import Clocks, Pace
 from edgephm.reading import C2H2, C2H4, C2H6, CH4, INDEX, N_GASES, N_KEY_GASES, QUANTITIES, Origin, Reading
 from edgephm.records.event import NONE, Kind
 from edgephm.records.prognosis import NextLimit, Prognosis, Rate, Rates
@@ -25,27 +23,18 @@ from edgephm.times import DAY
 
 Work = Literal["degassed", "replaced", "calibrated"]
 
-NEWS: Final[dict[Kind, int]] = {
-    "gassing": codes.GASSING | codes.RENAME,
-    "level": codes.LEVEL,
-    "paper": codes.PAPER,
-    "moisture": codes.MOISTURE,
-    "sensor": codes.SENSOR,
+# The alarms that readings raise: their bits of the kernel's news, and the channels whose levels they stand for.
+NEWS: Final[dict[Kind, tuple[int, range]]] = {
+    "gassing": (codes.GASSING | codes.RENAME, range(0)),
+    "level": (codes.LEVEL, range(N_KEY_GASES)),
+    "paper": (codes.PAPER, range(N_KEY_GASES, N_GASES)),
+    "moisture": (codes.MOISTURE, range(N_GASES, len(CHANNELS))),
+    "sensor": (codes.SENSOR, range(0)),
 }
 _LAYOUT: Final = zlib.crc32(str(dtype_of(DetectorState).descr).encode())
-_CHECKSUM_BYTES: Final = 4
 _TREATMENT_LASTS: Final = 20 * DAY  # a drop and a declared degassing this close together are one
 _HEATS_OF_FORMATION: Final = {CH4: 77.7, C2H6: 93.5, C2H4: 104.1, C2H2: 278.3}  # kJ/mol
 _MICROLITRES_A_MILLIMOLE: Final = 22400
-
-
-class Judge:
-    """What one transformer's readings are judged by."""
-
-    def __init__(self, settings: AlarmSettings, diagnoser: Diagnoser) -> None:
-        self.settings, self.diagnoser = settings, diagnoser
-        self.thresholds = thresholds_for(settings, diagnoser.asset, diagnoser.instrument)
-        self.limits = view(self.thresholds)
 
 
 class SavedDetector(Struct):
@@ -53,35 +42,52 @@ class SavedDetector(Struct):
 
     standing: dict[str, Any] = {}
     pace: Pace = field(default_factory=Pace)
+    clocks: Clocks = field(default_factory=Clocks)
+    checksum: int | None = None  # of what it has learned, and of that record's layout
 
 
 class Detector:
-    def __init__(self, origin: Origin, judge: Judge, saved: SavedDetector | None = None, learned: bytes = b"") -> None:
-        self.origin, self.judge = origin, judge
-        self.pace = structs.replace(saved.pace, gaps=saved.pace.gaps.copy()) if saved else Pace()
+    def __init__(
+        self,
+        origin: Origin,
+        settings: AlarmSettings,
+        diagnoser: Diagnoser,
+        saved: SavedDetector | None = None,
+        learned: bytes = b"",
+    ) -> None:
+        """`learned` begins with a monitor's state, and ends with a laboratory's."""
+        self.origin, self.settings, self.diagnoser, saved = origin, settings, diagnoser, saved or SavedDetector()
+        self.pace, self.clocks = structs.replace(saved.pace, gaps=saved.pace.gaps.copy()), saved.clocks
+        size = dtype_of(DetectorState).itemsize
+        content = learned[-size:] if origin == "lab" else learned[:size]
         # Kernels check no bounds, so they must never be given damaged counts, nor another release's layout.
-        content = learned[:-_CHECKSUM_BYTES]
-        intact = bool(content) and learned[-_CHECKSUM_BYTES:] == _checksum(content)
+        intact = saved.checksum == zlib.crc32(content, _LAYOUT)
         self.has_forgotten = self.pace.last > -math.inf and not intact
-        self._states, self._standings = allocate(DetectorState, content if intact else b""), allocate(Standing)
-        if saved:
-            fill(self._standings, saved.standing)
+        self._standings, self._states = allocate(Standing), allocate(DetectorState, content if intact else b"")
+        self._thresholds, self._scratches = (
+            thresholds_for(settings, diagnoser.asset, diagnoser.instrument),
+            allocate(Scratch),
+        )
+        fill(self._standings, saved.standing)
         self.standing, self.state = view(self._standings), view(self._states)
-        self._scratches = allocate(Scratch)
-        self._scratch = view(self._scratches)
-        self._scratch.lab = origin == "lab"
-        self._forecast = np.empty((N_GASES, forecast.COLUMNS))
+        self.limits, self.scratch = view(self._thresholds), view(self._scratches)
+        self.scratch.lab = origin == "lab"
         self._saved_standing: tuple[bytes, dict[str, Any]] = b"", {}
+
+    @property
+    def last_time(self) -> float:
+        """That of its latest reading, by the gateway's clock."""
+        return self.pace.last - self.clocks.lead
 
     def save(self) -> tuple[SavedDetector, bytes]:
         if (standing := self._standings.tobytes()) != self._saved_standing[0]:
             self._saved_standing = standing, as_dict(self.standing)
         learned = self._states.tobytes()
-        return SavedDetector(self._saved_standing[1], self.pace), learned + _checksum(learned)
+        return SavedDetector(self._saved_standing[1], self.pace, self.clocks, zlib.crc32(learned, _LAYOUT)), learned
 
-    def assess(self, readings: Sequence[Reading], lead: float = 0.0) -> Iterator[Finding]:
-        """`lead` is how far judged times are ahead of those that people are shown."""
-        rows = np.zeros((len(readings), FIRST_VALUE + len(QUANTITIES)))
+    def take(self, readings: Sequence[Reading]) -> Iterator[int]:
+        """Take readings in, pausing after each that has news to yield its bits."""
+        rows, done = np.zeros((len(readings), FIRST_VALUE + len(QUANTITIES))), 0
         times = [reading.time if reading.moved_to is None else reading.moved_to for reading in readings]
         rows[:, TIME], rows[:, FIRST_VALUE:] = times, [reading.values for reading in readings]
         for index, reading in enumerate(readings):
@@ -89,23 +95,32 @@ class Detector:
                 rows[index, DOUBTFUL] = reading.doubtful_time
                 rows[index, INVALID_BITS] = sum(1 << INDEX[name] for name in reading.invalid or () if name in CHANNELS)
         self.pace.note(times)
-        done, scratch = 0, self._scratch
         while done < len(rows):
-            done, news = advance(self._standings, self._states, self.judge.thresholds, self._scratches, rows, done)
-            reporter = self.reporter(lead) if news else None
-            for kind, bits in NEWS.items():
-                if reporter and news & bits and (finding := reporter.finding(kind, scratch)):
-                    tell = "call" if scratch.calls & bits else "update" if news & bits & codes.GASSING else None
-                    yield structs.replace(finding, tell=tell)
+            done, news = advance(self._standings, self._states, self._thresholds, self._scratches, rows, done)
+            if news:
+                yield news
 
-    def reporter(self, lead: float = 0.0) -> Reporter:
-        records, judge = (self.standing, self.state), self.judge
-        time = (self.state.heard_at if self.state.heard_at > -math.inf else self.pace.last) - lead
-        return Reporter(self.origin, judge.diagnoser, judge.limits, records, self._trends(), time)
+    def stands(self, kind: Kind) -> tuple[int, float]:
+        """Return the severity that it gives an alarm, and the time of its latest call."""
+        if kind == "gassing":
+            return self.standing.episode.severity, self.standing.episode.called_at
+        conditions = [self.standing.levels[index] for index in NEWS[kind][1]] or [self.standing.sensor]
+        return max((each.severity, each.called_at) for each in conditions)
+
+    def take_over(self, kind: Kind, other: "Detector") -> None:
+        """Take another detector's word on an alarm for its own."""
+        own, theirs = self.standing, other.standing
+        if kind == "gassing":
+            own.episode, own.confirmed = theirs.episode, theirs.confirmed
+        elif kind == "sensor":
+            own.sensor, own.troubles = theirs.sensor, theirs.troubles
+        for index in NEWS[kind][1]:
+            own.levels[index] = theirs.levels[index]
 
     def is_behind(self, reading: Reading) -> bool:
         """Whether there are later values of every key gas that a reading has."""
-        times = [self.state.channels[gas].heard_at for gas in range(N_KEY_GASES) if not math.isnan(reading.values[gas])]
+        channels = zip(self.state.channels[:N_KEY_GASES], reading.values, strict=False)
+        times = [channel.heard_at for channel, value in channels if not math.isnan(value)]
         return reading.time < min(times, default=self.pace.last) or self.state.time == -math.inf
 
     def why_blind(self) -> str | None:
@@ -117,7 +132,7 @@ class Detector:
             return f"the latest {'sample' if self.origin == 'lab' else 'reading'} has no usable fault gas"
         return None
 
-    def rebaseline(self, work: Work, time: float) -> None:
+    def rebaseline(self, time: float, work: Work) -> None:
         """Forget the gas up to a time. After degassing, only a bounded rebound is excused."""
         old, new, standing = view(allocate(DetectorState, self._states.tobytes())), self.state, self.standing
         self._states[0] = allocate(DetectorState)[0]
@@ -140,7 +155,7 @@ class Detector:
 
     def prognosis(self) -> Prognosis | None:
         baselines, rates, latest, soonest = {}, {}, [], None
-        for gas, row in zip(CHANNELS, self._trends(), strict=False):
+        for gas, row in zip(CHANNELS, self.trends(), strict=False):
             level, baseline, _, _, _, limit, earliest, last, day, day_error, week, week_error, month, month_error = row
             latest.append(level)
             if level >= 0:
@@ -158,11 +173,7 @@ class Detector:
         energy = None if math.isnan(heat) else int(heat * 1e4 + 0.5) / 1e4
         return Prognosis(baseline=baselines, rates=rates, energy_intensity=energy, next_limit=soonest)
 
-    def _trends(self) -> list[list[float]]:
-        forecast.forecast(self._standings, self._states, self.judge.thresholds, self._forecast)
-        trends: list[list[float]] = self._forecast.tolist()
-        return trends
-
-
-def _checksum(content: bytes) -> bytes:
-    return zlib.crc32(content, _LAYOUT).to_bytes(_CHECKSUM_BYTES)
+    def trends(self) -> list[list[float]]:
+        table = np.empty((N_GASES, forecast.COLUMNS))
+        forecast.forecast(self._standings, self._states, self._thresholds, table)
+        return list(table.tolist())

@@ -25,12 +25,20 @@ class Provenance(Struct, frozen=True):
     configuration: str
 
 
-class Arrival(Struct, frozen=True):
-    """A live reading, and the gateway's two clocks as it came."""
+class Moment(Struct, frozen=True, array_like=True):
+    """By the gateway's two clocks. The monotonic one counts only within one run of the daemon."""
 
-    reading: Reading
     time: float
-    uptime: float  # monotonic seconds
+    uptime: float
+    run: str = ""
+
+    def since(self, earlier: "Moment | None") -> float | None:
+        return self.uptime - earlier.uptime if earlier and earlier.run == self.run else None
+
+
+class Arrival(Struct, frozen=True):
+    reading: Reading
+    at: Moment
     stamp: Stamp = "own"
 
 

@@ -119,7 +119,7 @@ class AlarmState(Struct, omit_defaults=True):
     def is_critical_and_rising(self) -> bool:
         return any(cause.severity == "critical" and cause.rising for cause in self.causes.values())
 
-    def take(self, finding: Finding) -> Trigger | None:
+    def take(self, finding: Finding, since: float | None) -> Trigger | None:
         """Note a source's finding, and return what that does to the alarm."""
         rank, former = self.rank, self.causes.pop(finding.source, None)
         if finding.severity:
@@ -129,7 +129,7 @@ class AlarmState(Struct, omit_defaults=True):
         # The monitor wins a tie, being the more recent, so two sources never take turns.
         self.shown = max(self.causes.values(), key=lambda cause: (cause.rank, cause.source == "monitor", cause.source))
         if self.rank != rank:
-            self.since = finding.time
+            self.since = since
         trigger = self._compare(former, finding) if rank else "raise"
         return "break_through" if self._breaks_through(trigger) else trigger
 

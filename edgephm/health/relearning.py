@@ -5,27 +5,33 @@ only readings after that, or a person, can end it.
 """
 
 import math
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from bisect import bisect
+from collections.abc import Iterable
 from copy import copy
+from itertools import groupby
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from edgephm.health.alarms import AlarmSet
-from edgephm.health.detect.state import Condition, Episode, Standing
-from edgephm.health.detector import Detector, Work
+from edgephm.health.detector import NEWS, Detector, Work
 from edgephm.health.inputs import Fetch
-from edgephm.health.reporter import CHANNELS_OF
-from edgephm.reading import Reading
+from edgephm.health.lifecycle import Finding
+from edgephm.health.reporter import Reporter, findings
+from edgephm.reading import Origin
 from edgephm.records.event import Event, Kind
 from edgephm.times import DAY
 
+_AFTER_RULING = "Confirm with a laboratory sample that the transformer is sound."
 
-class Rebaseline(Struct, frozen=True):
+
+class Rebaseline(Struct, frozen=True, order=True):
     """Work after which the old baseline no longer holds."""
 
     time: float
     work: Work
+
+    def concerns(self, origin: Origin) -> bool:
+        return origin == "monitor" or self.work == "degassed"
 
 
 class Ruling(Struct, frozen=True):
@@ -47,97 +53,90 @@ class Backlog(Struct, omit_defaults=True):
     ruling: Ruling | None = None
 
     def joined(self, other: "Backlog | None") -> "Backlog":
-        if not other:
-            return self
+        other = other or self
         extent = min(self.since, other.since), max(self.until, other.until), min(self.position, other.position)
         ruling = max(filter(None, (self.ruling, other.ruling)), key=lambda ruling: ruling.time, default=None)
         return Backlog(*extent, self.afresh or other.afresh, ruling)
 
 
 class Relearning:
-    def __init__(self, live: Detector, backlog: Backlog, rebaselines: Iterable[Rebaseline], log: AlarmSet) -> None:
-        """`log` is an empty set of alarms, in which the readings have the events that they would have had."""
-        self._live, self.backlog, self.log = live, backlog, log
-        self.events: list[Event] = []  # of the readings that had never been judged
-        self._rebaselines = sorted(rebaselines, key=lambda each: each.time)
-        self._caught_up_to = live.pace.last
+    def __init__(self, live: Detector, alarms: AlarmSet, backlog: Backlog, rebaselines: Iterable[Rebaseline]) -> None:
+        self._live, self._alarms, self._backlog = live, alarms, backlog
+        self._rebaselines = sorted(each for each in rebaselines if each.concerns(live.origin))
+        self._log, self._logged = alarms.blank(), list[Event]()  # the events that the readings would have had
         if backlog.afresh or backlog.since <= max([live.pace.last, *(each.time for each in self._rebaselines)]):
-            self.detector, self._caught_up_to = Detector(live.origin, live.judge), -math.inf
-            self.detector.standing.watched_since = live.standing.watched_since
-            self.goes_on = False
-        else:
-            self.detector, self._rebaselines = Detector(live.origin, live.judge, *live.save()), []
-            self.goes_on = True
+            self._own, self._caught_up_to = Detector(live.origin, live.settings, live.diagnoser), -math.inf
+            self._own.standing.watched_since = live.standing.watched_since
+        else:  # the readings only go on from where the live ones end
+            self._own = Detector(live.origin, live.settings, live.diagnoser, *live.save())
+            self._caught_up_to, self._rebaselines = live.pace.last, []
+            for cause in alarms.causes(live.origin).values():
+                self._log.take(cause)
 
     def advance(self, fetch: Fetch) -> bool:
         """Judge one slice, and return whether that was the last."""
-        detector, reached = self.detector, self._live.pace.last
-        rows = fetch(detector.origin, detector.pace.last, math.inf if self._caught_up_to == reached else reached)
-        if rows:
-            backlog = self.backlog
+        own, backlog, reached = self._own, self._backlog, self._live.pace.last
+        if rows := fetch(own.origin, own.pace.last, math.inf if self._caught_up_to == reached else reached):
             new = {reading.judged_time for place, reading in rows if place > backlog.position}
-            for readings in self._between_rebaselines([reading for _, reading in rows]):
-                for finding in detector.assess(readings):
-                    events = self.log.take(finding)
-                    self.events += events if finding.time in new and finding.time <= backlog.until else ()
+            marks = [each.time for each in self._rebaselines]
+            for _, run in groupby((reading for _, reading in rows), lambda each: bisect(marks, each.judged_time)):
+                readings = list(run)
+                self._rebaseline_until(readings[0].judged_time)
+                for finding in findings(own, readings):
+                    events = self._log.take(finding)
+                    self._logged += events if finding.time in new and finding.time <= backlog.until else ()
             return False
-        if self._caught_up_to != reached:
-            self._rebaseline_until(reached)
-            self._carry_over(self._live.standing, detector.standing)
-            self._caught_up_to = reached
-            if not (self.backlog.ruling and self.backlog.ruling.withdraws):
-                detector.pace.last = max(detector.pace.last, reached)
-            return self.advance(fetch)
+        if self._caught_up_to == reached:
+            return True
+        self._rebaseline_until(reached)
+        self._caught_up_to = reached
+        if not (backlog.ruling and backlog.ruling.withdraws):
+            self._carry_over()
+        return self.advance(fetch)
+
+    def finish(self, time: float) -> tuple[Detector, list[Event]]:
+        """Return the detector to go on with. Log what the readings had to tell, and announce what is new and stands."""
+        own, alarms, ruling, events = self._own, self._alarms, self._backlog.ruling, []
         self._rebaseline_until(math.inf)
-        return True
-
-    def has_new_call(self, kind: Kind) -> bool:
-        """Whether readings that had never been judged made a later call than the last that people heard."""
-        pairs = zip(parts_of(kind, self._live.standing), parts_of(kind, self.detector.standing), strict=True)
-        return any(own.severity and self._is_unheard(heard, own) for heard, own in pairs)
-
-    def _is_unheard(self, heard: Episode | Condition, own: Episode | Condition) -> bool:
-        return heard.called_at < own.called_at and self.backlog.since <= own.called_at <= self.backlog.until
-
-    def _between_rebaselines(self, readings: list[Reading]) -> Iterator[list[Reading]]:
-        while readings:
-            self._rebaseline_until(readings[0].judged_time)
-            next_at = self._rebaselines[0].time if self._rebaselines else math.inf
-            cut = bisect_left(readings, next_at, key=lambda reading: reading.judged_time)
-            yield readings[:cut]
-            readings = readings[cut:]
+        own.clocks = self._live.clocks
+        heard, found, reporter = alarms.causes(own.origin), self._log.causes(own.origin), Reporter(own)
+        for present in filter(None, map(reporter.finding, NEWS)):
+            kind, is_call = present.kind, self._has_new_call(present.kind)
+            behind = (
+                heard[kind] if kind in heard and heard[kind].rank == present.rank and not is_call else found.get(kind)
+            )
+            if present.severity and behind:
+                tell = "call" if is_call else None
+                present = structs.replace(present, fault=behind.fault, evidence=behind.evidence, tell=tell)
+            elif ruling and not present.severity:
+                present = Finding(time, kind, own.origin, None, ruling.message, _AFTER_RULING)
+            events += alarms.take(present, time, since=self._log.since(kind, present.rank))
+        if ruling:
+            events += alarms.take(Finding(time, "sensor", "comparison", None, ruling.message))
+        return own, alarms.into_log(self._logged) + [structs.replace(each, by=ruling and ruling.by) for each in events]
 
     def _rebaseline_until(self, time: float) -> None:
         while self._rebaselines and self._rebaselines[0].time <= time:
-            rebaseline = self._rebaselines.pop(0)
-            self.detector.rebaseline(rebaseline.work, rebaseline.time)
+            self._own.rebaseline(*structs.astuple(self._rebaselines.pop(0)))
 
-    def _carry_over(self, live: Standing, own: Standing) -> None:
-        def stands(heard: Episode | Condition, found: Episode | Condition) -> bool:
-            if found.severity == heard.severity > 0:
-                return not self._is_unheard(heard, found)
-            return found.severity <= heard.severity or found.called_at < self.backlog.since
+    def _has_new_call(self, kind: Kind) -> bool:
+        """Whether readings that had never been judged made a later call than the last that people heard."""
+        (_, heard_at), (_, called_at) = self._live.stands(kind), self._own.stands(kind)
+        return heard_at < called_at and self._backlog.since <= called_at <= self._backlog.until
 
-        ruling = self.backlog.ruling
-        if ruling and ruling.withdraws:
-            return
-        own.started_at = own.started_at if ruling else live.started_at
-        # An onset is known only to within a reading or so.
-        overruled = ruling and (not live.episode.severity or live.episode.onset <= ruling.time + DAY)
-        if not overruled and stands(live.episode, own.episode):
-            ended_at, accepted = own.episode.ended_at, copy(own.episode.accepted)
-            own.episode, own.confirmed = live.episode, live.confirmed
-            for episode in (own.episode, own.confirmed):
-                if ended_at > episode.ended_at:
-                    episode.ended_at, episode.accepted = ended_at, accepted
-        for index in range(len(own.levels)):
-            if stands(live.levels[index], own.levels[index]) and not (ruling and self._live.origin == "lab"):
-                own.levels[index] = live.levels[index]
-        if stands(live.sensor, own.sensor) and not ruling:
-            own.sensor, own.troubles = live.sensor, live.troubles
-
-
-def parts_of(kind: Kind, standing: Standing) -> list[Episode | Condition]:
-    if kind in CHANNELS_OF:
-        return [standing.levels[index] for index in CHANNELS_OF[kind]]
-    return [standing.episode if kind == "gassing" else standing.sensor]
+    def _carry_over(self) -> None:
+        live, own, ruling = self._live, self._own, self._backlog.ruling
+        own.pace.last, ended = max(own.pace.last, live.pace.last), copy(own.standing.episode)
+        own.standing.started_at = own.standing.started_at if ruling else live.standing.started_at
+        episode = live.standing.episode
+        for kind in NEWS:
+            (heard, _), (found, called_at) = live.stands(kind), own.stands(kind)
+            is_news = self._has_new_call(kind) if found == heard else found > heard and called_at >= self._backlog.since
+            # A person may end gassing that had begun by then, give or take a reading; a level, only by degassing.
+            begun = not heard or episode.onset <= ruling.time + DAY if ruling else False
+            overruled = begun if kind == "gassing" else ruling and (kind == "sensor" or live.origin == "lab")
+            if not (overruled or (is_news and found)):
+                own.take_over(kind, live)
+        for each in (own.standing.episode, own.standing.confirmed):  # or old gas in an old log would now look new
+            if ended.ended_at > each.ended_at:
+                each.ended_at, each.accepted = ended.ended_at, ended.accepted

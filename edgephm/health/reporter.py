@@ -1,27 +1,39 @@
 """Puts what a detector holds into findings, alike for a monitor and a laboratory."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Final
 
+from msgspec import structs
+
 from edgephm.diagnosis import notes
-from edgephm.diagnosis.diagnoser import Diagnoser, Naming
+from edgephm.diagnosis.diagnoser import Naming
 from edgephm.health import wording
 from edgephm.health.detect import codes, forecast
-from edgephm.health.detect.rules import RISE_RULES, Thresholds
-from edgephm.health.detect.state import CHANNELS, WATER_CHANNEL, DetectorState, Scratch, Standing
+from edgephm.health.detect.rules import RISE_RULES
+from edgephm.health.detect.state import CHANNELS, Scratch
+from edgephm.health.detector import NEWS, Detector
 from edgephm.health.lifecycle import Finding
 from edgephm.health.wording import by_gas, sentences
-from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO, CO2, FAMILY, FAULTS, LABELS, N_GASES, N_KEY_GASES, Fault, Origin
+from edgephm.reading import (
+    C2H2,
+    C2H4,
+    C2H6,
+    CH4,
+    CO,
+    CO2,
+    FAMILY,
+    FAULTS,
+    LABELS,
+    N_GASES,
+    N_KEY_GASES,
+    Fault,
+    Reading,
+)
 from edgephm.records.event import CRITICAL, RANK, WARNING, Kind
 from edgephm.times import DAY, iso
 
 SEVERITIES: Final = tuple(RANK)
-CHANNELS_OF: Final[dict[Kind, range]] = {
-    "level": range(N_KEY_GASES),
-    "paper": range(CO, N_GASES),
-    "moisture": range(WATER_CHANNEL, WATER_CHANNEL + 1),
-}
-
 _NAMEABLE: Final = 6.0  # least rises, of all gases together; below this a name is provisional
 _SURE_OF_FAMILY: Final = 0.75
 _RENAME_MARGIN: Final = 0.2  # of probability, by which a new name must beat the present one
@@ -29,22 +41,25 @@ _STRAY_PACE: Final = 25 / DAY  # ppm, at the most
 _PAPER_IN_FAULT: Final = 3.0  # CO2/CO
 
 
-class Reporter:
-    """Reports on one moment. `trends` are the rows of its forecast, and `time` is that of its latest reading."""
+def findings(detector: Detector, readings: Sequence[Reading]) -> Iterator[Finding]:
+    """Take readings in, and yield what each has to tell."""
+    for news in detector.take(readings):
+        reporter, scratch = Reporter(detector), detector.scratch
+        for kind, (bits, _) in NEWS.items():
+            if news & bits and (finding := reporter.finding(kind, scratch)):
+                tell = "call" if scratch.calls & bits else "update" if news & bits & codes.GASSING else None
+                yield structs.replace(finding, tell=tell)
 
-    def __init__(
-        self,
-        origin: Origin,
-        diagnoser: Diagnoser,
-        limits: Thresholds,
-        records: tuple[Standing, DetectorState],
-        trends: list[list[float]],
-        time: float,
-    ) -> None:
-        self._origin, self._diagnoser, self._limits, self._trends, self._time = origin, diagnoser, limits, trends, time
-        self._standing, self._state = records
-        self._episode, self._channels = self._standing.episode, list(self._state.channels)
-        self._column = limits.columns[self._state.column]
+
+class Reporter:
+    """Reports on the moment of a detector's latest reading."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._origin, self._diagnoser, self._limits = detector.origin, detector.diagnoser, detector.limits
+        self._standing, self._state, self._lead = detector.standing, detector.state, detector.clocks.lead
+        self._time = self._state.heard_at - self._lead if self._state.heard_at > -math.inf else detector.last_time
+        self._episode, self._channels, self._trends = self._standing.episode, self._state.channels[:], detector.trends()
+        self._column = self._limits.columns[self._state.column]
         self._levels = [channel.latest for channel in self._channels]
         self._noun = "sample" if self._state.sampled else "reading"
 
@@ -124,7 +139,7 @@ class Reporter:
         return noted | notes.STRAY_GASSING if stray else noted & ~notes.STRAY_GASSING
 
     def _standing_level(self, kind: Kind, with_evidence: bool) -> Finding | None:
-        grades = {index: self._standing.levels[index].severity for index in CHANNELS_OF[kind]}
+        grades = {index: self._standing.levels[index].severity for index in NEWS[kind][1]}
         high = sorted((index for index, grade in grades.items() if grade), key=lambda index: -grades[index])
         if not high:
             return Finding(self._time, kind, self._origin, None, wording.BACK_TO_NORMAL[kind])
@@ -173,7 +188,7 @@ class Reporter:
 
     def _present(self, since: float) -> str:
         doubt = "The clock is in doubt, and so are these times." if self._state.doubted_at >= since else None
-        measured = self._time - (self._state.heard_at - max(channel.time for channel in self._channels))
+        measured = max(channel.time for channel in self._channels) - self._lead
         return sentences(wording.present(self._levels[:N_GASES], measured, self._origin == "lab"), doubt)
 
     def _sensor(self) -> Finding:
@@ -213,7 +228,7 @@ class Reporter:
         return {
             "rule": RISE_RULES[episode.rule].name if episode.rule >= 0 else "backstop",
             "confirmed": episode.state != codes.UNCONFIRMED,
-            "onset": iso(self._time - (self._state.heard_at - episode.onset)),
+            "onset": iso(episode.onset - self._lead),
             "baseline": by_gas(episode.baseline[:N_KEY_GASES]),
             "rise": by_gas(mix),
             "ppm_per_day": round(mix[episode.lead] * DAY / max(elapsed, 1.0), 3),

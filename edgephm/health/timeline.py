@@ -8,7 +8,7 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from edgephm.health.inputs import Arrival
+from edgephm.health.inputs import Arrival, Moment
 from edgephm.reading import Origin, Reading
 from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR, MINUTE
 
@@ -87,32 +87,27 @@ class Pace(Struct, omit_defaults=True):
         del gaps[:-_REMEMBERED]
 
 
-class Moment(Struct, frozen=True, array_like=True):
-    time: float
-    uptime: float
-
-
 class Clocks(Struct, omit_defaults=True):
     """What live readings have shown of the instrument's clock and the gateway's."""
 
     lead: float = 0.0  # by which judged times are ahead of the gateway's clock, since that went back
     wrong: int = 0  # readings in a row whose own time was not believed
-    arrived: Moment | None = None  # the last one that was judged, by the gateway's clocks, since the daemon started
+    arrived: Moment | None = None  # the last one that was judged
     late: Moment | None = None  # the first of the late ones since then that have kept pace, by its own time
-    vouched_until: float = -math.inf  # readings that keep coming are current, whatever times they claim
 
-    def place(self, arrival: Arrival, last: float, interval: float, is_behind: Callable[[], bool]) -> Reading | None:
+    def place(
+        self, arrival: Arrival, last: float, interval: float, is_behind: Callable[[Reading], bool]
+    ) -> Reading | None:
         """Return the reading with the time at which to judge it, or None if it is late."""
-        reading, now = arrival.reading, arrival.time
-        waited = arrival.uptime - self.arrived.uptime if self.arrived else None
+        reading, now, waited = arrival.reading, arrival.at.time, arrival.at.since(self.arrived)
         if arrival.stamp != "own":
-            stepped = self.arrived and abs(now - self.arrived.time - (waited or 0.0)) > _CLOCK_STEP
+            stepped = self.arrived and waited is not None and abs(now - self.arrived.time - waited) > _CLOCK_STEP
             queued = arrival.stamp == "delivered" and 0 <= now - last < _CROWDED * interval > 1
             believed = reading.time >= last
             doubtful = bool(stepped or queued or now < EARLIEST_TRUE_TIME or not (believed or self.lead))
         else:
             stuck = reading.time == last and (waited or 0.0) > interval / 2
-            behind = stuck or (reading.time < last and is_behind())
+            behind = stuck or (reading.time < last and is_behind(reading))
             if behind and not self._runs_behind(arrival, interval):
                 return None
             believed = not behind and reading.time <= horizon(now)
@@ -121,19 +116,16 @@ class Clocks(Struct, omit_defaults=True):
             moved = None if believed else _next(last, now, None if reading.origin == "lab" else waited, interval)
             reading = structs.replace(reading, doubtful_time=doubtful, moved_to=moved)
         self.lead = ahead if (ahead := reading.judged_time - now) > 0 and not believed else 0.0
-        if waited is not None:
-            self.vouched_until = now + max(STALE_INTERVALS * min(waited, interval), BACKLOG_ARRIVES_WITHIN)
-        self.arrived, self.late = Moment(now, arrival.uptime), None
+        self.arrived, self.late = arrival.at, None
         return reading
 
     def _runs_behind(self, arrival: Arrival, interval: float) -> bool:
         """A backlog comes in a rush. Late readings that keep the monitor's pace mean a clock that was set back."""
         if arrival.reading.origin == "lab" or self.wrong > 1:
             return arrival.reading.origin == "monitor"
-        first = self.late or Moment(math.inf, arrival.uptime)
-        waited = arrival.uptime - first.uptime
-        if not 0 <= arrival.reading.time - first.time <= 2 * waited:
-            self.late = Moment(arrival.reading.time, arrival.uptime)
+        waited = arrival.at.since(self.late)
+        if not self.late or waited is None or not 0 <= arrival.reading.time - self.late.time <= 2 * waited:
+            self.late = structs.replace(arrival.at, time=arrival.reading.time)
             return False
         return waited > min(interval, BACKLOG_ARRIVES_WITHIN) / 2
 

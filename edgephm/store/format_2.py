@@ -163,7 +163,7 @@ def _converted(state: Any, judged_to: float) -> dict[str, object]:
         alarm["causes"] = {finding["source"]: finding for finding in alarm.get("causes", {}).values()}
     gassing = alarms.get("gassing", {}).get("causes", {})
 
-    detectors, clocks, cadence = {}, {}, knowledge.get("cadence", {})
+    detectors, cadence = {}, knowledge.get("cadence", {})
     if lab := knowledge.get("lab"):
         detectors["lab"] = {"standing": _of_samples(lab, gassing.get("lab")), "pace": {"last": lab["latest"][-1][0]}}
     if cadence.get("last_time") is not None:
@@ -173,13 +173,12 @@ def _converted(state: Any, judged_to: float) -> dict[str, object]:
         else:
             standing = _of_monitor(knowledge["monitor"], last, last - cadence["last_time"] - cadence["correction"])
         pace = {"last": last, "gaps": cadence["gaps"], "interval": cadence["interval"]}
-        detectors["monitor"] = {"standing": standing, "pace": pace}
         wrong = "clock" in alarms.get("sensor", {}).get("causes", ())
-        clocks["monitor"] = {"lead": last - cadence["last_time"], "wrong": 2 * wrong}
+        clocks = {"lead": last - cadence["last_time"], "wrong": 2 * wrong}
+        detectors["monitor"] = {"standing": standing, "pace": pace, "clocks": clocks}
     return {
         "alarms": {"events": state["panel"]["events"], "states": alarms},
         "detectors": detectors,
-        "clocks": clocks,
         "rebaselines": [{"time": at, "work": work} for at, work in state["marks"]],
     }
 

@@ -3,7 +3,7 @@
 import pytest
 from msgspec import structs
 
-from edgephm.health.inputs import Arrival
+from edgephm.health.inputs import Arrival, Moment
 from edgephm.health.timeline import likely_origin
 from edgephm.records.status import OVERDUE
 from edgephm.times import DAY, HOUR, MINUTE, YEAR
@@ -17,7 +17,7 @@ def watcher():
     """It has had hourly readings until an hour ago, the last of them live."""
     made, [*past, last] = tracker(), series(10, every=HOUR)
     made.step(past)
-    made.receive(Arrival(last, last.time, -HOUR), 0)
+    made.receive(Arrival(last, Moment(last.time, -HOUR)), 0)
     return made
 
 
@@ -27,7 +27,8 @@ def _receive(watcher, claimed, after, stamp="own", gateway_error=0):
         structs.replace(each, time=time) for each, time in zip(series(12, start=10, every=HOUR), claimed, strict=False)
     )
     arrivals = (
-        Arrival(each, NOW + wait + gateway_error, wait, stamp) for each, wait in zip(readings, after, strict=False)
+        Arrival(each, Moment(NOW + wait + gateway_error, wait), stamp)
+        for each, wait in zip(readings, after, strict=False)
     )
     return [watcher.receive(arrival, 0) for arrival in arrivals]
 
@@ -80,7 +81,7 @@ def test_field_fault_25_no_rate_spans_a_step_of_the_gateways_clock_and_doubtful_
         return [
             event
             for each, uptime in stamped
-            for event in watcher.receive(Arrival(each, each.time, uptime, "polled"), 0).events
+            for event in watcher.receive(Arrival(each, Moment(each.time, uptime), "polled"), 0).events
         ]
 
     [call] = loud(poll(truth[:10], 0) + poll(truth[10:150], -START))
@@ -95,9 +96,9 @@ def test_field_fault_25_no_rate_spans_a_step_of_the_gateways_clock_and_doubtful_
 
 def test_one_old_reading_vouches_for_nothing_but_readings_that_keep_coming_do():
     watcher = tracker()
-    watcher.receive(Arrival(reading(0), START + 200 * DAY, 0), 0)
+    watcher.receive(Arrival(reading(0), Moment(START + 200 * DAY, 0)), 0)
     assert watcher.sight().why_unknown(START + 200 * DAY) == OVERDUE
-    watcher.receive(Arrival(reading(0.1, h2=16), START + 200 * DAY + 1, 1), 0)
+    watcher.receive(Arrival(reading(0.1, h2=16), Moment(START + 200 * DAY + 1, 1)), 0)
     assert [watcher.sight().why_unknown(START + 200 * DAY + wait) for wait in (MINUTE, HOUR)] == [None, OVERDUE]
 
 

@@ -15,6 +15,7 @@ from edgephm.health.replay import replay
 from edgephm.reading import Reading, values_of
 from edgephm.store.database import DATABASE, replace_damaged
 from edgephm.times import DAY, HOUR, MINUTE, iso
+from tests.diagnosis.diagnosing import diagnoser
 from tests.health.rig import (
     HEALTHY,
     START,
@@ -415,7 +416,7 @@ def test_a_call_gives_one_time_to_sample():
 def test_a_sample_that_diagnose_names_is_an_advisory_to_resample(gases):
     watcher = tracker()
     [event] = watcher.step([sample(0, gases)])
-    named = watcher._judge.diagnoser.diagnose(sample(0, gases)).fault
+    named = diagnoser().diagnose(sample(0, gases)).fault
     assert (event.alarm, event.severity, event.fault) == ("level", "advisory", named)
     assert "sample within a month" in event.advice
 

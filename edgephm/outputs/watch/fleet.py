@@ -120,7 +120,8 @@ class Fleet:
     def unanswered(self, date: datetime) -> dict[AlarmKey, Event]:
         """The critical alarms that have been news, and that nobody has acknowledged."""
         told = ((key, alarm) for key, alarm in self.alarms.items() if key not in self._awaited)
-        return {key: _as_event(alarm, date) for key, alarm in told if _needs_reminders(alarm)} | self._critical
+        calls = {key: _as_event(alarm, date) for key, alarm in told if _needs_reminders(alarm)}
+        return calls | {key: _up_to_date(call, self.alarms.get(key)) for key, call in self._critical.items()}
 
     def _if_new(self, event: Event) -> Event | None:
         identity = hash((event.gateway, event.id))
@@ -209,6 +210,16 @@ def _as_event(alarm: Alarm, date: datetime) -> Event:
         fault=alarm.fault,
         message=alarm.message if alarm.active else f"Since cleared, but never acknowledged: {alarm.message}",
         advice=alarm.advice,
+        measured=alarm.measured,
+    )
+
+
+def _up_to_date(call: Event, alarm: Alarm | None) -> Event:
+    """A reminder gives the present figures."""
+    if not alarm or alarm.event_id != call.id:
+        return call
+    return msgspec.structs.replace(
+        call, fault=alarm.fault, message=alarm.message, advice=alarm.advice, measured=alarm.measured
     )
 
 

@@ -96,6 +96,15 @@ def test_events_alone_start_and_end_reminders(fleet, ending):
     assert not fleet.unanswered(DATE)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_reminder_gives_the_present_figures(fleet, order):
+    present = alarm(message="C2H2 up 17 ppm (7 to 24).", measured=DATE)
+    for message in [(ALARM, present), (EVENT, event())][::order]:
+        send(fleet, *message)
+    [reminder] = fleet.unanswered(DATE).values()
+    assert (reminder.id, reminder.message, reminder.measured) == (event().id, present.message, DATE)
+
+
 def test_an_old_acknowledgement_from_the_backlog_does_not_silence_a_newer_alarm(fleet):
     send(fleet, ALARM, alarm(event_id="e5"))
     send(fleet, EVENT, event("e2", event="acknowledged"))
