@@ -21,7 +21,9 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edgephm.broker.client import Broker
+from edgephm.times import MINUTE
 
+LINK_DOWN_AFTER = 5 * MINUTE  # a broker's restart is no reason to wake anyone, and it keeps what was sent meanwhile
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
 _READS_PER_TURN = 64  # then the other sessions get their turn
 _MQTT3_WINDOW = 20
@@ -85,6 +87,14 @@ class Session:
         self._retry_delay = _FIRST_RETRY
         self._retry: asyncio.TimerHandle | None = None
         self._closed = False
+
+    @property
+    def has_long_been_down(self) -> bool:
+        return self.down_since is not None and self._loop.time() - self.down_since >= LINK_DOWN_AFTER
+
+    @property
+    def state(self) -> str:
+        return f"broker {self.broker}: {'connected' if self.ready else self.trouble or 'connecting'}"
 
     def prepare(self, client: Client) -> None:
         """A new client is about to connect."""

@@ -1,20 +1,18 @@
 """Prints what `probe` finds. Each function returns whether its part passed."""
 
-import shutil
-import sys
-import textwrap
 from collections.abc import Mapping
 
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker.client import Broker
-from edgephm.broker.round_trip import round_trip
 from edgephm.broker.visit import Visit
 from edgephm.cli.options import Format
-from edgephm.cli.printing import print_records, printable
-from edgephm.config.mqtt import SubscriptionSettings
+from edgephm.cli.printing import print_records
+from edgephm.cli.probe_broker import probe_broker
+from edgephm.cli.probe_printing import say
 from edgephm.config.settings import Settings
+from edgephm.config.subscription import SubscriptionSettings
 from edgephm.daemon.control_client import ask
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import QUANTITIES, QUANTITY, Invalid
@@ -47,35 +45,26 @@ def report(settings: Settings, names: list[str], wait: float) -> bool:
     if subscriptions := {name: each.mqtt for name, each in chosen.items() if each.mqtt}:
         passed |= _subscribed(settings, subscriptions, wait)
     for name in chosen.keys() - passed.keys():
-        _say(f"\n{name}: no monitor; its readings are imported")
-    passed["the broker"] = _broker(settings)
+        say(f"\n{name}: no monitor; its readings are imported")
+    passed["the broker"] = probe_broker(settings)
     failed = [name for name, good in passed.items() if not good]
-    _say(f"\nFailed: {', '.join(failed)}." if failed else "\nNothing failed.")
+    say(f"\nFailed: {', '.join(failed)}." if failed else "\nNothing failed.")
     return not failed
-
-
-def _say(text: str, lead: str = "") -> None:
-    """Print a paragraph, wrapped in a terminal. Text that begins with a line break starts a section."""
-    line = printable(text.removeprefix("\n"))
-    lines = (
-        textwrap.wrap(line, max(shutil.get_terminal_size().columns - len(lead), 40)) if sys.stdout.isatty() else [line]
-    )
-    print("\n" * text.startswith("\n") + lead + f"\n{' ' * len(lead)}".join(lines), flush=True)
 
 
 def _polled(settings: Settings, port: Port, monitor: Monitor, bus: list[Monitor]) -> bool:
     details = (monitor.profile.description, str(monitor), monitor.line if monitor.endpoint.is_serial else "")
-    _say(f"\n{monitor.transformer}: {', '.join(filter(None, details))}")
+    say(f"\n{monitor.transformer}: {', '.join(filter(None, details))}")
     trial = try_reading(port, monitor)
     for exchange in trial.exchanges:
         _print_exchange(monitor, exchange)
     if trial.failure:
-        _say(str(trial.failure), "  failed: ")
+        say(str(trial.failure), "  failed: ")
         _print_daemon_view(settings, monitor.transformer)
     else:
         _print_entries(trial)
     for remark in explain(port, trial, bus):
-        _say(remark, "  hint: ")
+        say(remark, "  hint: ")
     return trial.passed
 
 
@@ -84,10 +73,10 @@ def _print_exchange(monitor: Monitor, exchange: Exchange) -> None:
         return
     timing = [] if exchange.seconds is None else [f"{exchange.seconds * 1000:.1f} ms"]
     outcome = ", ".join(timing + ([str(exchange.failure)] if exchange.failure else []))
-    _say(f"{monitor.profile.describe(exchange.span)}: {outcome}", "  ")
+    say(f"{monitor.profile.describe(exchange.span)}: {outcome}", "  ")
     for lead, frame in (("    > ", exchange.sent), ("    < ", exchange.received[:_SHOWN_BYTES])):
         if frame:
-            _say(repr(frame)[2:-1] if monitor.endpoint.framing == "ascii" else frame.hex(" ").upper(), lead)
+            say(repr(frame)[2:-1] if monitor.endpoint.framing == "ascii" else frame.hex(" ").upper(), lead)
 
 
 def _print_entries(trial: Trial) -> None:
@@ -119,7 +108,7 @@ def _print_daemon_view(settings: Settings, name: str) -> None:
         if status.name == name:
             polls, failed = (status.counters.get(counter, 0) for counter in ("polls", "failed_polls"))
             age = "it has no reading yet" if status.age is None else f"its last reading is {spoken(status.age)} old"
-            _say(f"The daemon is running and polls this monitor: {failed} of {polls} polls failed, and {age}.", "  ")
+            say(f"The daemon is running and polls this monitor: {failed} of {polls} polls failed, and {age}.", "  ")
 
 
 def _subscribed(settings: Settings, subscriptions: Mapping[str, SubscriptionSettings], wait: float) -> dict[str, bool]:
@@ -132,16 +121,16 @@ def _subscribed(settings: Settings, subscriptions: Mapping[str, SubscriptionSett
                 visit.subscribe(topic)
             visit.wait_until(lambda: len(visit.heard) == len(topics), wait)
     except InputError as error:
-        _say(f"\n{', '.join(subscriptions)}: over MQTT")
-        _say(str(error), "  failed: ")
+        say(f"\n{', '.join(subscriptions)}: over MQTT")
+        say(str(error), "  failed: ")
         return dict.fromkeys(subscriptions, False)
     passed = {}
     for name, subscription in subscriptions.items():
-        _say(f"\n{name}: subscribed to {', '.join(subscription.all_topics)}")
+        say(f"\n{name}: subscribed to {', '.join(subscription.all_topics)}")
         messages = [visit.heard[topic] for topic in subscription.all_topics if topic in visit.heard]
         passed[name] = all([_message(settings, subscription, message) for message in messages])  # noqa: C419
         if silent := [topic for topic in subscription.all_topics if topic not in visit.heard]:
-            _say(
+            say(
                 f"Nothing came on {', '.join(silent)} in {wait:g} s, so the payload is untested. A monitor publishes "
                 "about once an hour: --wait 3600 listens for longer. A wrong topic, or an ACL, looks the same.",
                 "  hint: ",
@@ -150,8 +139,8 @@ def _subscribed(settings: Settings, subscriptions: Mapping[str, SubscriptionSett
 
 
 def _message(settings: Settings, subscription: SubscriptionSettings, message: MQTTMessage) -> bool:
-    _say(f"{message.topic}{', retained' if message.retain else ''}", "  ")
-    _say(message.payload[:_SHOWN_BYTES].decode(errors="replace"), "    < ")
+    say(f"{message.topic}{', retained' if message.retain else ''}", "  ")
+    say(message.payload[:_SHOWN_BYTES].decode(errors="replace"), "    < ")
     gas = next((gas for gas, topic in subscription.topics.items() if topic == message.topic), None)
     try:
         if gas:
@@ -159,23 +148,10 @@ def _message(settings: Settings, subscription: SubscriptionSettings, message: MQ
         else:
             time, found = parse_reading(bytes(message.payload), subscription.fields, settings.zone)
     except InputError as error:
-        _say(str(error), "  failed: ")
+        say(str(error), "  failed: ")
         return False
     values = [f"{name} {_in_words(name, value)}" for name, value in found.items()]
-    _say(", ".join([f"time {'none' if time is None else iso(time)}", *values]), "    = ")
+    say(", ".join([f"time {'none' if time is None else iso(time)}", *values]), "    = ")
     if time is None and message.retain:
-        _say("It is retained and has no time, so the daemon will wait for the next one.", "  hint: ")
+        say("It is retained and has no time, so the daemon will wait for the next one.", "  hint: ")
     return not any(isinstance(value, Invalid) for value in found.values())
-
-
-def _broker(settings: Settings) -> bool:
-    if not settings.mqtt:
-        _say("\nBroker: there is no [mqtt], so no alarm is published")
-        return True
-    _say(f"\nBroker {':'.join(map(str, settings.mqtt.address))}")
-    try:
-        _say(f"a test message came back in {round_trip(settings.mqtt, settings.gateway) * 1000:.1f} ms", "  ")
-    except InputError as error:
-        _say(str(error), "  failed: ")
-        return False
-    return True

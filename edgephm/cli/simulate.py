@@ -155,9 +155,10 @@ def _publish(series: "Series", speed: float, address: str, topic: str) -> None:
     from edgephm_sim.playing import never_ahead, play
     from edgephm_sim.publisher import Publisher
 
-    from edgephm.config.mqtt import BrokerSettings, SubscriptionSettings
+    from edgephm.config.mqtt import BrokerSettings
     from edgephm.config.network import split_address
     from edgephm.config.section import validated
+    from edgephm.config.subscription import SubscriptionSettings
 
     try:
         host, port = split_address(address)

@@ -12,9 +12,10 @@ from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Asset
 from edgephm.config.location import DEFAULT_STATE_DIR
 from edgephm.config.modbus import ModbusSettings
-from edgephm.config.mqtt import BrokerSettings, OutputBrokerSettings, SubscriptionSettings
+from edgephm.config.mqtt import BrokerSettings, OutputBrokerSettings
 from edgephm.config.scada import ScadaSettings
 from edgephm.config.section import Duration, FilePath, Section
+from edgephm.config.subscription import SubscriptionSettings
 from edgephm.config.web import WebSettings
 from edgephm.records.event import GATEWAY
 from edgephm.times import DAY

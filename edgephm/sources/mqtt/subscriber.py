@@ -13,7 +13,7 @@ from datetime import tzinfo
 from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker.session import Dialler, Session
-from edgephm.config.mqtt import SubscriptionSettings
+from edgephm.config.subscription import SubscriptionSettings
 from edgephm.errors import InputError
 from edgephm.sources.mqtt.payload import Report, parse_gas, parse_reading
 
