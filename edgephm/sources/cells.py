@@ -6,7 +6,7 @@ from typing import Final
 from urllib.parse import quote, unquote
 
 from edgephm.reading import ABSENT, QUANTITY, Invalid, checked
-from edgephm.sources.names import Unit, fold
+from edgephm.sources.names import Unit, fold, unit_named
 
 MAX_RAW: Final = 80
 NOT_MEASURED: Final = "n/a"
@@ -24,7 +24,8 @@ _NOT_MEASURED: Final = re.compile(
     r"|[-‐–—−_*?/. ]+|#?n[./]?[amt]\.?|nan|null|none|missing|no data|not (?:measured|tested|available)|s/d|未测|未检测"
 )
 _NUMBER: Final = re.compile(
-    r"(?P<sign>[<≤>≥]=?|[-−+]|) ?(?P<digits>[\d.,' ’]*\d[.,]?)(?P<exponent>e[-+]?\d+)? ?(?:ppmv?|[μu]l/l|°c)?"
+    r"(?P<sign>[<≤>≥]=?|[-−+]|) ?(?P<digits>[\d.,' ’]*\d[.,]?)(?P<exponent>e[-+]?\d+)?"
+    r" ?(?P<unit>(?:[^\W\d]|[°%])(?:[^\W\d]|[/ ])*?3?)?"
     r" ?(?:\*{1,3}|[↑↓]|\([hlHL]\))?"  # a laboratory's mark on a high or low result
 )
 _GROUPED: Final = re.compile(r"[1-9]\d{0,2}([.,' ’])(?:\d{2,3}\1)*\d{3}")
@@ -49,14 +50,26 @@ def parse_value(quantity: str, text: str, decimal: str = ".", unit: Unit = _PPM)
     digits = match and _plain_digits(match["digits"], ".," if match["exponent"] else decimal)
     if not match or not digits:
         return Invalid(raw, "not a number")
-    number = float(digits + (match["exponent"] or ""))
-    number *= -1 if match["sign"] in ("-", "−") else 1
-    value = checked(quantity, number if unit == _PPM else round(number * unit.scale + unit.offset, _CONVERTED_PLACES))
+    if not (stated := unit_named(match["unit"], quantity) if match["unit"] else unit):
+        return Invalid(raw, f"not in {QUANTITY[quantity].unit}")
+    number = float(digits + (match["exponent"] or "")) * (-1 if match["sign"] in ("-", "−") else 1)
+    value = _converted(quantity, number, stated)
     if isinstance(value, Invalid):
         return Invalid(raw, value.reason)
     if match["sign"].startswith(("<", "≤")):
         return 0.0 - value if QUANTITY[quantity].is_concentration else Invalid(raw, "it has no detection limit")
     return value
+
+
+def parse_measure(quantity: str, raw: float | str, unit: str | Unit = "") -> float | Invalid:
+    """Return a number, or a text as `parse_value` takes it, that comes with a unit or its name, such as `°F`."""
+    if not (known := unit if isinstance(unit, Unit) else unit_named(unit, quantity) if unit.strip() else _PPM):
+        return Invalid(f"{raw} {unit}"[:MAX_RAW], f"not in {QUANTITY[quantity].unit}")
+    return _converted(quantity, raw, known) if isinstance(raw, float) else parse_value(quantity, str(raw), unit=known)
+
+
+def _converted(quantity: str, number: float, unit: Unit) -> float | Invalid:
+    return checked(quantity, number if unit == _PPM else round(number * unit.scale + unit.offset, _CONVERTED_PLACES))
 
 
 def spell_value(quantity: str, value: float | Invalid) -> float | str:

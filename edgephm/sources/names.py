@@ -66,9 +66,11 @@ _CONCENTRATION_UNITS: Final = {
     r"\bml ?/ ?l\b": Unit(1e3),
 }
 _TEMPERATURE_UNITS: Final = {
-    r"(?:°|deg(?:rees)?)[ ._]*c\b|[(\[]o?c[)\]]|celsius": Unit(),
-    r"(?:°|deg(?:rees)?)[ ._]*f\b|[(\[]o?f[)\]]|[ _]f$|fahrenheit": Unit(5 / 9, -160 / 9),
+    r"(?:°|deg(?:rees?)?)[ ._]*c(?:elsius)?\b|[(\[](?:o?c|cel)[)\]]|celsius": Unit(),
+    r"(?:°|deg(?:rees?)?)[ ._]*f(?:ahrenheit)?\b|[(\[](?:o?f|fah)[)\]]|[ _]f$|fahrenheit": Unit(5 / 9, -160 / 9),
+    r"[(\[]k[)\]]|kelvin": Unit(1, -273.15),
 }
+_UNITS: Final = {"ppm": _CONCENTRATION_UNITS, "°C": _TEMPERATURE_UNITS}
 _ANY_UNIT: Final = re.compile("|".join(_CONCENTRATION_UNITS | _TEMPERATURE_UNITS), re.IGNORECASE)
 
 
@@ -99,9 +101,20 @@ def without_unit(header: str) -> str:
 
 @lru_cache(maxsize=4096)
 def unit_of(header: str, quantity: str) -> Unit:
-    units = {"ppm": _CONCENTRATION_UNITS, "°C": _TEMPERATURE_UNITS}.get(QUANTITY[quantity].unit, {})
+    """Return the unit that a header or key states, or else the quantity's own."""
+    units = _UNITS.get(QUANTITY[quantity].unit, {})
     text = _with_plain_signs(header)
     return next((unit for pattern, unit in units.items() if re.search(pattern, text, re.IGNORECASE)), Unit())
+
+
+@lru_cache(maxsize=4096)
+def unit_named(name: str, quantity: str) -> Unit | None:
+    """Return the unit that a text such as `°F` names and no more, or None if it is no unit of this quantity."""
+    own, text = QUANTITY[quantity].unit, _with_plain_signs(name).strip()
+    for pattern, unit in (_UNITS.get(own) or {re.escape(own): Unit()}).items():
+        if any(re.fullmatch(pattern, spelling, re.IGNORECASE) for spelling in (text, f"({text})")):
+            return unit
+    return None
 
 
 def is_derived(header: str) -> bool:

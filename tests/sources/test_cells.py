@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgephm.reading import MAX_PPM, Invalid
-from edgephm.sources.cells import parse_value, spell_number, spell_value
+from edgephm.sources.cells import parse_measure, parse_value, spell_number, spell_value
 
 
 @pytest.mark.parametrize("decimal", ".,")
@@ -55,3 +55,24 @@ def test_a_workbooks_number_does_not_depend_on_the_decimal_mark(thousandths, dec
 def test_any_text_is_a_value_or_invalid(text):
     value = parse_value("h2", text)
     assert isinstance(value, Invalid) or math.isnan(value) or abs(value) <= MAX_PPM
+
+
+@pytest.mark.parametrize(
+    ("quantity", "number", "units", "value"),
+    [
+        ("oil_temp", 140, "°F|ºF|℉|F|degF|deg F|FAH|degrees Fahrenheit", 60),
+        ("oil_temp", 60, "|°C|℃|C|degC|Cel|celsius", 60),
+        ("oil_temp", 333.15, "K", 60),
+        ("h2", 12.5, "|ppm|PPMv|µL/L|ul/l|mL/m3", 12.5),
+        ("h2", 12500, "ppb|nL/L", 12.5),
+    ],
+)
+def test_a_unit_is_converted_beside_a_value_or_within_it(quantity, number, units, value):
+    for unit in units.split("|"):
+        assert parse_measure(quantity, number, unit) == parse_value(quantity, f"{number} {unit}") == value, unit
+
+
+@pytest.mark.parametrize(("quantity", "unit"), [("h2", "%"), ("h2", "ppm/day"), ("h2", "°C"), ("oil_temp", "ppm")])
+def test_a_value_in_a_unit_of_something_else_is_invalid(quantity, unit):
+    assert parse_measure(quantity, 12.0, unit).reason.startswith("not in ")
+    assert parse_value(quantity, f"12 {unit}").reason.startswith("not in ")

@@ -9,7 +9,8 @@ import numpy as np
 
 from edgephm.config.files import DateOrder
 from edgephm.errors import InputError
-from edgephm.sources.files.dates import MICRO, NEEDS_ORDER, Floats, Moments, read_days
+from edgephm.sources.files.dates import Floats, Moments, read_days
+from edgephm.sources.moments import MICRO, NEEDS_ORDER
 from edgephm.times import as_datetime
 
 _STRAY_SHARE: Final = 0.05  # of the dates that show their order, so many may be slips of the pen
@@ -25,10 +26,10 @@ def settle_order(column: Iterable[Sequence[str]], header: str) -> DateOrder:
     example = None
     for cells in column:
         dates = list(dict.fromkeys(Moments(cells).dates))
-        settled = read_days(dates, None).real
+        settled = read_days(dates, None)
         if not (unsettled := [date.strip() for date, day in zip(dates, settled, strict=True) if day == NEEDS_ORDER]):
             continue
-        days = {order: read_days(unsettled, order).real for order in orders}
+        days = {order: read_days(unsettled, order) for order in orders}
         _check_is_not_half_converted(settled[np.isfinite(settled)], days, unsettled[0])
         orders = _fitting(days, unsettled)
         if len(orders) == 1:

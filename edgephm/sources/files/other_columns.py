@@ -7,7 +7,8 @@ from typing import Final
 import numpy as np
 
 from edgephm.errors import InputError
-from edgephm.sources.files.dates import MICRO, Moments, is_date
+from edgephm.sources.files.dates import Moments, is_date
+from edgephm.sources.moments import MICRO
 from edgephm.sources.names import without_unit, words_of
 from edgephm.times import DAY
 

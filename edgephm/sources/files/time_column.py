@@ -10,8 +10,9 @@ import numpy as np
 from edgephm.config.files import DateOrder, FileOptions
 from edgephm.errors import InputError
 from edgephm.sources.files.date_order import settle_order
-from edgephm.sources.files.dates import MICRO, Floats, Moments
+from edgephm.sources.files.dates import Floats, Moments
 from edgephm.sources.files.zones import WallClock, zone_in
+from edgephm.sources.moments import MICRO
 from edgephm.times import DAY
 
 

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
 
-from edgephm.sources.files.dates import MICRO, Floats
+from edgephm.sources.files.dates import Floats
+from edgephm.sources.moments import MICRO
 from edgephm.times import DAY
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from edgephm.errors import InputError
 from edgephm.sources.files import body
+from edgephm.sources.moments import parse_time
 from edgephm.times import iso
 
 MADRID = ZoneInfo("Europe/Madrid")
@@ -26,6 +27,17 @@ def column(*times):
 @pytest.mark.parametrize("written", WRITTEN.split("|"))
 def test_ways_to_write_a_time(log, written):
     assert log(column(written)).times == ["2026-03-14T20:05:00Z"]
+
+
+@pytest.mark.parametrize("written", [each for each in WRITTEN.split("|") if not each.startswith("46095")])
+def test_a_time_alone_is_read_as_in_a_file(log, written):
+    assert parse_time(written, MADRID) == log(column(written), zone=MADRID).readings[0].time
+
+
+@pytest.mark.parametrize(("raw", "cause"), [("01/02/2026 08:00", "order of day"), (46095, "ISO 8601"), ("", "ISO")])
+def test_a_time_alone_is_refused_where_it_takes_a_column_to_tell(raw, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_time(raw)
 
 
 @pytest.mark.parametrize(
