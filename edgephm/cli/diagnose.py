@@ -1,5 +1,7 @@
 """`edgephm diagnose`."""
 
+import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -8,6 +10,7 @@ from typer.models import OptionInfo
 
 from edgephm.cli.file_options import FILE_HELP, with_file_options
 from edgephm.cli.options import Format, FormatOption, OptionalConfigOption
+from edgephm.cli.progress import Progress
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.reading import GASES
@@ -57,5 +60,7 @@ def diagnose(
 
     traits = {"fluid": fluid, "built": built, "sealed": sealed, "tap_changer_shares_oil": shared_oil or None}
     fleet = Fleet(config, model, {key: value for key, value in traits.items() if value is not None}, file_options.tell)
-    options = file_options.in_zone(fleet.zone)
-    print_diagnoses(read_batches(file, options) if file else [typed_batch(given, options)], fleet, output)
+    with Progress(wanted=not sys.stdout.isatty()) as progress:  # there the diagnoses themselves show it
+        progress.begin("Diagnosing", 1)
+        options = replace(file_options.in_zone(fleet.zone), advance=progress.advance)
+        print_diagnoses(read_batches(file, options) if file else [typed_batch(given, options)], fleet, output)

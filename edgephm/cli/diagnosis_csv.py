@@ -6,7 +6,7 @@ much the fastest writer of numbers at hand.
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import repeat
 from typing import Final
 
@@ -63,7 +63,7 @@ def _lines(batch: Batch, diagnoser: Diagnoser) -> bytes:
     columns = [
         *(batch.rows, map(_cell, batch.names), _times(batch.times)),
         *(_values(batch, quantity) for quantity in QUANTITIES),
-        *_verdicts(findings),
+        *_verdicts(findings, batch.caveats),
     ]
     arrays = _ENCODER.encode_lines(zip(*columns, strict=False))
     return arrays.replace(b"[", b"").replace(b"]", b"").replace(_OPENING, b"[").replace(_CLOSING, b"]")
@@ -114,7 +114,7 @@ def _values(batch: Batch, quantity: str) -> _Column:
     return list(cells.tolist())
 
 
-def _verdicts(findings: Findings) -> list[_Column]:
+def _verdicts(findings: Findings, caveats: tuple[str, ...]) -> list[_Column]:
     steps = np.nan_to_num(findings.probabilities.astype(np.float64) * _STEPS + 0.5, nan=-1).astype(np.intp)
     ranked = np.argsort(-findings.probabilities, axis=1, kind="stable")
     candidates = ((findings.candidates[:, None] >> ranked & 1) * (ranked + 1)) @ _BASE ** np.arange(len(FAULTS))
@@ -122,7 +122,7 @@ def _verdicts(findings: Findings) -> list[_Column]:
         *(_STATUSES[findings.status], _ANSWERS[findings.fault], _spelled(candidates, _candidates)),
         *_PROBABILITIES[steps.T],
         *(_ANSWERS[answers] for answers in findings.methods.values()),
-        *(findings.unfamiliar, _spelled(findings.notes, _notes)),
+        *(findings.unfamiliar, _spelled(findings.notes, partial(_notes, caveats))),
     ]
     return [column.tolist() for column in columns]
 
@@ -134,5 +134,5 @@ def _candidates(code: int) -> Raw:
 
 
 @lru_cache(_REMEMBERED)
-def _notes(notes: int) -> Raw:
-    return _cell(" ".join(note_words(notes)))
+def _notes(caveats: tuple[str, ...], notes: int) -> Raw:
+    return _cell(" ".join([*note_words(notes), *caveats]))

@@ -1,7 +1,10 @@
 """Prints the diagnoses of a file's rows."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
+
+from msgspec import structs
 
 from edgephm.cli.diagnosis_csv import csv_pieces
 from edgephm.cli.fleet import Fleet
@@ -19,25 +22,34 @@ def print_diagnoses(batches: Iterable[Batch], fleet: Fleet, output: Format) -> N
     if output is Format.CSV:
         write(csv_pieces(batches, fleet))
     elif output is Format.JSONL:
-        print_records((diagnosis for _, diagnosis in _diagnoses(batches, fleet)), output, ())
+        print_records((diagnosis for batch in batches for diagnosis in _diagnoses(batch, fleet)), output, ())
     else:
-        _print_for_a_person(_diagnoses(batches, fleet))
+        _print_for_a_person(batches, fleet)
 
 
-def _diagnoses(batches: Iterable[Batch], fleet: Fleet) -> Iterator[tuple[int, Diagnosis]]:
-    for batch in batches:
-        for row, reading in zip(batch.rows, batch.readings(), strict=True):
-            yield row, fleet.diagnoser(reading.transformer).diagnose(reading)
+def _diagnoses(batch: Batch, fleet: Fleet) -> Iterator[Diagnosis]:
+    for reading in batch.readings():
+        diagnosis = fleet.diagnoser(reading.transformer).diagnose(reading)
+        yield structs.replace(diagnosis, notes=[*diagnosis.notes, *batch.caveats]) if batch.caveats else diagnosis
 
 
-def _print_for_a_person(diagnoses: Iterator[tuple[int, Diagnosis]]) -> None:
-    """One diagnosis is told in full; several get a line each."""
+def _print_for_a_person(batches: Iterable[Batch], fleet: Fleet) -> None:
+    """One diagnosis is told in full; several get a line each. The file's caveats follow, once."""
+    caveats: list[str] = []
+
+    def numbered() -> Iterator[tuple[int, Diagnosis]]:
+        for batch in batches:
+            caveats[:] = batch.caveats
+            yield from zip(batch.rows, _diagnoses(replace(batch, caveats=()), fleet), strict=True)
+
+    diagnoses = numbered()
     first, *second = islice(diagnoses, 2)
-    if not second:
+    if second:
+        lines = (_line(row, diagnosis) for row, diagnosis in chain([first], second, diagnoses))
+        print_records(lines, Format.TABLE, list(_line(*first)))
+    else:
         print_lines(f"{topic:<20}{printable(words)}" for topic, words in _in_full(first[1]) if words)
-        return
-    lines = (_line(row, diagnosis) for row, diagnosis in chain([first], second, diagnoses))
-    print_records(lines, Format.TABLE, list(_line(*first)))
+    print_lines(map(printable, caveats))
 
 
 def _line(row: int, diagnosis: Diagnosis) -> dict[str, object]:

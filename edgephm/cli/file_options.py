@@ -16,12 +16,13 @@ from edgephm.config.files import DateOrder, FileOptions
 from edgephm.errors import InputError
 from edgephm.reading import Origin
 
+_PANEL = "Reading the file"
 FILE_HELP = "CSV, TSV, a workbook or JSON lines; - for standard input."
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
 
 
 def _flag(help_text: str, metavar: str | None = None) -> OptionInfo:
-    return cast(OptionInfo, typer.Option(help=help_text, metavar=metavar, rich_help_panel="Reading the file"))
+    return cast(OptionInfo, typer.Option(help=help_text, metavar=metavar, rich_help_panel=_PANEL))
 
 
 def _file_options(
@@ -38,6 +39,9 @@ def _file_options(
         Literal["point", "comma"] | None, _flag("The decimal mark, where 1,234 could be read either way.")
     ] = None,
     encoding: Annotated[str | None, _flag("The text's encoding, such as cp1252 or gbk.", "NAME")] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 2 unless all of it is read.", rich_help_panel=_PANEL)
+    ] = False,
 ) -> FileOptions:
     return FileOptions(
         columns=dict(map(_field_and_header, column or ())),
@@ -49,6 +53,7 @@ def _file_options(
         zone=_zone(timezone) if timezone else None,
         decimal={"point": ".", "comma": ",", None: None}[decimal],
         encoding=encoding,
+        strict=strict,
         tell=lambda remark: print(printable(remark), file=sys.stderr),
     )
 

@@ -5,6 +5,7 @@ import os
 from edgephm.cli.file_options import FileArgument, with_file_options
 from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOption
 from edgephm.cli.printing import print_records
+from edgephm.cli.progress import Progress
 from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 
@@ -19,25 +20,29 @@ def import_(
 
     With --origin, readings that were stored under the other origin are corrected.
     """
+    from edgephm.cli.logs import caveat_events, opened_log
     from edgephm.config.loading import load_settings
-    from edgephm.daemon.importing import assign, import_readings
+    from edgephm.daemon.importing import judge_loaded, load_readings
     from edgephm.daemon.writer import open_writer
-    from edgephm.sources.files import read_log
 
     settings = load_settings(config)
-    assigned = assign(read_log(file, file_options.in_zone(settings.zone)), settings.transformers)
     refile_by = os.environ.get("SUDO_USER", "") if file_options.origin else None
     events = []
-    with open_writer(config) as writer:
-        for name, readings in assigned.items():
-            imported = import_readings(writer, name, readings, refile_by)
-            events += imported.events
-            origins = sorted({reading.origin for reading in readings})
-            whose = " and ".join(_WHOSE[origin] for origin in origins)
-            tell(
-                f"{name}: {imported.new} new readings, {len(readings) - imported.new} already stored; taken for {whose}"
-            )
-            if imported.other_origin:
-                fix = "and are now corrected" if file_options.origin else f"to correct that, give --origin {origins[0]}"
-                tell(f"{name}: {imported.other_origin} were stored under the other origin, {fix}")
+    with (
+        Progress() as progress,
+        opened_log(file, file_options, settings, progress, only_configured=True) as log,
+        open_writer(config) as writer,
+    ):
+        for name, readings in log.readings.items():
+            progress.begin(f"Storing {name}", len(readings))
+            loaded = load_readings(writer, name, progress.counting(readings), refile_by)
+            progress.begin(f"Judging {name}")
+            events += judge_loaded(writer, name)
+            whose = " and ".join(_WHOSE[origin] for origin in readings.origins)
+            tell(f"{name}: {loaded.new} new readings, {len(readings) - loaded.new} already stored; taken for {whose}")
+            if loaded.other_origin:
+                fix = f"to correct that, give --origin {readings.origins[0]}"
+                fix = "and are now corrected" if file_options.origin else fix
+                tell(f"{name}: {loaded.other_origin} were stored under the other origin, {fix}")
+        events += caveat_events(log, settings)
     print_records(events, output, EVENT_COLUMNS)

@@ -9,6 +9,7 @@ import typer
 
 from edgephm.cli.file_options import FILE_HELP, with_file_options
 from edgephm.cli.options import OptionalConfigOption
+from edgephm.cli.progress import Progress
 from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
@@ -47,13 +48,12 @@ def report(
 
 
 def _html(file: Path | None, config: Path | None, file_options: FileOptions) -> str:
-    from edgephm.cli.replay import assigned
+    from edgephm.cli.logs import opened_log
     from edgephm.config.loading import load_settings
     from edgephm.config.settings import Settings
     from edgephm.daemon.setup import diagnoser_for, tracker_for
     from edgephm.diagnosis.model import load_model
     from edgephm.outputs.web.report import report_on_log, report_on_store
-    from edgephm.sources.files import read_log
     from edgephm.store.database import DATABASE
 
     settings = Settings() if file and not config else load_settings(config)
@@ -66,5 +66,6 @@ def _html(file: Path | None, config: Path | None, file_options: FileOptions) -> 
     if file is None:
         names = [file_options.transformer] if file_options.transformer else list(settings.transformers)
         return report_on_store(settings.gateway, settings.state_dir / DATABASE, names, set_up, time.time())
-    readings = assigned(read_log(file, file_options.in_zone(settings.zone)), settings)
+    with Progress() as progress, opened_log(file, file_options, settings, progress) as log:
+        readings = {name: list(own) for name, own in log.readings.items()}
     return report_on_log("standard input" if file == _STANDARD_STREAM else file.name, readings, set_up, time.time())

@@ -21,6 +21,8 @@ class FileOptions:
     zone: tzinfo | None = None  # of times that state none; UTC by default
     decimal: str | None = None
     encoding: str | None = None
+    strict: bool = False  # refuse a file whose result would have a caveat
+    advance: Callable[[float], None] = lambda share: None  # hears what further share of a table has been read
     tell: Callable[[str], None] = lambda remark: None  # hears which columns were taken, and of every bad row
 
     def in_zone(self, configured: tzinfo) -> Self:

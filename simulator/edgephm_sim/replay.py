@@ -1,6 +1,6 @@
 """Runs a log through the daemon's own logic, storing nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
 from edgephm.config.settings import Settings
@@ -11,7 +11,7 @@ from edgephm.reading import Reading
 from edgephm.records.event import Event
 
 
-def replay_fleet(readings: Mapping[str, list[Reading]], settings: Settings) -> list[Event]:
+def replay_fleet(readings: Mapping[str, Iterable[Reading]], settings: Settings) -> list[Event]:
     """Return every transformer's events, in time order."""
     model = load_model(settings.model)
     events: list[Event] = []

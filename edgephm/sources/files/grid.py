@@ -39,6 +39,7 @@ class Grid:
     separator: str | None = None
     row_word: str = "row"  # what its owner calls one of these rows
     first_number: int = 1
+    row_share: float = 0.0  # roughly how much of the file a row is
 
     def head(self) -> list[Row]:
         """Return the rows in which to look for a header. A spreadsheet may pad each with thousands of empty cells."""
@@ -76,7 +77,9 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
     if sample.startswith(_WORKBOOK_SIGNATURES):
         from edgephm.sources.files.workbook import read_sheets
 
-        return [Grid(partial(iter, rows), sheet) for sheet, rows in read_sheets(path, options.sheet).items() if rows]
+        sheets = {sheet: rows for sheet, rows in read_sheets(path, options.sheet).items() if rows}
+        count = sum(map(len, sheets.values()))
+        return [Grid(partial(iter, rows), sheet, row_share=1 / count) for sheet, rows in sheets.items()]
     if not sample.strip():
         raise InputError("is empty")
     encoding = (
@@ -90,8 +93,9 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
     text = partial(_text, path, encoding)
     with text() as lines:
         head = list(islice(lines, HEAD_ROWS))
+    row_share = len(sample) / (sample.count(b"\n") + 1) / path.stat().st_size
     if is_json(head):
-        return [Grid(json_rows(text, head), separator=",", row_word="record", first_number=0)]
+        return [Grid(json_rows(text, head), separator=",", row_word="record", first_number=0, row_share=row_share)]
     if is_web_page(head):
         with text() as lines:
             return [Grid(partial(iter, web_page_rows(lines)))]
@@ -99,7 +103,8 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
         raise InputError(f"has a line of more than {MAX_LINE:,} characters, so it is no table")
     separator = _separator(head)
     rows = partial(_split, text, separator)
-    return [Grid(partial(_unwrapped, rows) if any('="' in line for line in head) else rows, separator=separator)]
+    wrapped = any('="' in line for line in head)
+    return [Grid(partial(_unwrapped, rows) if wrapped else rows, separator=separator, row_share=row_share)]
 
 
 @contextmanager

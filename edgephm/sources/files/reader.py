@@ -1,39 +1,30 @@
-"""A whole file, read as a stream of batches, as history or as labelled cases."""
+"""A whole file, read as a stream of batches or as labelled cases."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from operator import attrgetter
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Final
+from typing import Final, cast
 
 import numpy as np
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import Reading
 from edgephm.sources.files.batch import Batch
 from edgephm.sources.files.dates import Floats
 from edgephm.sources.files.grid import STDIN, Grid, open_grids
-from edgephm.sources.files.header import HEAD_ROWS, Header, find_header, quantities_named
+from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Header, find_header, quantities_named
+from edgephm.sources.files.remarks import Caveats, Remarks
 from edgephm.sources.files.table import Purpose, Table
 from edgephm.sources.names import heading_of
-from edgephm.times import iso
 
 DIAGNOSIS: Final = Purpose(("time", "transformer", "origin", "doubtful_time"))
 HISTORY: Final = DIAGNOSIS._replace(is_history=True)
 CASES: Final = Purpose(("label", "source"))
 
-_NO_OPTIONS: Final = FileOptions()
-_FEW: Final = 2
-_CLASHING_SHARE: Final = 0.2
-
-
-@dataclass(frozen=True)
-class Log:
-    readings: dict[str, list[Reading]]  # by transformer, oldest first
-    named: bool  # if not, the one transformer is called after the file
+NO_OPTIONS: Final = FileOptions()
 
 
 @dataclass(frozen=True)
@@ -44,33 +35,29 @@ class Cases:
     rows: list[int]
 
 
-def read_batches(path: Path, options: FileOptions = _NO_OPTIONS, purpose: Purpose = DIAGNOSIS) -> Iterator[Batch]:
-    """Yield the rows that have gases, in the file's order and in flat memory."""
-    place = _place(path)
+@contextmanager
+def remarking(path: Path, options: FileOptions) -> Iterator[Remarks]:
+    """Name the file in all that is said of it, a refusal included."""
+    place = "standard input" if path == STDIN else str(path)
     try:
-        with open_grids(path, options) as grids:
-            yield from _chosen(_batches(grids, options, purpose, place), options.transformer)
+        yield Remarks(options, Caveats(), place)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
 
 
-def read_log(path: Path, options: FileOptions = _NO_OPTIONS) -> Log:
-    readings: dict[str, list[Reading]] = defaultdict(list)
-    named = False
-    for batch in read_batches(path, options, HISTORY):
-        named |= "transformer" in batch.texts
-        for reading in batch.by_transformer().readings(unnamed="stdin" if path == STDIN else path.stem):
-            readings[reading.transformer].append(reading)
-    for history in readings.values():
-        if history[0].time > history[-1].time:  # so that readings of one time keep their true order too
-            history.reverse()
-        history.sort(key=attrgetter("time"))
-        if not named:
-            _check_is_one_series(history, path)
-    return Log(dict(readings), named)
+def read_batches(path: Path, options: FileOptions = NO_OPTIONS, purpose: Purpose = DIAGNOSIS) -> Iterator[Batch]:
+    """Yield the rows that have gases, in the file's order and in flat memory. The last batch has every caveat."""
+    with remarking(path, options) as remarks:
+        for batch, _ in pairwise(chain(batches_of(path, options, purpose, remarks), [None])):
+            yield replace(cast(Batch, batch), caveats=remarks.for_result())
 
 
-def read_cases(path: Path, options: FileOptions = _NO_OPTIONS) -> Cases:
+def batches_of(path: Path, options: FileOptions, purpose: Purpose, remarks: Remarks) -> Iterator[Batch]:
+    with open_grids(path, options) as grids:
+        yield from _chosen(_batches(_tables(grids, options, purpose, remarks), options), options.transformer)
+
+
+def read_cases(path: Path, options: FileOptions = NO_OPTIONS) -> Cases:
     batches = list(read_batches(path, options, CASES))
     if not any("label" in batch.texts for batch in batches):
         raise InputError(f"{path}: no column holds the fault; name one with --column label=HEADER")
@@ -82,23 +69,7 @@ def read_cases(path: Path, options: FileOptions = _NO_OPTIONS) -> Cases:
     return Cases(np.concatenate([batch.values for batch in batches]), texts("label"), texts("source"), rows)
 
 
-def _check_is_one_series(history: list[Reading], path: Path) -> None:
-    """Several transformers taken for one would look like a fault, and spoil a baseline."""
-    pairs = (pair for pair in pairwise(history) if pair[0].time == pair[1].time)
-    clashes = [one for one, other in pairs if not np.array_equal(one.values, other.values, equal_nan=True)]
-    if len(clashes) > max(_FEW, len(history) * _CLASHING_SHARE):
-        raise InputError(
-            f"{_place(path)}: many rows share a time, such as {iso(clashes[0].time)}; name the column that tells them "
-            "apart with --column transformer=HEADER or --column clock=HEADER, or give --transformer if none does"
-        )
-
-
-def _place(path: Path) -> str:
-    return "standard input" if path == STDIN else str(path)
-
-
-def _batches(grids: list[Grid], options: FileOptions, purpose: Purpose, place: str) -> Iterator[Batch]:
-    tables = _tables(grids, options, purpose, place)
+def _batches(tables: list[Table], options: FileOptions) -> Iterator[Batch]:
     by_sheet = len(tables) > 1 and "transformer" not in options.columns
     for table in tables:
         name = table.sheet if by_sheet else options.transformer
@@ -108,20 +79,25 @@ def _batches(grids: list[Grid], options: FileOptions, purpose: Purpose, place: s
             yield replace(batch, texts={"transformer": [name] * len(batch), **batch.texts}) if name else batch
 
 
-def _tables(grids: list[Grid], options: FileOptions, purpose: Purpose, place: str) -> list[Table]:
-    """Pass over sheets of notes or limits, saying so, as long as one sheet can be read."""
+def _tables(grids: list[Grid], options: FileOptions, purpose: Purpose, remarks: Remarks) -> list[Table]:
+    """Pass over the sheets that cannot be read, saying so, as long as one can."""
     tables, refusals = [], []
     for grid in grids:
         try:
-            where = f"{place}, sheet {grid.sheet}" if grid.sheet else place
-            tables.append(Table(*_with_header(grid, options), options, purpose, where))
+            tables.append(Table(*_with_header(grid, options), options, purpose, remarks))
         except InputError as error:
-            refusals.append(f"sheet {grid.sheet}: {error}" if grids[1:] else str(error))
+            refusals.append((grid, f"sheet {grid.sheet}: {error}" if grids[1:] else str(error)))
     if not tables:
-        raise InputError("; ".join(refusals) or "is empty")
-    for refusal in refusals:
-        options.tell(f"{place}: skipped {refusal}")
+        raise InputError("; ".join(refusal for _, refusal in refusals) or "is empty")
+    for grid, refusal in refusals:
+        (remarks.caveat if _names_gases(grid) else remarks.on_table)(f"skipped {refusal}")
     return tables
+
+
+def _names_gases(grid: Grid) -> bool:
+    """Whether a sheet has cells that are no more than a gas's name, as a sheet of notes has not."""
+    headings = (heading_of(cell) for row in islice(grid.rows(), HEAD_ROWS) for cell in row[:MAX_COLUMNS] if cell)
+    return any(heading and not heading.derived and len(heading.qualifiers) <= 1 for heading in headings)
 
 
 def _with_header(grid: Grid, options: FileOptions) -> tuple[Grid, Header]:
@@ -150,7 +126,7 @@ def _chosen(batches: Iterator[Batch], transformer: str | None) -> Iterator[Batch
     others: set[str] = set()
     found = False
     for batch in batches:
-        if transformer:
+        if transformer and batch:
             others.update(batch.texts["transformer"])
             batch = batch.where(np.array([name == transformer for name in batch.texts["transformer"]]))
         if batch:

@@ -41,7 +41,7 @@ class Sieve:
 
     def sift(self, batch: Batch, part: Part) -> Batch:
         """`batch` is what was read from `part`, row for row."""
-        self._remarks.on_rows(part.too_wide, "skipped: does not fit the header; is a separator or quote astray?")
+        self._remarks.lose_rows(part.too_wide, "does not fit the header, so a separator or quote may be astray")
         kept = np.count_nonzero(~np.isnan(batch.values[:, : len(GASES)]), axis=1) > 0
         if self._is_report:
             self._date_only_sample(batch, part, kept)
@@ -91,16 +91,21 @@ class Sieve:
 
     def _with_time_and_name(self, batch: Batch) -> Batch:
         """History needs both. A diagnosis needs neither, so there the row is only remarked on."""
-        outcome = "skipped: " if self._is_history else ""
         flawed = np.isnan(batch.times) if "time" in batch.texts else np.zeros(len(batch), np.bool_)
         if flawed.any():
             example = batch.texts["time"][int(flawed.argmax())][:MAX_RAW]
-            self._remarks.on_rows(batch.rows_where(flawed), f"{outcome}the time is not understood: {example!r}")
+            self._tell_of_flaw(batch.rows_where(flawed), "the time is not understood", f": {example!r}")
         if not all(batch.texts.get("transformer", ())):
             unnamed = np.array([not name for name in batch.names])
-            self._remarks.on_rows(batch.rows_where(unnamed), f"{outcome}no transformer is named")
+            self._tell_of_flaw(batch.rows_where(unnamed), "no transformer is named")
             flawed |= unnamed
         return batch.where(~flawed) if self._is_history else batch
+
+    def _tell_of_flaw(self, rows: list[int], cause: str, example: str = "") -> None:
+        if self._is_history:
+            self._remarks.lose_rows(rows, cause, example)
+        else:
+            self._remarks.on_rows(rows, cause + example)
 
     def _tell_of_invalid(self, batch: Batch) -> None:
         causes: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)

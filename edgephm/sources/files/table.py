@@ -33,9 +33,9 @@ class Purpose(NamedTuple):
 
 
 class Table:
-    def __init__(self, grid: Grid, header: Header, options: FileOptions, purpose: Purpose, place: str) -> None:
+    def __init__(self, grid: Grid, header: Header, options: FileOptions, purpose: Purpose, remarks: Remarks) -> None:
         self._grid, self._header, self._options, self._is_history = grid, header, options, purpose.is_history
-        self._remarks = Remarks(options.tell, place, grid.row_word)
+        self._remarks = remarks.on_sheet(grid.sheet, grid.row_word)
         self.sheet = grid.sheet
         rest = self._parts()
         first = list(islice(rest, 1))
@@ -65,7 +65,9 @@ class Table:
             self._remarks.on_table("a row that names no transformer is taken for the one named above it")
         is_named = "transformer" in self._layout.others or bool(self._options.transformer)
         sieve = Sieve(self._layout, self._remarks, self._is_history, is_named, self._grid.row_word == "column")
-        return filter(None, (sieve.sift(self._read(part), part) for part in self._unread))
+        for part in self._unread:
+            yield sieve.sift(self._read(part), part)
+            self._options.advance(len(part.numbers) * self._grid.row_share)
 
     def _parts(self) -> Iterator[Part]:
         return parts(self._grid, self._header)

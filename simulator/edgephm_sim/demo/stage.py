@@ -14,7 +14,7 @@ from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker.client import Broker
 from edgephm.daemon.control_client import ask
-from edgephm.daemon.importing import import_readings
+from edgephm.daemon.importing import judge_loaded, load_readings
 from edgephm.daemon.writer import Writer
 from edgephm.outputs.watch.fleet import Fleet
 from edgephm.outputs.watch.watcher import Watcher
@@ -88,7 +88,8 @@ class Performance:
     def _import_histories(self) -> None:
         writer = Writer(partial(ask, self._venue.state_dir), is_daemon=True)
         for name, readings in self._story.histories().items():
-            import_readings(writer, name, readings)
+            load_readings(writer, name, readings)
+            judge_loaded(writer, name)
 
     def _play_faulty(self, stop: threading.Event) -> None:
         with Publisher(self._venue.broker, TOPIC) as publisher:
