@@ -9,7 +9,7 @@ from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Asset
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.model import load_model
-from edgephm.health.inputs import Provenance
+from edgephm.health.inputs import Provenance, Relearn
 from edgephm.health.tracker import Tracker
 from edgephm.reading import Instrument, Reading, values_of
 from edgephm.records.event import Action
@@ -61,6 +61,20 @@ def series(days, *additions, start=0, every=4 * HOUR, base=HEALTHY, noise=1.0, d
 def action(name, day, until=None, at=None, **details):
     times = {key: as_datetime(START + days * DAY) for key, days in (("until", until), ("at", at)) if days is not None}
     return Action(action=name, transformer="T1", by="ana", time=as_datetime(START + day * DAY), **times, **details)
+
+
+def relearn(watcher, readings, day, new=False):
+    """Return what is announced."""
+
+    def fetch(origin, after, until):
+        return [(1, each) for each in readings if each.origin == origin and after < each.time <= until][:50]
+
+    if new:
+        watcher.hold(readings, 0)
+    events = []
+    while watcher.has_backlog:
+        events += watcher.step(Relearn(START + day * DAY, fetch))
+    return [event for event in events if not event.historic]
 
 
 def day_of(event):

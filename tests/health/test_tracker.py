@@ -15,11 +15,11 @@ from edgephm.config.asset import Asset, GasLimits
 from edgephm.errors import InputError
 from edgephm.health.detect import rules, state
 from edgephm.health.detect.layout import Record
-from edgephm.health.inputs import Relearn, Tick
+from edgephm.health.inputs import Tick
 from edgephm.health.replay import replay
 from edgephm.reading import FAULTS, QUANTITIES, Reading
 from edgephm.times import DAY, HOUR
-from tests.health.rig import START, action, alarm, burst, course, loud, made, ramp, reading, series, tracker
+from tests.health.rig import START, action, alarm, burst, course, loud, made, ramp, reading, relearn, series, tracker
 
 _days = st.floats(0, 30)
 _additions = st.one_of(
@@ -149,23 +149,9 @@ def test_state_with_fields_that_this_release_lacks_or_has_added_opens():
     assert tracker((msgspec.msgpack.encode(fields), learned)).save() == (durable, learned)
 
 
-def _relearn(watcher, readings, day, new=False):
-    """Return what is announced."""
-
-    def fetch(origin, after, until):
-        return [(1, each) for each in readings if each.origin == origin and after < each.time <= until][:50]
-
-    if new:
-        watcher.hold(readings, 0)
-    events = []
-    while watcher.has_backlog:
-        events += watcher.step(Relearn(START + day * DAY, fetch))
-    return [event for event in events if not event.historic]
-
-
 def test_relearning_sends_no_old_alarm_announces_the_active_one_and_twice_changes_nothing():
     watcher, history = tracker(), series(110, ramp("PD", 5, 10, 20), ramp("T3", 10, 105))
-    [event] = _relearn(watcher, history, 111, new=True)
+    [event] = relearn(watcher, history, 111, new=True)
     assert (event.alarm, event.event, event.fault, event.time.timestamp()) == (
         "gassing",
         "raised",
@@ -173,19 +159,19 @@ def test_relearning_sends_no_old_alarm_announces_the_active_one_and_twice_change
         START + 111 * DAY,
     )
     before = watcher.alarms()
-    assert _relearn(watcher, history, 112, new=True) == []
+    assert relearn(watcher, history, 112, new=True) == []
     assert watcher.alarms() == before
     watcher.relearn_everything()
-    assert _relearn(watcher, [], 113) == []
+    assert relearn(watcher, [], 113) == []
 
 
 def test_a_rebaseline_in_the_past_clears_the_step_that_it_explains_and_can_be_undone():
     watcher, history = tracker(), series(25, burst({"c2h4": 60, "ch4": 30}, 20))
     assert loud(watcher.step(history))
     watcher.step(action("rebaseline", 25, reason="calibrated", at=19.9, insist=True))
-    assert course(_relearn(watcher, history, 25)) == [("cleared", "critical")]
+    assert course(relearn(watcher, history, 25)) == [("cleared", "critical")]
     watcher.step(action("undo-rebaseline", 26))
-    assert course(_relearn(watcher, history, 26)) == [("raised", "critical")]
+    assert course(relearn(watcher, history, 26)) == [("raised", "critical")]
 
 
 @pytest.mark.parametrize("work", ["degassed", "replaced", "calibrated"])
@@ -194,7 +180,7 @@ def test_a_fault_that_goes_on_after_a_rebaseline_is_raised_again(work):
     history = series(15, fault)
     watcher.step(history)
     watcher.step(action("rebaseline", 15, reason=work))
-    assert course(_relearn(watcher, history, 15)) == [("cleared", "warning")]
+    assert course(relearn(watcher, history, 15)) == [("cleared", "warning")]
     assert course(watcher.step(series(22, fault, start=15))) == [("raised", "warning")]
 
 
@@ -204,4 +190,4 @@ def test_a_rebaseline_excuses_the_rebound_of_a_degassing_too_mild_to_notice():
     marked.step(action("rebaseline", 100, reason="degassed", at=20))
     assert course(unmarked.step(history))
     marked.hold(history, 0)
-    assert _relearn(marked, history, 100) == []
+    assert relearn(marked, history, 100) == []

@@ -88,9 +88,11 @@ def _call(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
     if why <= codes.ACETYLENE:  # a new cause, and not more of the same
         reach = 2 * YEAR if cause.rule == BACKSTOP_RULE else 2 * (channel.time - rise.earliest)
         onset = find_onset(state, cause.gas, level, reach if opens else max(reach, channel.time - episode.onset))
-        if opens or 2 * (channel.time - onset) < channel.time - episode.onset:
+        begins = opens or 2 * (channel.time - onset) < channel.time - episode.onset
+        if begins:
             _begin(episode, state, onset)
-        episode.lead = cause.gas
+        if begins or why != codes.ACETYLENE:  # a trace that a hot spot has made all along does not lead it
+            episode.lead = cause.gas
         episode.pace_from = max(episode.onset, rise.since if why == codes.FASTER else -math.inf)
         episode.pace_settles = channel.time + min(max(channel.time - episode.pace_from, DAY), _PACE_MEMORY / 2)
     if opens:

@@ -72,7 +72,9 @@ def _returned_share(state: DetectorState, limits: Thresholds, span: Span) -> flo
             missing = _missing(state, rise, gas)
             share = (state.channels[gas].latest - rise.start) / missing if missing > 0 else 0.0
             oxides, least = max(oxides, share if gas > C2H2 else 0.0), min(least, share)
-    return min(limits.tuning.return_slack * max(oxides, least), 1.0) if least < math.inf else 0.0
+    # Fault gases alone vouch for a monitor that sees the oil again, but not for oil that was truly degassed.
+    share = oxides if state.drop.declared or least == math.inf else max(oxides, least)
+    return min(limits.tuning.return_slack * share, 1.0)
 
 
 @inner
