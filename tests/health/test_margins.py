@@ -70,6 +70,12 @@ def test_a_daily_swing_is_allowed_for_before_it_has_been_seen():
     assert sum(bool(calls(readings)) for readings in runs) <= 1
 
 
+def test_gas_that_is_high_may_swing_by_more():
+    base = GASSED | {"h2": 500}
+    runs = (series(6, _swinging(phase, 50), base=base, noise=5, every=2 * HOUR, seed=phase) for phase in range(12))
+    assert [call for readings in runs for call in calls(readings)] == []
+
+
 def test_a_fault_on_a_monitor_s_third_day_does_not_wait_for_its_first_week():
     assert day_of(calls(series(10, ramp("T3", 20, 2.5)))[0]) < 4.5
 

@@ -160,8 +160,8 @@ def learn_pace(episode: Episode, state: DetectorState, scratch: Scratch) -> None
     for gas in range(N_KEY_GASES):
         if scratch.fresh[gas] and not state.sampled:
             pace = _pace(episode, state, gas)
-            if scratch.time < episode.pace_settles:
-                episode.pace[gas] = min(pace, 2 * episode.pace[gas])  # so that a burst is not taken for it
+            if scratch.time < episode.pace_settles:  # it may double in a day, so that a burst is not taken for it
+                episode.pace[gas] = min(pace, episode.pace[gas] * 2 ** min(scratch.watched / DAY, 1.0))
             elif pace < 0.8 * episode.pace[gas]:
                 _slow_down(episode, state, gas, pace)
 
@@ -178,7 +178,7 @@ def _wind_down(episode: Episode, state: DetectorState, limits: Thresholds, scrat
     """Count how long sound readings have shown no further rise. Return why the episode ends, if it does."""
     channel, tuning = state.channels[episode.lead], limits.tuning
     level = believed(channel)
-    margin = max(limits.min_rise[episode.lead], tuning.advance_share * episode.peak, 3 * channel.noise)
+    margin = max(limits.min_rise[episode.lead], 3 * channel.noise)
     if level > episode.peak + margin or scratch.grade.soonest[min(episode.severity, WARNING)] < episode.quiet_for:
         episode.state = _NEXT[episode.state, ADVANCE]
         episode.peak, episode.advanced_at, episode.quiet_for = max(level, episode.peak), scratch.time, 0.0

@@ -78,13 +78,13 @@ class Tuning(Record):
     lab_accuracy: Float = 0.15  # IEC 60567 asks this of a laboratory
     first_noise: Float = 0.02  # of the first value, until readings say better
     most_noise: Float = 0.1  # of its level, beside two least rises: no monitor teaches the detector to ignore more
-    noise_unsure_for: Float = 6  # readings
-    noise_memory: Float = 100  # readings
+    noise_unsure_for: Float = 6  # readings; a few can look quiet by chance
+    noise_memory: Float = 100  # readings, which give it to about a tenth
     outlier: Float = 3.0  # noises; a larger curvature is an event, and teaches no more than this
-    drift_memory: Float = 30 * DAY
+    drift_memory: Float = 30 * DAY  # several weekly cycles, and less than a season
     usual_fall: Float = 0.06  # of its level, beside a least rise; a greater fall is a step or a dip, and no drift
-    first_drift: Float = 2.5  # noises, assumed until some daily cycles have been seen
-    drift_learned_in: Float = 5 * DAY
+    first_drift: Float = 2.5  # noises, assumed until the daily cycle is known,
+    drift_learned_in: Float = 5 * DAY  # which takes a few of them
 
     repeat_stands: Float = 2.0  # cycles, after which a value that is only repeated is all there will be
     plentiful: Float = 4.0  # least rises; a gas that is this high cannot vanish, and can show a drop
@@ -92,32 +92,31 @@ class Tuning(Record):
     all_frozen_stills: Float = 4.0  # several gases, each in tenths of a ppm, are never all still for long
     lively: Float = 20  # changes, after which a gas's habits are known
     frozen_stills: Float = 24.0  # times the longest that a gas usually stands still
-    blind_warning: Float = DAY
+    blind_warning: Float = DAY  # a shorter spell is a service visit, or a monitor's own calibration
     calm_to_clear: Float = DAY  # a whole load cycle
-    hysteresis: Float = 0.85
+    hysteresis: Float = 0.85  # a monitor's accuracy, so that a level at its limit raises once
 
-    dropped_to: Float = 0.6  # of CO and CO2, at the most, after degassing
-    drop_takes: Float = 5 * DAY
+    dropped_to: Float = 0.6  # of CO and CO2, at the most, after degassing; no season takes as much
+    drop_takes: Float = 5 * DAY  # to treat the oil of a large transformer
     came_back: Float = 1.25  # times their lowest, which shows that the monitor does see oil
     collapsed_to: Float = 0.2  # below this, a monitor that has lost the oil looks the same
     collapse_warning: Float = 30 * DAY  # paper gives gas back sooner than this
     return_slack: Float = 2.0  # fault gases come back up to this much sooner than CO and CO2
-    rebound_share: Float = 0.75  # of what a declared degassing removed
-    rebound_lasts: Float = 90 * DAY
-    dip_lasts: Float = 3 * DAY
+    rebound_share: Float = 0.75  # of what a declared degassing removed: the paper holds less than the oil did
+    rebound_lasts: Float = 90 * DAY  # until paper and oil are in balance again
+    dip_lasts: Float = 3 * DAY  # a long weekend
     most_gain: Float = 0.5  # by seasons or calibration
-    warm_up: Float = 2 * DAY
-    unwitnessed_warm_up: Float = 6.0  # least rises
+    warm_up: Float = 2 * DAY  # for a membrane or a headspace to reach the oil's level
+    unwitnessed_warm_up: Float = 6.0  # least rises, where no CO or CO2 can show one
 
     faster: Float = 1.4  # times the known pace: a working week's pace is as much above its mean
-    advance_share: Float = 0.04  # of its peak, by which a gas that is still rising passes it
     lull: Float = 7 * DAY  # longer than a weekend or a holiday
-    least_patience: Float = 30 * DAY
-    most_patience: Float = 90 * DAY
-    fallen_to: Float = 0.25  # of the rise
+    least_patience: Float = 30 * DAY  # a fault that needs load may wait weeks for it,
+    most_patience: Float = 90 * DAY  # but an alarm that never ends is ignored
+    fallen_to: Float = 0.25  # of the rise; a fault's gas does not leave the oil so far by itself
     first_look: Float = 7 * DAY  # until then, high gas may as well be new as old
-    co_surge: Float = 0.3  # of its level, within a month
-    rename_growth: Float = 1.4
+    co_surge: Float = 0.3  # of its level, within a month, which no season gives
+    rename_growth: Float = 1.4  # more new gas than this may have another name
 
 
 class Rule(Record):

@@ -200,10 +200,10 @@ class Scratch(Record):
 
     lab: Flag  # the readings are a laboratory's
     time: Time
-    any_alone: Flag
-    allowed: PerKeyGas
-    reason: Cause
-    confirmed_severity: Code
+    any_alone: Flag  # some key gas has no second reading coming
+    allowed: PerKeyGas  # of the span that is being graded
+    reason: Cause  # for the call that is being weighed
+    confirmed_severity: Code  # the episode's, without what rested on one reading
     watched: Float  # the time for which this reading is evidence
     fresh: Annotated[Array[Flag], N_CHANNELS]  # it has a new measurement
     totals: Annotated[Array[Totals], N_BUCKETS + 1]
