@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections import Counter
 from pathlib import Path
 
 import msgspec
@@ -14,14 +15,17 @@ from edgephm_sim.scenario import Scenario
 from edgephm.cli.main import build_app
 from edgephm.config.section import load
 from edgephm.config.settings import Settings
+from edgephm.health.detect import rules
+from edgephm.reading import KEY_GASES
 from edgephm.records.command import Command
 from edgephm.records.diagnosis import Diagnosis
-from edgephm.records.event import Event
+from edgephm.records.event import RANK, Event
 from edgephm.sources.modbus.profile import Profile
-from tests.support.command import edgephm
+from edgephm.times import DAY, YEAR
+from tests.support.command import edgephm, records
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def found(pattern, pages=PAGES):
@@ -41,6 +45,38 @@ def test_the_sample_records_fit_their_types():
     samples = re.findall(r"(?s)```json\n(.*?)```", (ROOT / "docs" / "mqtt.md").read_text())
     for text, kind in zip(samples, (Diagnosis, Event, Command), strict=True):
         assert json.loads(text).keys() <= msgspec.to_builtins(msgspec.json.decode(text, type=kind)).keys()
+
+
+def _row(*cells):
+    written = (f"{cell:,g}".replace("inf", "") if isinstance(cell, int | float) else cell for cell in cells)
+    return "|" + "|".join(f" {cell} " if cell else " " for cell in written) + "|"
+
+
+def _rule_row(rule):
+    within = {DAY: "a day", YEAR: "a year", 2 * YEAR: "2 years"}.get(rule.within, f"{rule.within / DAY:g} days")
+    ppm = [rule.ppm] * 5 if isinstance(rule.ppm, str) else rule.ppm
+    company = ", ".join(
+        f"{gas.upper()} {ppm:g}" for gas, ppm in zip(KEY_GASES, rule.with_one_of, strict=True) if 0 < ppm < rules.NO
+    )
+    severities = (list(RANK)[rank] or "" for rank in (rule.confirmed, rule.one_reading, rule.one_sample))
+    return _row(rule.name, within, *ppm, f"{rule.share:.0%}" if rule.share else "", company, *severities)
+
+
+def alarm_tables():
+    fixed = [_row(f"Above the last call: {list(RANK)[rank]}", *ppm) for rank, ppm in rules.BACKSTOP.items()]
+    return "\n".join(map(_rule_row, rules.RISE_RULES)), "\n".join([*fixed, _row("Extreme level", *rules.EXTREME)])
+
+
+@pytest.mark.parametrize("table", alarm_tables(), ids=["rises", "fixed"])
+def test_the_manual_has_the_detector_s_own_tables(table):
+    assert f"---|\n{table}\n\n" in (ROOT / "docs" / "alarms.md").read_text(), table
+
+
+def test_the_worked_example_is_what_replay_gives():
+    [shown] = re.findall(r"(?s)```text\n(.*?)```", (ROOT / "docs" / "alarms.md").read_text())
+    events = records("replay", ROOT / "simulator" / "traces" / "thermal-to-arcing.csv")
+    assert " ".join(shown.split()) in [f"{event['message']} {event['advice']}" for event in events]
+    assert Counter(event["alarm"] for event in events) == {"gassing": 5, "level": 2}
 
 
 @pytest.fixture(scope="module")

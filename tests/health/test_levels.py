@@ -2,7 +2,7 @@ import pytest
 
 from edgephm.config.alarms import WaterLimits
 from edgephm.config.asset import Asset, GasLimits
-from tests.health.rig import HEALTHY, burst, course, day_of, of, reading, series, tracker
+from tests.health.rig import HEALTHY, burst, course, day_of, of, ramp, reading, series, tracker
 
 
 @pytest.mark.parametrize(
@@ -34,6 +34,12 @@ def test_a_level_that_hovers_at_its_limit_raises_once():
 
 def test_a_detection_limit_above_the_gas_limit_is_no_level():
     assert tracker().step([reading(day, c2h2=-10.0, co2=1900 + day) for day in range(5)]) == []
+
+
+def test_a_level_that_rising_gas_passes_never_advises_less_than_the_rise_does():
+    events = tracker().step(series(30, ramp("D2", 40, 20)))
+    assert course(events, "level")[0] == ("raised", "warning")
+    assert {event.advice for event in of(events, "level")} == {of(events, "gassing")[-1].advice}
 
 
 def test_limits_follow_the_transformer():
