@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from edgephm.config.settings import Settings
 from edgephm.daemon.clock import Clock
 from edgephm.daemon.core import Core
+from edgephm.daemon.notify import notify
 from edgephm.daemon.setup import diagnoser_for
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.model import load_model
@@ -14,6 +15,9 @@ from edgephm.errors import InputError
 from edgephm.records.event import GATEWAY
 from edgephm.store.database import DATABASE, is_damage, replace_damaged
 from edgephm.store.store import Store
+from edgephm.times import MINUTE
+
+_TIME_TO_FINISH = 20 * MINUTE  # a conversion's commit gives no sign of life
 
 
 def diagnosers_for(settings: Settings) -> dict[str, Diagnoser]:
@@ -27,7 +31,7 @@ def open_core(settings: Settings, diagnosers: dict[str, Diagnoser], damaged: boo
     database = settings.state_dir / DATABASE
     try:
         aside = replace_damaged(database) if damaged else None
-        store = Store(database)
+        store = Store(database, converting=_ask_for_time)
     except (OSError, sqlite3.Error) as error:
         if isinstance(error, sqlite3.Error) and is_damage(error):
             raise
@@ -40,3 +44,8 @@ def open_core(settings: Settings, diagnosers: dict[str, Diagnoser], damaged: boo
             )
         core.configure(settings, diagnosers)
         yield core
+
+
+def _ask_for_time() -> None:
+    """Or systemd would end the conversion of a large store, and start it again, for ever."""
+    notify("STATUS=Converting the store", f"EXTEND_TIMEOUT_USEC={_TIME_TO_FINISH * 1e6:.0f}")

@@ -42,6 +42,8 @@ def _standing_in(config: Path | None) -> Iterator[Writer]:
         answer = core.finish(signed(request, user_name(os.getuid())))
         if not core.commit():
             raise InputError(core.store_failure)
+        while core.store.tidy():
+            pass
         return msgspec.json.encode(answer)
 
     settings = load_settings(config)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edgephm.errors import InputError
-from edgephm.store.database import DATABASE, locked, open_for_reading, replacing, set_aside
+from edgephm.store.database import DATABASE, locked, reading, replacing, set_aside
 
 
 def back_up(state_dir: Path, target: Path) -> None:
@@ -31,8 +31,9 @@ def restore(state_dir: Path, backup: Path) -> Path | None:
 def _copying(source: Path, target: Path, journal_mode: str) -> Iterator[sqlite3.Connection]:
     """Run the body between checking the copy and putting it in place."""
     try:
-        with contextlib.closing(open_for_reading(source)) as original, replacing(target, journal_mode) as copy:
-            original.backup(copy)
+        with replacing(target, journal_mode) as copy:
+            with reading(source) as original:
+                original.backup(copy)
             (verdict,) = copy.execute("PRAGMA integrity_check(1)").fetchone()
             if verdict != "ok":
                 raise InputError(f"{source} is damaged: {verdict}")

@@ -5,7 +5,7 @@ import fcntl
 import logging
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 
@@ -15,8 +15,9 @@ from edgephm.store.schema import APPLICATION_ID, MIGRATIONS
 DATABASE = "edgephm.db"
 
 _SIDE_FILES = ("-wal", "-shm")
-_RESERVE_BYTES = 256 * 1024
 _MAX_IDLE_WAL_BYTES = 8 << 20
+_CANNOT_WRITE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+_STEPS_BETWEEN_SIGNS_OF_LIFE = 10_000_000  # of SQLite's virtual machine: about a second's worth
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,16 @@ class InUseError(InputError):
 
 def is_damage(error: sqlite3.Error) -> bool:
     """Tell a damaged file from trouble that may pass, such as a full disk."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def cannot_write(error: Exception) -> bool:
+    """Whether the disk is full or failing, or this user may only read."""
+    return isinstance(error, OSError) or _code(error) in _CANNOT_WRITE
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _damage(cause: str) -> sqlite3.DatabaseError:
@@ -54,45 +64,87 @@ def locked(state_dir: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def open_for_reading(path: Path) -> sqlite3.Connection:
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """Yield a connection that is safe beside a running daemon, and needs no room or right to write."""
     if not os.access(path, os.R_OK):
         raise InputError(f"cannot read {path}: nothing has been stored there yet, or this user may not read it")
+    with contextlib.ExitStack() as stack:
+        try:
+            connection = _read_only(path, "mode=ro")
+        except sqlite3.OperationalError as error:
+            if not cannot_write(error):
+                raise
+            stack.callback(_require_unchanged, path, path.stat().st_mtime_ns)
+            connection = _unlocked(path)
+        yield stack.enter_context(contextlib.closing(connection))
+
+
+def _unlocked(path: Path) -> sqlite3.Connection:
+    """SQLite's locks need side files, which even a reader must be able to make if no writer has. Do without them."""
+    if not Path(f"{path}-wal").exists():
+        return _read_only(path, "immutable=1")
+    return _read_only(path, "mode=ro&vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE")  # indexes the WAL in memory
+
+
+def _require_unchanged(path: Path, modified_at: int) -> None:
+    if not path.exists() or path.stat().st_mtime_ns != modified_at:
+        raise InputError(f"{path} was changed while it was being read, as when the daemon starts; try again")
+
+
+def _read_only(path: Path, options: str, pragma: str = "") -> sqlite3.Connection:
     with contextlib.ExitStack() as on_failure:
-        connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+        connection = sqlite3.connect(f"{path.absolute().as_uri()}?{options}", uri=True)
         on_failure.callback(connection.close)
+        connection.execute(pragma)
         _format_version(connection, path)
         on_failure.pop_all()
     return connection
 
 
-def open_for_writing(path: Path) -> sqlite3.Connection:
-    """Open the database, which is created or migrated if need be. The caller holds the lock."""
+def open_for_writing(path: Path, converting: Callable[[], None] | None = None) -> sqlite3.Connection:
+    """Open the database, which is created or migrated if need be. The caller holds the lock.
+
+    `converting` is called now and then while a long migration is making progress.
+    """
     if not path.exists():
         with replacing(path) as fresh:
-            fresh.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            _migrate(fresh, 0)
-    # SQLite needs a little room even to read, so some is kept back for a start on a full disk.
-    reserve = path.with_name("reserve")
-    try:
-        connection = _connect(path)
-    except sqlite3.OperationalError:
-        reserve.unlink(missing_ok=True)
-        return _connect(path)
-    with contextlib.suppress(OSError), reserve.open("ab") as file:
-        file.write(bytes(max(0, _RESERVE_BYTES - file.tell())))
-    return connection
-
-
-def _connect(path: Path) -> sqlite3.Connection:
+            _create(fresh)
     with contextlib.ExitStack() as on_failure:
         connection = sqlite3.connect(path)
         on_failure.callback(connection.close)
         version = _format_version(connection, path)
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_WAL_BYTES}")
-        _migrate(connection, version)
+        if version < len(MIGRATIONS):
+            log.info("converting %s to format %d", path, len(MIGRATIONS))
+            connection.set_progress_handler(converting, _STEPS_BETWEEN_SIGNS_OF_LIFE)
+            _migrate(connection, version)
+            connection.set_progress_handler(None, 0)
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the first alarm would wait for that
         on_failure.pop_all()
     return connection
+
+
+def open_stand_in(path: Path, cause: Exception) -> sqlite3.Connection:
+    """What is stored, for a writer that holds the lock but cannot write. It must not be written to."""
+    if not path.exists():
+        return scratch(":memory:")
+    if _format_version(connection := _unlocked(path), path) < len(MIGRATIONS):
+        connection.close()
+        raise InputError(f"cannot convert {path} ({cause}), which needs free space of three times its size")
+    return connection
+
+
+def scratch(name: str = "") -> sqlite3.Connection:
+    """An empty database that is gone when it is closed. By default it spills into a temporary file."""
+    _create(connection := sqlite3.connect(name))
+    return connection
+
+
+def _create(connection: sqlite3.Connection, version: int | None = None) -> None:
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    _migrate(connection, 0, version)
 
 
 def _format_version(connection: sqlite3.Connection, path: Path) -> int:
@@ -114,14 +166,16 @@ def _migrate(connection: sqlite3.Connection, version: int, to: int | None = None
             connection.execute(f"PRAGMA user_version = {number}")
 
 
-def as_current(connection: sqlite3.Connection, path: Path) -> sqlite3.Connection:
-    """Return a reader's connection or, if the format is older, one to a temporary copy that has been migrated."""
+@contextlib.contextmanager
+def as_current(connection: sqlite3.Connection, path: Path) -> Iterator[sqlite3.Connection]:
+    """Yield a reader's connection or, if the format is older, one to a temporary copy that has been migrated."""
     if (version := _format_version(connection, path)) == len(MIGRATIONS):
-        return connection
-    with contextlib.closing(connection):
-        connection.backup(copy := sqlite3.connect(""))
-    _migrate(copy, version)
-    return copy
+        yield connection
+        return
+    with contextlib.closing(sqlite3.connect("")) as copy:
+        connection.backup(copy)
+        _migrate(copy, version)
+        yield copy
 
 
 @contextlib.contextmanager
@@ -164,13 +218,20 @@ def set_aside(path: Path, label: str) -> Path:
 def replace_damaged(path: Path) -> Path:
     """Start a new database with whatever can still be read of the old one, apart from its readings."""
     aside = set_aside(path, "damaged")
+    try:
+        _rescue(aside, path)
+    except (OSError, sqlite3.OperationalError) as error:  # a full disk must not keep the daemon from starting
+        log.warning("could rescue nothing from %s: %s", aside, error)
+    return aside
+
+
+def _rescue(aside: Path, path: Path) -> None:
     with contextlib.closing(sqlite3.connect(aside)) as old, replacing(path) as fresh:
-        fresh.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         try:
             version = _format_version(old, aside)
         except sqlite3.Error:
             version = None
-        _migrate(fresh, 0, version)  # rows go into the format that they are in
+        _create(fresh, version)  # rows go into the format that they are in
         tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'reading%'"
         for (table,) in fresh.execute(tables).fetchall():
             try:
@@ -178,4 +239,3 @@ def replace_damaged(path: Path) -> Path:
                     fresh.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
             except sqlite3.Error as error:
                 log.warning("could not rescue all %s from %s: %s", table, aside, error)
-    return aside

@@ -51,7 +51,17 @@ CREATE TABLE actions (
     record BLOB NOT NULL  -- JSON
 );
 -- How far each consumer has got in the journal.
-CREATE TABLE cursors (consumer TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID
+CREATE TABLE cursors (consumer TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID;
+-- A monitor's readings, summarised.
+CREATE TABLE reading_rollups (
+    transformer INTEGER NOT NULL,
+    width INTEGER NOT NULL,  -- seconds; a day is a whole number of them
+    start INTEGER NOT NULL,
+    point BLOB NOT NULL,  -- zlib of little-endian doubles, for as many of QUANTITIES as there then were
+    PRIMARY KEY (transformer, width, start)
+) WITHOUT ROWID;
+-- The days since 1970 whose rollups are out of date, in the order in which they became so.
+CREATE TABLE reading_changes (transformer INTEGER NOT NULL, day INTEGER NOT NULL, UNIQUE (transformer, day))
 """
 _INDEXES = """
 CREATE INDEX readings_by_time ON readings (transformer, time);
@@ -59,6 +69,11 @@ CREATE INDEX readings_apart ON readings (transformer, lab, coalesce(moved_to, ti
 CREATE INDEX events_by_time ON events (transformer, time);
 CREATE INDEX events_by_topic ON events (topic) WHERE topic IS NOT NULL
 """
+_DAY_CHANGED = """
+INSERT OR IGNORE INTO reading_changes SELECT {0}.transformer, CAST({0}.time AS INTEGER) / 86400
+WHERE NOT {0}.lab AND {0}.time >= 0;
+"""
+_TRIGGERS = {"INSERT": ["new"], "UPDATE": ["old", "new"], "DELETE": ["old"]}
 _REBUILT = ("transformers", "readings", "events", "actions")
 
 # The parts of format 1's packed detector that people had been told of, at their offsets.
@@ -93,8 +108,12 @@ def migrate(connection: sqlite3.Connection) -> None:
     run = connection.execute
     for table in _REBUILT:
         run(f"ALTER TABLE {table} RENAME TO old_{table}")
-    for statement in _TABLES.split(";\n"):
+    # Indexes come first: made afterwards, they would be sorted in a temporary file.
+    for statement in f"{_TABLES};\n{_INDEXES}".split(";\n"):
         run(statement)
+    for change, versions in _TRIGGERS.items():
+        body = "".join(map(_DAY_CHANGED.format, versions))
+        run(f"CREATE TRIGGER readings_{change.lower()} AFTER {change} ON readings BEGIN {body} END")
     # Format 1 kept no order between its tables, so the journal begins with each of them in turn.
     for number, name, configured, source, state, polled in run(
         "SELECT id, name, configured, source, state, poll_memory FROM old_transformers"
@@ -110,8 +129,6 @@ def migrate(connection: sqlite3.Connection) -> None:
     connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
     for table in _REBUILT:
         run(f"DROP TABLE old_{table}")
-    for statement in _INDEXES.split(";\n"):
-        run(statement)
 
 
 def _time_of(event: bytes) -> float:

@@ -4,7 +4,6 @@ import contextlib
 import heapq
 import math
 import sqlite3
-import struct
 from collections.abc import Iterator
 from itertools import islice
 from operator import itemgetter
@@ -12,23 +11,22 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
 from edgephm.errors import InputError
-from edgephm.reading import ABSENT, QUANTITIES, Invalid, Origin, Reading
+from edgephm.reading import ORIGINS, Invalid, Origin, Reading
 from edgephm.records.event import GATEWAY, Action, Event
-from edgephm.store.database import as_current, open_for_reading
+from edgephm.store.database import as_current, reading
 from edgephm.store.outbox import UNSENT_EVENTS
+from edgephm.store.packing import unpack_values
+from edgephm.store.points import Points
+from edgephm.store.rollups import Rollups
 
 SLICE = 2000  # readings, which are judged in a few hundredths of a second
 
-_PACKING = struct.Struct(f"<{len(QUANTITIES)}d")
-_ALL_ABSENT = _PACKING.pack(*[ABSENT] * len(QUANTITIES))
-_ROW = np.dtype([("times", "f8"), ("values", "<f8", len(QUANTITIES)), ("lab", "?"), ("doubtful_time", "?")], align=True)
-_PACKED_ROW = np.dtype(f"f8, V{_PACKING.size}, ?, ?", align=True)
 _COLUMNS = "time, packed_values, lab, doubtful_time, invalid, moved_to"
-_OF_TRANSFORMER = "transformer = (SELECT id FROM transformers WHERE name = ?)"
+_ID = "(SELECT id FROM transformers WHERE name = ?)"
+_OF_TRANSFORMER = f"transformer = {_ID}"
+_IN_PERIOD = f"readings WHERE {_OF_TRANSFORMER} AND time BETWEEN ? AND ?"
 # Nearly all readings are a monitor's, judged at their own time. The few others have an index of their own.
 _USUAL = f"readings INDEXED BY readings_by_time WHERE {_OF_TRANSFORMER} AND NOT lab AND moved_to IS NULL"
 _OTHERS = f"readings INDEXED BY readings_apart WHERE {_OF_TRANSFORMER} AND (lab OR moved_to IS NOT NULL) AND lab = "
@@ -37,16 +35,6 @@ _BY_JUDGED_TIME: dict[Origin, list[tuple[str, str]]] = {
     "monitor": [("time", _USUAL), (_JUDGED, f"{_OTHERS} 0")],
     "lab": [(_JUDGED, f"{_OTHERS} 1")],
 }
-
-
-def pack_values(values: tuple[float, ...]) -> bytes:
-    """Equal values give equal bytes, as they are part of a reading's identity: one NaN, and no negative zero."""
-    return _PACKING.pack(*[value + 0.0 if value == value else ABSENT for value in values])
-
-
-def widened(packed: bytes) -> bytes:
-    """Quantities that were added since a reading was stored are absent from it."""
-    return packed if len(packed) == _PACKING.size else (packed + _ALL_ABSENT[len(packed) :])[: _PACKING.size]
 
 
 class Entry(msgspec.Struct):
@@ -66,13 +54,11 @@ class Entry(msgspec.Struct):
         return (self.durable, self.learned or b"") if self.durable else None
 
 
-class Series(NamedTuple):
-    """Readings as columns, oldest first."""
+class Trend(NamedTuple):
+    """A period of a transformer's history, by instrument."""
 
-    times: NDArray[np.float64]
-    values: NDArray[np.float64]  # a row for each reading
-    lab: NDArray[np.bool_]
-    doubtful_time: NDArray[np.bool_]
+    monitor: Points
+    lab: Points
 
 
 class History:
@@ -83,7 +69,7 @@ class History:
     @contextlib.contextmanager
     def open(cls, database: Path) -> Iterator[Self]:
         try:
-            with contextlib.closing(as_current(open_for_reading(database), database)) as connection:
+            with reading(database) as stored, as_current(stored, database) as connection:
                 yield cls(connection)
         except sqlite3.Error as error:
             raise InputError(f"cannot read {database}: {error}") from None
@@ -93,17 +79,33 @@ class History:
         rows = self._connection.execute("SELECT name FROM transformers WHERE name != ? ORDER BY id", (GATEWAY,))
         return [name for (name,) in rows]
 
-    def series(self, name: str, since: float = -math.inf, until: float = math.inf) -> Series:
-        rows = self._select_readings(name, "AND time BETWEEN ? AND ? ORDER BY time", since, until)
-        table = np.fromiter(
-            ((time, widened(packed), lab, doubt) for time, packed, lab, doubt, _, _ in rows), _PACKED_ROW
-        ).view(_ROW)
-        return Series(*(table[column] for column in Series._fields))
+    def trend(self, name: str, since: float, until: float, about: int) -> Trend:
+        """A period at about so many points, in flat memory and in a time that hardly grows with its length.
+
+        Up to twice as many readings are each a point. More are merged in equal steps that keep to the clock, so that a
+        drawing does not shimmer as time passes. `since` may be minus infinity.
+        """
+        (number,) = self._connection.execute(f"SELECT coalesce({_ID}, 0)", (name,)).fetchone()
+        end = math.nextafter(until, math.inf)
+        return Trend(*(Rollups(self._connection, number, origin).points(since, end, about) for origin in ORIGINS))
+
+    def count(self, name: str, since: float = -math.inf, until: float = math.inf) -> int:
+        return int(self._connection.execute(f"SELECT count(*) FROM {_IN_PERIOD}", (name, since, until)).fetchone()[0])
 
     def readings(self, name: str, since: float = -math.inf, until: float = math.inf) -> Iterator[Reading]:
+        """Oldest first. They are fetched in slices, as the daemon's log of changes grows while any query is open."""
+        query = (
+            f"SELECT sequence, {_COLUMNS} FROM {_IN_PERIOD} AND (time > ?2 OR sequence > ?4) ORDER BY time, 1 LIMIT ?5"
+        )
+        place = 0
+        while rows := self._connection.execute(query, (name, since, until, place, SLICE)).fetchall():
+            yield from (_reading(name, *row[1:]) for row in rows)
+            place, since = rows[-1][:2]
+
+    def last_readings(self, name: str, since: float, until: float, count: int) -> list[Reading]:
         """Oldest first."""
-        rows = self._select_readings(name, "AND time BETWEEN ? AND ? ORDER BY time", since, until)
-        return (_reading(name, *row) for row in rows)
+        query = f"SELECT {_COLUMNS} FROM {_IN_PERIOD} ORDER BY time DESC, sequence DESC LIMIT ?"
+        return [_reading(name, *row) for row in self._connection.execute(query, (name, since, until, count))][::-1]
 
     def to_judge(self, name: str, origin: Origin, after: float, until: float) -> list[tuple[int, Reading]]:
         """The next readings of one origin by judged time, each with its place in the journal. Ties stay together."""
@@ -165,14 +167,10 @@ class History:
     def entries(self) -> list[Entry]:
         return [Entry(*row) for row in self._connection.execute("SELECT * FROM transformers")]
 
-    def _select_readings(self, name: str, clauses: str, *parameters: float) -> sqlite3.Cursor:
-        query = f"SELECT {_COLUMNS} FROM readings WHERE {_OF_TRANSFORMER} {clauses}"
-        return self._connection.execute(query, (name, *parameters))
-
 
 def _reading(
     name: str, time: float, packed: bytes, lab: int, doubtful_time: int, invalid: bytes | None, moved_to: float | None
 ) -> Reading:
     reasons = msgspec.json.decode(invalid, type=dict[str, Invalid]) if invalid else None
-    values = _PACKING.unpack(widened(packed))
+    values = unpack_values(packed)
     return Reading(name, time, values, "lab" if lab else "monitor", reasons, bool(doubtful_time), moved_to)

@@ -39,6 +39,10 @@ class Outbox:
         self._sent_readings: set[int] = set()
         self._left_after_write = self._shed_by_write = 0
 
+    def reconnect(self, connection: sqlite3.Connection) -> None:
+        """Go on with another connection to the same rows."""
+        self._connection = connection
+
     @property
     def waiting_readings(self) -> int:
         return max(0, self._stored_readings - len(self._sent_readings))

@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -9,14 +10,17 @@ import msgspec
 
 from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Event
-from edgephm.store.database import open_for_writing
-from edgephm.store.history import Entry, History, pack_values, widened
+from edgephm.store.database import cannot_write, is_damage, open_for_writing, open_stand_in, scratch
+from edgephm.store.history import Entry, History
 from edgephm.store.outbox import Outbox
+from edgephm.store.packing import pack_values, widened
+from edgephm.store.rollups import roll_up_some
 
 MarkKind = Literal["command", "retained", "notice", "remark", "replaced"]
 
 # Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
 _READINGS_TO_TRUST = 500
+_PURGED_AT_ONCE = 5000
 
 # The sqlite3 module is slow to bind None, so the nulls are made in SQL.
 _INSERT_READING = "INSERT INTO readings VALUES (?4, ?1, ?2, ?3, ?5, ?6, nullif(?7, 0), nullif(?8, ?2))"
@@ -26,8 +30,10 @@ _END_OF_JOURNAL = " UNION ".join(
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self.path, self._connection = path, open_for_writing(path)
+    def __init__(self, path: Path, converting: Callable[[], None] | None = None) -> None:
+        self.path = path
+        self._unwritable: str | None = None  # why, while the connection is only a stand-in
+        self._connection = self._connect(converting)
         try:
             self.history = History(self._connection)
             self.entries = self.history.entries()
@@ -41,7 +47,24 @@ class Store:
         self._readings: dict[tuple[int, float, bytes], tuple[int, int, int, bytes | int, float]] = {}  # rows, by key
         self._statements: list[tuple[str, tuple[object, ...]]] = []
         self._marks: dict[tuple[MarkKind, str], bool] = {}
+        self._purges: dict[int, tuple[float, float]] = {}  # the period that is still to go, by transformer
         self._changes = (self._changed_entries, self._readings, self._statements, self._marks)
+
+    def _connect(self, converting: Callable[[], None] | None = None) -> sqlite3.Connection:
+        """A disk that takes nothing is no reason not to start: changes wait in memory, as when it fills later."""
+        try:
+            connection, self._unwritable = open_for_writing(self.path, converting), None
+        except (OSError, sqlite3.Error) as error:
+            if not cannot_write(error):
+                raise
+            connection, self._unwritable = open_stand_in(self.path, error), getattr(error, "strerror", str(error))
+        return connection
+
+    def _reconnect(self) -> None:
+        self.close()  # first, as closing any descriptor of a file gives up all this process's locks on it
+        self._connection = self._connect()
+        self.history = History(self._connection)
+        self.outbox.reconnect(self._connection)
 
     def close(self) -> None:
         self._connection.close()
@@ -116,10 +139,34 @@ class Store:
         self._newest[older.id] = math.inf  # so that every reading is looked up
 
     def purge(self, entry: Entry, now: float, keep: float) -> None:
-        """Drop readings older than `keep` seconds. Those whose time is in doubt have no known age, and stay."""
-        trusted = "SELECT time FROM readings WHERE transformer = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
-        purge = f"DELETE FROM readings WHERE transformer = ? AND NOT doubtful_time AND time < min(?, ({trusted})) - ?"
-        self._later(purge, entry.id, now, entry.id, _READINGS_TO_TRUST, keep)
+        """Have `tidy` drop readings older than `keep` seconds. Those whose time is in doubt have no age, and stay."""
+        query = "SELECT time FROM readings WHERE transformer = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
+        if trusted := self._connection.execute(query, (entry.id, _READINGS_TO_TRUST)).fetchone():
+            self._purges[entry.id] = (-math.inf, min(now, trusted[0]) - keep)
+
+    def tidy(self) -> bool:
+        """Do a short stretch of purging or rolling up, in a transaction of its own. Return whether to call again."""
+        if self._unwritable:
+            return False
+        try:
+            with self._connection:
+                return self._purge_some() or roll_up_some(self._connection)
+        except sqlite3.Error as error:
+            if is_damage(error):
+                raise
+            return False  # it can wait, and `commit` tells of a disk that fails
+
+    def _purge_some(self) -> bool:
+        if not self._purges:
+            return False
+        transformer, (after, before) = self._purges.popitem()
+        period = "FROM readings WHERE transformer = ? AND time > ? AND time < ?"
+        query = f"SELECT time {period} ORDER BY time LIMIT 1 OFFSET {_PURGED_AT_ONCE}"
+        if last := self._connection.execute(query, (transformer, after, before)).fetchone():
+            self._purges[transformer] = (last[0], before)
+            before = math.nextafter(last[0], math.inf)
+        self._connection.execute(f"DELETE {period} AND NOT doubtful_time", (transformer, after, before))
+        return True
 
     def _later(self, statement: str, *parameters: object) -> None:
         self._statements.append((statement, parameters))
@@ -138,6 +185,10 @@ class Store:
 
     def commit(self) -> None:
         """Raises sqlite3.Error if the disk will not take the changes, which then wait for the next try."""
+        if self._unwritable:
+            self._reconnect()
+        if self._unwritable:
+            raise sqlite3.OperationalError(self._unwritable)
         if not any(self._changes) and not self.outbox.has_changes:
             return
         with self._connection:
@@ -157,6 +208,16 @@ class Store:
         for mark, present in self._marks.items():
             change = "REPLACE INTO marks VALUES (?, ?)" if present else "DELETE FROM marks WHERE (kind, mark) = (?, ?)"
             self._connection.execute(change, mark)
+
+
+class ScratchStore(Store):
+    """Holds a file's readings while they are drawn, so that memory need not."""
+
+    def __init__(self) -> None:
+        super().__init__(Path())
+
+    def _connect(self, converting: Callable[[], None] | None = None) -> sqlite3.Connection:
+        return scratch()
 
 
 def _key(entry: Entry, reading: Reading) -> tuple[int, float, bytes]:

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from edgephm.store.database import DATABASE
-from edgephm.store.history import pack_values
+from edgephm.store.packing import pack_values
 from edgephm.times import HOUR
 from tests.support.command import records
 from tests.support.gassing import T1_OVER_MQTT, arcing, as_csv, healthy, payload

@@ -155,7 +155,7 @@ def test_import_before_commissioning_needs_to_know_whose_readings_they_are(tmp_p
     assert "--transformer" in edgephm("import", log, "-c", config, expect=2).stderr
     assert records("import", log, "-c", config, "--transformer", "T2") == []
     with History.open(tmp_path / "state" / DATABASE) as history:
-        assert (len(history.series("T1").times), len(history.series("T2").times)) == (0, 50)
+        assert (history.count("T1"), history.count("T2")) == (0, 50)
 
 
 def test_a_backup_taken_while_running_restores_history_and_alarms(site, tmp_path):

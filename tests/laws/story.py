@@ -232,7 +232,7 @@ class Story:
         return self._act("rebaseline", reason=reason, at=at, insist=self.random.random() < 0.4)
 
     def purge(self):
-        self.gateway.core.purge()
+        self.gateway.purge()
 
     def restart(self):
         self.gateway.restart()

@@ -224,7 +224,7 @@ def test_an_import_clears_no_live_alarm(gateway, history, imported):
             replace_damaged(gateway.folder / DATABASE)
     live(gateway, recent)
     if history == "purged":
-        gateway.core.purge()
+        gateway.purge()
     before = gateway.alarm("gassing")
     gassed = HEALTHY | {"h2": 120, "ch4": 150, "c2h6": 60, "c2h4": 200, "co": 700, "co2": 6000}
     rows = {"an old log": series(30, base=gassed), "a sample": [sample(95, HEALTHY)], "nothing new": recent}[imported]

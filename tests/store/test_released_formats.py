@@ -27,6 +27,7 @@ from edgephm.store.schema import MIGRATIONS
 from edgephm.times import DAY, HOUR, parse_iso
 from tests.health.rig import START, burst, course, ramp, reading, series
 from tests.support.gateway import Gateway
+from tests.support.store import assert_adds_up, tidy
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 FORMATS = range(1, len(MIGRATIONS) + 1)
@@ -108,6 +109,16 @@ def test_alarms_in_every_state_outlive_the_upgrade_and_the_relearning_without_an
         upgraded.act("undo-rebaseline", "acknowledged")
 
 
+def test_trends_add_up_from_the_rollups_that_were_stored_and_from_new_ones(upgraded, expected, monkeypatch):
+    monkeypatch.setattr("edgephm.store.rollups.LEAST_READINGS", 2)
+    store = upgraded.core.store
+    for _ in range(2):
+        for name in expected[1]:
+            assert_adds_up(store.history, name, -math.inf, START + 30 * DAY, about=10)
+        tidy(store)
+    assert store._connection.execute("SELECT count(DISTINCT transformer) FROM reading_rollups").fetchone()[0] > 5
+
+
 @pytest.mark.parametrize("relearned", [False, True])
 @pytest.mark.parametrize("name", GOES_ON)
 def test_readings_that_go_on_as_they_were_neither_call_nor_clear(upgraded, name, relearned):
@@ -175,3 +186,4 @@ main()
     run("import", "new.csv")
     rows = [json.loads(line) for line in run("export", "--transformer", "T1", "--format", "jsonl").splitlines()]
     assert [row.get("load") for row in rows] == [None] * 55 + [0.8]
+    assert 'data-quantity="load"' in run("report", "-o", "-")

@@ -106,14 +106,17 @@ def test_field_fault_20_without_a_broker_readings_are_shed_and_counted_but_no_ev
 
 
 @pytest.mark.parametrize(("now", "kept"), [(1000 * DAY, 500 + 100), (100 * YEAR, 500 + 100), (0, 1000)])
-def test_purging_survives_a_wrong_clock_and_spares_doubtful_times(store, now, kept):
+def test_purging_survives_a_wrong_clock_and_spares_doubtful_times(store, now, kept, monkeypatch):
+    monkeypatch.setattr("edgephm.store.store._PURGED_AT_ONCE", 30)
     entry = store.new_entry("T1")
     store.add_reading(entry, Reading("T1", -DAY, VALUES, doubtful_time=True))
     for day in range(1000):
         store.add_reading(entry, Reading("T1", day * DAY, VALUES))
-    store.purge(entry, now, keep=99 * DAY)
     store.commit()
-    assert len(store.history.series("T1").times) == kept + 1
+    store.purge(entry, now, keep=99 * DAY)
+    while store.tidy():
+        pass
+    assert store.history.count("T1") == kept + 1
 
 
 def test_a_newer_format_is_refused_and_left_alone(store, tmp_path):

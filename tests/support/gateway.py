@@ -80,6 +80,12 @@ class Gateway:
         while self.core.relearn_what_is_due():
             pass
 
+    def purge(self):
+        self.core.commit()
+        self.core.purge()
+        while self.core.store.tidy():
+            pass
+
     def act(self, action, name="T1", at=None, lasts=None, **details):
         now = self.core.clock.now()
         times = {"at": at and as_datetime(at), "until": lasts and as_datetime(now + lasts)}

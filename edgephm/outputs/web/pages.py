@@ -39,11 +39,9 @@ def transformer_page(
         now = max(now, latest.time.timestamp())  # the monitor's clock may run a little ahead
     with History.open(database) as history:
         if span is None or span not in SPANS:
-            month = history.series(status.name, now - SPANS["month"], now)
-            span = fitting_span(month, now, status.age)
-        series = history.series(status.name, now - SPANS[span], now)
+            span = fitting_span(history, status, now)
         events = list(history.events(status.name, MAX_EVENTS))
-    detail = detail_of(summarise(status, diagnoser), diagnoser, series, events, now, [span])
+        detail = detail_of(summarise(status, diagnoser), diagnoser, history, events, now, [span])
     return _render("live.html", gateway=gateway, detail=detail)
 
 

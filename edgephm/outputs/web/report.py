@@ -1,11 +1,11 @@
 """The page's view of a store or of a log, as one file that needs nothing else."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Final, NamedTuple
 
-import numpy as np
 from msgspec import structs
 
 from edgephm.diagnosis.diagnoser import Diagnoser
@@ -18,7 +18,8 @@ from edgephm.outputs.web.view import MAX_EVENTS, SPANS, Summary, detail_of, fitt
 from edgephm.reading import Reading
 from edgephm.records.event import Event
 from edgephm.records.status import TransformerStatus
-from edgephm.store.history import History, Series
+from edgephm.store.history import History
+from edgephm.store.store import ScratchStore
 from edgephm.times import as_datetime
 
 MAX_DETAILED: Final = 25  # more would make a file too large to send
@@ -31,21 +32,24 @@ class _Subject(NamedTuple):
     summary: Summary
     diagnoser: Diagnoser
     now: float
-    series: Callable[[], Series]  # fetched only for those that are shown in full
     events: list[Event]
 
 
 def report_on_log(title: str, readings: Mapping[str, Sequence[Reading]], set_up: SetUp, now: float) -> str:
     """Show each transformer as it stood at its last reading."""
     subjects = []
-    for name, own in readings.items():
-        diagnoser, tracker = set_up(name, None)
-        events = list(replay(tracker, own))
-        status = _status(name, own[-1], own[-1].time, diagnoser, tracker)
-        active = [alarm for alarm in status.alarms if alarm.active]  # nobody could acknowledge those that cleared
-        summary = summarise(structs.replace(status, source=title, alarms=active), diagnoser)
-        subjects.append(_Subject(summary, diagnoser, own[-1].time, partial(as_series, own), events))
-    return _report(title, subjects, now, whole_first=True)
+    with contextlib.closing(ScratchStore()) as store:
+        for name, own in readings.items():
+            diagnoser, tracker = set_up(name, None)
+            events, entry = list(replay(tracker, own)), store.new_entry(name)
+            for reading in own:
+                store.add_reading(entry, reading)
+            store.commit()
+            status = _status(name, own[-1], own[-1].time, diagnoser, tracker)
+            active = [alarm for alarm in status.alarms if alarm.active]  # nobody could acknowledge those that cleared
+            summary = summarise(structs.replace(status, source=title, alarms=active), diagnoser)
+            subjects.append(_Subject(summary, diagnoser, own[-1].time, events))
+        return _report(title, subjects, store.history, now, whole_first=True)
 
 
 def report_on_store(title: str, database: Path, names: Sequence[str], set_up: SetUp, now: float) -> str:
@@ -61,9 +65,8 @@ def report_on_store(title: str, database: Path, names: Sequence[str], set_up: Se
                 tracker.step(Relearn(now, partial(history.to_judge, name)))
             latest = history.latest(name)
             summary = summarise(_status(name, latest, now, diagnoser, tracker), diagnoser)
-            series = partial(history.series, name, until=now)
-            subjects.append(_Subject(summary, diagnoser, now, series, list(history.events(name, MAX_EVENTS))))
-        return _report(title, subjects, now, whole_first=False)
+            subjects.append(_Subject(summary, diagnoser, now, list(history.events(name, MAX_EVENTS))))
+        return _report(title, subjects, history, now, whole_first=False)
 
 
 def _status(
@@ -80,21 +83,11 @@ def _status(
     )
 
 
-def as_series(readings: Sequence[Reading]) -> Series:
-    return Series(
-        np.array([reading.time for reading in readings]),
-        np.array([reading.values for reading in readings]),
-        np.array([reading.origin == "lab" for reading in readings]),
-        np.array([reading.doubtful_time for reading in readings]),
-    )
-
-
-def _report(title: str, subjects: list[_Subject], written: float, whole_first: bool) -> str:
+def _report(title: str, subjects: list[_Subject], history: History, written: float, whole_first: bool) -> str:
     subjects.sort(key=lambda subject: worst_first(subject.summary))
     details = []
-    for summary, diagnoser, now, fetch, events in subjects[:MAX_DETAILED]:
-        series = fetch()
-        first = "all" if whole_first else fitting_span(series, now, summary.status.age)
-        others = [] if series.lab.all() else [span for span in SPANS if span != first]
-        details.append(detail_of(summary, diagnoser, series, events, now, [first, *others]))
+    for summary, diagnoser, now, events in subjects[:MAX_DETAILED]:
+        first = "all" if whole_first else fitting_span(history, summary.status, now)
+        spans = [first, *(span for span in SPANS if span != first)]
+        details.append(detail_of(summary, diagnoser, history, events, now, spans))
     return report_page(title, [subject.summary for subject in subjects], details, as_datetime(written))

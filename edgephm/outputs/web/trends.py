@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from edgephm.diagnosis.limits import LIMITED_GASES, Limits
 from edgephm.outputs.web.axes import round_above, time_ticks
-from edgephm.reading import CO2, INDEX, QUANTITIES, QUANTITY
+from edgephm.reading import INDEX, QUANTITIES
 from edgephm.records.event import RANK, TRANSFORMER_KINDS, Event
 from edgephm.records.prognosis import Prognosis
-from edgephm.store.history import Series
+from edgephm.store.history import Trend
+from edgephm.store.points import Floats, Points
 from edgephm.times import DAY, HOUR
 
-Floats = NDArray[np.float64]
 _Number = TypeVar("_Number", float, Floats)
 
 SIZE: Final = 1000
-_COLUMNS: Final = 380  # longer series are drawn as each column's mean, least and greatest
+COLUMNS: Final = 380  # longer trends are drawn as each column's mean, least and greatest
 _FUTURE: Final = 0.16  # of the time shown, added for a projection
 _HEADROOM: Final = 1.06
 _LEAST_TOP: Final = 3.0
@@ -76,14 +76,8 @@ class _Scale(NamedTuple):
         return places
 
 
-def blank_rows(values: Floats) -> NDArray[np.bool_]:
-    """No oil is free of CO2 and all else too: a monitor that says so has not measured."""
-    blank: NDArray[np.bool_] = (values[:, CO2] == 0) & ~(values[:, :CO2] > 0).any(axis=1)
-    return blank
-
-
 def draw_trends(
-    series: Series,
+    trend: Trend,
     span: float,
     now: float,
     limits: Limits,
@@ -91,26 +85,32 @@ def draw_trends(
     events: Sequence[Event],
     silent: bool,
 ) -> Trends:
-    shown = (series.times >= now - span) & ~series.doubtful_time & ~blank_rows(series.values)
-    times, lab = series.times[shown], series.lab[shown]
-    start = min(now - HOUR, now - span if math.isfinite(span) else times.min(initial=now))
+    values = np.concatenate(trend)["values"]
+    first = np.fmin.reduce(values["first"], axis=None, initial=now)
+    last = np.fmax.reduce(values["last"], axis=None, initial=-math.inf)
+    start = min(now - HOUR, now - span if math.isfinite(span) else first)
     projected = bool(prognosis and prognosis.next_limit and not silent)
     across = _Scale(start, now + (now - start) * (_FUTURE if projected else 0))
     charts = [
-        _chart(quantity, times, values, lab, across, limits, prognosis, projected)
-        for quantity, column in zip(QUANTITIES, series.values.T, strict=True)
-        if not np.isnan(values := column[shown]).all()
+        _chart(quantity, trend, across, limits, prognosis, projected)
+        for quantity in QUANTITIES
+        if values["count"][:, INDEX[quantity]].any()
     ]
     return Trends(
         start=start,
         end=across.full,
         now_x=across.at(now),
-        silent_x=across.at(times[-1]) if silent and len(times) else None,
+        silent_x=across.at(last) if silent and charts else None,
         ticks=[(across.at(time), label) for time, label in time_ticks(start, across.full).items()],
         marks=_marks(events, across),
         charts=charts,
-        condensed=int(np.count_nonzero(~lab)) > 2 * _COLUMNS,
+        condensed=any(chart.band for chart in charts),
     )
+
+
+def _measured(points: Points, quantity: str) -> Points:
+    values = points["values"][:, INDEX[quantity]]
+    return values[values["count"] > 0]
 
 
 def _marks(events: Sequence[Event], across: _Scale) -> list[tuple[float, Event]]:
@@ -126,44 +126,41 @@ def _marks(events: Sequence[Event], across: _Scale) -> list[tuple[float, Event]]
 
 def _chart(
     quantity: str,
-    times: Floats,
-    values: Floats,
-    lab: NDArray[np.bool_],
+    trend: Trend,
     across: _Scale,
     limits: Limits,
     prognosis: Prognosis | None,
     projected: bool,
 ) -> Chart:
-    measured = ~np.isnan(values)
-    times, values, lab = times[measured], values[measured], lab[measured]
-    if QUANTITY[quantity].is_concentration:
-        values = np.maximum(values, 0)  # below a detection limit
-    highest = _highest_to_fit(values)
+    monitor, lab = (_measured(points, quantity) for points in trend)
+    both = np.concatenate([monitor, lab])
+    both = both[both["last"].argsort(kind="stable")]
+    highest = _highest_to_fit(both)
     levels = _levels(quantity, highest, limits, prognosis)
-    bottom = 0.0 - round_above(-values.min())
+    bottom = 0.0 - round_above(-both["least"].min())
     top = _top(highest, levels)
     up = _Scale(top, bottom)
-    peak = values.argmax()
-    joined = lab if lab.all() else ~lab  # with no monitor, the samples themselves make the line
-    line, band = _trace(times[joined], values[joined], across, up, has_gaps=not lab.all())
+    peak, latest = both[both["greatest"].argmax()], both[-1]
+    # With no monitor, the samples themselves make the line.
+    line, band = _trace(monitor if len(monitor) else lab, across, up, has_gaps=bool(len(monitor)))
+    dots = zip(across.each(_middles(lab)) * 2, up.each(lab["least"]) + up.each(lab["greatest"]), strict=True)
     return Chart(
         quantity=quantity,
         bottom=bottom,
         top=top,
         line=line,
         band=band,
-        lab="".join(
-            f"M{x} {y}h0" for x, y in sorted({*zip(across.each(times[lab]), up.each(values[lab]), strict=True)})
-        ),
-        projection=_projection(quantity, times[-1], values[-1], prognosis, across, up) if projected else "",
+        lab="".join(f"M{x} {y}h0" for x, y in sorted({*dots})),
+        projection=_projection(quantity, latest["last"], latest["mean"], prognosis, across, up) if projected else "",
         levels=_placed(levels, up),
-        peak=(across.at(times[peak]), values[peak]) if values[peak] > top else None,
+        peak=(across.at(peak["greatest_at"]), peak["greatest"]) if peak["greatest"] > top else None,
     )
 
 
-def _highest_to_fit(values: Floats) -> float:
+def _highest_to_fit(points: Points) -> float:
     """A spike long past would flatten all the rest, so it runs off the top. The latest readings always fit."""
-    usual = max(np.quantile(values, _USUAL_SHARE, method="higher"), values[-_LATEST_READINGS:].max())
+    values, latest = points["greatest"], points["count"].sum() - points["count"].cumsum() < _LATEST_READINGS
+    usual = max(np.quantile(values, _USUAL_SHARE, method="higher"), values[latest].max())
     return float(values[values <= _SPIKE_HEIGHT * usual].max() if usual > 0 else values.max())
 
 
@@ -194,33 +191,30 @@ def _top(highest: float, levels: dict[str, float]) -> float:
     return round_above(max(highest * _HEADROOM, least, _LEAST_TOP))
 
 
-def _trace(times: Floats, values: Floats, across: _Scale, up: _Scale, has_gaps: bool) -> tuple[str, str]:
+def _trace(points: Points, across: _Scale, up: _Scale, has_gaps: bool) -> tuple[str, str]:
     """Return the line and, where readings share a column, the band that keeps every spike in sight."""
-    column_seconds = (across.full - across.zero) / _COLUMNS
-    after_gap = _after_gap(times, column_seconds) & has_gaps
+    after_gap = _after_gap(points, (across.full - across.zero) / COLUMNS) & has_gaps
     after_gap[0] = True
-    if len(times) <= 2 * _COLUMNS:
-        return _line(across.each(times), up.each(values), np.flatnonzero(after_gap)), ""
-    # Columns keep to the clock, so that the drawing does not shimmer as time passes.
-    firsts = np.flatnonzero(after_gap | (np.diff(times // column_seconds, prepend=math.inf) != 0))
-    counts = np.diff(firsts, append=len(times))
-    x = across.each(np.add.reduceat(times, firsts) / counts)
-    mean = up.each(np.add.reduceat(values, firsts) / counts)
-    least, greatest = (up.each(extreme.reduceat(values, firsts)) for extreme in (np.minimum, np.maximum))
-    starts = np.flatnonzero(after_gap[firsts])
-    band = "".join(
-        f"M{_points(x[run], greatest[run])} {_points(x[run][::-1], least[run][::-1])}z" for run in _runs(starts)
-    )
-    return _line(x, mean, starts), band
+    x, starts = across.each(_middles(points)), np.flatnonzero(after_gap)
+    mean, least, greatest = (up.each(points[field]) for field in ("mean", "least", "greatest"))
+    band = (f"M{_points(x[run], greatest[run])} {_points(x[run][::-1], least[run][::-1])}z" for run in _runs(starts))
+    return _line(x, mean, starts), "".join(band) if (points["count"] > 1).any() else ""
 
 
-def _after_gap(times: Floats, column_seconds: float) -> NDArray[np.bool_]:
+def _middles(points: Points) -> Floats:
+    middles: Floats = (points["first"] + points["last"]) / 2
+    return middles
+
+
+def _after_gap(points: Points, column_seconds: float) -> NDArray[np.bool_]:
     """A gap is a wait that is wide enough to see, and far longer than the one before it or after it."""
-    waits = np.diff(times, prepend=times[0])
-    padded = np.concatenate([[math.inf, math.inf], waits[1:], [math.inf]])
-    usual = np.minimum(padded[:-2], padded[2:])
-    gaps: NDArray[np.bool_] = (waits > 2 * column_seconds) & (waits > _GAP_INTERVALS * usual)
-    return gaps
+    waits = points["first"][1:] - points["last"][:-1]
+    within = (points["last"] - points["first"]) / np.maximum(points["count"] - 1, 1)
+    before, after = (
+        np.where(points["count"] > 1, within, beside) for beside in (np.r_[math.inf, waits], np.r_[waits, math.inf])
+    )
+    gaps = (waits > 2 * column_seconds) & (waits > _GAP_INTERVALS * np.minimum(before[:-1], after[1:]))
+    return np.concatenate([[False], gaps])
 
 
 def _runs(starts: NDArray[np.intp]) -> Iterable[slice]:

@@ -10,14 +10,15 @@ import numpy as np
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.limits import LIMITED_GASES, Limits, limits_for
 from edgephm.outputs.web.figures import Figure, pentagon_figure, triangle_figure
-from edgephm.outputs.web.trends import Floats, Trends, blank_rows, draw_trends
+from edgephm.outputs.web.trends import COLUMNS, Trends, draw_trends
 from edgephm.outputs.web.verdict import Verdict, verdict_on
 from edgephm.reading import ABSENT, INDEX, KEY_GASES, QUANTITIES, Reading
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Event
 from edgephm.records.prognosis import Rate
 from edgephm.records.status import TransformerStatus
-from edgephm.store.history import Series
+from edgephm.store.history import History, Trend
+from edgephm.store.points import Floats, blank_rows, in_total
 from edgephm.times import DAY, YEAR
 
 SPANS: Final = {"day": DAY, "week": 7 * DAY, "month": 30 * DAY, "year": YEAR, "all": math.inf}
@@ -94,21 +95,30 @@ def worst_first(summary: Summary) -> tuple[int, bool, str]:
     return summary.verdict.rank, not waiting, summary.status.name
 
 
-def fitting_span(series: Series, now: float, age: float | None) -> str:
+def fitting_span(history: History, status: TransformerStatus, now: float) -> str:
     """A month, unless the readings go back less far, or a month would hold too few of them."""
-    if series.lab.all() or (age or 0) > SPANS["month"] / 2:
+    month = history.trend(status.name, now - SPANS["month"], now, about=1)
+    if not len(month.monitor) or (status.age or 0) > SPANS["month"] / 2:
         return "all"
-    return next((span for span in ("day", "week") if now - series.times[0] <= SPANS[span]), "month")
+    first = np.fmin.reduce(np.concatenate(month)["first"])
+    return next((span for span in ("day", "week") if now - first <= SPANS[span]), "month")
 
 
 def detail_of(
-    summary: Summary, diagnoser: Diagnoser, series: Series, events: Sequence[Event], now: float, spans: Sequence[str]
+    summary: Summary, diagnoser: Diagnoser, history: History, events: Sequence[Event], now: float, spans: Sequence[str]
 ) -> Detail:
-    """The first of `spans` is shown first."""
-    latest = summary.status.latest
+    """The first of `spans` is shown first. The others are left out where there are only samples."""
+    name, latest = summary.status.name, summary.status.latest
     prognosis = latest.prognosis if latest else None
     rise = _rise(summary.status, events)
-    path, point = _recent_path(series), _values(latest)
+    longest = max(spans, key=SPANS.__getitem__)
+    whole = history.trend(name, now - SPANS[longest], now, COLUMNS)
+    trends = {
+        span: whole if span == longest else history.trend(name, now - SPANS[span], now, COLUMNS)
+        for span in (spans if len(whole.monitor) else spans[:1])
+    }
+    recent = history.last_readings(name, now - SPANS[longest], now, _PATH_READINGS)
+    path, point = _recent_path(recent), _values(latest)
     figures = [triangle_figure(diagnoser.asset.fluid, path, point, rise or _UNMEASURED)]
     if diagnoser.asset.fluid == "mineral":
         figures.append(pentagon_figure(path, point, rise or _UNMEASURED))
@@ -117,14 +127,14 @@ def detail_of(
         diagnoser=diagnoser,
         now=now,
         trends={
-            span: draw_trends(series, SPANS[span], now, summary.limits, prognosis, events, summary.verdict.silent)
-            for span in spans
+            span: draw_trends(trend, SPANS[span], now, summary.limits, prognosis, events, summary.verdict.silent)
+            for span, trend in trends.items()
         },
         span=spans[0],
         figures=[figure for figure in figures if figure.latest or figure.path],
         new_gas=diagnoser.diagnose(Reading("", ABSENT, rise)) if rise else None,
         events=list(reversed(events[-MAX_EVENTS:])),
-        quality=_quality(series),
+        quality=_quality(whole),
     )
 
 
@@ -142,11 +152,12 @@ def _rise(status: TransformerStatus, events: Sequence[Event]) -> tuple[float, ..
     return rise and tuple(rise.get(gas, ABSENT) if gas in KEY_GASES else ABSENT for gas in QUANTITIES)
 
 
-def _recent_path(series: Series) -> list[list[float]]:
+def _recent_path(readings: Sequence[Reading]) -> list[list[float]]:
     """Medians of the last readings in a few groups, so that the path shows movement rather than noise."""
-    recent = np.maximum(series.values[-_PATH_READINGS:][~series.doubtful_time[-_PATH_READINGS:]], 0)
+    values = [reading.values for reading in readings if not reading.doubtful_time]
+    recent = np.maximum(values, 0).reshape(-1, len(QUANTITIES))
     recent = recent[~blank_rows(recent), : len(KEY_GASES)]
-    if series.lab.all():
+    if all(reading.origin == "lab" for reading in readings):
         recent = recent[-_PATH_POINTS:]
     ends = np.linspace(0, len(recent), min(len(recent), _PATH_POINTS) + 1).astype(int)
     return [_medians(recent[start:end]) for start, end in pairwise(ends)]
@@ -157,13 +168,11 @@ def _medians(rows: Floats) -> list[float]:
     return [float(np.median(column)) if len(column) else ABSENT for column in columns]
 
 
-def _quality(series: Series) -> Quality:
-    waits = np.diff(series.times[~series.doubtful_time & (series.lab.all() | ~series.lab)])
-    return Quality(
-        readings=len(series.times),
-        lab=int(series.lab.sum()),
-        blank=int(blank_rows(series.values).sum()),
-        doubtful_time=int(series.doubtful_time.sum()),
-        interval=float(np.median(waits)) if len(waits) else None,
-        longest_gap=float(waits.max()) if len(waits) else None,
+def _quality(trend: Trend) -> Quality:
+    monitor, lab = map(in_total, trend)
+    readings, blank, doubtful_time = (
+        int(monitor[count] + lab[count]) for count in ("readings", "blank", "doubtful_time")
     )
+    paced = monitor if monitor["readings"] else lab
+    waits = (None if math.isnan(paced[wait]) else float(paced[wait]) for wait in ("usual_wait", "longest_wait"))
+    return Quality(readings, int(lab["readings"]), blank, doubtful_time, *waits)

@@ -1,6 +1,7 @@
 import math
 import re
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,24 +14,28 @@ from edgephm.diagnosis.limits import limits_for
 from edgephm.outputs.web.axes import time_ticks
 from edgephm.outputs.web.figures import pentagon_figure, triangle_figure
 from edgephm.outputs.web.pages import amount
-from edgephm.outputs.web.trends import SIZE, draw_trends
+from edgephm.outputs.web.trends import COLUMNS, SIZE, draw_trends
 from edgephm.outputs.web.verdict import verdict_on
-from edgephm.reading import C2H2, KEY_GASES, OIL_TEMP
+from edgephm.reading import C2H2, KEY_GASES, OIL_TEMP, Reading
 from edgephm.records.status import OVERDUE
-from edgephm.store.history import Series
 from edgephm.times import DAY, HOUR, YEAR
 from tests.diagnosis.diagnosing import diagnose
 from tests.outputs import records
 from tests.outputs.web.station import CLEAN, NOW
+from tests.support.store import stored
 
 
 def steady(times):
     no = np.zeros(len(times), bool)
-    return Series(np.array(times, float), np.tile(CLEAN, (len(times), 1)), no, no.copy())
+    return SimpleNamespace(times=times, values=np.tile(CLEAN, (len(times), 1)), lab=no, doubtful_time=no.copy())
 
 
 def charts(series, span=math.inf):
-    trends = draw_trends(series, span, NOW, limits_for(Asset()), None, [], silent=False)
+    rows = zip(series.times, series.values.tolist(), series.lab, series.doubtful_time, strict=True)
+    readings = (Reading("T1", time, row, "lab" if lab else "monitor", None, doubt) for time, row, lab, doubt in rows)
+    with stored(readings) as store:
+        trend = store.history.trend("T1", NOW - span, NOW, COLUMNS)
+    trends = draw_trends(trend, span, NOW, limits_for(Asset()), None, [], silent=False)
     return {chart.quantity: chart for chart in trends.charts}
 
 

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgephm.outputs.web import pages
-from edgephm.outputs.web.report import as_series
 from edgephm.outputs.web.view import SPANS, detail_of, summarise
 from edgephm.reading import MAX_PPM, QUANTITIES, Invalid
 from edgephm.times import DAY
 from tests.diagnosis.diagnosing import diagnoser, reading
 from tests.outputs import records
 from tests.outputs.web.station import MARKUP, NOW
+from tests.support.store import stored
 
 values = st.sampled_from([0.0, -0.5, 1e-9, MAX_PPM, Invalid(MARKUP, MARKUP)]) | st.floats(0, 500)
 readings = st.builds(
@@ -32,7 +32,8 @@ def test_any_history_is_drawn_with_finite_numbers_and_text_stays_text(history, f
     alarms = [records.alarm("stale", message=MARKUP, advice=MARKUP)] if stale else []
     status = records.transformer(MARKUP, *alarms, latest=judge.diagnose(history[-1]), source=MARKUP)
     summary = summarise(status, judge)
-    detail = detail_of(summary, judge, as_series(history), [records.event(message=MARKUP)], NOW, list(SPANS))
+    with stored(history, MARKUP) as store:
+        detail = detail_of(summary, judge, store.history, [records.event(message=MARKUP)], NOW, list(SPANS))
     html = pages.report_page(MARKUP, [summary, summary], [detail], records.DATE)
     assert "<img" not in html
     assert not re.search(r"\b(nan|inf|None)\b", html)

@@ -1,0 +1,170 @@
+"""A monitor's readings summarised by day, hour and ten minutes, so that a long period is read in few rows.
+
+Rollups are only a short cut. Triggers mark a day as changed whenever one of its readings is, and its rollups are then
+passed over until they are made again. Where there is no rollup, finer ones are read, and in the end the readings.
+"""
+
+import math
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from edgephm.reading import QUANTITIES, Origin
+from edgephm.store.packing import widened
+from edgephm.store.points import NOTHING, POINT, Floats, Points, merged, points_of
+from edgephm.times import DAY, HOUR, MINUTE
+
+WIDTHS: Final = (10 * MINUTE, HOUR, DAY)
+LEAST_READINGS = 16  # fewer are as soon read as their rollup, which would only take up room
+_OPEN_DAYS = 2  # the last to have changed are likely to change again
+_BLOCK = 2000  # rows in memory at once
+_READINGS_AT_ONCE = 10_000  # rolled up in a few hundredths of a second, or a whole day if that has more
+_DAYS_AT_ONCE = 500
+
+_TIME_AND_ROWS: Final[dict[Origin, tuple[str, str]]] = {
+    "monitor": ("time", "readings INDEXED BY readings_by_time WHERE NOT lab"),
+    "lab": (
+        "coalesce(moved_to, time)",
+        "readings INDEXED BY readings_apart WHERE (lab OR moved_to IS NOT NULL) AND lab = 1",
+    ),
+}
+_ROLLUPS: Final = """
+    SELECT start, point FROM reading_rollups WHERE transformer = ?1 AND width = ?2 AND start BETWEEN ?3 AND ?4 - ?2
+    AND NOT EXISTS (SELECT 1 FROM reading_changes WHERE transformer = ?1 AND day = start / 86400) ORDER BY start
+"""
+_ABSENT: Final = NOTHING.tobytes()
+
+_Row = tuple[float, bytes, int] | tuple[float, bytes]  # a reading or a rollup
+
+
+class _Placed(NamedTuple):
+    """Points, and the times that they are filed under."""
+
+    times: Floats
+    points: Points
+
+    def by(self, width: float) -> "_Placed":
+        """Merge those that share a step of the clock."""
+        times = self.times // width * width
+        starts = np.flatnonzero(np.diff(times, prepend=-math.inf))
+        return _Placed(times[starts], merged(self.points, starts))
+
+
+class Rollups:
+    """One instrument's readings and rollups. A period includes its start and not its end."""
+
+    def __init__(self, connection: sqlite3.Connection, transformer: int, origin: Origin = "monitor") -> None:
+        self._run, self._transformer = connection.execute, transformer
+        self._widths = WIDTHS if origin == "monitor" else ()  # samples are few
+        time, rows = _TIME_AND_ROWS[origin]
+        self._period = f"FROM {rows} AND transformer = ? AND {time} >= ? AND {time} < ?"
+        self._select = f"SELECT {time}, packed_values, doubtful_time {self._period} ORDER BY {time}"
+
+    def points(self, start: float, end: float, about: int) -> Points:
+        """Each reading by itself if there are at most twice as many as asked for; otherwise in steps of the clock."""
+        if self._count(start, end, 2 * about + 1) <= 2 * about:
+            return _joined(_blocks(self._rows(start, end, ()))).points
+        earliest = start if math.isfinite(start) else self._first_value_at(end)
+        step = _step_near((end - earliest) / about)
+        rows = self._rows(start, end, [width for width in self._widths if width <= step])
+        # Whatever comes before the first value has none, and may be spread over any time.
+        blocks = (_Placed(np.maximum(times, earliest), points) for times, points in _blocks(rows))
+        return _by(step, blocks).points
+
+    def _first_value_at(self, end: float) -> float:
+        blocks = _blocks(self._rows(-math.inf, end, self._widths))
+        firsts = (np.fmin.reduce(block.points["values"]["first"], axis=None) for block in blocks)
+        return next((float(first) for first in firsts if not math.isnan(first)), end)
+
+    def _count(self, start: float, end: float, at_most: int) -> int:
+        query = f"SELECT count(*) FROM (SELECT 1 {self._period} LIMIT ?)"
+        return int(self._run(query, (self._transformer, start, end, at_most)).fetchone()[0])
+
+    def _rows(self, start: float, end: float, widths: Sequence[float]) -> Iterator[_Row]:
+        """The fewest rows that cover a period, in order."""
+        return chain.from_iterable(self._stretches(start, end, widths))
+
+    def _stretches(self, start: float, end: float, widths: Sequence[float]) -> Iterator[Iterable[_Row]]:
+        if start >= end:
+            return
+        if not widths:
+            yield self._run(self._select, (self._transformer, start, end))
+            return
+        *finer, width = widths
+        for rollup in self._run(_ROLLUPS, (self._transformer, width, start, end)):
+            yield from self._stretches(start, rollup[0], finer)
+            yield [rollup]
+            start = rollup[0] + width
+        yield from self._stretches(start, end, finer)
+
+    def roll_up(self) -> None:
+        """Make the rollups of some of the days that have changed, in the open transaction."""
+        query = "SELECT day FROM reading_changes WHERE transformer = ? ORDER BY rowid DESC LIMIT ? OFFSET ?"
+        dense, left = [], _READINGS_AT_ONCE
+        for (day,) in sorted(self._run(query, (self._transformer, _DAYS_AT_ONCE, _OPEN_DAYS))):
+            start, end = day * DAY, (day + 1) * DAY
+            self._run("DELETE FROM reading_changes WHERE transformer = ? AND day = ?", (self._transformer, day))
+            self._run(
+                "DELETE FROM reading_rollups WHERE transformer = ? AND start >= ? AND start < ? AND width IN (?, ?, ?)",
+                (self._transformer, start, end, *WIDTHS),
+            )
+            if (count := self._count(start, end, _READINGS_AT_ONCE)) >= LEAST_READINGS:
+                dense.append(self._rows(start, end, ()))
+                if (left := left - count) <= 0:
+                    break
+        placed = _by(WIDTHS[0], _blocks(chain.from_iterable(dense)))
+        for width in WIDTHS:
+            times, points = placed = placed.by(width)
+            worth_it = points["readings"] >= LEAST_READINGS
+            for start, point in zip(times[worth_it].tolist(), points[worth_it], strict=True):
+                row = (self._transformer, width, start, zlib.compress(point.tobytes(), level=1))
+                self._run("INSERT INTO reading_rollups VALUES (?, ?, ?, ?)", row)
+
+
+def roll_up_some(connection: sqlite3.Connection) -> bool:
+    """Do a short stretch of what is due, in the open transaction, and return whether anything was."""
+    query = "SELECT transformer FROM reading_changes GROUP BY 1 HAVING count(*) > ? LIMIT 1"
+    if due := connection.execute(query, (_OPEN_DAYS,)).fetchone():
+        Rollups(connection, due[0]).roll_up()
+    return bool(due)
+
+
+def _step_near(seconds: float) -> float:
+    """A whole number of the widest rollup that fits, or nearly does."""
+    unit = max((width for width in WIDTHS if width <= math.sqrt(2) * seconds), default=1)
+    return max(round(seconds / unit), 1) * unit
+
+
+def _blocks(rows: Iterator[Any]) -> Iterator[_Placed]:
+    while block := list(islice(rows, _BLOCK)):
+        readings, rollups = ([row for row in block if len(row) == columns] for columns in (3, 2))
+        if not (readings and rollups):
+            yield _of_readings(readings) if readings else _of_rollups(rollups)
+            continue
+        times, points = _joined([_of_readings(readings), _of_rollups(rollups)])
+        yield _Placed(times[order := times.argsort(kind="stable")], points[order])
+
+
+def _of_readings(rows: list[tuple[float, bytes, int]]) -> _Placed:
+    times, packed, doubtful_time = zip(*rows, strict=True)
+    values = np.frombuffer(b"".join(map(widened, packed)), "<f8").reshape(-1, len(QUANTITIES))
+    return _Placed(np.array(times), points_of(np.array(times), values, np.array(doubtful_time, bool)))
+
+
+def _of_rollups(rows: list[tuple[float, bytes]]) -> _Placed:
+    times, packed = zip(*rows, strict=True)
+    whole = b"".join(widened(zlib.decompress(point), _ABSENT) for point in packed)
+    return _Placed(np.array(times, float), np.frombuffer(whole, POINT))
+
+
+def _by(width: float, blocks: Iterable[_Placed]) -> _Placed:
+    return _joined(block.by(width) for block in blocks).by(width)
+
+
+def _joined(blocks: Iterable[_Placed]) -> _Placed:
+    times, points = zip(_Placed(np.empty(0), np.empty(0, POINT)), *blocks, strict=True)
+    return _Placed(np.concatenate(times), np.concatenate(points))
