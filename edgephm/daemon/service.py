@@ -123,8 +123,8 @@ class Service:
         self._loop.call_later(self._tick_period(), self._tick)
 
     def _relearn(self) -> None:
-        """A slice at a time, so that the loop takes live readings in between."""
-        self._relearning = not self._ended.done() and self._core.relearn_what_is_due()
+        """This and the store's tidying go a slice at a time, so that the loop takes live readings in between."""
+        self._relearning = not self._ended.done() and self._core.relearn_what_is_due() | self._core.store.tidy()
         if self._relearning:
             self._workers.flush()
             self._loop.call_soon(self._relearn)
