@@ -109,6 +109,8 @@ def memory_rows() -> Iterator[Row]:
 
     with tempfile.TemporaryDirectory() as folder, closing(Daemon(Path(folder), "[transformers.T1]")) as daemon:
         log = Path(folder, "long.csv")
+        log.write_text("time,h2\n2025-01-01,1\n")
+        daemon.run("replay", log)  # fills Numba's cache
         for order, stride in STRIDES.items():
             write_long_log(log, stride)
             yield row("replay", order)

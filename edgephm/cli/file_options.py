@@ -25,6 +25,10 @@ def _flag(help_text: str, metavar: str | None = None) -> OptionInfo:
     return cast(OptionInfo, typer.Option(help=help_text, metavar=metavar, rich_help_panel=_PANEL))
 
 
+def _switch(name: str, help_text: str) -> OptionInfo:
+    return cast(OptionInfo, typer.Option(name, help=help_text, rich_help_panel=_PANEL))
+
+
 def _file_options(
     transformer: Annotated[str | None, _flag("Name the file's transformer, or pick one of several.", "NAME")] = None,
     column: Annotated[
@@ -34,14 +38,13 @@ def _file_options(
     sheet: Annotated[str | None, _flag("Read only this sheet of a workbook.", "NAME")] = None,
     origin: Annotated[Origin | None, _flag("Who measured the gases; by default, told from the intervals.")] = None,
     date_order: Annotated[DateOrder | None, _flag("The order of day, month and year in 01/02/2026.")] = None,
+    swap_dates: Annotated[bool, _switch("--swap-dates", "Swap back day and month where both are 12 or less.")] = False,
     timezone: Annotated[str | None, _flag("The zone of times that state none, such as Asia/Shanghai.", "ZONE")] = None,
     decimal: Annotated[
         Literal["point", "comma"] | None, _flag("The decimal mark, where 1,234 could be read either way.")
     ] = None,
     encoding: Annotated[str | None, _flag("The text's encoding, such as cp1252 or gbk.", "NAME")] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 2 unless all of it is read.", rich_help_panel=_PANEL)
-    ] = False,
+    strict: Annotated[bool, _switch("--strict", "Refuse a file whose result would have a caveat.")] = False,
 ) -> FileOptions:
     return FileOptions(
         columns=dict(map(_field_and_header, column or ())),
@@ -50,6 +53,7 @@ def _file_options(
         transformer=transformer,
         origin=origin,
         date_order=date_order,
+        swap_dates=swap_dates,
         zone=_zone(timezone) if timezone else None,
         decimal={"point": ".", "comma": ",", None: None}[decimal],
         encoding=encoding,

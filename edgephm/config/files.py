@@ -18,6 +18,7 @@ class FileOptions:
     transformer: str | None = None  # names a file's only transformer, or picks one of several
     origin: Origin | None = None
     date_order: DateOrder | None = None
+    swap_dates: bool = False  # day and month were swapped wherever both are 12 or less
     zone: tzinfo | None = None  # of times that state none; UTC by default
     decimal: str | None = None
     encoding: str | None = None

@@ -6,7 +6,8 @@ from typing import Final
 from urllib.parse import quote, unquote
 
 from edgephm.reading import ABSENT, QUANTITY, Invalid, checked
-from edgephm.sources.names import Unit, fold, unit_named
+from edgephm.sources.names import Unit, unit_named
+from edgephm.sources.words import any_of, fold
 
 MAX_RAW: Final = 80
 NOT_MEASURED: Final = "n/a"
@@ -16,13 +17,8 @@ AMBIGUOUS: Final = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 _PPM: Final = Unit()
 _CONVERTED_PLACES: Final = 9
-_NOT_DETECTED: Final = re.compile(
-    r"n[./ ]{0,2}d\.?|n\.?n\.?|bdl|bld|<? ?(?:m?dl|lo[dq]|ld|lq|rl)|nil|traces?|tr\.?|tra[zc][ao]s?"
-    r"|(?:not?|non|nao|un)[- ]?detect(?:ed|able|ado)?|未检出|未检测到|未测出|痕量|微量|无"
-)
-_NOT_MEASURED: Final = re.compile(
-    r"|[-‐–—−_*?/. ]+|#?n[./]?[amt]\.?|nan|null|none|missing|no data|not (?:measured|tested|available)|s/d|未测|未检测"
-)
+_NOT_DETECTED: Final = re.compile(any_of("not_detected"))
+_NOT_MEASURED: Final = re.compile(rf"[-‐–—−_*?/. ]*|{any_of('not_measured')}")
 _NUMBER: Final = re.compile(
     r"(?P<sign>[<≤>≥]=?|[-−+]|) ?(?P<digits>[\d.,' ’]*\d[.,]?)(?P<exponent>e[-+]?\d+)?"
     r" ?(?P<unit>(?:[^\W\d]|[°%])(?:[^\W\d]|[/ ])*?3?)?"

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple, get_args
 
 from edgephm.config.files import DateOrder
 from edgephm.errors import InputError
-from edgephm.sources.names import fold
+from edgephm.sources.words import each_of, fold, within
 from edgephm.times import DAY, HOUR, MINUTE, as_datetime, parse_iso
 
 MICRO: Final = 1e6
@@ -23,10 +23,7 @@ _UNIX_SECONDS: Final = (3e8, 7e9)
 _YEAR_9999: Final = 253_370_764_800
 _LONGEST: Final = 80
 
-_MONTHS: Final = (
-    *("jan|ene", "fe[bv]", "mar|mrz", "a[pbv]r", "ma[yi]", "jun|juin"),
-    *("jul|juil", "aug|ago|aou", "se[pt]", "o[cuk]t", "nov", "d[ei][cz]"),
-)
+_MONTHS: Final = each_of("months")
 # Hours ahead of UTC. CST, IST and BST are left out, as each is the name of several zones.
 _ZONES: Final = {
     "z": 0,
@@ -49,16 +46,15 @@ _ZONES: Final = {
     "pdt": -7,
     "pst": -8,
 }
-_FILLER: Final = re.compile(
-    r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:del?|of|at)\b|(?<=\d)(?:st|nd|rd|th|t\b)|[年月日]|(?:星期|周)."
-)
+_FILLER: Final = re.compile(rf"{within('date_filler')}|(?<=\d)(?:st|nd|rd|th|er|[tг]\b)")
 _COMPACT: Final = re.compile(r"\d{8}[Tt]?")
 _NUMBER: Final = re.compile(r"\d+(?:[.,]\d+)?")
 _LONG_YEAR: Final = re.compile(r"\d{4}")
 _WORD: Final = re.compile(r"\d+|[^\W\d_]+")
 SPLIT: Final = re.compile(r"^([^:\n]*(?<!\d)(?=\d\d?:)|.*)(.*)", re.MULTILINE | re.ASCII)  # before the hour
 _CLOCK_TEXT: Final = (
-    r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.? ?m\b\.?|h(?:rs)?\b)?"
+    r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))?"
+    r" ?(?:(?P<half>[ap])\.? ?m\b\.?|(?:h|hrs|uhr)\b)?"
     rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
 _CLOCK: Final = re.compile(_CLOCK_TEXT)

@@ -16,7 +16,11 @@ from edgephm.times import as_datetime
 _STRAY_SHARE: Final = 0.05  # of the dates that show their order, so many may be slips of the pen
 _MONTHS: Final = 12
 # A header's word counts only where no date shows the order, since a template outlives the habits of its users.
-_FORMATS: Final = {"dmy": r"dd\W?mm\W?(?:yy|aa)", "mdy": r"mm\W?dd\W?(?:yy|aa)", "ymd": r"(?:yy|aa)\W?mm\W?dd"}
+_FORMATS: Final = {
+    "dmy": r"(?:dd|jj|tt|дд)\W?(?:mm|мм)\W?(?:yy|aa|jj|гг)",
+    "mdy": r"mm\W?dd\W?(?:yy|aa)",
+    "ymd": r"(?:yy|aa)\W?mm\W?(?:dd|jj)",
+}
 _TOO_MANY_FOR_CHANCE: Final = 5
 
 
@@ -74,5 +78,6 @@ def _check_is_not_half_converted(converted: Floats, texts: dict[DateOrder, Float
     if len(days) >= _TOO_MANY_FOR_CHANCE and max(days) <= _MONTHS and not either_way.any():
         raise InputError(
             f"dates such as {example!r} are text, and the others all fall on days 1 to 12, so a spreadsheet seems "
-            "to have swapped their day and month; use the original, or give --date-order if they are right"
+            "to have swapped their day and month; use the original, or give --date-order and, unless they are "
+            "right, --swap-dates"
         )

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from edgephm.config.files import DateOrder
 from edgephm.sources.moments import NEEDS_ORDER, SPLIT, Moment, read_clock, read_day, rewritten
+from edgephm.times import DAY
 
 Floats = NDArray[np.float64]
 
+_MONTHS: Final = 12
 _REMEMBERED: Final = 1 << 15
 
 
@@ -45,6 +47,15 @@ def is_date(cell: str) -> bool:
 
 def read_days(dates: Sequence[str], order: DateOrder | None) -> Floats:
     return _days(dates, order)[:, 0]
+
+
+def with_day_and_month_swapped(seconds: Floats) -> Floats:
+    """Swap them wherever both are 12 or less, as a spreadsheet of another country does. No time may be NaN."""
+    days = (seconds // DAY).astype(int).astype("datetime64[D]")
+    years, months = days.astype("datetime64[Y]"), days.astype("datetime64[M]")
+    day, month = (days - months).astype(int), (months - years).astype(int)
+    swapped = (years.astype(months.dtype) + day.astype("timedelta64[M]")) + month.astype("timedelta64[D]")
+    return np.asarray(seconds + np.where(day < _MONTHS, (swapped - days).astype(int), 0) * DAY)
 
 
 def _column_reader(read: Callable[[str], Moment]) -> Callable[[Iterable[str]], Floats]:

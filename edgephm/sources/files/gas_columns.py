@@ -1,38 +1,46 @@
 """Decides which column holds each gas."""
 
-from collections import Counter
-from collections.abc import Callable
+import shlex
+from collections import Counter, defaultdict
 
 from edgephm.errors import InputError
 from edgephm.reading import GASES, QUANTITIES
 from edgephm.sources.files.header import Header
-from edgephm.sources.names import Heading, fold, heading_of, is_derived
+from edgephm.sources.files.remarks import Remarks
+from edgephm.sources.names import Heading, heading_of, is_derived, words_of
+from edgephm.sources.words import fold
+
+_LISTED = 6
 
 
-def gas_columns(
-    header: Header, flagged: dict[str, int | None], having: str, tell: Callable[[str], None]
-) -> dict[str, int]:
+def gas_columns(header: Header, flagged: dict[str, int | None], having: str, remarks: Remarks) -> dict[str, int]:
     """Return each quantity's column: the flagged one, or else the plain choice among the headers `having` a text."""
     headings = {
         index: heading
         for index, cell in enumerate(header.cells)
-        if (heading := heading_of(cell))
-        and not heading.derived
-        and index not in flagged.values()
-        and fold(having) in fold(_full_name(header, index))
+        if (heading := heading_of(cell)) and not heading.derived and index not in flagged.values()
     }
+    # Whole words first, or the C of a phase would be found in every CH4.
+    names, wanted = {index: _full_name(header, index) for index in headings}, words_of(having)
+    marked = [index for index, name in names.items() if f" {wanted} " in f" {words_of(name)} "]
+    marked = marked or [index for index, name in names.items() if fold(having) in fold(name)]
+    headings = {index: headings[index] for index in marked}
     usual = _usual_qualifiers([heading for heading in headings.values() if heading.quantity in GASES])
-    columns = {}
-    for quantity in QUANTITIES:
+    columns = {quantity: index for quantity, index in flagged.items() if quantity in QUANTITIES and index is not None}
+    for quantity in (quantity for quantity in QUANTITIES if quantity not in flagged):
         rivals = {index: heading for index, heading in headings.items() if heading.quantity == quantity}
-        fit = [flagged[quantity]] if quantity in flagged else _fitting(rivals, usual, header)
+        fit = _fitting(rivals, usual, header)
         if len(fit) == 1:
             columns[quantity] = fit[0]
         elif fit and quantity in GASES:
-            raise InputError(f"{_choice(quantity, list(rivals), header)}, or take a whole set with --columns-with TEXT")
+            raise InputError(f"{_choice(quantity, fit, header)}, or take a whole set with {_sets(fit, header)}")
         elif rivals:
+            tell = remarks.caveat if quantity in GASES else remarks.on_table
             tell(f"left out: {_choice(quantity, list(rivals), header)}")
-    return {quantity: index for quantity, index in columns.items() if index is not None}
+    unchosen = {index: heading for index, heading in headings.items() if heading.quantity not in flagged}
+    for indexes in _other_sets(unchosen, columns, header):
+        remarks.caveat(f"left out another set of gases, which {_sets(indexes[:1], header)} reads")
+    return {quantity: columns[quantity] for quantity in QUANTITIES if quantity in columns}
 
 
 def _usual_qualifiers(headings: list[Heading]) -> list[frozenset[str]]:
@@ -42,15 +50,36 @@ def _usual_qualifiers(headings: list[Heading]) -> list[frozenset[str]]:
     return [qualifiers for qualifiers, count in counts.items() if count > 1 or count == most]
 
 
-def _fitting(rivals: dict[int, Heading], usual: list[frozenset[str]], header: Header) -> list[int | None]:
+def _fitting(rivals: dict[int, Heading], usual: list[frozenset[str]], header: Header) -> list[int]:
     fit = [index for index, heading in rivals.items() if not heading.qualifiers]
     if not fit and frozenset() not in usual:  # beside a plain set, a marked gas is another compartment's
         fit = [index for index, heading in rivals.items() if heading.qualifiers in usual]
-    return [*(index for index in fit if len(fit) == 1 or not is_derived(header.groups[index]))]
+    return [index for index in fit if len(fit) == 1 or not is_derived(header.groups[index])]
+
+
+def _other_sets(headings: dict[int, Heading], taken: dict[str, int], header: Header) -> list[list[int]]:
+    """Return the columns of each set that is passed over: of two gases or more, or of a sensor's only one."""
+    sets = defaultdict(list)
+    for index, heading in headings.items():
+        if heading.quantity in GASES and index not in taken.values() and not is_derived(header.groups[index]):
+            sets[heading.qualifiers].append(index)
+    return [indexes for indexes in sets.values() if len(indexes) >= (1 if len(taken.keys() & GASES) == 1 else 2)]
+
+
+def _sets(indexes: list[int], header: Header) -> str:
+    """Return the flag that takes the set of each of these columns."""
+    marks = dict.fromkeys(_mark(header, index) for index in indexes[:_LISTED])
+    return " or ".join(f"--columns-with {shlex.quote(mark[:80]) if mark else 'TEXT'}" for mark in marks)
+
+
+def _mark(header: Header, index: int) -> str:
+    heading = heading_of(header.cells[index])
+    words = [word for word in words_of(header.cells[index]).split() if heading and word in heading.qualifiers]
+    return " ".join(words).upper() or header.groups[index] or " ".join(heading.qualifiers if heading else ())
 
 
 def _choice(quantity: str, indexes: list[int], header: Header) -> str:
-    names = " or ".join(f"{_full_name(header, index)[:80]!r} (column {index + 1})" for index in indexes[:3])
+    names = " or ".join(f"{_full_name(header, index)[:80]!r} (column {index + 1})" for index in indexes[:_LISTED])
     return f"{quantity} could be {names}; say so as in --column {quantity}={indexes[0] + 1}"
 
 

@@ -24,7 +24,7 @@ from edgephm.sources.files.web_page import is_web_page, web_page_rows
 STDIN: Final = Path("-")
 MAX_LINE: Final = 100_000
 
-_ENCODINGS: Final = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
+_ENCODINGS: Final = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030")
 _SAMPLE_BYTES: Final = 1 << 22
 _SEPARATORS: Final = "\t;|,，"
 _WORKBOOK_SIGNATURES: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, xlsb and ods; xls
@@ -40,6 +40,7 @@ class Grid:
     row_word: str = "row"  # what its owner calls one of these rows
     first_number: int = 1
     row_share: float = 0.0  # roughly how much of the file a row is
+    hidden: bool = False
 
     def head(self) -> list[Row]:
         """Return the rows in which to look for a header. A spreadsheet may pad each with thousands of empty cells."""
@@ -77,9 +78,9 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
     if sample.startswith(_WORKBOOK_SIGNATURES):
         from edgephm.sources.files.workbook import read_sheets
 
-        sheets = {sheet: rows for sheet, rows in read_sheets(path, options.sheet).items() if rows}
-        count = sum(map(len, sheets.values()))
-        return [Grid(partial(iter, rows), sheet, row_share=1 / count) for sheet, rows in sheets.items()]
+        sheets = [sheet for sheet in read_sheets(path, options.sheet or None) if sheet[1]]
+        count = sum(len(rows) for _, rows, _ in sheets)
+        return [Grid(partial(iter, rows), name, row_share=1 / count, hidden=hidden) for name, rows, hidden in sheets]
     if not sample.strip():
         raise InputError("is empty")
     encoding = (

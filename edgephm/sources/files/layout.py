@@ -1,7 +1,8 @@
 """Which column holds what: the user's flags first, then what the headers and cells show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Final
 
 from edgephm.config.files import FileOptions
@@ -11,6 +12,7 @@ from edgephm.sources.files import other_columns as other
 from edgephm.sources.files.gas_columns import gas_columns
 from edgephm.sources.files.header import Header, Row, column_called
 from edgephm.sources.files.other_columns import Column
+from edgephm.sources.files.remarks import Remarks
 
 _FIELDS: Final = (*QUANTITIES, *other.FIELDS)
 _LISTED: Final = 30  # unused columns that are named
@@ -23,11 +25,15 @@ class Layout:
     others: dict[str, list[int]]  # a time or a name may take several columns
     time_doubt: str | None  # why no column was taken for the time, where several could be
 
+    @property
+    def unused(self) -> list[int]:
+        used = {*self.gases.values(), *chain(*self.others.values())}
+        return [index for index in range(len(self.headers)) if index not in used]
+
     def describe(self) -> str:
         taken = self.others | {quantity: [index] for quantity, index in self.gases.items()}
         pairs = [(field, " + ".join(map(self._name, columns))) for field, columns in taken.items()]
-        used = {index for columns in taken.values() for index in columns}
-        unused = [self._name(index) for index, header in enumerate(self.headers) if header and index not in used]
+        unused = [self._name(index) for index in self.unused if self.headers[index]]
         listed = ", ".join(unused[:_LISTED]) + (" and more" if unused[_LISTED:] else "")
         return ", ".join(f"{field} = {name}" for field, name in pairs) + (f"; not used: {listed}" if unused else "")
 
@@ -36,39 +42,41 @@ class Layout:
 
 
 def find_layout(
-    header: Header, sample: Sequence[Column], options: FileOptions, fields: Sequence[str], tell: Callable[[str], None]
+    header: Header, sample: Sequence[Column], options: FileOptions, fields: Sequence[str], remarks: Remarks
 ) -> Layout:
     """Place the gases and the other `fields` that the caller has a use for."""
     flagged = {field: _flagged(field, name, header) for field, name in options.columns.items()}
-    gases = gas_columns(header, flagged, options.columns_with or "", tell)
+    firsts = {field: next(iter(columns), None) for field, columns in flagged.items()}
+    gases = gas_columns(header, firsts, options.columns_with or "", remarks)
     if not gases.keys() & GASES:
         listed = ", ".join(repr(cell[:60]) for cell in header.cells[:_LISTED] if cell)
         raise InputError(f"none of {listed} is a gas's concentration; if one is, name it as in --column h2=HEADER")
-    taken = {*flagged.values(), *gases.values()}
+    taken = {*chain(*flagged.values()), *gases.values()}
     free = {index: cells for index, cells in enumerate(sample) if index not in taken}
     others, time_doubt = {}, None
     for field in fields:
         try:
-            found = [flagged[field]] if field in flagged else _find(field, header.cells, free)
+            found = flagged[field] if field in flagged else _find(field, header.cells, free)
         except InputError as doubt:
             found, time_doubt = [], str(doubt)
         if field == "time" and "clock" in flagged:
-            found = [*found[:1], flagged["clock"]]
-        if columns := [index for index in found if index is not None]:
-            others[field] = columns
+            found = [*found[:1], *flagged["clock"]]
+        if found:
+            others[field] = found
     return Layout(header.cells, gases, others, time_doubt)
 
 
-def _flagged(field: str, name: str, header: Header) -> int | None:
+def _flagged(field: str, name: str, header: Header) -> list[int]:
     if field not in _FIELDS:
         raise InputError(f"--column {field}: the fields are {', '.join(_FIELDS)}{did_you_mean(field, _FIELDS)}")
-    index = column_called(name, header.cells)
-    if name and index is None:
-        raise InputError(f"--column {field}: no column is headed {name!r}{did_you_mean(name, header.cells)}")
-    return index
+    for names in ([name], name.split("+") if field == "transformer" else [name]):
+        found = [index for each in names if (index := column_called(each.strip(), header.cells)) is not None]
+        if len(found) == len(names) or not name:
+            return found
+    raise InputError(f"--column {field}: no column is headed {name!r}{did_you_mean(name, header.cells)}")
 
 
-def _find(field: str, headers: Sequence[str], free: dict[int, Column]) -> Sequence[int | None]:
+def _find(field: str, headers: Sequence[str], free: dict[int, Column]) -> list[int]:
     match field:
         case "time":
             return other.time_columns(headers, free)

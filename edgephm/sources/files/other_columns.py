@@ -9,7 +9,8 @@ import numpy as np
 from edgephm.errors import InputError
 from edgephm.sources.files.dates import Moments, is_date
 from edgephm.sources.moments import MICRO
-from edgephm.sources.names import without_unit, words_of
+from edgephm.sources.names import heading_of, without_unit, words_of
+from edgephm.sources.words import any_of, each_of, within
 from edgephm.times import DAY
 
 Column = Sequence[str]
@@ -17,51 +18,29 @@ Column = Sequence[str]
 TIME_FIELDS: Final = ("time", "clock")
 FIELDS: Final = (*TIME_FIELDS, "transformer", "origin", "doubtful_time", "label", "source")
 ORIGINS: Final = {"lab": "lab", "laboratory": "lab", "monitor": "monitor", "online": "monitor"}
-EQUIPMENT: Final = (
-    r"(?:power )?transformer|transformador|transformateur|transformator|trafo|xfmr|tx|asset|equip(?:ment|o|amento)?"
-    r"|apparatus|变压器|主变|设备"
-)
 
 _SAMPLED: Final = 20  # cells of a column that are looked at
-_IDENTITY: Final = r"id|name|no|n|nr|num(?:ber|ero)?|code|codigo|tag|nombre|nome|of|del?|do|名称|编号|名|号"
-_SERIAL: Final = r"serial|serie|s ?n|出厂编号|序列号"
-_PLACE: Final = (
-    r"(?:sub ?)?station|s s|site|plant|location|subestacion|subestacao|(?:所属)?(?:变电站|厂站)|站点?"
-    r"|(?:oil )?(?:tank|compartment)|oil source|tanque|compartimi?ento|油箱|phase|fase|相[别位序]"
-)
+
+
+def _identified(*kinds: str) -> str:
+    """Return a pattern for a header such as `Name of transformer` or `Transformer no.`."""
+    return rf"(?:{any_of('identity', 'name', 'link', 'equipment')} )*{any_of(*kinds)} ?{any_of('identity', 'name')}?"
+
+
 # For each field, patterns for a whole header, the likeliest first.
 _HEADERS: Final = {
-    "transformer": (
-        rf"(?:(?:{_IDENTITY}) )*(?:{EQUIPMENT}) ?(?:{_IDENTITY})?",
-        rf"(?:unit|unidad|unidade|device|monitor|designation) ?(?:{_IDENTITY})?|name|nombre|nome|名称|tag",
-    ),
-    "serial": (rf"(?:(?:{_IDENTITY}|{EQUIPMENT}) )*(?:{_SERIAL}) ?(?:{_IDENTITY})?",),
-    "place": (rf"(?:(?:{_IDENTITY}) )*(?:{_PLACE}) ?(?:{_IDENTITY})?",),
-    "origin": ("origin|source",),
-    "doubtful_time": ("doubtful time",),
-    "label": (
-        r"labels?|(?:actual|real|true|inspected) (?:fault|label|class|diagnosis)(?: type)?|act|actual|标签|实际故障.*",
-        r"fault ?(?:type|class|label|code|name|category)s?|type of fault|故障类[型别]",
-        r"tipo de (?:fall[ao]|falha|defe[ci]to)",
-        r"faults?|class|clase|classe|target|fall[ao]|falha|defe[ci]to|defect|故障|类别",
-        r"diagnos(?:is|tico)|type|category|condition|result|status|state|y|类型|状态|诊断(?:结果|结论)?",
-    ),
-    "source": (r"source|data ?set|reference|fuente|fonte|(?:数据)?来源",),
+    "transformer": [_identified("equipment"), f"{_identified('device')}|{any_of('name')}"],
+    "serial": [_identified("serial")],
+    "place": [_identified("place")],
+    "origin": ["origin|source"],
+    "doubtful_time": ["doubtful time"],
+    "label": each_of("label"),
+    "source": [any_of("source")],
 }
-_TIME_WORD: Final = (
-    r"date|time|timestamp|datetime|sampledate|sampled|ts|fecha|hora|horario|hour|data|datum|zeit|uhrzeit|zeitstempel"
-    r"|heure"
-)
-_ANY_TIME: Final = re.compile(rf"\b(?:{_TIME_WORD})\b|日期|时间|时刻")
-_PLAIN_TIME: Final = re.compile(
-    rf"(?: ?(?:\b(?:{_TIME_WORD}|stamp|sampl(?:e|ing)|collect(?:ed|ion)|measure(?:d|ment)|reading|taken|toma|coleta"
-    r"|muestr(?:a|eo)|amostra(?:gem)?|local|utc|gmt|of|and|on|at|de|da|la|e|[dmyahs]+|\d+)\b"
-    r"|日期|时间|时刻|[取采]样|采集|监测))++"
-)
-_OTHER_TIME: Final = re.compile(
-    r"manufact|mfg|install|commission|energi[sz]|next|due|prev|zone|doubtful|fabric|投运|出厂|生产|下次"
-)
-_DATE_PARTS: Final = ("year|ano|年", "month|mes|月", "day|dia|日", "hour|hora|时", "minute|minuto|分")
+_TAP_CHANGER: Final = any_of("tap_changer")
+_NAME: Final = r".*[^\W\d_e].*|\d{6,}"  # as against a measurement
+_NO_NAME: Final = f"{within('derived', 'remark', 'time')}|^(?:{'|'.join(_HEADERS['label'])})$"
+_PLAIN_TIME: Final = rf"(?: ?{within('time', 'sampling', 'plain_time', 'link')})++"
 
 
 def columns_headed(field: str, headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
@@ -78,11 +57,36 @@ def name_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int
     whole = {index: cells for index, cells in filled.items() if all(cells)}
     candidates = columns_headed("transformer", headers, filled)
     candidates += columns_headed("serial", headers, whole if candidates else filled)
-    places = columns_headed("place", headers, filled)
+    places = place_columns(headers, filled)
     if not candidates:  # one monitor may serve several tanks, and name only those
         return [place for place in places if _splits(columns[place], [""] * len(columns[place]))]
     name = max(candidates, key=lambda index: len(set(columns[index])))
-    return [*(place for place in places if _splits(columns[place], columns[name])), name]
+    return [*(place for place in places if place != name and _splits(columns[place], columns[name])), name]
+
+
+def place_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
+    """Return the columns of sites, tanks or phases. One that holds a tap changer is such, whatever its header."""
+    tanks = (index for index, cells in columns.items() if _has_tap_changer(cells))
+    tanks = (index for index in tanks if not re.search(within("remark"), words_of(headers[index])))
+    return sorted({*columns_headed("place", headers, columns), *tanks})
+
+
+def possible_names(headers: Sequence[str], columns: dict[int, Column], surely: bool) -> list[int]:
+    """Return the columns headed as names and, unless `surely`, those of codes or words not known as anything else."""
+
+    def may_name(words: str, cells: Column) -> bool:
+        if any(re.fullmatch(pattern, words) for field in ("transformer", "serial") for pattern in _HEADERS[field]):
+            return True
+        if surely or not cells or heading_of(words) or re.search(_NO_NAME, words):
+            return False
+        return bool(re.search(within("identity"), words)) or all(re.fullmatch(_NAME, cell) for cell in cells)
+
+    return [index for index, cells in columns.items() if may_name(words_of(headers[index]), _some(cells))]
+
+
+def _has_tap_changer(cells: Column) -> bool:
+    kinds = set(cells)
+    return len(kinds) <= _SAMPLED and any(re.fullmatch(_TAP_CHANGER, words_of(kind)) for kind in kinds)
 
 
 def is_place(header: str) -> bool:
@@ -103,10 +107,11 @@ def origin_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[i
 def time_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
     """Return the column of dates and any of times of day; or those of year, month, day and so on."""
     words = {index: words_of(headers[index]) for index in columns}
-    named = [index for index in columns if _ANY_TIME.search(words[index]) and not _OTHER_TIME.search(words[index])]
-    plain = [index for index in named if _PLAIN_TIME.fullmatch(words[index])]
+    words = {index: header for index, header in words.items() if not re.search(within("other_time"), header)}
+    named = [index for index, header in words.items() if re.search(within("time"), header)]
+    plain = [index for index in named if re.fullmatch(_PLAIN_TIME, words[index])]
     dates = [index for index in named if any(map(is_date, _some(columns[index])))]
-    dates = [index for index in dates if index in plain] or dates
+    dates = [index for index in dates if index in plain or _is_of_sampling(headers[index])] or dates
     if not dates:
         return _date_parts(words) or _unnamed_dates(words, columns) or plain[:1]
     date = _best_date(dates, headers, columns)
@@ -117,16 +122,20 @@ def time_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int
 def _best_date(dates: list[int], headers: Sequence[str], columns: dict[int, Column]) -> int:
     dates = [index for index in dates if has_clock(columns[index])] or dates
     dates = [index for index in dates if "utc" in words_of(headers[index])] or dates
-    dates = [index for index in dates if re.search("sampl|muestr|amostra|[取采]样", words_of(headers[index]))] or dates
+    dates = [index for index in dates if _is_of_sampling(headers[index])] or dates
     if any(columns[index] != columns[dates[0]] for index in dates):
         names = " or ".join(repr(headers[index]) for index in dates)
         raise InputError(f"the time could be {names}; choose with --column 'time={headers[dates[0]]}'")
     return dates[0]
 
 
+def _is_of_sampling(header: str) -> bool:
+    return bool(re.search(within("sampling"), words_of(header)))
+
+
 def _date_parts(words: dict[int, str]) -> list[int]:
     parts: list[int] = []
-    for pattern in _DATE_PARTS:
+    for pattern in each_of("date_parts"):
         found = [index for index, header in words.items() if re.fullmatch(pattern, header)]
         if not found:
             break
@@ -136,9 +145,9 @@ def _date_parts(words: dict[int, str]) -> list[int]:
 
 def _unnamed_dates(words: dict[int, str], columns: dict[int, Column]) -> list[int]:
     """Return the first column that is plainly dates, whatever its header; a bare number could be anything."""
-    for index, cells in columns.items():
-        written = [cell for cell in _some(cells) if not re.fullmatch(r"\d*[.,]?\d*", cell) and is_date(cell)]
-        if 2 * len(written) > len(_some(cells)) and not _OTHER_TIME.search(words[index]):
+    for index in words:
+        written = [cell for cell in _some(columns[index]) if not re.fullmatch(r"\d*[.,]?\d*", cell) and is_date(cell)]
+        if 2 * len(written) > len(_some(columns[index])):
             return [index]
     return []
 
@@ -166,5 +175,7 @@ def _are_units(cells: Column) -> bool:
 
 
 def _splits(places: Column, names: Column) -> bool:
-    pairs = {(place.strip(), name.strip()) for place, name in zip(places, names, strict=True) if place.strip()}
+    pairs = {(place.strip(), name.strip()) for place, name in zip(places, names, strict=True)}
+    if not _has_tap_changer(places):  # beside which an empty cell is the main tank
+        pairs = {(place, name) for place, name in pairs if place}
     return len(pairs) > len({name for _, name in pairs})

@@ -12,6 +12,7 @@ import numpy as np
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError, did_you_mean
+from edgephm.reading import GASES
 from edgephm.sources.files.batch import Batch
 from edgephm.sources.files.dates import Floats
 from edgephm.sources.files.grid import STDIN, Grid, open_grids
@@ -84,6 +85,8 @@ def _tables(grids: list[Grid], options: FileOptions, purpose: Purpose, remarks: 
     tables, refusals = [], []
     for grid in grids:
         try:
+            if grid.hidden:
+                raise InputError("is hidden; --sheet reads it")
             tables.append(Table(*_with_header(grid, options), options, purpose, remarks))
         except InputError as error:
             refusals.append((grid, f"sheet {grid.sheet}: {error}" if grids[1:] else str(error)))
@@ -112,6 +115,8 @@ def _with_header(grid: Grid, options: FileOptions) -> tuple[Grid, Header]:
             )
             if min(counts.values(), default=0) > 1 and not (options.columns or options.columns_with):
                 raise InputError("has one gas on each row, and each gas several times; give each gas a column")
+            if any(quantities_named(row).keys() & GASES for row in islice(grid.rows(), HEAD_ROWS, None)):
+                raise InputError(f"lists gases downwards, and more of them below row {HEAD_ROWS}; give each a column")
             return turned, down
     if not across:
         raise InputError(

@@ -55,8 +55,8 @@ class Remarks:
 
     def lose_rows(self, numbers: Iterable[int], cause: str, example: str = "") -> None:
         if ordered := sorted(numbers):
-            self.on_rows(ordered, f"skipped: {cause}{example}")
-            self._caveats.add(f"{self._place}: {self._row_word}", f"skipped: {cause}", ordered)
+            self.on_rows(ordered, cause + example)
+            self._caveats.add(f"{self._place}: {self._row_word}", cause, ordered)
 
     def for_result(self) -> tuple[str, ...]:
         """Return the caveats so far, unless the user would rather have no result than one with a caveat."""

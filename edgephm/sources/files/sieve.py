@@ -3,32 +3,34 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from typing import Final
 
 import numpy as np
 
 from edgephm.errors import InputError
-from edgephm.reading import GASES, KEY_GASES
+from edgephm.reading import GASES, KEY_GASES, N2, O2, QUANTITIES, Invalid
 from edgephm.sources.cells import MAX_RAW
 from edgephm.sources.files.batch import Batch, Mask
 from edgephm.sources.files.body import Part
 from edgephm.sources.files.header import quantities_named
 from edgephm.sources.files.layout import Layout
-from edgephm.sources.files.other_columns import EQUIPMENT
 from edgephm.sources.files.remarks import Remarks
 from edgephm.sources.names import words_of
+from edgephm.sources.words import any_of, within
 
-_SUMMARY: Final = re.compile(
-    r"(?:grand )?totale?s?|sum|average|avg|mean|median|(?:min|max)(?:imum|imo)?|std ?(?:dev)?|count|promedio|media"
-    r"|[合总]计|平均值?|最[大小]值|.*(?:\blimite?s?\b|\bthresholds?\b|注意值|限值|标准值|参考值).*"
-    r"|.*\b(?:(?:typical|reference|permissible) values?|valor(?:es)? (?:tipicos?|de referencia))\b.*"
-)
+_SUMMARY: Final = rf"{any_of('summary')}|.*{within('limit')}.*"
 # Only among dated samples does a standard's number mark its limits; among undated cases it may be their source.
 _STANDARD: Final = re.compile(r"C57\.?104|IEC ?60599|DL/T ?722|GB/T ?7252|NBR ?7274", re.IGNORECASE)
+_GRADE: Final = rf"{within('grade', 'limit')}(?: (?:{any_of('grade', 'limit')}|\d|[iv]+))*"
+_MOST_GRADES: Final = 10
+_AS_MUCH_AS_AIR: Final = 5000  # ppm; no oil has less O2 and N2 together, unless it is fresh from the degasser
+_SLIPPED: Final = "impossible, so the row's columns seem to have slipped"
 _WHOLES: Final = (1, 100)
 _ROUNDING: Final = 0.005
 _TOO_MANY_FOR_CHANCE: Final = 3
-_CAPTION: Final = re.compile(rf"(?:{EQUIPMENT}) ?\w+(?: \w+){{0,3}}")
+_CAPTION: Final = rf"{any_of('equipment')} ?\w+(?: \w+){{0,3}}"
 
 
 class Sieve:
@@ -38,10 +40,11 @@ class Sieve:
         self._is_history = is_history
         self._is_named = is_named
         self._is_report = is_report
+        self._air_is_in_ppm = False
 
     def sift(self, batch: Batch, part: Part) -> Batch:
         """`batch` is what was read from `part`, row for row."""
-        self._remarks.lose_rows(part.too_wide, "does not fit the header, so a separator or quote may be astray")
+        self._remarks.lose_rows(part.too_wide, "skipped: does not fit the header; a separator may be astray")
         kept = np.count_nonzero(~np.isnan(batch.values[:, : len(GASES)]), axis=1) > 0
         if self._is_report:
             self._date_only_sample(batch, part, kept)
@@ -54,6 +57,7 @@ class Sieve:
         batch = self._with_time_and_name(batch.where(kept & ~summaries))
         self._remarks.on_rows(set(part.too_short).intersection(batch.rows), "fewer cells than the header has")
         self._tell_of_invalid(batch)
+        self._void_slipped(batch)
         if _are_shares(batch):
             self._remarks.on_rows(batch.rows, "the key gases add up to 1 or 100, so they seem to be shares, not ppm")
         return batch
@@ -74,7 +78,7 @@ class Sieve:
             if len(named) > 1 and named != quantities_named(self._layout.headers):
                 raise InputError(f"{place} begins another table, with other columns; save each as its own file")
             text = " ".join(row).strip()
-            if self._is_history and not self._is_named and _CAPTION.fullmatch(words_of(text)):
+            if self._is_history and not self._is_named and re.fullmatch(_CAPTION, words_of(text)):
                 raise InputError(
                     f"{place}, {text[:MAX_RAW]!r}, seems to begin another transformer; "
                     "add a column that names it, or give --transformer if there is only one"
@@ -103,9 +107,26 @@ class Sieve:
 
     def _tell_of_flaw(self, rows: list[int], cause: str, example: str = "") -> None:
         if self._is_history:
-            self._remarks.lose_rows(rows, cause, example)
+            self._remarks.lose_rows(rows, f"skipped: {cause}", example)
         else:
             self._remarks.on_rows(rows, cause + example)
+
+    def _void_slipped(self, batch: Batch) -> None:
+        """A row with air's figures under a fault gas, and next to none under O2 and N2, says nothing of any gas.
+
+        The same row is sound where air is given in percent, so it takes more O2 than N2, or other rows in ppm.
+        """
+        oxygen, nitrogen = batch.values[:, O2], batch.values[:, N2]
+        greatest = np.fmax.reduce(batch.values[:, : len(KEY_GASES)], axis=1)
+        slipped = (greatest > _AS_MUCH_AS_AIR) & (nitrogen > 0) & (100 * (oxygen + nitrogen) < greatest)
+        self._air_is_in_ppm |= bool((nitrogen > _AS_MUCH_AS_AIR).any())
+        slipped &= (oxygen > nitrogen) | self._air_is_in_ppm
+        for index in np.flatnonzero(slipped).tolist():
+            values = zip(QUANTITIES, batch.values[index].tolist(), strict=True)
+            voided = {name: Invalid(f"{value:g}", _SLIPPED) for name, value in values if value == value}
+            batch.invalid.setdefault(batch.rows[index], {}).update(voided)
+        batch.values[slipped] = np.nan
+        self._remarks.lose_rows(batch.rows_where(slipped), f"not used: so much gas with so little air is {_SLIPPED}")
 
     def _tell_of_invalid(self, batch: Batch) -> None:
         causes: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
@@ -114,6 +135,22 @@ class Sieve:
                 causes[quantity, value.reason][row] = value.raw
         for (quantity, reason), raw in causes.items():
             self._remarks.on_rows(raw, f"{quantity} is invalid, {reason}: {raw[min(raw)]!r}")
+
+
+def is_table_of_limits(sheet: str | None, part: Part, layout: Layout) -> bool:
+    """Whether undated rows are limits: by the name of their sheet, or as a scale of grades that every gas climbs."""
+    if "time" in layout.others or layout.time_doubt:
+        return False
+    if re.search(within("limit"), words_of(sheet or "")):
+        return True
+    gases = zip(*(part.columns[index] for index in layout.gases.values()), strict=True)
+    rows = {at: row for at, row in enumerate(islice(gases, _MOST_GRADES + 1)) if re.match(r"\W*\d", row[0])}
+    labels = ({words_of(part.columns[index][at]) for at in rows} for index in layout.unused)
+    if not any(1 < len(grades) == len(rows) and all(map(partial(re.fullmatch, _GRADE), grades)) for grades in labels):
+        return False
+    figures = [[float(re.findall(r"\d+", f"0 {cell}")[-1]) for cell in row] for row in rows.values()]
+    steps = np.diff(figures, axis=0)
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _are_shares(batch: Batch) -> bool:
@@ -126,4 +163,4 @@ def _are_shares(batch: Batch) -> bool:
 
 
 def _is_summary(cell: str) -> bool:
-    return not cell[-1:].isdigit() and bool(_SUMMARY.fullmatch(words_of(cell)))
+    return not cell[-1:].isdigit() and bool(re.fullmatch(_SUMMARY, words_of(cell)))

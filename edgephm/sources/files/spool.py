@@ -28,11 +28,11 @@ RECORD: Final = np.dtype(
     ],
     align=True,
 )
-RUN: Final = 1 << 16  # readings that are in memory at once
+RUN: Final = 1 << 15  # readings that are in memory at once
 
 _AT_ONCE: Final = 4096  # readings that are made into objects
 _LEAST_READ: Final = 256
-_IN_MEMORY_BYTES: Final = 1 << 24
+_IN_MEMORY_BYTES: Final = 1 << 22
 _ON_DISK: Final = "/var/tmp"  # on many gateways /tmp is memory
 _INVALID: Final = msgspec.msgpack.Decoder(dict[str, Invalid])
 

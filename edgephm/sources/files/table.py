@@ -19,10 +19,11 @@ from edgephm.sources.files.dates import Floats
 from edgephm.sources.files.grid import Grid
 from edgephm.sources.files.header import Header
 from edgephm.sources.files.layout import find_layout
+from edgephm.sources.files.namesakes import Namesakes
 from edgephm.sources.files.numbers import read_values, settle_decimal
 from edgephm.sources.files.other_columns import ORIGINS, are_captions, has_clock, is_place
 from edgephm.sources.files.remarks import Remarks
-from edgephm.sources.files.sieve import Sieve
+from edgephm.sources.files.sieve import Sieve, is_table_of_limits
 from edgephm.sources.files.time_column import TimeColumn, joined_time
 from edgephm.sources.names import unit_of
 
@@ -41,11 +42,15 @@ class Table:
         first = list(islice(rest, 1))
         self._unread = chain(first, rest)
         sample = first[0].columns if first else [()] * len(header.cells)
-        self._layout = find_layout(header, sample, options, purpose.fields, self._remarks.on_table)
+        self._layout = find_layout(header, sample, options, purpose.fields, self._remarks)
         if self._layout.time_doubt:
             self._do_without_times(self._layout.time_doubt)
         elif self._is_history and "time" not in self._layout.others:
             raise InputError("no column holds the time; name one with --column time=HEADER")
+        if first and is_table_of_limits(None if options.sheet else grid.sheet, first[0], self._layout):
+            raise InputError("holds limits; if they are samples, give them a column of dates")
+        is_watched = self._is_history and "transformer" not in options.columns
+        self._namesakes = Namesakes(self._layout, sample, options.transformer) if is_watched else None
         self._origin = options.origin
         self._filled: dict[str, bool] = {}
         self._has_captions = "transformer" in self._layout.others and any(map(self._shows_captions, first))
@@ -66,8 +71,16 @@ class Table:
         is_named = "transformer" in self._layout.others or bool(self._options.transformer)
         sieve = Sieve(self._layout, self._remarks, self._is_history, is_named, self._grid.row_word == "column")
         for part in self._unread:
-            yield sieve.sift(self._read(part), part)
+            batch = sieve.sift(self._read(part), part)
+            if self._namesakes:
+                self._namesakes.note(batch, part)
+            yield batch
             self._options.advance(len(part.numbers) * self._grid.row_share)
+        if self._namesakes and (doubt := self._namesakes.doubt()):
+            words, is_strong = doubt
+            if is_strong and not (self._options.transformer and "transformer" not in self._layout.others):
+                raise InputError(words)
+            self._remarks.caveat(words)
 
     def _parts(self) -> Iterator[Part]:
         return parts(self._grid, self._header)

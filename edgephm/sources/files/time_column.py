@@ -10,7 +10,7 @@ import numpy as np
 from edgephm.config.files import DateOrder, FileOptions
 from edgephm.errors import InputError
 from edgephm.sources.files.date_order import settle_order
-from edgephm.sources.files.dates import Floats, Moments
+from edgephm.sources.files.dates import Floats, Moments, with_day_and_month_swapped
 from edgephm.sources.files.zones import WallClock, zone_in
 from edgephm.sources.moments import MICRO
 from edgephm.times import DAY
@@ -27,6 +27,7 @@ class TimeColumn:
         self._header = header
         self._whole = whole
         self._given_order = options.date_order
+        self._swap = options.swap_dates
         self._in_doubt = in_doubt
         self._clock = WallClock(zone_in(header) or options.zone or UTC)
 
@@ -34,6 +35,10 @@ class TimeColumn:
         """Return Unix seconds: NaN for text that is no time, and infinity for one that stays in doubt."""
         moments = Moments(cells)
         times, zoned = moments.read(self._given_order or (self._order if moments.need_order else None))
+        if self._swap:
+            dated = np.isfinite(times)
+            seconds = times[dated] // MICRO
+            times[dated] += (with_day_and_month_swapped(seconds) - seconds) * MICRO
         local = np.flatnonzero(np.isfinite(times) & ~zoned)
         times[local] = self._clock.to_utc(times[local], lambda index: names[local[index]])
         return times / MICRO

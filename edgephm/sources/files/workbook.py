@@ -15,15 +15,18 @@ from edgephm.sources.files.header import MAX_CELLS, Row
 MAX_UNPACKED_BYTES: Final = 1 << 29
 
 
-def read_sheets(path: Path, only: str | None) -> dict[str, list[Row]]:
-    """Return the sheet asked for, or every one that is not hidden."""
+def read_sheets(path: Path, only: str | None) -> list[tuple[str, list[Row], bool]]:
+    """Return the sheet asked for, or else every one: its name, its rows, and whether it is to stay hidden."""
     try:
         _check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             if only and only not in workbook.sheet_names:
                 raise InputError(f"has no sheet {only!r}{did_you_mean(only, workbook.sheet_names)}")
-            visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            return {name: _rows(workbook, name) for name in ([only] if only else visible)}
+            return [
+                (sheet.name, _rows(workbook, sheet.name), not only and sheet.visible != SheetVisibleEnum.Visible)
+                for sheet in workbook.sheets_metadata
+                if only in (None, sheet.name)
+            ]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"is not a workbook that can be read ({error}); save it again as xlsx or CSV") from None
 

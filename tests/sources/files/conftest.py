@@ -14,6 +14,7 @@ from edgephm.times import iso
 class Result:
     readings: list
     told: str
+    caveats: str
 
     @property
     def values(self):
@@ -61,8 +62,9 @@ def read(save):
 
     def read(content, merged=(), **options):
         told = []
-        batches = read_batches(save(content, merged), FileOptions(tell=told.append, **options))
-        return Result([reading for batch in batches for reading in batch.readings()], "\n".join(told))
+        batches = list(read_batches(save(content, merged), FileOptions(tell=told.append, **options)))
+        readings = [reading for batch in batches for reading in batch.readings()]
+        return Result(readings, "\n".join(told), "\n".join(batches[-1].caveats))
 
     return read
 
@@ -74,6 +76,7 @@ def log(save):
     def log(content, merged=(), **options):
         told = []
         found = read_log(save(content, merged), FileOptions(tell=told.append, **options))
-        return Result([reading for history in found.readings.values() for reading in history], "\n".join(told))
+        readings = [reading for history in found.readings.values() for reading in history]
+        return Result(readings, "\n".join(told), "\n".join(found.caveats))
 
     return log

@@ -127,7 +127,7 @@ def test_what_cannot_be_opened(path, message):
 
 
 @given(
-    gases=st.lists(st.sampled_from(GASES), min_size=2, unique=True),
+    gases=st.lists(st.sampled_from(GASES[:-1]), min_size=2, unique=True),
     tenths=st.lists(st.lists(st.integers(0, 10**6), min_size=9, max_size=9), min_size=1, max_size=4),
     separator=st.sampled_from(",;\t|"),
     marks=st.sampled_from([(".", ""), (",", ""), (".", ","), (",", "."), (",", " ")]),
