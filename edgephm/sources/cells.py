@@ -24,6 +24,7 @@ _NUMBER: Final = re.compile(
     r" ?(?P<unit>(?:[^\W\d]|[°%])(?:[^\W\d]|[/ ])*?3?)?"
     r" ?(?:\*{1,3}|[↑↓]|\([hlHL]\))?"  # a laboratory's mark on a high or low result
 )
+_ACCOUNTANTS_MINUS: Final = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
 _GROUPED: Final = re.compile(r"[1-9]\d{0,2}([.,' ’])(?:\d{2,3}\1)*\d{3}")
 _MARKED_INVALID: Final = re.compile(r"invalid \((?P<reason>.*?)\): (?P<raw>.*)", re.DOTALL)
 
@@ -42,6 +43,8 @@ def parse_value(quantity: str, text: str, decimal: str = ".", unit: Unit = _PPM)
         return ABSENT
     if _NOT_DETECTED.fullmatch(folded):
         return 0.0 if QUANTITY[quantity].is_concentration else ABSENT
+    if not QUANTITY[quantity].is_concentration:
+        folded = _ACCOUNTANTS_MINUS.sub(r"-\1\2", folded)
     match = _NUMBER.fullmatch(folded)
     digits = match and _plain_digits(match["digits"], ".," if match["exponent"] else decimal)
     if not match or not digits:

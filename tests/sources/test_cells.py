@@ -37,7 +37,7 @@ def test_invalid_values_keep_their_text(text):
 
 
 def test_a_temperature_has_a_sign_and_no_detection_limit():
-    assert parse_value("oil_temp", "−12,5 °C") == -12.5
+    assert [parse_value("oil_temp", text) for text in ("−12,5 °C", "(12.5)", "12.5-")] == [-12.5] * 3
     assert isinstance(parse_value("oil_temp", "<5"), Invalid)
 
 

@@ -30,6 +30,11 @@ class Batch:
         return self.texts.get("transformer") or [""] * len(self)
 
     @property
+    def is_export(self) -> bool:
+        """Whether edgephm wrote it. Such readings go back in unchanged, however odd they are."""
+        return "doubtful_time" in self.texts
+
+    @property
     def doubtful_times(self) -> list[bool]:
         return [cell.lower() == "true" for cell in self.texts.get("doubtful_time", ())] or [False] * len(self)
 

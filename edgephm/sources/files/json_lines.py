@@ -47,9 +47,9 @@ def _line_by_line(text: OpenText) -> Iterator[dict[str, str] | None]:
     with text() as lines:
         for line in lines:
             try:
-                yield _record(json.loads(line))
+                yield _record(json.loads(line.rstrip().removesuffix(",")))
             except (ValueError, RecursionError):
-                yield None if line.strip() else {}
+                yield None if "{" in line or "}" in line else {}  # else a comment, which holds no record
 
 
 def _listed(text: OpenText) -> Iterator[dict[str, str] | None]:

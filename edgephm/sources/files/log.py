@@ -28,13 +28,14 @@ def open_log(path: Path, options: FileOptions = NO_OPTIONS) -> Iterator[Log[Read
     """Read and check all of a file, in flat memory, before giving any of it."""
     with open_spool() as spool:
         with remarking(path, options) as remarks:
-            named = False
+            named = is_export = False
             for batch in batches_of(path, options, HISTORY, remarks):
                 named |= "transformer" in batch.texts
+                is_export |= batch.is_export
                 spool.add(batch)
             unnamed = "stdin" if path == STDIN else path.stem
             found = {name or unnamed: replace(own, name=name or unnamed) for name, own in spool.finish().items()}
-            for own in found.values():
+            for own in () if is_export else found.values():
                 check_series(own, named, options, remarks)
             caveats = remarks.for_result()
         yield Log(found, named, caveats)

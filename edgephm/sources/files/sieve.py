@@ -24,6 +24,7 @@ _SUMMARY: Final = rf"{any_of('summary')}|.*{within('limit')}.*"
 # Only among dated samples does a standard's number mark its limits; among undated cases it may be their source.
 _STANDARD: Final = re.compile(r"C57\.?104|IEC ?60599|DL/T ?722|GB/T ?7252|NBR ?7274", re.IGNORECASE)
 _GRADE: Final = rf"{within('grade', 'limit')}(?: (?:{any_of('grade', 'limit')}|\d|[iv]+))*"
+_FIGURE: Final = re.compile(r"\W*\d")
 _MOST_GRADES: Final = 10
 _AS_MUCH_AS_AIR: Final = 5000  # ppm; no oil has less O2 and N2 together, unless it is fresh from the degasser
 _SLIPPED: Final = "impossible, so the row's columns seem to have slipped"
@@ -51,13 +52,18 @@ class Sieve:
         dated = np.isfinite(batch.times)
         if self._is_history:  # which also keeps a reading of moisture alone, or of a monitor's errors
             kept |= dated & (~np.isnan(batch.values).all(axis=1) | np.isin(batch.rows, list(batch.invalid)))
-        self._remarks.on_rows(self._with_text(part, ~kept), "skipped: no gas values")
+        skipped = set(self._with_text(part, ~kept))
+        cells = ((row, bad.raw) for row in skipped for bad in batch.invalid.get(row, {}).values())
+        unread = {row for row, raw in cells if _FIGURE.match(raw)}
+        self._remarks.on_rows(skipped - unread, "skipped: no gas values")
+        self._remarks.lose_rows(unread, "skipped: none of its figures is a possible gas value")
         summaries = self._summaries(part, kept & ~dated, bool(dated.any()))
         self._remarks.on_rows(batch.rows_where(summaries), "skipped: a total, an average or a limit")
         batch = self._with_time_and_name(batch.where(kept & ~summaries))
         self._remarks.on_rows(set(part.too_short).intersection(batch.rows), "fewer cells than the header has")
         self._tell_of_invalid(batch)
-        self._void_slipped(batch)
+        if not batch.is_export:
+            self._void_slipped(batch)
         if _are_shares(batch):
             self._remarks.on_rows(batch.rows, "the key gases add up to 1 or 100, so they seem to be shares, not ppm")
         return batch
@@ -144,7 +150,7 @@ def is_table_of_limits(sheet: str | None, part: Part, layout: Layout) -> bool:
     if re.search(within("limit"), words_of(sheet or "")):
         return True
     gases = zip(*(part.columns[index] for index in layout.gases.values()), strict=True)
-    rows = {at: row for at, row in enumerate(islice(gases, _MOST_GRADES + 1)) if re.match(r"\W*\d", row[0])}
+    rows = {at: row for at, row in enumerate(islice(gases, _MOST_GRADES + 1)) if _FIGURE.match(row[0])}
     labels = ({words_of(part.columns[index][at]) for at in rows} for index in layout.unused)
     if not any(1 < len(grades) == len(rows) and all(map(partial(re.fullmatch, _GRADE), grades)) for grades in labels):
         return False

@@ -236,3 +236,13 @@ def test_a_row_with_air_under_the_fault_gases_is_impossible(read, log, rows):
 def test_a_grave_fault_is_not_taken_for_a_slip(save, air):
     (batch,) = read_batches(save(f"{HEADER}2021-01-15,28000,2300,900,1000,500,130,1500,{air}\n"))
     assert (batch.values[0, 0], batch.caveats) == (28000, ())
+
+
+def test_a_row_of_figures_that_are_all_invalid_is_a_caveat(read):
+    assert "row 3: skipped: none of its figures" in read("H2,CH4\n1,2\n600-700,20 %\nH2,CH4\nSigned,\n").caveats
+
+
+def test_json_lines_among_comments_and_commas_are_whole_and_a_broken_one_is_not(read):
+    text = '# Exported 2024\n```json\n{"h2": 1},\n{"h2": 2}\n```\n'
+    assert (read(text).values, read(text).caveats) == ([{"h2": 1}, {"h2": 2}], "")
+    assert "record 6: skipped" in read(text + '{"h2": 90').caveats
