@@ -24,7 +24,8 @@ from edgephm.sources.files.web_page import is_web_page, web_page_rows
 STDIN: Final = Path("-")
 MAX_LINE: Final = 100_000
 
-_ENCODINGS: Final = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030")
+# Not cp1251, for which a long Spanish or French log would be taken.
+_ENCODINGS: Final = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 _SAMPLE_BYTES: Final = 1 << 22
 _SEPARATORS: Final = "\t;|,，"
 _WORKBOOK_SIGNATURES: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, xlsb and ods; xls
@@ -103,6 +104,10 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
     if any(len(line) > MAX_LINE for line in head):
         raise InputError(f"has a line of more than {MAX_LINE:,} characters, so it is no table")
     separator = _separator(head)
+    if not options.encoding and not (first := b"\n".join(sample.split(b"\n", HEAD_ROWS)[:HEAD_ROWS])).isascii():
+        in_russian = first.decode("cp1251", "replace").splitlines()
+        if _most_named(in_russian, separator) > _most_named(head, separator):
+            raise InputError("names gases in Russian, as Windows saves it; give --encoding cp1251")
     rows = partial(_split, text, separator)
     wrapped = any('="' in line for line in head)
     return [Grid(partial(_unwrapped, rows) if wrapped else rows, separator=separator, row_share=row_share)]
@@ -130,6 +135,10 @@ def _split(text: OpenText, separator: str) -> Iterator[Row]:
 def _unwrapped(rows: Callable[[], Iterator[Row]]) -> Iterator[Row]:
     """Some programs write each cell as `="text"`, to keep a spreadsheet from converting it."""
     return ([cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell for cell in row] for row in rows())
+
+
+def _most_named(lines: list[str], separator: str) -> int:
+    return max(len(quantities_named(line.split(separator))) for line in lines)
 
 
 def _separator(head: list[str]) -> str:

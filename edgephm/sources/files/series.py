@@ -15,6 +15,7 @@ from edgephm.times import HOUR, as_datetime, iso
 _FEW: Final = 3
 _CLASHING_SHARE: Final = 0.2
 _SAMPLED: Final = 1000  # readings, about
+_GOLDEN_RATIO: Final = 0.6180339887  # picks rows evenly, where a whole step could miss every second transformer
 _TOO_MANY_FOR_CHANCE: Final = 12
 _SMOOTHER: Final = 0.4  # of a path's length, in logarithms of ppm
 _ROUGHER: Final = 1.5
@@ -48,15 +49,15 @@ def check_series(readings: Readings, named: bool, options: FileOptions, remarks:
 def _survey(readings: Readings) -> tuple[Block, float | None]:
     """Return a sample of the readings, and a time with two different ones if there are many such."""
     sample, clashes, example = [], 0, None
-    chance = np.random.default_rng(0) if len(readings) > _SAMPLED else None  # a fixed step could skip a transformer
+    share = _SAMPLED / len(readings)
     for block in readings.blocks():
-        sample.append(block[chance.random(len(block)) < _SAMPLED / len(readings)] if chance else block)
-        at = np.flatnonzero(np.diff(block["times"]) == 0)
-        ones, others = block["values"][at], block["values"][at + 1]
-        at = at[(abs(ones - others) > 0).any(axis=1)]
-        clashes, example = clashes + len(at), example or next(iter(block["times"][at].tolist()), None)
+        sample.append(block[block["order"] * _GOLDEN_RATIO % 1 < share] if share < 1 else block)
+        times, values = block["times"], block["values"]
+        if len(at := np.flatnonzero(times[1:] == times[:-1])):
+            at = at[(abs(values[at] - values[at + 1]) > 0).any(axis=1)]
+            clashes, example = clashes + len(at), example or next(iter(times[at].tolist()), None)
     are_many = clashes >= _FEW and clashes > len(readings) * _CLASHING_SHARE
-    return np.concatenate(sample, dtype=RECORD), example if are_many else None
+    return np.concatenate(sample, dtype=RECORD) if sample[1:] else sample[0], example if are_many else None
 
 
 def _has_swapped_dates(sample: Block, options: FileOptions) -> bool:

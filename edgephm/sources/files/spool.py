@@ -157,6 +157,9 @@ class Readings:
     def blocks(self) -> Iterator[Block]:
         """Yield the readings as arrays, with the fields `times`, `values`, `lab` and `doubtful_time`."""
         runs, size = self._runs, max(RUN // len(self._runs), _LEAST_READ)
+        if not runs[1:]:
+            yield self._spool.records(runs[0], 0, runs[0].count)
+            return
         heads = {index: self._spool.records(run, 0, size) for index, run in enumerate(runs)}
         given = [0] * len(runs)
         while heads:

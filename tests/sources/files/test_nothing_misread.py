@@ -79,8 +79,8 @@ def two_units(header, one="X1", other="X2", gas=160):
         ("N° de série,Date de prélèvement,Date d'analyse", "cp1252"),
         ("Trafo-Nr.,Probenahmedatum,Analysedatum", "cp1252"),
         ("Seriennummer,Datum der Probenahme,Prüfdatum", "cp1252"),
-        ("Диспетчерское наименование,Дата отбора пробы,Дата анализа", "cp1251"),
-        ("Зав. №,Дата отбора,Дата анализа", "cp1251"),
+        ("Диспетчерское наименование,Дата отбора пробы,Дата анализа", "utf-16"),
+        ("Зав. №,Дата отбора,Дата анализа", "utf-16"),
         ("NUM_SERIE,DATA_COLETA,DATA_ANÁLISE", "cp1252"),
     ],
 )
@@ -88,6 +88,20 @@ def test_units_and_sampling_dates_in_other_languages(log, header, local, encodin
     found = log(two_units(header).encode(local if encoding == "local" else encoding))
     assert found.names == ["X1", "X1", "X2", "X2"]
     assert [time[5:10] for time in found.times] == ["01-15"] * 4
+
+
+@pytest.mark.parametrize("rows", [1, 20, 2000])
+@pytest.mark.parametrize("header", ["Дата;H2;СН4", "Дата отбора;Водород;Метан"])
+def test_russian_from_windows_is_refused_until_its_encoding_is_given(read, header, rows):
+    content = (f"{header}\n" + "14.01.2024;1;2\n" * rows).encode("cp1251")
+    with pytest.raises(InputError, match="--encoding cp1251"):
+        read(content)
+    assert read(content, encoding="cp1251").values == [{"h2": 1, "ch4": 2}] * rows
+
+
+@pytest.mark.parametrize("header", ["Fecha;Hidrógeno;Metano", "Date;Hydrogène;Méthane"])
+def test_a_long_log_with_few_accents_keeps_them(read, header):
+    assert read((f"{header}\n" + "14.01.2024;1;2\n" * 5000).encode("cp1252")).values[0] == {"h2": 1, "ch4": 2}
 
 
 @pytest.mark.parametrize("cell", ["14 février 2026", "14. Februar 2026", "14 февраля 2026 г.", "14.02.2026г."])
