@@ -12,7 +12,7 @@ import sys
 import urllib.request
 from http.client import HTTPException
 
-from wording import read_call, required
+from wording import read_call, required, tls_context
 
 TIMEOUT = 20
 
@@ -31,7 +31,8 @@ def post() -> None:
     if token := os.environ.get("WEBHOOK_TOKEN"):
         headers["Authorization"] = f"Bearer {token}"
     request = urllib.request.Request(required("WEBHOOK_URL"), json.dumps(call.event | {"text": text}).encode(), headers)
-    urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT).close()
+    opener = urllib.request.build_opener(NoRedirects, urllib.request.HTTPSHandler(context=tls_context()))
+    opener.open(request, timeout=TIMEOUT).close()
 
 
 if __name__ == "__main__":

@@ -7,12 +7,11 @@ from it. SMTP_USER and SMTP_PASSWORD log in. SSL_CERT_FILE names a private certi
 
 import os
 import smtplib
-import ssl
 import sys
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 
-from wording import read_call, required
+from wording import read_call, required, tls_context
 
 PORTS = {"starttls": 587, "tls": 465, "none": 25}
 TIMEOUT = 20
@@ -36,10 +35,7 @@ def send(message: EmailMessage) -> None:
         sys.exit(f"SMTP_SECURITY should be one of {', '.join(PORTS)}")
     if user and security == "none":
         sys.exit("SMTP_USER needs SMTP_SECURITY starttls or tls, or the password would travel in the clear")
-    address, tls = (
-        (required("SMTP_HOST"), int(os.environ.get("SMTP_PORT", PORTS[security]))),
-        ssl.create_default_context(),
-    )
+    address, tls = (required("SMTP_HOST"), int(os.environ.get("SMTP_PORT", PORTS[security]))), tls_context()
     implicit = security == "tls"
     server = (
         smtplib.SMTP_SSL(*address, timeout=TIMEOUT, context=tls)

@@ -1,7 +1,8 @@
-"""What the sample commands share: reading a call from `edgephm watch --exec`, and putting it into words."""
+"""What the sample commands share: reading a call from `edgephm watch --exec`, putting it into words, and TLS."""
 
 import json
 import os
+import ssl
 import sys
 from dataclasses import dataclass
 
@@ -29,3 +30,10 @@ def read_call() -> Call:
 
 def required(variable: str) -> str:
     return os.environ.get(variable) or sys.exit(f"set the variable {variable}")
+
+
+def tls_context() -> ssl.SSLContext:
+    """Verifies the certificate and its name. From Python 3.13 the default also refuses a CA without a key usage."""
+    context = ssl.create_default_context()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context

@@ -121,6 +121,19 @@ def test_the_password_never_goes_unprotected(mail, security, changes):
     assert not [line for line in server.received if line.startswith("AUTH")]
 
 
+def test_a_ca_without_a_key_usage_is_trusted_under_the_strict_default_of_python_3_13(mail, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import ssl\n"
+        "def strict(usual=ssl.create_default_context):\n"
+        "    context = usual()\n"
+        "    context.verify_flags |= ssl.VERIFY_X509_STRICT\n"
+        "    return context\n"
+        "ssl.create_default_context = strict\n"
+    )
+    done, server = mail("starttls", PYTHONPATH=tmp_path)
+    assert server.mail, done.stderr
+
+
 def test_the_webhook_gets_the_event_and_a_text():
     done, server = call(
         "post_webhook.py", Webhook, {"WEBHOOK_URL": "http://127.0.0.1:{port}/204", "WEBHOOK_TOKEN": "t"}
