@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.broker import Mosquitto
+from tests.support.proxy import Proxy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -39,6 +40,13 @@ def start_broker(tmp_path_factory):
 @pytest.fixture
 def broker(start_broker):
     return start_broker()
+
+
+@pytest.fixture
+def start_proxy():
+    """Puts a misbehaving proxy in front of a broker."""
+    with contextlib.ExitStack() as stack:
+        yield lambda broker, **options: stack.enter_context(contextlib.closing(Proxy(broker, **options)))
 
 
 @pytest.fixture
@@ -78,7 +86,7 @@ def pki(tmp_path_factory):
         command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
-    certify("ca", "-addext", "keyUsage=keyCertSign")
+    certify("ca")  # with no key usage, as mosquitto-tls(7) makes it
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
     certify("broker", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
     certify("north", *signed)

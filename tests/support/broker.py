@@ -59,12 +59,31 @@ class Client:
         self.paho.loop_stop()
 
 
-class Mosquitto:
-    def __init__(self, folder, lines=(), persistent=False, port=None):
+class Server:
+    """Something on a loopback port that speaks MQTT."""
+
+    def __init__(self, port=None):
         self.port = port or free_port()
+        self._clients = []
+
+    def client(self, topic=None, configure=None):
+        self._clients.append(Client(self.port, topic, configure))
+        return self._clients[-1]
+
+    def toml(self, section="mqtt"):
+        return f'[{section}]\nhost = "127.0.0.1"\nport = {self.port}\n'
+
+    def close(self):
+        for client in self._clients:
+            client.close()
+        self.stop()
+
+
+class Mosquitto(Server):
+    def __init__(self, folder, lines=(), persistent=False, port=None):
+        super().__init__(port)
         self.folder = folder
         self.process = None
-        self._clients = []
         settings = [f"user {getpass.getuser()}", "max_queued_messages 0", "set_tcp_nodelay true"]
         if persistent:
             settings += ["persistence true", f"persistence_location {folder}/"]
@@ -81,15 +100,3 @@ class Mosquitto:
     def stop(self):
         self.process.terminate()
         self.process.wait()
-
-    def client(self, topic=None, configure=None):
-        self._clients.append(Client(self.port, topic, configure))
-        return self._clients[-1]
-
-    def toml(self, section="mqtt"):
-        return f'[{section}]\nhost = "127.0.0.1"\nport = {self.port}\n'
-
-    def close(self):
-        for client in self._clients:
-            client.close()
-        self.stop()
