@@ -68,3 +68,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: edgephm}
             exp_annotations: {summary: No gateway is being scraped under the job name edgephm.}
+
+  - name: a broker that is connected and does not take everything
+    interval: 1m
+    input_series:
+      - {series: 'edgephm_delivering{instance="north"}', values: 1 0x9}
+      - {series: 'edgephm_broker_connected{instance="north", broker="mqtt"}', values: 1x10}
+      - {series: 'edgephm_delivering{instance="south"}', values: 0x10}
+      - {series: 'edgephm_broker_connected{instance="south", broker="mqtt"}', values: 0x10}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: EdgephmNotDelivering
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: north}
+            exp_annotations: {summary: The broker of north is not taking its messages; see edgephm status.}

@@ -48,6 +48,13 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} cannot reach its {{ $labels.broker }} broker."
+      - alert: EdgephmNotDelivering
+        expr: edgephm_delivering == 0 unless on (instance) edgephm_broker_connected{broker="mqtt"} == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The broker of {{ $labels.instance }} is not taking its messages; see edgephm status."
       - alert: EdgephmRestarting
         expr: resets(edgephm_uptime_seconds[1h]) >= 4
         labels:

@@ -14,6 +14,7 @@ from edgephm.errors import InputError
 from edgephm.times import YEAR
 
 MAX_PACKET_BYTES = 1 << 20
+CLOSED = "the connection was closed"
 # Input stays unacknowledged while the disk is full; a wide window keeps readings coming meanwhile.
 _RECEIVE_MAXIMUM = 1000
 _SESSION_EXPIRY = int(YEAR)
@@ -46,6 +47,7 @@ class Broker:
             client_id,
             clean_session=None if self.speaks_mqtt5 else not persistent,
             protocol=MQTTProtocolVersion.MQTTv5 if self.speaks_mqtt5 else MQTTProtocolVersion.MQTTv311,
+            reconnect_on_failure=False,  # or paho would fall back to MQTT 3.1, on a socket that nobody watches
             manual_ack=manual_ack,
         )
         client.max_inflight_messages = 0  # callers keep their own window
@@ -77,7 +79,14 @@ class Broker:
             return 'it refuses this MQTT version; try protocol = "3.1.1"'
         if cause in ("Not authorized", "Bad user name or password"):
             return "not authorised; check username and password"
-        return "the connection was closed" if cause == "Unspecified error" else str(cause)
+        if cause == "Client identifier not valid":
+            return "it refuses the client id; check client_id, and that keepalive is within its limit"
+        return CLOSED if cause == "Unspecified error" else str(cause)
+
+    def explain_silence(self) -> str:
+        """Put into words a connection that was closed before any answer."""
+        older = ', or try protocol = "3.1.1"' if self.speaks_mqtt5 else ""
+        return f"it hangs up without an answer; check port, tls and the client certificate{older}"
 
 
 def _tls_context(settings: BrokerSettings) -> ssl.SSLContext:
@@ -85,6 +94,8 @@ def _tls_context(settings: BrokerSettings) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=settings.ca_file)
     except OSError as error:
         raise InputError(f"cannot load ca_file {settings.ca_file}: {error.strerror}") from None
+    # Python 3.13 turns this on, and then refuses a CA without a key usage, such as Mosquitto's manual makes.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if settings.cert_file:
         try:
             # An empty password makes an encrypted key an error rather than a prompt that nobody sees.

@@ -1,12 +1,15 @@
-"""The names by which a broker knows the gateway's sessions."""
+"""The names by which a broker knows the gateway's sessions. A broker's backlog goes with them, so they must last."""
+
+import re
 
 from edgephm.config.mqtt import BrokerSettings
 
 
 def publisher_id(broker: BrokerSettings, gateway: str) -> str:
-    return broker.client_id or f"edgephm-{gateway}"
+    """`edgephm-north-2` is an input of `north`, so the gateway `north-2` has a colon, which no name may hold."""
+    return broker.client_id or f"edgephm{':' if re.search(r'-[0-9]+$', gateway) else '-'}{gateway}"
 
 
 def input_id(broker: BrokerSettings, gateway: str, number: int) -> str:
-    """The transformer's number, unlike its name, survives a rename, and with it the broker's backlog."""
-    return f"{publisher_id(broker, gateway)}-{number}"
+    """The transformer's number, unlike its name, survives a rename."""
+    return f"{broker.client_id or f'edgephm-{gateway}'}-{number}"

@@ -20,14 +20,19 @@ from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edgephm.broker.client import Broker
+from edgephm.broker.abilities import REFUSALS_OF_A_WILL, Abilities, Haggle
+from edgephm.broker.client import CLOSED, Broker
+from edgephm.broker.register import Register
 from edgephm.times import MINUTE
 
 LINK_DOWN_AFTER = 5 * MINUTE  # a broker's restart is no reason to wake anyone, and it keeps what was sent meanwhile
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
 _READS_PER_TURN = 64  # then the other sessions get their turn
-_MQTT3_WINDOW = 20
-_MAX_WINDOW = 200
+_FILTERS_AT_ONCE = 8  # AWS IoT Core takes no more in one SUBSCRIBE
+_GREETING_WAIT = 30.0  # for the answers to CONNECT and SUBSCRIBE
+_STEADY_AFTER = 30.0
+_UNSTEADY_LOSSES = 5
+_CHECKS_PER_KEEP_ALIVE = 4
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +40,10 @@ log = logging.getLogger(__name__)
 class Dialler:
     """Makes the blocking part of connections (name look-up, TCP, TLS) to one broker, off the event loop."""
 
-    def __init__(self, broker: Broker) -> None:
+    def __init__(self, broker: Broker, register: Register | None = None) -> None:
+        """Each session that it dials for is entered in `register`."""
         self.broker = broker
+        self.register = register
         self._loop = asyncio.get_running_loop()
         # Each session has at most one call waiting, which bounds the queue.
         self._calls: queue.SimpleQueue[tuple[Client, Callable[[Client, str | None], None]] | None] = queue.SimpleQueue()
@@ -66,18 +73,26 @@ class Session:
     """Subscribes to `topics`, and calls the `on_` methods, which subclasses fill in."""
 
     persistent = True  # the broker keeps the session's messages while it is away
+    will: tuple[str, bytes] | None = None  # its topic and payload
 
     def __init__(self, dialler: Dialler, client_id: str, topics: Collection[str]) -> None:
         self.broker = dialler.broker
         self.ready = False  # connected and subscribed
         self.trouble: str | None = None  # why it is not, once an attempt has failed
-        self.window = _MQTT3_WINDOW  # how many unanswered messages the broker allows
+        self.abilities = Abilities()  # as of the last connection
+        self.client_id = client_id
         self.client: Client | None = None
         self._loop = asyncio.get_running_loop()
         self.down_since: float | None = self._loop.time()
         self._dialler = dialler
-        self._client_id = client_id
         self._topics = topics
+        self._haggle = Haggle()
+        self._awaited_filters: dict[int, list[str]] = {}  # by message id
+        self._is_admitted = False
+        self._since = 0.0  # when the connection was made
+        self._brief_connections = 0  # in a row, that ended for no known reason
+        self._last_loss = ""
+        self._keeping_alive: asyncio.TimerHandle | None = None
         self._descriptor = -1
         self._awaits_room = False
         self._progress = False
@@ -87,6 +102,8 @@ class Session:
         self._retry_delay = _FIRST_RETRY
         self._retry: asyncio.TimerHandle | None = None
         self._closed = False
+        if dialler.register:
+            dialler.register.sessions.append(self)
 
     @property
     def has_long_been_down(self) -> bool:
@@ -95,6 +112,12 @@ class Session:
     @property
     def state(self) -> str:
         return f"broker {self.broker}: {'connected' if self.ready else self.trouble or 'connecting'}"
+
+    @property
+    def unsteadiness(self) -> str | None:
+        """How the last connection ended, while one after another is cut short."""
+        recovered = self.ready and self._loop.time() - self._since >= _STEADY_AFTER
+        return self._last_loss if self._brief_connections >= _UNSTEADY_LOSSES and not recovered else None
 
     def prepare(self, client: Client) -> None:
         """A new client is about to connect."""
@@ -106,26 +129,30 @@ class Session:
         """A message has come, and stays unacknowledged until `client.ack` is called."""
 
     def on_answer(self, message_id: int, refusal: str | None) -> None:
-        """The broker has taken, or refused, a published message."""
+        """The broker has taken, or refused, what a subclass published or subscribed to."""
 
     def on_read(self) -> None:
         """All that had arrived has been read."""
+
+    def explain_loss(self, cause: str) -> bool:
+        """A working connection is ending. Return whether that is known to be for something that was sent."""
+        return False
 
     def on_lost(self) -> None:
         """The connection has gone, and with it every message id."""
 
     def start(self) -> None:
         self._retry = self._failure = None
-        client = self.broker.new_client(self._client_id, persistent=self.persistent, manual_ack=True)
+        client = self.broker.new_client(self.client_id, persistent=self.persistent, manual_ack=True)
         client.on_connect = self._connected
         client.on_subscribe = self._subscribed
         client.on_message = self._received
         client.on_publish = self._answered
-        client.on_disconnect = lambda _client, _data, _flags, reason, _properties: self._fail(
-            self.broker.explain(reason)
-        )
+        client.on_disconnect = self._disconnected
         client.on_socket_close = lambda *_: self._unwatch()
         client.on_socket_register_write = lambda *_: None  # makes paho leave the writing to `send`
+        if self.will:
+            client.will_set(*self.will, *self._haggle.offer)
         self.prepare(client)
         self._dialler.dial(client, self._dialled)
 
@@ -146,10 +173,17 @@ class Session:
         self.drop("closed")
 
     def keep_alive(self) -> None:
-        """Call several times in each keep-alive period."""
+        """Call several times in each keep-alive period of the settings."""
+        if self.client and not self.ready and self._loop.time() - self._since >= _GREETING_WAIT:
+            self.drop(f"it does not answer {'a subscription' if self._is_admitted else 'in MQTT'}")
         if self.client:
             self._drive(self.client.loop_misc)
             self.send()
+
+    def _keep_alive_as_told(self, period: float) -> None:
+        self._keeping_alive = self._loop.call_later(period / _CHECKS_PER_KEEP_ALIVE, self._keep_alive_as_told, period)
+        if self.ready:
+            self.keep_alive()
 
     def send(self) -> None:
         """Write what paho has queued, in as few TCP segments as will hold it."""
@@ -174,23 +208,41 @@ class Session:
             if poll.poll(left * 1000):
                 self._read()
 
+    def lose(self, cause: str) -> None:
+        """Drop a connection that the broker has ended, or let down."""
+        if self.ready and not self._closed:
+            is_brief = not self.explain_loss(cause) and self._loop.time() - self._since < _STEADY_AFTER
+            self._brief_connections = self._brief_connections + 1 if is_brief else 0
+            self._last_loss = cause
+            doublings = min(max(self._brief_connections - 1, 0), _UNSTEADY_LOSSES)
+            self._retry_delay = _FIRST_RETRY * 2**doublings
+        self.drop(cause)
+
     def drop(self, cause: str) -> None:
         """Abandon the connection, and make another soon. The broker then sends again what was not acknowledged."""
         self._unwatch()
         if self.client and (connection := self.client.socket()):
             self.client.on_socket_close = None  # paho closes again when it is collected, long after
             connection.close()
-        self.client, self.ready, self.trouble = None, False, cause
+        if self._keeping_alive:
+            self._keeping_alive.cancel()
+        self.client, self.ready, self.trouble, self._is_admitted = None, False, cause, False
+        self._awaited_filters.clear()
         self.down_since = self.down_since or self._loop.time()
         self.on_lost()
-        if not self._closed and not self._retry:
+        if self._closed or self._retry:
+            return
+        if self._haggle.goes_on():
+            self._retry = self._loop.call_later(_FIRST_RETRY, self.start)
+        else:
             log.warning("broker %s: %s", self.broker, cause)
             self._retry = self._loop.call_later(self._retry_delay, self.start)
             self._retry_delay = min(2 * self._retry_delay, _LAST_RETRY)
 
     def _dialled(self, client: Client, failure: str | None) -> None:
-        self.client = client
+        self.client, self._since = client, self._loop.time()
         if failure or self._closed:
+            self._brief_connections, self._haggle = 0, Haggle()  # it is away, and may come back changed
             self.drop(failure or "closed")
             return
         self._descriptor = cast(socket.socket, client.socket()).fileno()
@@ -227,7 +279,7 @@ class Session:
             self._loop.call_exception_handler({"message": message, "exception": error, "session": self})
             self._fail(repr(error))
         if self.client and (self._failure or not self.client.socket()):
-            self.drop(self._failure or "the connection was closed")
+            self.lose(self._failure or CLOSED)
 
     def _fail(self, cause: str) -> None:
         self._failure = self._failure or cause
@@ -236,29 +288,62 @@ class Session:
         self, client: Client, _data: object, flags: ConnectFlags, reason: ReasonCode, limits: Properties | None
     ) -> None:
         if reason.is_failure:
-            self._fail(self.broker.explain(reason))
+            self._turned_away(self.broker.explain(reason), maybe_for_the_will=str(reason) in REFUSALS_OF_A_WILL)
             return
-        self._resumed = flags.session_present
-        if self.broker.speaks_mqtt5:
-            self.window = min(getattr(limits, "ReceiveMaximum", _MAX_WINDOW), _MAX_WINDOW)
-        if self._topics:
-            client.subscribe([(topic, 1) for topic in self._topics])
+        stated = Abilities.stated(limits) if self.broker.speaks_mqtt5 else Abilities()
+        abilities = stated.within(self._haggle.offer)
+        self._is_admitted, self._resumed = True, flags.session_present
+        if not self._haggle.taken():
+            self._fail("making sure that it lacks retained messages or QoS 1")
+            return
+        self.abilities = abilities
+        if 0 < client.keepalive < self.broker.settings.keepalive:
+            self._keep_alive_as_told(client.keepalive)
+        self._subscribe(client, list(self._topics))
+
+    def _turned_away(self, cause: str, maybe_for_the_will: bool) -> None:
+        if self.will and maybe_for_the_will and not self._failure:
+            self._haggle.refused()
+        self._fail(cause)
+
+    def _disconnected(self, _client: Client, _data: object, _flags: object, reason: ReasonCode, _: object) -> None:
+        cause = self.broker.explain(reason)
+        if cause == CLOSED and not self._is_admitted:
+            self._turned_away(self.broker.explain_silence(), maybe_for_the_will=not self.broker.speaks_mqtt5)
+        elif filters := next(iter(self._awaited_filters.values()), None):
+            self._fail(f"it hangs up on a subscription to {', '.join(filters)}; check its ACL")
         else:
-            self.become_ready()
+            self._fail(cause)
 
-    def _subscribed(self, _client: Client, _data: object, _id: int, reasons: list[ReasonCode], _: object) -> None:
-        if refused := [topic for topic, reason in zip(self._topics, reasons, strict=True) if reason.is_failure]:
-            self.on_refused_subscription(refused)
+    def _subscribe(self, client: Client, filters: list[str]) -> None:
+        if not self.abilities.wildcards and any("+" in each or "#" in each for each in filters):
+            self._fail("it has no wildcard subscriptions")
+            return
+        for start in range(0, len(filters), _FILTERS_AT_ONCE):
+            some = filters[start : start + _FILTERS_AT_ONCE]
+            self._awaited_filters[client.subscribe([(each, 1) for each in some])[1] or 0] = some
+        if not filters:
+            self._become_ready()
+
+    def _subscribed(
+        self, _client: Client, _data: object, message_id: int, reasons: list[ReasonCode], _: object
+    ) -> None:
+        if not (filters := self._awaited_filters.pop(message_id, None)):
+            self.on_answer(message_id, next((str(reason) for reason in reasons if reason.is_failure), None))
+        elif refused := [each for each, reason in zip(filters, reasons, strict=False) if reason.is_failure]:
+            self._fail(f"it refuses a subscription to {', '.join(refused)}; check its ACL")
         else:
-            self.become_ready()
+            granted = (reason.value for reason in reasons)
+            self.abilities = self.abilities._replace(qos=min(self.abilities.qos, *granted))
+            if not (self._awaited_filters or self._failure):
+                self._become_ready()
 
-    def on_refused_subscription(self, topics: list[str]) -> None:
-        self._fail(f"it refuses a subscription to {', '.join(topics)}; check its ACL")
-
-    def become_ready(self) -> None:
+    def _become_ready(self) -> None:
         if self.trouble:
             log.info("broker %s: connected", self.broker)
         self.ready, self.trouble, self.down_since, self._retry_delay = True, None, None, _FIRST_RETRY
+        if self._dialler.register:
+            self._dialler.register.subscribed(self, self._resumed)
         self.on_ready(self._resumed)
 
     def _received(self, client: Client, _data: object, message: MQTTMessage) -> None:

@@ -5,56 +5,139 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from paho.mqtt.client import MQTTMessage
+from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
 
+from edgephm.broker.abilities import REFUSALS_OF_A_WILL, WILL_TERMS, Abilities, Terms
 from edgephm.broker.client import Broker
 from edgephm.errors import InputError
 
 
 class Visit:
-    def __init__(self, broker: Broker, timeout: float = 5) -> None:
+    """After a refusal, which many brokers follow by hanging up, the next step connects again."""
+
+    def __init__(self, broker: Broker, timeout: float = 5, will_topic: str | None = None) -> None:
+        """With `will_topic`, it finds the best terms on which the broker takes a last will, as the daemon does."""
         self.heard: dict[str, MQTTMessage] = {}  # the last message on each topic
+        self.abilities = Abilities()
         self._broker = broker
         self._timeout = timeout
-        self._answers: list[object] = []
-        self._client = client = broker.new_client(f"edgephm-probe-{secrets.token_hex(4)}")
-        client.on_connect = lambda _client, _data, _flags, reason, _properties: self._answers.append(reason)
-        client.on_subscribe = lambda _client, _data, _id, reasons, _properties: self._answers.append(reasons[0])
-        client.on_publish = lambda _client, _data, _id, reason, _properties: self._answers.append(reason)
-        client.on_message = lambda _client, _data, message: self.heard.update({message.topic: message})
+        self._will_topic = will_topic
+        self._client_id = f"edgephm-probe-{secrets.token_hex(4)}"
+        self._client: Client | None = None
+        self._filters: list[str] = []
+        self._answers: list[ReasonCode] = []
+        self._resumed = self._has_hung_up = False
 
     def __enter__(self) -> Self:
-        try:
-            self._client.reconnect()
-        except OSError as error:
-            raise InputError(f"cannot reach broker {self._broker}: {self._broker.explain(error)}") from None
-        if refusal := self._refusal("no MQTT answer; check port, tls, protocol and the client certificate"):
-            raise InputError(f"broker {self._broker} refused to connect: {self._broker.explain(refusal)}")
+        self._connect()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._client.disconnect()
+        self._leave()
 
-    def subscribe(self, topic: str) -> None:
-        self._client.subscribe(topic, qos=1)
-        if refusal := self._refusal(f"no answer to a subscription to {topic}"):
-            raise InputError(f"broker {self._broker} refused to subscribe: {refusal}; check its ACL for {topic}")
+    def subscribe(self, topic: str) -> int:
+        """Return the QoS that is granted."""
+        self._connected().subscribe(topic, qos=1)
+        granted = self._answer(f"a subscription to {topic}")
+        if topic not in self._filters:
+            self._filters.append(topic)
+        return int(granted.value)
 
-    def publish(self, topic: str, payload: bytes) -> None:
-        self._client.publish(topic, payload, qos=1)
-        if refusal := self._refusal(f"no answer to a message on {topic}"):
-            raise InputError(f"broker {self._broker} refused to publish: {refusal}; check its ACL for {topic}")
+    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
+        client = self._connected()
+        client.publish(topic, payload, self.abilities.qos, retain)
+        if not self.abilities.qos:  # it has no answer, but one to a request behind it shows that it was read
+            client.unsubscribe(self._client_id)
+        self._answer(f"a message on {topic}")
+
+    def keeps_sessions(self, topic: str) -> bool:
+        """Whether the broker remembers a subscription while its client is away. It is left with no session."""
+        try:
+            self._connect(persistent=True)
+            self.subscribe(topic)
+            self._connect(persistent=True)
+            abilities, resumed = self.abilities, self._resumed
+        finally:
+            self._connect()
+        self.abilities = abilities
+        return resumed
 
     def wait_until(self, done: Callable[[], bool], seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        while not done() and (left := deadline - time.monotonic()) > 0:
-            if self._client.loop(min(left, 1)) != MQTTErrorCode.MQTT_ERR_SUCCESS:  # each turn may send a keep-alive
-                break
+        while not done() and self._client and not self._has_hung_up and (left := deadline - time.monotonic()) > 0:
+            # Each turn may send a keep-alive.
+            self._has_hung_up = self._client.loop(min(left, 1)) != MQTTErrorCode.MQTT_ERR_SUCCESS
         return done()
 
-    def _refusal(self, if_silent: str) -> object:
+    def _connected(self) -> Client:
+        if self._client and not self._has_hung_up:
+            return self._client
+        client = self._connect()
+        for topic in self._filters:
+            self.subscribe(topic)
+        return client
+
+    def _connect(self, persistent: bool = False) -> Client:
+        for terms in WILL_TERMS if self._will_topic else WILL_TERMS[:1]:
+            client = self._dial(terms, persistent)
+            if not self.wait_until(lambda: bool(self._answers), self._timeout):
+                cause = self._broker.explain_silence() if self._has_hung_up else "no MQTT answer; check port and tls"
+                maybe_for_the_will = self._has_hung_up and not self._broker.speaks_mqtt5
+            elif (answer := self._answers.pop()).is_failure:
+                cause = f"it refuses the connection: {self._broker.explain(answer)}"
+                maybe_for_the_will = str(answer) in REFUSALS_OF_A_WILL
+            else:
+                self.abilities = self.abilities.within(terms)
+                return client
+            if not maybe_for_the_will:
+                break
+        raise self._failure(cause)
+
+    def _dial(self, terms: Terms, persistent: bool) -> Client:
+        self._leave()
+        client = self._broker.new_client(self._client_id, persistent=persistent)
+        if self._will_topic:
+            client.will_set(self._will_topic, b"", *terms)
+        client.on_connect = self._greeted
+        client.on_subscribe = lambda _client, _data, _id, reasons, _properties: self._answers.append(reasons[0])
+        client.on_unsubscribe = lambda *_: self._answers.append(ReasonCode(PacketTypes.PUBACK))
+        client.on_publish = self._published
+        client.on_message = lambda _client, _data, message: self.heard.update({message.topic: message})
+        try:
+            client.reconnect()
+        except OSError as error:
+            raise InputError(f"cannot reach broker {self._broker}: {self._broker.explain(error)}") from None
+        self._client, self._has_hung_up = client, False
+        return client
+
+    def _leave(self) -> None:
+        if self._client:
+            self._client.disconnect()
+        self._client = None
+        self._answers.clear()
+
+    def _greeted(
+        self, _c: Client, _d: object, flags: ConnectFlags, reason: ReasonCode, said: Properties | None
+    ) -> None:
+        self.abilities = Abilities.stated(said) if self._broker.speaks_mqtt5 else Abilities()
+        self._resumed = flags.session_present
+        self._answers.append(reason)
+
+    def _published(self, _client: Client, _data: object, _id: int, reason: ReasonCode, _properties: object) -> None:
+        if self.abilities.qos:
+            self._answers.append(reason)
+
+    def _answer(self, request: str) -> ReasonCode:
         if not self.wait_until(lambda: bool(self._answers), self._timeout):
-            raise InputError(f"broker {self._broker}: {if_silent}")
-        answer = self._answers.pop()
-        return answer if getattr(answer, "is_failure", False) else None
+            raise self._failure(f"it {'hangs up on' if self._has_hung_up else 'does not answer'} {request}")
+        if (answer := self._answers.pop()).is_failure:
+            raise self._failure(f"it refuses {request} ({answer})")
+        return answer
+
+    def _failure(self, cause: str) -> InputError:
+        self._leave()
+        return InputError(f"broker {self._broker}: {cause}")

@@ -1,19 +1,41 @@
-"""Prints what `probe` finds of the broker that alarms go to, and returns whether it passed."""
+"""Prints what `probe` finds of the brokers, and returns whether they passed."""
 
-from edgephm.broker.round_trip import round_trip
+from collections.abc import Iterable
+
+from edgephm.broker.client import Broker
 from edgephm.cli.probe_printing import say
 from edgephm.config.settings import Settings
 from edgephm.errors import InputError
+from edgephm.outputs.mqtt.survey import Finding, survey_input, survey_output
+
+_LEADS = {"good": "  ", "hint": "  hint: ", "failed": "  failed: "}
 
 
 def probe_broker(settings: Settings) -> bool:
-    if not settings.mqtt:
+    passed = True
+    if output := settings.mqtt:
+        broker = Broker(output)
+        findings = survey_output(broker, settings.gateway, settings.transformers, output.commands)
+        passed = _print(f"Broker {broker}, for alarms", findings)
+    else:
         say("\nBroker: there is no [mqtt], so no alarm is published")
-        return True
-    say(f"\nBroker {':'.join(map(str, settings.mqtt.address))}")
+    subscriptions = [each.mqtt for each in settings.transformers.values() if each.mqtt]
+    if subscriptions and (source := settings.mqtt_input or output):
+        broker, connections = Broker(source), len(subscriptions) + (source is output)
+        passed &= _print(
+            f"Broker {broker}, for readings", survey_input(broker, subscriptions[0].all_topics[0], connections)
+        )
+    return passed
+
+
+def _print(title: str, findings: Iterable[Finding]) -> bool:
+    say(f"\n{title}")
+    passed = True
     try:
-        say(f"a test message came back in {round_trip(settings.mqtt, settings.gateway) * 1000:.1f} ms", "  ")
+        for verdict, words in findings:
+            say(words, _LEADS[verdict])
+            passed &= verdict != "failed"
     except InputError as error:
-        say(str(error), "  failed: ")
+        say(str(error), _LEADS["failed"])
         return False
-    return True
+    return passed

@@ -8,12 +8,13 @@ from edgephm.cli.printing import print_records, printable
 from edgephm.cli.telling import tell
 from edgephm.config.location import state_dir
 from edgephm.daemon.control_client import NotRunningError, ask
-from edgephm.records.status import GatewayStatus, TransformerStatus
+from edgephm.records.status import DeliveryStatus, GatewayStatus, TransformerStatus
 from edgephm.times import spoken
 
 _TRANSFORMER_COLUMNS = ("transformer", "severity", "fault", "alarms", "data_age", "counters", "state")
 _FOR_PEOPLE = ("transformer", "state", "fault", "alarms", "data_age", "counters")
 _ALARM_COLUMNS = ("transformer", "alarm", "state", "severity", "since", "message")
+_MOST_TOPICS_SHOWN = 12
 
 
 def status(config: ConfigOption = None, output: FormatOption = Format.TABLE) -> None:
@@ -40,6 +41,8 @@ def _print_for_people(gateway: GatewayStatus) -> None:
     for section, connected in gateway.brokers.items():
         print(f"Broker [{section}]: {'connected' if connected else 'NOT CONNECTED'}")
     print(f"Outbox: {gateway.outbox} waiting. {_counts(gateway.counters)}")
+    if gateway.delivery:
+        _print_delivery(gateway.delivery)
     for problem in gateway.problems:
         print(f"Problem: {printable(problem)}")
     print()
@@ -50,6 +53,15 @@ def _print_for_people(gateway: GatewayStatus) -> None:
     if alarms := gateway.every_alarm:
         print()
         print_records(alarms, Format.TABLE, _ALARM_COLUMNS)
+
+
+def _print_delivery(delivery: DeliveryStatus) -> None:
+    pace = f", slowed to {delivery.pace} messages a second" if delivery.pace else ""
+    print(f"Delivery: {'flowing' if delivery.flowing else 'HELD UP'}{pace}. Events waiting: {delivery.events_waiting}")
+    for topic, reason in sorted(delivery.set_aside.items())[:_MOST_TOPICS_SHOWN]:
+        print(f"  Set aside: {topic} ({printable(reason)})")
+    if (hidden := len(delivery.set_aside) - _MOST_TOPICS_SHOWN) > 0:
+        print(f"  and {hidden} more, which --format jsonl lists")
 
 
 def _row(transformer: TransformerStatus) -> dict[str, object]:

@@ -1,7 +1,9 @@
-"""The publisher of one configuration, wired to the core."""
+"""The publisher of one configuration, wired to the core, and the watch that is kept on every broker."""
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -10,20 +12,23 @@ from paho.mqtt.client import MQTTMessage
 from edgephm import __version__
 from edgephm.broker import topics
 from edgephm.broker.client_ids import publisher_id
-from edgephm.broker.session import Dialler
+from edgephm.broker.register import Register
+from edgephm.broker.session import Dialler, Session
 from edgephm.daemon import problems
 from edgephm.daemon.commands import obey
 from edgephm.daemon.core import Core
 from edgephm.daemon.plan import Plan
 from edgephm.daemon.roster import retired_names
-from edgephm.outputs.mqtt import Hooks, Publisher
-from edgephm.records.status import GatewayStatus, Presence
-from edgephm.times import as_datetime
+from edgephm.outputs.mqtt.publisher import Hooks, Publisher
+from edgephm.records.event import GATEWAY, Alarm, Severity
+from edgephm.records.status import DeliveryStatus, GatewayStatus, Presence
+from edgephm.times import MINUTE, as_datetime
 
 _SUBSCRIBE_WITHIN = 5.0  # after that the gateway is announced as online all the same
 _DRAIN_SECONDS_PER_READING = 0.0005
 _MAX_DRAIN_SECONDS = 0.25
 _GOODBYE_SECONDS = 2.0
+CALL_IS_LATE_AFTER = MINUTE
 
 
 class Daemon(NamedTuple):
@@ -42,6 +47,13 @@ class Delivery:
         self._daemon = daemon
         self._loop = asyncio.get_running_loop()
         self._announce_by: float | None = None
+        self._next_beat = math.inf
+        self._calls_waiting_since: dict[str, float] = {}
+        self.inputs = Register(
+            core.store.marks("session"),
+            partial(core.store.set_mark, "session"),
+            lambda broker: core.problems.notice(problems.session_lost(broker), "remark"),
+        )
         self._dialler: Dialler | None = None
         self._publisher: Publisher | None = None
 
@@ -72,7 +84,7 @@ class Delivery:
         if self._publisher and message.payload and message.topic == topics.command(gateway, name):
             result = obey(self._core, name, message)
             self._core.commit()
-            self._publisher.reply(topics.result(gateway, name), msgspec.json.encode(result))
+            self._publisher.backlog.reply(topics.result(gateway, name), msgspec.json.encode(result))
             self._daemon.flush_soon()
 
     def _connected(self) -> None:
@@ -94,23 +106,78 @@ class Delivery:
             return
         if self._daemon.sources_are_ready() or self._loop.time() >= self._announce_by:
             self._announce_by = None
-            settings, now = self._plan.settings, as_datetime(self._core.clock.now())
-            names = list(settings.transformers)
-            publisher.announce(
-                Presence(gateway=settings.gateway, online=True, version=__version__, time=now, transformers=names)
-            )
+            self._next_beat = self._loop.time() + publisher.broker.settings.keepalive
+            publisher.announce(self._presence(publisher))
+
+    def _presence(self, publisher: Publisher) -> Presence:
+        return Presence(
+            gateway=self._plan.settings.gateway,
+            online=True,
+            version=__version__,
+            time=as_datetime(self._core.clock.now()),
+            transformers=list(self._plan.settings.transformers),
+            heartbeat_seconds=publisher.broker.settings.keepalive,
+        )
 
     def tick(self) -> None:
         """Keep the connection alive, and turn lasting trouble into alarms."""
-        unreachable = refused = None
+        unreachable = refused = late = None
         if publisher := self._publisher:
             publisher.keep_alive()
-            publisher.retry_refused()
+            calling = [alarm for each in self._core.transformers.values() for alarm in each.alarms if alarm.is_calling]
+            if publisher.ready and self._announce_by is None and self._loop.time() >= self._next_beat:
+                self._next_beat = self._loop.time() + publisher.broker.settings.keepalive
+                publisher.beat(self._presence(publisher), calling)
             if publisher.has_long_been_down:
                 unreachable = problems.broker_unreachable(publisher.state)
-            refused = problems.topics_refused(reasons) if (reasons := publisher.refusals.reasons) else None
+            if publisher.refusals.are_certain:
+                refused = problems.topics_refused(publisher.refusals.reasons)
+            late = self._late_calls(calling)
+        lacks = dict(self._lacks())
         self._core.problems.set("broker", unreachable)
+        self._core.problems.set("calls", late)
         self._core.problems.set("topics", refused)
+        self._core.problems.set("unsteady", next(self._unsteady(), None))
+        self._core.problems.set("lacks", problems.broker_lacks(lacks) if lacks else None)
+
+    def _late_calls(self, calling: list[Alarm]) -> problems.Problem | None:
+        """Whatever the cause, and whether or not it has been found."""
+        now, gateway, unsent = self._loop.time(), self._plan.settings.gateway, self._core.store.outbox.unsent_events
+        names = {alarm.transformer for alarm in calling if topics.event(gateway, alarm.transformer) in unsent}
+        self._calls_waiting_since = {name: self._calls_waiting_since.get(name, now) for name in names - {GATEWAY}}
+        late = [name for name, since in self._calls_waiting_since.items() if now - since >= CALL_IS_LATE_AFTER]
+        return problems.calls_held_up(late) if late else None
+
+    def _unsteady(self) -> Iterator[problems.Problem]:
+        sessions: list[Session | None] = [self._publisher, *self.inputs.sessions]
+        for session in sessions:
+            if session and (cause := session.unsteadiness):
+                yield problems.connection_unsteady(session.broker, session.client_id, cause)
+
+    def _lacks(self) -> Iterator[tuple[str, Severity]]:
+        if publisher := self._publisher:
+            if not publisher.abilities.qos:
+                yield "The broker has no QoS 1, so a subscriber that is away misses alarms.", "warning"
+            if not publisher.abilities.retain:
+                yield "The broker keeps no retained messages, so a new subscriber waits for the state.", "advisory"
+            if publisher.has_abridged:
+                largest = publisher.abilities.largest_packet
+                yield f"The broker takes only {largest} bytes at once, so messages are cut short.", "advisory"
+        if not all(session.abilities.qos for session in self.inputs.sessions):
+            yield "The broker gives readings at QoS 0, so any sent while the gateway is away are lost.", "advisory"
+
+    def status(self) -> DeliveryStatus | None:
+        """Safe on any thread."""
+        if not (publisher := self._publisher):
+            return None
+        set_aside, limit = publisher.refusals.reasons, publisher.pace.limit
+        is_failing = set_aside or publisher.unsteadiness or "calls" in self._core.problems.standing
+        return DeliveryStatus(
+            flowing=publisher.ready and not is_failing,
+            events_waiting=sum(self._core.store.outbox.unsent_events.copy().values()),
+            set_aside=set_aside,
+            pace=int(limit) if limit < math.inf else None,
+        )
 
     def troubles(self) -> list[str]:
         return [self._publisher.state] if self._publisher and not self._publisher.ready else []

@@ -1,5 +1,6 @@
 """What can be wrong with the gateway itself, in the words of its one `system` alarm."""
 
+from collections.abc import Collection, Mapping
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -8,7 +9,7 @@ from edgephm.health.inputs import Condition
 from edgephm.records.event import RANK, Severity
 from edgephm.store.store import MarkKind, Store
 
-Cause = Literal["store", "clock", "broker", "topics", "servers", "reload"]
+Cause = Literal["store", "clock", "broker", "calls", "topics", "unsteady", "lacks", "servers", "reload"]
 _NOTICES: dict[MarkKind, Severity] = {"notice": "warning", "remark": "advisory"}
 
 
@@ -16,6 +17,7 @@ class Problem(NamedTuple):
     severity: Severity
     message: str
     advice: str
+    subjects: frozenset[str] = frozenset()  # one more of these is a new call, whatever has been acknowledged
 
 
 class Problems:
@@ -26,7 +28,7 @@ class Problems:
         self._store = store
         self._unacknowledged = {text: _notice(text, kind) for kind in _NOTICES for text in store.marks(kind)}
         self._announced: list[Problem] | None = None
-        self._heard = set(self._unacknowledged)
+        self._heard: set[object] = set(self._unacknowledged)
 
     @property
     def all(self) -> list[Problem]:
@@ -55,7 +57,8 @@ class Problems:
         """What the `system` alarm should now say, if that has changed."""
         if (present := self.all) == self._announced:
             return None
-        causes = {*self.standing, *self._unacknowledged}
+        causes: set[object] = {*self.standing, *self._unacknowledged}
+        causes |= {(cause, subject) for cause, problem in self.standing.items() for subject in problem.subjects}
         self._announced, is_new, self._heard = present, not causes <= self._heard, causes
         if not present:
             return Condition(clock.now(), "system", None, "The gateway is working normally.", "No action is needed.")
@@ -81,9 +84,34 @@ def broker_unreachable(cause: str) -> Problem:
     return Problem("advisory", f"Alarms are queued, as the broker is unreachable: {cause}.", "Run edgephm probe.")
 
 
-def topics_refused(refused: dict[str, str]) -> Problem:
-    topic, reason = min(refused.items())
-    return Problem("warning", f"The broker refuses {topic} ({reason}).", "Allow the topic in the broker's ACL.")
+def calls_held_up(transformers: Collection[str]) -> Problem:
+    message = f"An alarm of {_some(sorted(transformers))} has not reached the broker, so nobody may have been called."
+    return Problem("warning", message, "See edgephm status, and pass the alarm on.", frozenset(transformers))
+
+
+def topics_refused(refused: Mapping[str, str]) -> Problem:
+    first, *rest = sorted(refused, key=lambda topic: (not topic.endswith("/event"), topic))
+    message = f"The broker refuses {_some([f'{first} ({refused[first]})', *rest])}."
+    transformers = frozenset(topic.split("/")[2] for topic in refused)
+    return Problem("warning", message, "Check its ACL and its limit on size, with edgephm probe.", transformers)
+
+
+def connection_unsteady(broker: object, client_id: str, cause: str) -> Problem:
+    message = f"The broker {broker} keeps ending the connection of {client_id} ({cause})."
+    return Problem("warning", message, "Check the network, and that no other gateway has this name or client_id.")
+
+
+def broker_lacks(lacks: Mapping[str, Severity]) -> Problem:
+    severity = max(lacks.values(), key=RANK.__getitem__)
+    return Problem(severity, " ".join(lacks), "Change the broker's settings, or use another.", frozenset(lacks))
+
+
+def session_lost(broker: str) -> str:
+    return f"The broker {broker} forgot a session, so readings sent while the gateway was not connected are lost."
+
+
+def _some(names: list[str]) -> str:
+    return f"{names[0]} and {len(names) - 1} more" if names[1:] else names[0]
 
 
 def server_down(name: str, cause: object) -> Problem:

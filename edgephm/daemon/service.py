@@ -209,6 +209,7 @@ class Service:
             problems=self._troubles(),
             brokers=workers.brokers(),
             outbox=core.store.outbox.depth,
+            delivery=workers.delivery(),
             counters=core.counters | {"messages_shed": core.store.outbox.shed},
             alarms=transformers.pop(GATEWAY).alarms,
             transformers=list(transformers.values()),

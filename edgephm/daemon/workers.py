@@ -13,7 +13,7 @@ from edgephm.daemon.delivery import Daemon, Delivery
 from edgephm.daemon.plan import Plan
 from edgephm.daemon.servers import Servers
 from edgephm.reading import Reading, values_of
-from edgephm.records.status import GatewayStatus
+from edgephm.records.status import DeliveryStatus, GatewayStatus
 from edgephm.sources.modbus.polled import Alive, Measured, Polled
 from edgephm.sources.mqtt.payload import Report
 from edgephm.sources.mqtt.subscriber import Subscriber
@@ -47,7 +47,7 @@ class Workers:
             self._start_poller()
 
     def _start_subscriptions(self, broker: Broker) -> None:
-        self._dialler, settings = Dialler(broker), self.plan.settings
+        self._dialler, settings = Dialler(broker, self._delivery.inputs), self.plan.settings
         for name, transformer in settings.transformers.items():
             if transformer.mqtt:
                 client_id = input_id(broker.settings, settings.gateway, self._core.transformers[name].entry.id)
@@ -158,6 +158,9 @@ class Workers:
     def troubles(self) -> list[str]:
         down = (each.state for each in self._subscriber.subscriptions.values() if not each.ready)
         return list(dict.fromkeys((*self._delivery.troubles(), *down)))
+
+    def delivery(self) -> DeliveryStatus | None:
+        return self._delivery.status()
 
     def brokers(self) -> dict[str, bool]:
         connected = self._delivery.brokers()

@@ -21,6 +21,9 @@ _HELP = {
     "uptime_seconds": "Time since the daemon started.",
     "broker_connected": "1 while connected to this broker.",
     "outbox_messages": "Messages that the broker has not yet accepted.",
+    "delivering": "1 while the broker is connected, steadily, and takes every topic.",
+    "events_waiting": "Events that the broker has not yet accepted.",
+    "topics_set_aside": "Topics that the broker does not take; `edgephm status` names them.",
     "gateway_total": "The gateway's own counts since the daemon started.",
     "source_total": "A transformer's counts of polls, readings and errors since the daemon started.",
     "alarm_severity": "0 inactive, 1 advisory, 2 warning, 3 critical, whether or not acknowledged or shelved.",
@@ -73,6 +76,10 @@ def _gateway_samples(status: GatewayStatus) -> Iterator[_Sample]:
     yield "problems", {}, len(status.problems)
     yield "uptime_seconds", {}, status.uptime
     yield "outbox_messages", {}, status.outbox
+    if delivery := status.delivery:
+        yield "delivering", {}, delivery.flowing
+        yield "events_waiting", {}, delivery.events_waiting
+        yield "topics_set_aside", {}, len(delivery.set_aside)
     for broker, connected in status.brokers.items():
         yield "broker_connected", {"broker": broker}, connected
     for counter, count in status.counters.items():

@@ -96,6 +96,11 @@ class Alarm(Struct, frozen=True, kw_only=True):
     until: datetime | None = None  # when a shelf or a spell out of service ends
     event_id: str | None = None  # the raised or escalated event that an acknowledgement must name
 
+    @property
+    def is_calling(self) -> bool:
+        """Whether it should have interrupted a person, and nobody has answered."""
+        return self.state in ("unacknowledged", "returned") and self.severity in ("warning", "critical")
+
 
 class Action(Struct, frozen=True, kw_only=True):
     """What an operator did to one transformer."""

@@ -36,6 +36,16 @@ class Presence(Struct, frozen=True, kw_only=True):
     time: datetime | None = None  # none in the last will, which is written beforehand
     reason: str | None = None  # why it is offline
     transformers: list[str] = []
+    heartbeat_seconds: int | None = None  # while it is online, this record is sent again that often, with a new time
+
+
+class DeliveryStatus(Struct, frozen=True, kw_only=True):
+    """How messages are getting to the broker."""
+
+    flowing: bool  # it is connected, steadily, and takes every topic
+    events_waiting: int
+    set_aside: dict[str, str]  # the topics that it does not take, and why
+    pace: int | None  # messages a second, if it has shown that it has a limit
 
 
 class TransformerStatus(Struct, frozen=True, kw_only=True):
@@ -91,6 +101,7 @@ class GatewayStatus(Struct, frozen=True, kw_only=True):
     problems: list[str]  # what is degraded, in words
     brokers: dict[str, bool]  # whether `mqtt` and `mqtt_input`, where configured, are connected
     outbox: int
+    delivery: DeliveryStatus | None = None  # None without `mqtt`
     counters: dict[str, int]
     alarms: list[Alarm]  # the gateway's own
     transformers: list[TransformerStatus]

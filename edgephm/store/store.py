@@ -16,7 +16,7 @@ from edgephm.store.outbox import Outbox
 from edgephm.store.packing import pack_values, widened
 from edgephm.store.rollups import roll_up_some
 
-MarkKind = Literal["command", "retained", "notice", "remark", "replaced"]
+MarkKind = Literal["command", "retained", "notice", "remark", "replaced", "session"]
 
 # Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
 _READINGS_TO_TRUST = 500

@@ -1,14 +1,14 @@
 """TLS with a private CA, client certificates and passwords, against Mosquitto."""
 
+import ssl
 import subprocess
 
 import pytest
 
-from edgephm.broker.round_trip import round_trip
-from edgephm.config.mqtt import BrokerSettings
 from edgephm.errors import InputError
 from tests.support.gassing import T1_OVER_MQTT, healthy
 from tests.support.ports import free_port
+from tests.support.survey import failures
 from tests.support.waiting import wait_for
 
 PASSWORD = "s3cret-of-the-north"
@@ -48,7 +48,7 @@ def test_the_daemon_uses_a_private_ca_its_certificate_and_a_systemd_credential(g
 def test_each_mistake_is_named_without_showing_the_password(guarded):
     _, settings = guarded
     good = settings | {"password": PASSWORD}
-    assert round_trip(BrokerSettings(**good), "north") > 0
+    assert not failures(**good)
     for mistake, cause in [
         ({"password": "wrong"}, "username and password"),
         ({"ca_file": None}, "certificate is not trusted"),
@@ -59,5 +59,15 @@ def test_each_mistake_is_named_without_showing_the_password(guarded):
         ({"password": None, "password_file": "/nonexistent"}, "cannot read the password"),
     ]:
         with pytest.raises(InputError, match=cause) as error:
-            round_trip(BrokerSettings(**good | mistake), "north")
+            failures(**good | mistake)
         assert PASSWORD not in str(error.value)
+
+
+def test_a_ca_without_a_key_usage_is_trusted_under_the_strict_default_of_python_3_13(guarded, monkeypatch):
+    def strict_context(usual=ssl.create_default_context, **options):
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    assert not failures(**guarded[1], password=PASSWORD)

@@ -1,10 +1,5 @@
 import signal
 
-import pytest
-
-from edgephm.broker.round_trip import round_trip
-from edgephm.config.mqtt import BrokerSettings
-from edgephm.errors import InputError
 from tests.support.broker import Mosquitto
 from tests.support.command import records
 from tests.support.gassing import T1_OVER_MQTT, arcing, healthy
@@ -67,14 +62,6 @@ def test_field_fault_22_a_denied_event_stays_queued_and_blocks_only_itself(start
     wait_for(lambda: site.daemon.status()["outbox"] == 0)
 
 
-@pytest.mark.parametrize(("protocol", "cause"), [("5", "Not authorized"), ("3.1.1", "never came back")])
-def test_field_fault_22_the_round_trip_finds_a_denied_publish(start_broker, tmp_path, protocol, cause):
-    (tmp_path / "acl").write_text("topic read #\n")
-    settings = BrokerSettings(port=start_broker(f"acl_file {tmp_path / 'acl'}").port, protocol=protocol)
-    with pytest.raises(InputError, match=cause):
-        round_trip(settings, "north", timeout=2)
-
-
 def test_field_fault_24_starts_degraded_and_picks_up_a_broker_that_appears(start_daemon, tmp_path):
     broker = Mosquitto(tmp_path)
     polled = f'[transformers.T2.modbus]\nurl = "rtu://{tmp_path}/tty"\nprofile = "vaisala-mht410"\npoll = 0.2\n'
@@ -100,3 +87,17 @@ def test_field_fault_26_an_emptied_broker_gets_the_retained_state_again(site):
     wait_for(lambda: site.retained().keys() == before.keys())
     for topic in ("edgephm/north/T1/alarm/gassing", "edgephm/north/T1/reading"):
         assert site.retained()[topic] == before[topic]
+
+
+def test_an_alarm_is_out_within_a_minute_despite_hang_ups_and_throttling(start_site, start_proxy, broker):
+    """On a gateway of 25, with the real waits. The test's own patience stands for the minute."""
+    proxy = start_proxy(broker, hang_up_on=["/T1/"], rate=100)
+    others = "".join(T1_OVER_MQTT.replace("T1", f"T{number}") for number in range(1, 26))
+    site = start_site(proxy.toml() + 'protocol = "3.1.1"\n' + broker.toml("mqtt_input") + others, broker)
+    for name in ("T1", "T25"):
+        site.send(healthy(30) + arcing(30), f"dga/{name}")
+    wait_for(lambda: site.seen.records("T25/event", alarm="gassing", severity="critical"), timeout=60)
+    assert "edgephm/north/T1/" in site.seen.wait_for("gateway/event", alarm="system", severity="warning")["message"]
+    assert "Delivery: HELD UP" in (status := site.daemon.run("status").stdout)
+    assert "Set aside: edgephm/north/T1/alarm/" in status
+    assert proxy.dropped

@@ -7,12 +7,11 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from edgephm.broker.round_trip import round_trip
-from edgephm.config.mqtt import BrokerSettings
 from edgephm.errors import InputError
 from tests.outputs.records import alarm, event, presence
 from tests.support.broker import Mosquitto
 from tests.support.ports import free_port
+from tests.support.survey import surveyed
 from tests.support.waiting import wait_for
 from tests.support.watch import Watch, publish
 
@@ -108,6 +107,22 @@ def test_a_gateway_speaks_only_for_itself_and_only_an_operator_commands(central,
     assert [seen.topic for seen in control_room.messages] == ["edgephm/north/T1/event", "edgephm/south/T1/command"]
     assert [seen.topic for seen in south.messages] == ["edgephm/south/T1/command"]
     anonymous = {"port": central.port, "ca_file": pki / "ca.pem"}
-    assert round_trip(BrokerSettings(**anonymous, username="north", password=PASSWORD), "north", timeout=60) > 0
+    assert {each.verdict for each in surveyed(60, **anonymous, username="north", password=PASSWORD)} == {"good"}
     with pytest.raises(InputError, match="not authorised"):
-        round_trip(BrokerSettings(**anonymous), "north", timeout=60)
+        surveyed(60, **anonymous)
+
+
+def test_readers_write_nothing_and_a_gateway_reads_only_its_own(log_in):
+    north, everything = log_in("north", "edgephm/#"), log_in("control-room", "edgephm/#")
+    for reader in ("control-room", "operator"):
+        client = log_in(reader)
+        for topic in ("status", "bridge", "probe", "T1/event", "T1/alarm/gassing", "T1/reading", "T1/result"):
+            client.publish(f"edgephm/{reader}/{topic}", {"by": reader})
+    publish(log_in("south"), event(gateway="south"))
+    own = [f"edgephm/north/{topic}" for topic in ("status", "bridge", "T1/alarm/gassing", "T1/reading", "T1/event")]
+    for topic in own:
+        north.publish(topic, {"by": "north"})
+    for client in (north, everything):
+        client.wait_for(own[-1])
+    assert [seen.topic for seen in north.messages] == own
+    assert [seen.topic for seen in everything.messages] == ["edgephm/south/T1/event", *own]

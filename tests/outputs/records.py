@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm, Event
-from edgephm.records.status import GatewayStatus, Presence, TransformerStatus
+from edgephm.records.status import DeliveryStatus, GatewayStatus, Presence, TransformerStatus
 
 DATE = datetime(2026, 3, 1, 8, tzinfo=UTC)
 GASES = {"h2": 310.5, "ch4": 95.0, "c2h6": 0.0, "c2h4": None, "c2h2": 180.0, "water": 7.0, "oil_temp": -4.5}
@@ -38,3 +38,7 @@ def gateway(*transformers, **fields):
     defaults = {"gateway": "north", "version": "1", "model": "abc", "time": DATE, "uptime": 9.0, "heartbeat": 41}
     defaults |= {"healthy": True, "problems": [], "brokers": {"mqtt": True}, "outbox": 0, "alarms": []}
     return GatewayStatus(transformers=list(transformers), **defaults | {"counters": {"shed": 0}} | fields)
+
+
+def delivery(**set_aside):
+    return DeliveryStatus(flowing=not set_aside, events_waiting=len(set_aside), set_aside=set_aside, pace=None)

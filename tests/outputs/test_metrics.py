@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edgephm.outputs.metrics import render
 from edgephm.records.prognosis import NextLimit, Prognosis, Rate, Rates
-from tests.outputs.records import alarm, diagnosis, gateway, transformer
+from tests.outputs.records import alarm, delivery, diagnosis, gateway, transformer
 
 RULES = Path(__file__).parents[2] / "deploy" / "prometheus"
 PROGNOSIS = Prognosis(
@@ -18,6 +18,7 @@ PROGNOSIS = Prognosis(
 STATUS = gateway(
     transformer("T1", alarm(fault="D2"), alarm("paper", state="shelved"), latest=diagnosis(prognosis=PROGNOSIS)),
     transformer("Trafo_ñ", alarm("link", active=False, state="returned"), latest=None, age=None),
+    delivery=delivery(event="it hangs up"),
 )
 
 
@@ -62,3 +63,7 @@ def test_what_is_unknown_has_no_sample():
     assert samples("has_reading") == [1, 0]
     assert samples("gas_rate_ppm_per_day") == [4.5]
     assert samples("next_limit_seconds", bound="earliest") == [2 * 86400]
+
+
+def test_delivery_that_is_held_up_shows():
+    assert [samples(name) for name in ("delivering", "events_waiting", "topics_set_aside")] == [[0], [1], [1]]

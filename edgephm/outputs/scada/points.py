@@ -129,6 +129,10 @@ def _overall(status: GatewayStatus) -> int | None:
     return _worst(status.every_alarm) or (None if _blind(status) or not status.healthy else 0)
 
 
+def _delivery(status: GatewayStatus) -> int | None:
+    return (1 if status.delivery.flowing and status.healthy else 2) if status.delivery else None
+
+
 def _heartbeat(status: GatewayStatus) -> int:
     return status.heartbeat % _INT16_MAX + 1
 
@@ -153,6 +157,7 @@ GATEWAY_POINTS: Final[tuple[Point[GatewayStatus], ...]] = (
     Point(6, "transformers", "Transformers configured", lambda status: len(status.transformers)),
     Point(7, "map_version", "Version of this register map", lambda _: MAP_VERSION),
     Point(8, "test_pattern", "Always 1234.5678, to prove address and word order", lambda _: 1234.5678, type="float32"),
+    Point(10, "delivery", "Over MQTT: 1 flowing, 2 held up in whole or part", _delivery),
 )
 
 TRANSFORMER_POINTS: Final[tuple[Point[_Unit], ...]] = (

@@ -18,9 +18,13 @@ MAX_RECORDS = 50_000  # of each sort: gateways, readings, standing alarms and re
 EVENT_WAIT = 5.0
 # After a broker restart, gateways and bridges take this long to find it again.
 RECONNECT_WAIT = 45.0
+# A broker that crashes forgets the last wills, and may come back saying `online` for ever.
+MISSED_BEATS = 3
+_USUAL_BEAT = 60
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
+_Record = TypeVar("_Record", Event, Alarm)
 
 
 class AlarmKey(NamedTuple):
@@ -39,6 +43,12 @@ class Outage(msgspec.Struct):
     announced: bool = False
 
 
+class _Beat(NamedTuple):
+    stamp: datetime | None  # by the gateway's clock, so it only tells one beat from another
+    heard: float
+    period: int
+
+
 class Fleet:
     """`now` is monotonic seconds throughout; `date` only stamps the events that are made here."""
 
@@ -51,6 +61,10 @@ class Fleet:
         self._offline_after = offline_after
         self._cut_off: set[str] = set()  # gateways whose bridge is down
         self._unconfirmed: set[str] = set()  # gateways with no status since the broker was lost
+        self._beats: dict[str, _Beat] = {}
+        self._silent: set[str] = set()  # gateways whose heartbeat is overdue
+        self._found_at = now
+        self._retains = True
         self._outages: dict[str, Outage] = {}
         self._found_before = False
         self._patient_until = now
@@ -61,15 +75,15 @@ class Fleet:
     def receive(self, topic: str, payload: bytes, now: float) -> Event | None:
         """Take one message; an empty one clears its topic. Raises InputError for one that is unusable."""
         match topic.split("/")[1:]:
-            case [_, _, "event"] if payload:
-                return self._if_new(_decode(payload, Event))
+            case [gateway, _, "event"] if payload:
+                return self._if_new(_of(gateway, _decode(payload, Event)))
             case [gateway, transformer, "alarm", kind]:
-                self._set_alarm(AlarmKey(gateway, transformer, kind), _decode(payload, Alarm) if payload else None, now)
+                alarm = _of(gateway, _decode(payload, Alarm)) if payload else None
+                self._set_alarm(AlarmKey(gateway, transformer, kind), alarm, now)
             case [gateway, transformer, "reading"]:
                 _set(self.readings, (gateway, transformer), _decode(payload, Diagnosis) if payload else None)
             case [gateway, "status"] if payload:
-                _keep(self.gateways, gateway, _decode(payload, Presence))
-                self._unconfirmed.discard(gateway)
+                self._set_presence(gateway, _decode(payload, Presence), now)
             case [gateway, "bridge"] if payload == b"0":
                 _keep(self.gateways, gateway, self.gateways.get(gateway))
                 self._cut_off.add(gateway)
@@ -77,14 +91,27 @@ class Fleet:
                 self._cut_off.discard(gateway)
             case [gateway, "status"]:
                 self.gateways.pop(gateway, None)
+                self._beats.pop(gateway, None)
         return None
+
+    def _set_presence(self, gateway: str, presence: Presence, now: float) -> None:
+        _keep(self.gateways, gateway, presence)
+        self._unconfirmed.discard(gateway)
+        last = self._beats.get(gateway)
+        if not presence.heartbeat_seconds:
+            self._beats.pop(gateway, None)
+        elif last and last.stamp == presence.time:  # the retained copy once more
+            return
+        else:
+            self._beats[gateway] = _Beat(presence.time, now, presence.heartbeat_seconds)
+        self._silent.discard(gateway)
 
     def broker_lost(self, cause: str, now: float) -> None:
         self.broker_outage = self.broker_outage or Outage(cause, now)
         self.broker_outage.cause = cause
         self._unconfirmed = set(self.gateways)
 
-    def broker_found(self, now: float, date: datetime) -> Event | None:
+    def broker_found(self, now: float, date: datetime, retains: bool = True) -> Event | None:
         """A gateway that died meanwhile left no will, so each must be heard from afresh.
 
         Some may have been already: MQTT lets a broker send retained messages ahead of its answer to the subscription.
@@ -92,7 +119,7 @@ class Fleet:
         outage, self.broker_outage = self.broker_outage, None
         self.gateways |= dict.fromkeys(self._unconfirmed & self.gateways.keys())
         self._patient_until = now + RECONNECT_WAIT if self._found_before else now
-        self._found_before = True
+        self._found_before, self._found_at, self._retains = True, now, retains
         return (
             _recovery(self._name, "stale", "The broker can be reached again", date)
             if outage and outage.announced
@@ -105,7 +132,9 @@ class Fleet:
             return "its bridge to this broker is down"
         if presence is None:
             return "the broker has no word of it"
-        return None if presence.online else presence.reason or "it gave no reason"
+        if not presence.online:
+            return presence.reason or "it gave no reason"
+        return "its heartbeat has stopped" if gateway in self._silent else None
 
     def tick(self, now: float, date: datetime) -> list[Event]:
         """Return what the passing of time has made news: missed alarms, and outages that have lasted."""
@@ -159,16 +188,31 @@ class Fleet:
 
     def _outage_events(self, now: float, date: datetime) -> list[Event]:
         events = []
+        self._silent = {name for name, beat in self._beats.items() if now >= beat.heard + MISSED_BEATS * beat.period}
         causes = {gateway: cause for gateway in self.gateways if (cause := self.why_offline(gateway))}
         for gateway in self._outages.keys() - causes.keys():
             if self._outages.pop(gateway).announced and gateway in self.gateways:
                 events.append(_recovery(gateway, "link", f"Gateway {gateway} is online again", date))
         for gateway, cause in causes.items():
             outage = self._outages.setdefault(gateway, Outage(cause, now))
-            if not outage.announced and now >= max(outage.since + self._offline_after, self._patient_until):
+            if not outage.announced and now >= max(outage.since + self._offline_after, self._patience(gateway)):
                 outage.announced = True
                 events.append(_failure(gateway, "link", f"Gateway {gateway} is offline: {cause}", date))
         return events
+
+    def _patience(self, gateway: str) -> float:
+        """Where the broker has given no retained status, a live gateway is known only by its next heartbeat."""
+        beat = self._beats.get(gateway)
+        if self.gateways[gateway] or (self._retains and not beat):
+            return self._patient_until
+        return max(self._patient_until, self._found_at + 1.5 * (beat.period if beat else _USUAL_BEAT))
+
+
+def _of(gateway: str, record: _Record) -> _Record:
+    """A broker's ACL guards only the topic."""
+    if record.gateway != gateway:
+        raise InputError(f"it speaks for another gateway, {record.gateway[:64]!r}")
+    return record
 
 
 def _decode(payload: bytes, record: type[_Value]) -> _Value:

@@ -48,6 +48,7 @@ class Watcher(Session):
         filters.append(topics.alarm(level, "+", "+"))  # a newer gateway may have more kinds
         super().__init__(Dialler(broker), f"watch-{session or secrets.token_hex(8)}", filters)
         self.persistent = session is not None
+        self._has_had_a_session = False
         self.fleet = Fleet(gateway, offline_after, self._loop.time())
         self._show, self._draw, self._bell = show, draw, bell
         self._news: list[Event] = []
@@ -74,8 +75,11 @@ class Watcher(Session):
                 await self._bell.close()
 
     def on_ready(self, resumed: bool) -> None:
+        if self._has_had_a_session and not resumed:
+            log.warning("broker %s forgot the session, so events sent meanwhile are missing", self.broker)
+        self._has_had_a_session = self.persistent
         self._to_ask_again = list(self._narrow_filters)
-        self._note(self.fleet.broker_found(self._loop.time(), _date()))
+        self._note(self.fleet.broker_found(self._loop.time(), _date(), self.abilities.retain))
 
     def on_message(self, message: MQTTMessage) -> None:
         self._retained += message.retain
@@ -109,7 +113,6 @@ class Watcher(Session):
         """A large fleet's retained state may have been cut short, so fetch it again a filter at a time."""
         drained, self._retained_by_last_tick = self._retained == self._retained_by_last_tick, self._retained
         if self.client and self.ready and drained and self._retained >= _BROKER_QUEUE and self._to_ask_again:
-            self.client.on_subscribe = None
             self.client.subscribe(self._to_ask_again.pop(), qos=1)
 
     def _tell(self) -> None:

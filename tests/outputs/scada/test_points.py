@@ -9,7 +9,7 @@ from edgephm.outputs.scada.points import block_image, point_list
 from edgephm.reading import QUANTITIES
 from edgephm.records.status import OVERDUE
 from edgephm.times import DAY
-from tests.outputs.records import alarm, gateway, transformer
+from tests.outputs.records import alarm, delivery, gateway, transformer
 from tests.support.command import edgephm
 
 UNKNOWN = -1
@@ -42,6 +42,7 @@ def test_the_map_is_what_sites_have_engineered_against():
     values = "h2 ch4 c2h6 c2h4 c2h2 co co2 o2 n2 water oil_temp"
     assert offsets == {
         **{("gateway", name): address for address, name in enumerate(whole.split())},
+        ("gateway", "delivery"): 10,
         **{("T1", name): address for address, name in enumerate(summary.split(), 100)},
         **{("T1", name): address for address, name in enumerate(kinds.split(), 110)},
         **{("T1", name): 120 + 2 * index for index, name in enumerate(values.split())},
@@ -91,6 +92,11 @@ def test_acknowledging_changes_only_what_awaits_it():
     status = gateway(transformer("T1", alarm(state="acknowledged"), alarm("paper", "advisory")))
     for points in (read(status), read(status, "gateway")):
         assert (points["severity"], points["unacknowledged"]) == (3, 1)
+
+
+def test_delivery_is_flowing_held_up_or_unknown_without_a_broker():
+    states = (delivery(), delivery(event="it hangs up"), None)
+    assert [read(gateway(delivery=state), "gateway")["delivery"] for state in states] == [1, 2, UNKNOWN]
 
 
 def test_the_heartbeat_wraps_without_ever_being_zero():

@@ -1,4 +1,5 @@
 import contextlib
+from datetime import timedelta
 
 import msgspec
 import pytest
@@ -184,3 +185,41 @@ def test_however_events_are_redelivered_each_is_told_once_in_order(numbers):
     fleet = connected()
     told = [found.id for number in numbers if (found := send(fleet, EVENT, event(str(number))))]
     assert told == list(dict.fromkeys(map(str, numbers)))
+
+
+def beat(number):
+    return presence(time=DATE + timedelta(minutes=number), heartbeat_seconds=60)
+
+
+def test_a_gateway_left_online_by_a_crashed_broker_is_found_out_by_its_heartbeat(fleet):
+    for minute in range(10):
+        send(fleet, STATUS, beat(minute), minute * 60)
+        assert news(fleet, minute * 60 + 59) == []
+    fleet.broker_lost("it crashed", 590)
+    fleet.broker_found(600, DATE)
+    send(fleet, STATUS, beat(9), 600)
+    assert news(fleet, 700, 720) == []
+    [offline] = fleet.tick(720 + PATIENCE, DATE)
+    assert offline.message == "Gateway north is offline: its heartbeat has stopped"
+    send(fleet, STATUS, beat(9), 800)
+    assert news(fleet, 801) == []
+    send(fleet, STATUS, beat(-500), 900)  # its clock is no matter
+    assert news(fleet, 901) == [("north", "cleared")]
+
+
+def test_a_gateway_of_the_first_release_owes_no_heartbeat(fleet):
+    send(fleet, STATUS, presence(time=DATE))
+    assert news(fleet, 1e6, 2e6) == []
+
+
+def test_where_no_status_is_retained_a_gateway_has_until_its_next_heartbeat():
+    fleet = Fleet("north", PATIENCE, 0)
+    fleet.broker_found(0, DATE, retains=False)
+    assert news(fleet, 1, 70) == []
+    assert news(fleet, 90) == [("north", "raised")]
+
+
+@pytest.mark.parametrize(("topic", "record"), [(EVENT, event(gateway="south")), (ALARM, alarm(gateway="south"))])
+def test_a_gateway_cannot_speak_for_another(fleet, topic, record):
+    with pytest.raises(InputError, match="another gateway"):
+        send(fleet, topic, record)

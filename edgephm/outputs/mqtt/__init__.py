@@ -1,0 +1,1 @@
+"""Getting alarms and readings to a broker, whatever it does with them."""

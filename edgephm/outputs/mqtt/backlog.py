@@ -1,0 +1,132 @@
+"""All that is waiting to go to the broker, and what goes next."""
+
+from collections import deque
+from collections.abc import Collection, Iterable
+from typing import Literal
+
+from edgephm.store.outbox import Message, Outbox
+
+_MAX_REPLIES = 100
+_READINGS_AT_ONCE = 200
+
+# A state is the latest word on a retained topic. A repeat says a state again, and needs no answer.
+Sort = Literal["subscription", "state", "event", "repeat", "reply", "reading"]
+Parcel = tuple[Sort, Message]
+
+
+class Backlog:
+    """In order: states that are news, events, repeats, replies, states that only refresh the broker's, readings."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self.unretained: Collection[str] = ()  # topics whose readings must leave nothing behind
+        self._outbox = outbox
+        self._subscriptions: list[str] = []
+        self._states: dict[str, bytes] = {}
+        self._news: dict[str, None] = {}  # these two are ordered sets of the topics in `_states`
+        self._refreshers: dict[str, None] = {}
+        self._repeats: dict[str, bool] = {}  # and whether each is retained
+        self._replies: deque[Message] = deque(maxlen=_MAX_REPLIES)
+        self._readings: deque[Message] = deque()
+        self._last_reading = 0  # the sequence number of the last one handed out
+        self._readings_out = 0
+        self._newest_retained: dict[str, int] = {}
+        self._must_rewind = False
+        self._busy: set[str] = set()  # topics whose next message must wait for the answer to the last
+
+    def subscribe(self, topic: str) -> None:
+        self._subscriptions = [topic]
+
+    def state(self, topic: str, payload: bytes, *, is_news: bool) -> None:
+        self._states[topic] = payload
+        if is_news:
+            self._refreshers.pop(topic, None)
+        if topic not in self._news:
+            (self._news if is_news else self._refreshers)[topic] = None
+
+    def repeat(self, topic: str, *, retain: bool, payload: bytes | None = None) -> None:
+        if payload:
+            self._states[topic] = payload
+        self._repeats[topic] = retain
+
+    def withdraw(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for queue in (self._news, self._refreshers, self._repeats):
+                queue.pop(topic, None)
+
+    def reply(self, topic: str, payload: bytes) -> None:
+        self._replies.append(Message(0, topic, payload, retain=False))
+
+    def rewind(self) -> None:
+        """Go back for the readings that were passed over, or not taken."""
+        self._must_rewind = True
+
+    def next(self, held: Collection[str]) -> Parcel | None:
+        """Hand out a message on a topic that is not held. Tell `taken` or `put_back` what became of it."""
+        if self._subscriptions and self._subscriptions[0] not in held:
+            return "subscription", Message(0, self._subscriptions.pop(), b"", retain=False)
+        if self._news and (state := self._next_state(self._news, held)):
+            return state
+        if any(topic not in held for topic in self._outbox.unsent_events):
+            topic = self._claim(self._outbox.unsent_events, held)
+            return ("event", self._outbox.next_event(topic)) if topic else None
+        while self._repeats:
+            topic, retain = self._repeats.popitem()
+            if not (topic in held or topic in self._news or topic in self._refreshers):
+                return "repeat", Message(0, topic, self._states[topic], retain)
+        if self._replies and (reply := next((each for each in self._replies if each.topic not in held), None)):
+            self._replies.remove(reply)
+            return "reply", reply
+        if self._refreshers and (state := self._next_state(self._refreshers, held)):
+            return state
+        return self._next_reading(held)
+
+    def _claim(self, waiting: Iterable[str], held: Collection[str]) -> str | None:
+        if topic := next((topic for topic in waiting if topic not in self._busy and topic not in held), None):
+            self._busy.add(topic)
+        return topic
+
+    def _next_state(self, queue: dict[str, None], held: Collection[str]) -> Parcel | None:
+        if not (topic := self._claim(queue, held)):
+            return None
+        del queue[topic]
+        return "state", Message(0, topic, self._states[topic], retain=True)
+
+    def _next_reading(self, held: Collection[str]) -> Parcel | None:
+        if self._must_rewind:
+            if self._readings_out:  # going back now would send these again
+                return None
+            self._readings.clear()
+            self._last_reading, self._must_rewind = 0, False
+        if not self._readings and self._outbox.waiting_readings:
+            self._readings += self._outbox.next_readings(self._last_reading, _READINGS_AT_ONCE, held)
+        if not self._readings:
+            return None
+        message = self._readings.popleft()
+        self._last_reading = message.sequence
+        self._readings_out += 1
+        if message.topic in self.unretained or message.sequence < self._newest_retained.get(message.topic, 0):
+            message = message._replace(retain=False)
+        return "reading", message
+
+    def taken(self, sort: Sort, message: Message) -> None:
+        if sort == "reading":
+            self._readings_out -= 1
+            self._outbox.reading_sent(message)
+            if message.retain:
+                self._newest_retained[message.topic] = message.sequence
+        elif sort in ("event", "state"):
+            self._busy.discard(message.topic)
+            if sort == "event":
+                self._outbox.event_sent(message)
+
+    def put_back(self, sort: Sort, message: Message) -> None:
+        self._busy.discard(message.topic)
+        if sort == "subscription":
+            self.subscribe(message.topic)
+        elif sort == "state" and message.topic not in self._news:
+            self._refreshers[message.topic] = None
+        elif sort == "reply":
+            self._replies.appendleft(message)
+        elif sort == "reading":
+            self._readings_out -= 1
+            self.rewind()

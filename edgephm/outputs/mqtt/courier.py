@@ -1,0 +1,165 @@
+"""Takes a backlog to the broker as fast as that allows, and learns from each message that it does not take."""
+
+import asyncio
+import logging
+import math
+from typing import NamedTuple
+
+from paho.mqtt.client import Client
+
+from edgephm.broker.client import CLOSED
+from edgephm.broker.session import Dialler, Session
+from edgephm.outputs.mqtt.abridging import abridged
+from edgephm.outputs.mqtt.backlog import Backlog, Parcel, Sort
+from edgephm.outputs.mqtt.pace import Pace
+from edgephm.outputs.mqtt.refusals import Refusals
+from edgephm.store.outbox import Message
+
+ANSWER_WAIT = 10.0
+_UNANSWERED = "no answer to a message"
+_THROTTLES = ("Quota exceeded", "Message rate too high")
+_PATROL = 0.25
+_HANGS_UP_WITHIN = 1.0  # of a refusal, as Mosquitto 2.0.11 and RabbitMQ do
+_SAME_TROUBLE_WITHIN = 30.0
+
+log = logging.getLogger(__name__)
+
+
+class _Sent(NamedTuple):
+    sort: Sort
+    message: Message
+    speed: float
+    alone: bool
+
+
+class Courier(Session):
+    def __init__(self, dialler: Dialler, client_id: str, backlog: Backlog) -> None:
+        super().__init__(dialler, client_id, ())
+        self.backlog = backlog
+        self.refusals = Refusals()
+        self.pace = Pace()
+        self.has_abridged = False  # on this connection
+        self.loss_is_explained = False  # the last one was for a message, so the broker has not restarted
+        self._in_flight: dict[int, _Sent] = {}
+        self._next_alone: Parcel | None = None  # waits for the rest to be answered
+        self._on_trial = False
+        self._oldest: tuple[_Sent, float] | None = None  # in flight, and since when it has been the oldest
+        self._refused_at = self._lost_a_burst_at = -math.inf
+        self._patrolling: asyncio.TimerHandle | None = None
+
+    def give_up(self, message: Message) -> bool:
+        """Return whether a message that the broker refuses is not worth insisting on."""
+        return False
+
+    def prepare(self, client: Client) -> None:
+        client.on_unsubscribe = lambda _client, _data, message_id, *_: self.on_answer(message_id, None)
+
+    def pump(self, patience: float = 0) -> None:
+        """Fill the broker's window. With `patience`, go on for up to that long while readings are backed up."""
+        self.on_read()
+        self.send()
+        self.await_answers(lambda: len(self._in_flight) >= self.abilities.window, patience)
+
+    def finish(self, patience: float) -> None:
+        """Send what the broker will take in that time."""
+        self.pump()
+        self.await_answers(lambda: bool(self._in_flight), patience)
+
+    def on_read(self) -> None:
+        if not (self.ready and self.client):
+            return
+        now, refusals, window = self._loop.time(), self.refusals, self.abilities.window
+        if refusals.release(now):
+            self.backlog.rewind()
+        while not self._on_trial and len(self._in_flight) < window and self.pace.has_room(now):
+            if not (parcel := self._next_alone or self.backlog.next(refusals.held)):
+                break
+            alone = parcel[1].topic in refusals.doubted
+            self._next_alone = parcel if alone and self._in_flight else None
+            if self._next_alone:
+                break
+            self._dispatch(self.client, _Sent(*parcel, self.pace.count(), alone))
+        if not self._patrolling and (self._in_flight or refusals.suspects_are_waiting or not self.pace.has_room(now)):
+            self._patrolling = self._loop.call_later(_PATROL, self._patrol)
+
+    def _dispatch(self, client: Client, sent: _Sent) -> None:
+        (_, topic, payload, retain), abilities = sent.message, self.abilities
+        if sent.sort == "subscription":
+            if not abilities.wildcards:
+                return self._refused(sent, "it has no wildcard subscriptions")
+            message_id = client.subscribe(topic, qos=1)[1]
+        else:
+            if len(payload) > (room := abilities.room_for_payload(topic)):
+                if not (short := abridged(payload, room)):
+                    return self._refused(sent, f"larger than its limit of {abilities.largest_packet} bytes")
+                payload, self.has_abridged = short, True
+            qos = 0 if sent.sort == "repeat" else abilities.qos
+            message_id = client.publish(topic, payload, qos, bool(retain) and abilities.retain).mid
+            if sent.sort == "repeat":
+                return None
+            if not qos:  # it has no answer, but one to a request behind it shows that the broker has read it
+                message_id = client.unsubscribe(topic)[1]
+        self._in_flight[message_id or 0], self._on_trial = sent, sent.alone
+        return None
+
+    def _patrol(self) -> None:
+        """Only the oldest message's turn is timed, so that a slow link with a full window is not taken for silence."""
+        self._patrolling, now = None, self._loop.time()
+        if oldest := next(iter(self._in_flight.values()), None):
+            if not self._oldest or self._oldest[0] is not oldest:
+                self._oldest = oldest, now
+            elif now - self._oldest[1] >= ANSWER_WAIT:
+                self.lose(_UNANSWERED)
+        self.pump()
+
+    def on_answer(self, message_id: int, refusal: str | None) -> None:
+        if not (sent := self._in_flight.pop(message_id, None)):
+            return
+        self._on_trial = False
+        if refusal is None:
+            self.backlog.taken(sent.sort, sent.message)
+            if sent.alone:
+                self.refusals.taken(sent.message.topic)
+        elif refusal in _THROTTLES and not sent.alone:
+            self.pace.too_fast(sent.speed)
+            self._suspect(sent)
+        else:
+            self._refused_at = self._loop.time()
+            self._refused(sent, refusal, is_certain=refusal not in _THROTTLES)
+
+    def _suspect(self, sent: _Sent) -> None:
+        self.backlog.put_back(sent.sort, sent.message)
+        self.backlog.rewind()
+        self.refusals.suspect(sent.message.topic, self._loop.time())
+
+    def _refused(self, sent: _Sent, reason: str, is_certain: bool = True) -> None:
+        log.warning("broker %s refuses %s: %s", self.broker, sent.message.topic, reason)
+        self.backlog.put_back(sent.sort, sent.message)
+        self.backlog.rewind()
+        if self.give_up(sent.message):
+            self.refusals.forget(sent.message.topic)
+        else:
+            self.refusals.set_aside(sent.message.topic, reason, self._loop.time(), is_certain=is_certain)
+
+    def explain_loss(self, cause: str) -> bool:
+        now, unanswered = self._loop.time(), list(self._in_flight.values())
+        self.loss_is_explained = self._on_trial or now - self._refused_at < _HANGS_UP_WITHIN
+        if self._on_trial:
+            reason = {CLOSED: "it hangs up", _UNANSWERED: "it does not answer"}.get(cause, f"it hangs up: {cause}")
+            self._refused(self._in_flight.popitem()[1], reason, is_certain=False)
+        elif unanswered and not self.loss_is_explained:
+            if cause in (_UNANSWERED, *_THROTTLES) or now - self._lost_a_burst_at < _SAME_TROUBLE_WITHIN:
+                self.pace.too_fast(unanswered[0].speed)
+            self._lost_a_burst_at = now
+            self._in_flight.clear()
+            for sent in unanswered:
+                self._suspect(sent)
+        return self.loss_is_explained
+
+    def on_lost(self) -> None:
+        if self._next_alone:
+            self.backlog.put_back(*self._next_alone)
+        for sent in self._in_flight.values():
+            self.backlog.put_back(sent.sort, sent.message)
+        self._in_flight.clear()
+        self._next_alone, self._on_trial, self.has_abridged = None, False, False

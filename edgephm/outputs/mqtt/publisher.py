@@ -1,0 +1,119 @@
+"""Puts the gateway's state on its topics: whether it is running, its alarms, and its answers to commands."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+from paho.mqtt.client import MQTTMessage
+
+from edgephm import __version__
+from edgephm.broker import topics
+from edgephm.broker.session import Dialler
+from edgephm.outputs.mqtt.backlog import Backlog
+from edgephm.outputs.mqtt.courier import Courier
+from edgephm.records.event import GATEWAY, KINDS, Alarm
+from edgephm.records.status import GatewayStatus, Presence
+from edgephm.store.outbox import Message, Outbox
+
+
+class Hooks(NamedTuple):
+    """What the publisher asks of the daemon."""
+
+    status: Callable[[], GatewayStatus]
+    connected: Callable[[], None]
+    command: Callable[[MQTTMessage], None] | None  # None unless commands are enabled
+
+
+class Publisher(Courier):
+    def __init__(
+        self, dialler: Dialler, client_id: str, gateway: str, outbox: Outbox, retired: Collection[str], hooks: Hooks
+    ) -> None:
+        """`retired` has the `GATEWAY/TRANSFORMER` names that are no longer configured."""
+        super().__init__(dialler, client_id, Backlog(outbox))
+        self._gateway = gateway
+        self._status_topic = topics.status(gateway)
+        self._outbox = outbox
+        self._hooks = hooks
+        self._to_clear = self.backlog.unretained = frozenset(_topics_of(retired, gateway))
+        self._has_announced = False  # to a broker that still knows the gateway
+        self.will = self._status_topic, self._offline("connection lost")
+
+    def on_ready(self, resumed: bool) -> None:
+        if self._hooks.command:
+            self.backlog.subscribe(topics.command(self._gateway, "+"))
+        self._has_announced &= resumed
+        if not (resumed and self.loss_is_explained):
+            self._refresh(self._hooks.status(), resumed)
+        self.loss_is_explained = False
+        self._hooks.connected()
+
+    def _refresh(self, status: GatewayStatus, resumed: bool) -> None:
+        """A broker that has restarted may have old retained messages, or none."""
+        names = (GATEWAY, *(transformer.name for transformer in status.transformers))
+        standing = {(alarm.transformer, alarm.alarm): alarm for alarm in status.every_alarm}
+        self.show(standing.values())
+        for name, kind in ((name, kind) for name in names for kind in KINDS if (name, kind) not in standing):
+            normal = Alarm(gateway=self._gateway, transformer=name, alarm=kind, active=False, state="normal")
+            self.backlog.state(self._topic_of(normal), msgspec.json.encode(normal), is_news=False)
+        if not resumed and not self._outbox.waiting_readings:
+            for transformer in status.transformers:
+                if transformer.latest:
+                    topic = topics.reading(self._gateway, transformer.name)
+                    self.backlog.state(topic, msgspec.json.encode(transformer.latest), is_news=False)
+        for topic in self._to_clear:
+            self.backlog.state(topic, b"", is_news=False)
+
+    def give_up(self, message: Message) -> bool:
+        """Clearing retired topics is a courtesy, which an ACL may well forbid after a rename."""
+        if message.payload or message.topic not in self._to_clear:
+            return False
+        gateway = message.topic.split("/")[1]
+        forbidden = {topic for topic in self._to_clear if topic.split("/")[1] == gateway}
+        self._to_clear -= forbidden
+        self.backlog.withdraw(forbidden)
+        return True
+
+    def on_lost(self) -> None:
+        super().on_lost()
+        self.backlog.withdraw([self._status_topic])  # online is said again once it is true again
+
+    def on_message(self, message: MQTTMessage) -> None:
+        if self._hooks.command:
+            self._hooks.command(message)
+        if self.client:
+            self.client.ack(message.mid, message.qos)
+
+    def show(self, alarms: Iterable[Alarm]) -> None:
+        for alarm in alarms:
+            self.backlog.state(self._topic_of(alarm), msgspec.json.encode(alarm), is_news=True)
+
+    def announce(self, presence: Presence) -> None:
+        """The first time, it follows the alarms' states, which it vouches for."""
+        self.backlog.state(self._status_topic, msgspec.json.encode(presence), is_news=self._has_announced)
+        self._has_announced = True
+
+    def beat(self, presence: Presence, calling: Iterable[Alarm]) -> None:
+        """Show that the gateway is alive, and repeat its unanswered alarms for whoever got no retained copy."""
+        self.backlog.repeat(self._status_topic, retain=True, payload=msgspec.json.encode(presence))
+        for alarm in calling:
+            self.backlog.repeat(self._topic_of(alarm), retain=False, payload=msgspec.json.encode(alarm))
+
+    def say_goodbye(self, patience: float) -> None:
+        if self.ready:
+            self.backlog.withdraw([self._status_topic])
+            self.backlog.state(self._status_topic, self._offline("stopped"), is_news=True)
+            self.finish(patience)
+
+    def _topic_of(self, alarm: Alarm) -> str:
+        return topics.alarm(self._gateway, alarm.transformer, alarm.alarm)
+
+    def _offline(self, reason: str) -> bytes:
+        return msgspec.json.encode(Presence(gateway=self._gateway, online=False, version=__version__, reason=reason))
+
+
+def _topics_of(retired: Iterable[str], present_gateway: str) -> Iterator[str]:
+    for gateway, name in (each.split("/") for each in retired):
+        yield topics.reading(gateway, name)
+        yield from (topics.alarm(gateway, name, kind) for kind in KINDS)
+        if gateway != present_gateway:
+            yield topics.status(gateway)

@@ -1,0 +1,205 @@
+"""Tries all that the daemon will ask of a broker, without disturbing a daemon that is running, or calling anyone."""
+
+import contextlib
+import secrets
+import time
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from edgephm.broker import topics
+from edgephm.broker.abilities import Abilities
+from edgephm.broker.client import Broker
+from edgephm.broker.visit import Visit
+from edgephm.errors import InputError
+from edgephm.records.command import Result
+from edgephm.records.event import GATEWAY, Alarm, Event
+from edgephm.times import DAY, spoken
+
+LARGEST_MESSAGE = 4096  # bytes; an event with its evidence is about half that
+_BETWEEN_MESSAGES = 0.02  # keeps below the clouds' limits
+_MOST_FAILURES = 5  # each may cost a connection, or a wait
+_PROBE = "probe"
+
+
+class Finding(NamedTuple):
+    verdict: Literal["good", "hint", "failed"]
+    words: str
+
+
+def survey_output(
+    broker: Broker, gateway: str, transformers: Collection[str], commands: bool, timeout: float = 5
+) -> Iterator[Finding]:
+    """The broker that alarms go to. Raises InputError if nothing further can be tried."""
+    with Visit(broker, timeout, will_topic=topics.probe(gateway)) as visit:
+        survey = _Survey(visit, broker, gateway, timeout)
+        yield survey.round_trip()
+        if not visit.abilities.qos:
+            yield Finding("failed", "it has no QoS 1: alarms go out, but a subscriber that is away misses them")
+        yield from survey.retention()
+        yield survey.size(LARGEST_MESSAGE + len(msgspec.json.encode(list(transformers))))  # `status` lists them
+        yield from survey.topics(transformers, commands)
+
+
+def survey_input(broker: Broker, topic: str, connections: int, timeout: float = 5) -> Iterator[Finding]:
+    """The broker that readings come from, on `topic` among others. Raises InputError likewise."""
+    with Visit(broker, timeout) as visit:
+        if not visit.subscribe(topic):
+            yield Finding("failed", "it gives readings at QoS 0, so any sent while the gateway is away are lost")
+        if not visit.keeps_sessions(topic):
+            yield Finding("failed", "it keeps no session, so readings sent while the gateway is away are lost")
+        elif (expiry := visit.abilities.session_expiry) < 7 * DAY:
+            yield Finding("hint", f"It keeps a session, and so the readings sent meanwhile, for only {spoken(expiry)}.")
+        else:
+            yield Finding("good", "it keeps a session while its client is away")
+    yield _connections(broker, connections, timeout)
+
+
+def _connections(broker: Broker, wanted: int, timeout: float) -> Finding:
+    with contextlib.ExitStack() as visits:
+        for count in range(wanted):
+            try:
+                visits.enter_context(Visit(broker, timeout))
+            except InputError as error:
+                needs = f"the daemon needs {wanted} connections, and it took {count} (stop the daemon, if it runs)"
+                return Finding("failed", f"{needs}: {error}")
+    return Finding("good", f"it takes as many connections as the daemon needs ({wanted})")
+
+
+class _Survey:
+    def __init__(self, visit: Visit, broker: Broker, gateway: str, timeout: float) -> None:
+        self._visit = visit
+        self._broker = broker
+        self._gateway = gateway
+        self._timeout = timeout
+        self._topic = topics.probe(gateway)
+
+    def _comes_back(self, topic: str, payload: bytes, retained: bool = False) -> bool:
+        def is_back() -> bool:
+            heard = self._visit.heard.get(topic)
+            return bool(heard and heard.payload == payload and heard.retain == retained)
+
+        return self._visit.wait_until(is_back, self._timeout)
+
+    def _echo(self, payload: bytes, retain: bool = False) -> None:
+        """On MQTT 3.1.1 this is the only way to see that publishing is denied."""
+        self._visit.publish(self._topic, payload, retain)
+        if not self._comes_back(self._topic, payload):
+            cause = f"a test message never came back; its ACL must let this user write and read {self._topic}"
+            raise InputError(f"broker {self._broker}: {cause}")
+
+    def round_trip(self) -> Finding:
+        self._visit.subscribe(self._topic)
+        started = time.monotonic()
+        self._echo(b"{}")
+        return Finding("good", f"a test message came back in {(time.monotonic() - started) * 1000:.1f} ms")
+
+    def retention(self) -> Iterator[Finding]:
+        lack = "it keeps no retained messages: alarms go out, but a new subscriber waits for the present state"
+        payload = msgspec.json.encode({_PROBE: secrets.token_hex(4)})
+        if not self._visit.abilities.retain:
+            yield Finding("failed", lack)
+            return
+        try:
+            self._echo(payload, retain=True)
+        except InputError as error:
+            yield Finding("failed", f"{lack} ({error})")
+            return
+        if not self._is_retained(self._topic, payload):
+            yield Finding("failed", lack)
+        elif not self._is_retained(f"{self._topic}/#", payload):
+            slow = "so edgephm watch learns of a standing alarm only at the gateway's next heartbeat."
+            yield Finding("hint", f"It gave no retained message to a wildcard subscription, {slow}")
+        else:
+            yield Finding("good", "it keeps retained messages")
+        self._visit.publish(self._topic, b"", retain=True)
+
+    def _is_retained(self, topic_filter: str, payload: bytes) -> bool:
+        with contextlib.suppress(InputError), Visit(self._broker, self._timeout) as newcomer:
+            newcomer.subscribe(topic_filter)
+            newcomer.wait_until(lambda: self._topic in newcomer.heard, min(self._timeout, 2))
+            return any(message.payload == payload for message in newcomer.heard.values())
+        return False
+
+    def size(self, needed: int) -> Finding:
+        if (largest := self._visit.abilities.largest_packet) < needed:
+            return Finding("failed", f"it takes only {largest} bytes at once, and {needed} may be needed")
+        try:
+            self._echo(b"{}".ljust(int(Abilities(largest_packet=needed).room_for_payload(self._topic))))
+        except InputError as error:
+            return Finding("failed", f"it does not take the {needed} bytes that may be needed ({error})")
+        return Finding("good", f"it takes a message of {needed} bytes")
+
+    def topics(self, transformers: Collection[str], commands: bool) -> Iterator[Finding]:
+        if commands:
+            try:
+                self._visit.subscribe(topics.command(self._gateway, "+"))
+            except InputError as error:
+                yield Finding("failed", f"{error}; check its ACL")
+        everything = f"{topics.ROOT}/{self._gateway}/#"
+        with contextlib.suppress(InputError):
+            self._visit.subscribe(everything)
+        records = dict(_harmless_records(self._gateway, transformers, commands))
+        failures = self._try(records)
+        can_read = not records.keys().isdisjoint(self._visit.heard)
+        if can_read and not failures:
+            kept = [topics.status(self._gateway), *(topics.reading(self._gateway, name) for name in transformers)]
+            failures = self._try(self._retained_on(kept))
+        yield from (Finding("failed", f"{failure}; check its ACL") for failure in failures)
+        if failures:
+            return
+        if can_read:
+            yield Finding("good", "it takes a message on each of the gateway's topics")
+        else:
+            untried = "so status and readings were not tried, and a topic that is denied in silence would go unseen."
+            yield Finding("hint", f"This user may not read {everything}, {untried} Try edgephm test-alarm.")
+
+    def _retained_on(self, wanted: Collection[str]) -> dict[str, bytes]:
+        """No made-up status or reading is harmless, but saying again what is there is, even if that is nothing."""
+        readable = []
+        with contextlib.suppress(InputError):  # a broker may limit a client's subscriptions
+            for topic in wanted:
+                self._visit.subscribe(topic)  # by name, since some give a wildcard nothing retained
+                readable.append(topic)
+        self._echo(b"[]")  # follows the retained messages
+        heard = self._visit.heard
+        return {topic: bytes(heard.pop(topic).payload) if topic in heard else b"" for topic in readable}
+
+    def _try(self, messages: dict[str, bytes]) -> list[str]:
+        failures, heard = [], self._visit.heard
+        for topic, payload in messages.items():
+            try:
+                self._visit.publish(topic, payload)
+            except InputError as error:
+                failures.append(str(error))
+            if len(failures) == _MOST_FAILURES:
+                break
+            self._visit.wait_until(lambda: False, _BETWEEN_MESSAGES)
+        if failures:
+            return failures
+        self._visit.wait_until(lambda: messages.keys() <= heard.keys(), self._timeout)
+        lost = [f"nothing came back on {topic}" for topic in messages if topic not in heard]
+        could_refuse = self._broker.speaks_mqtt5 and self._visit.abilities.qos
+        return [] if could_refuse or len(lost) == len(messages) else lost[:_MOST_FAILURES]
+
+
+def _harmless_records(gateway: str, transformers: Collection[str], commands: bool) -> Iterator[tuple[str, bytes]]:
+    for name in (GATEWAY, *transformers):
+        event = Event(
+            id=f"{gateway}-{_PROBE}-{secrets.token_hex(4)}",
+            gateway=gateway,
+            transformer=name,
+            time=datetime.now(UTC).replace(microsecond=0),
+            alarm="test",
+            event="cleared",
+            severity="advisory",
+            message="edgephm probe tried this topic.",
+            advice="",
+        )
+        state = Alarm(gateway=gateway, transformer=name, alarm="test", active=False, state="normal")
+        yield topics.event(gateway, name), msgspec.json.encode(event)
+        yield topics.alarm(gateway, name, _PROBE), msgspec.json.encode(state)
+        if commands:
+            yield topics.result(gateway, name), msgspec.json.encode(Result(id=_PROBE, done=True))

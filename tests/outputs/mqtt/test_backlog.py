@@ -1,0 +1,86 @@
+"""Whichever messages a broker takes, in whatever order, all arrive in the end and what it retains is the newest."""
+
+import contextlib
+import math
+
+import msgspec
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgephm.outputs.mqtt.abridging import abridged
+from edgephm.outputs.mqtt.backlog import Backlog
+from edgephm.outputs.mqtt.pace import Pace
+from edgephm.records.event import Event
+from edgephm.store.store import Store
+from tests.outputs.records import event
+
+STEPS = st.tuples(st.sampled_from(["event", "reading", "state", "send", "send", "take", "refuse"]), st.integers(0, 1))
+
+
+@given(st.lists(STEPS, max_size=80))
+def test_nothing_is_lost_reordered_or_left_stale(tmp_path_factory, steps):
+    with contextlib.closing(Store(tmp_path_factory.mktemp("store") / "edgephm.db")) as store:
+        entry, backlog = store.new_entry("T1"), Backlog(store.outbox)
+        store.outbox.limit = len(steps)
+        made, arrived, retained, in_flight = {}, {}, {}, []
+
+        def take(parcel):
+            backlog.taken(*parcel)
+            _, topic, payload, retain = parcel[1]
+            arrived.setdefault(topic, []).append(payload)
+            if retain:
+                retained[topic] = payload
+
+        for number, (step, which) in enumerate(steps):
+            topic, payload = f"{step}/{which}", msgspec.json.encode(event(str(number)))
+            if step == "send":
+                in_flight += filter(None, [backlog.next(())])
+            elif step == "take" and in_flight:
+                take(in_flight.pop(0))
+            elif step == "refuse" and in_flight:
+                backlog.put_back(*in_flight.pop(-which))
+            elif step == "state":
+                backlog.state(topic, payload, is_news=bool(number % 2))
+            elif step == "event":
+                store.add_event(entry, event(str(number)), topic)
+            elif step == "reading":
+                store.outbox.add_reading(topic, payload, retain=True)
+            if step in ("state", "event", "reading"):
+                made.setdefault(topic, []).append(payload)
+            store.commit()
+        while parcel := (in_flight.pop(0) if in_flight else backlog.next(())):
+            take(parcel)
+
+    for topic, payloads in made.items():
+        if topic.startswith("event"):
+            assert arrived[topic] == payloads
+        else:
+            assert retained[topic] == payloads[-1]
+        if topic.startswith("reading"):
+            assert sorted(arrived[topic]) == sorted(payloads)
+
+
+@given(st.text(max_size=300), st.integers(0, 900))
+def test_an_abridged_event_fits_and_still_calls(message, room):
+    whole = event(message=message, evidence={"rule": "x" * 500})
+    if short := abridged(msgspec.json.encode(whole), room):
+        assert len(short) <= room
+        cut = msgspec.json.decode(short, type=Event)
+        assert msgspec.structs.replace(cut, message=message, advice=whole.advice, evidence=whole.evidence) == whole
+    else:
+        assert room < 300 or message.isspace()
+
+
+def test_a_pace_that_was_an_accident_wears_off_under_load_but_not_in_idleness():
+    pace = Pace()
+    pace.too_fast(10)
+    assert pace.limit == math.inf
+    pace.too_fast(101)
+    for second in range(3600):
+        assert pace.has_room(second)
+        pace.count()
+    assert pace.limit == 50
+    for second in range(3600, 4000):
+        while pace.has_room(second):
+            pace.count()
+    assert pace.limit > 800

@@ -1,0 +1,83 @@
+import pytest
+
+from edgephm.broker.client import Broker
+from edgephm.config.mqtt import BrokerSettings
+from edgephm.errors import InputError
+from edgephm.outputs.mqtt.survey import survey_input
+from edgephm.records.event import Event
+from tests.support.gassing import arcing, healthy
+from tests.support.survey import failures, surveyed
+
+PROTOCOLS = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+
+
+def acl(folder, text):
+    (folder / "acl").write_text(text)
+    return f"acl_file {folder / 'acl'}"
+
+
+def retained(broker):
+    newcomer = broker.client("#")
+    newcomer.publish("marker", {"end": True})
+    newcomer.wait_for("marker")
+    return {message.topic: message.record for message in newcomer.messages if message.retained}
+
+
+@PROTOCOLS
+def test_a_good_broker_passes_and_nobody_is_disturbed(broker, start_publishing, protocol):
+    seen, gateway = broker.client("edgephm/#"), start_publishing(broker, 1)
+    gateway.hourly(healthy(30) + arcing(30))
+    gateway.until_all_is_sent()
+    before = retained(broker)
+    seen.messages.clear()
+    assert {finding.verdict for finding in surveyed(port=broker.port, protocol=protocol)} == {"good"}
+    assert retained(broker) == before
+    for topic in ("edgephm/north/status", "edgephm/north/T1/reading"):
+        assert seen.wait_for(topic) == before[topic]
+    assert not any(Event(**record).annunciates for record in seen.records("event"))
+    assert (broker.folder / "mosquitto.log").read_text().count("as edgephm-north ") == 1
+
+
+@PROTOCOLS
+@pytest.mark.parametrize(
+    ("setting", "lack"),
+    [("retain_available false", "no retained messages"), ("max_qos 0", "no QoS 1"), ("max_packet_size 400", "bytes")],
+)
+def test_a_lack_is_named(start_broker, protocol, setting, lack):
+    assert lack in failures(port=start_broker(setting).port, protocol=protocol)[0]
+
+
+@PROTOCOLS
+@pytest.mark.parametrize("topic", ["T1/event", "T2/reading", "status", "T2/result"])
+def test_one_denied_topic_is_found(start_broker, tmp_path, protocol, topic):
+    needed = ["status", "probe", "+/alarm/+", "+/command", "gateway/+"]
+    needed += [f"{name}/{leaf}" for name in ("T1", "T2") for leaf in ("event", "reading", "result")]
+    denial = "".join(f"topic {'read' if each == topic else 'readwrite'} edgephm/north/{each}\n" for each in needed)
+    [failure] = failures(port=start_broker(acl(tmp_path, denial)).port, protocol=protocol)
+    assert f"edgephm/north/{topic}" in failure
+
+
+def test_a_hang_up_is_put_down_to_its_topic(broker, start_proxy):
+    [failure] = failures(port=start_proxy(broker, hang_up_on=["T2/event"]).port)
+    assert "it hangs up on a message on edgephm/north/T2/event" in failure
+
+
+@pytest.mark.parametrize(("protocol", "cause"), [("5", "Not authorized"), ("3.1.1", "never came back")])
+def test_field_fault_22_the_round_trip_finds_a_denied_publish(start_broker, tmp_path, protocol, cause):
+    with pytest.raises(InputError, match=cause):
+        surveyed(port=start_broker(acl(tmp_path, "topic read #\n")).port, protocol=protocol)
+
+
+def test_a_user_who_may_only_write_passes_with_a_hint(start_broker, tmp_path):
+    broker = start_broker(acl(tmp_path, "topic write #\ntopic read edgephm/north/probe\n"))
+    verdict, words = surveyed(port=broker.port, protocol="3.1.1")[-1]
+    assert verdict == "hint"
+    assert "may not read edgephm/north/#" in words
+
+
+def test_a_short_session_and_too_few_connections_are_named(broker, start_proxy):
+    proxy = start_proxy(broker, connack_properties=b"\x11" + (3600).to_bytes(4), most_clients=5)
+    session, connections = survey_input(Broker(BrokerSettings(port=proxy.port)), "dga/T1", 26)
+    assert session == ("hint", "It keeps a session, and so the readings sent meanwhile, for only 60 min.")
+    assert connections.verdict == "failed"
+    assert "needs 26 connections" in connections.words
