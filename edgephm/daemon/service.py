@@ -124,7 +124,7 @@ class Service:
 
     def _relearn(self) -> None:
         """This and the store's tidying go a slice at a time, so that the loop takes live readings in between."""
-        self._relearning = not self._ended.done() and self._core.relearn_what_is_due() | self._core.store.tidy()
+        self._relearning = not self._ended.done() and (self._core.store.tidy() or self._core.relearn_what_is_due())
         if self._relearning:
             self._workers.flush()
             self._loop.call_soon(self._relearn)
