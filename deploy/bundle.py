@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Builds one archive that installs edgephm on a gateway with no internet. Needs uv, pip and a package index."""
+"""Builds one archive that installs edgephm on a gateway with no internet. Needs pip and a package index."""
 
 import argparse
 import hashlib
 import importlib.util
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,15 +13,17 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from install import CARRIED, OLD_X86, OLD_X86_NEEDS, OLDEST_GLIBC
+
 SOURCE = Path(__file__).resolve().parent.parent
-GLIBC_MINOR = 28  # Debian 10, Ubuntu 20.04, RHEL 8 and later
+_, GLIBC_MINOR = OLDEST_GLIBC
 _OLDEST_GLIBC_MINOR = 5
 
 
 def build(machine: str, python: str, destination: Path) -> Path:
     with tempfile.TemporaryDirectory() as work:
         wheels = Path(work, "wheels")
-        _tool("uv", "build", "--quiet", "--wheel", "--no-create-gitignore", "--out-dir", wheels, SOURCE)
+        _uv(Path(work), "build", "--quiet", "--wheel", "--no-create-gitignore", "--out-dir", wheels, SOURCE)
         [own] = wheels.iterdir()
         _download(_resolve(machine, python, Path(work)), machine, python, wheels)
         version = own.name.split("-")[1]
@@ -36,7 +39,7 @@ def build(machine: str, python: str, destination: Path) -> Path:
         name = f"edgephm-{version}-{machine}-py{python}"
         # Wheels are compressed already.
         with tarfile.open(draft := Path(work, f"{name}.tar"), "w") as archive:
-            for path in (wheels, Path(work, "bundle.json"), *(SOURCE / part for part in ("deploy", "systemd", "docs"))):
+            for path in (wheels, Path(work, "bundle.json"), *(SOURCE / part for part in CARRIED)):
                 archive.add(path, f"{name}/{path.name}", filter=_as_roots)
         destination.mkdir(parents=True, exist_ok=True)
         return Path(shutil.move(draft, destination / draft.name))
@@ -44,17 +47,28 @@ def build(machine: str, python: str, destination: Path) -> Path:
 
 def _resolve(machine: str, python: str, work: Path) -> Path:
     """pip would judge markers such as Numba's by this machine and this Python; uv judges them by the target's."""
-    (installer := work / "installer.in").write_text("pip\n")  # a gateway may have neither pip nor ensurepip
-    target = ("--python-platform", f"{machine}-manylinux_2_{GLIBC_MINOR}", "--python-version", python)
+    further = ["pip", *(OLD_X86_NEEDS if machine == OLD_X86 else ())]  # a gateway may have neither pip nor ensurepip
+    (installer := work / "installer.in").write_text("\n".join(further))
+    target = ("--python-platform", f"{_family(machine)}-manylinux_2_{GLIBC_MINOR}", "--python-version", python)
     options = ("--quiet", "--python", sys.executable, "--only-binary", ":all:", "--generate-hashes")
-    _tool("uv", "pip", "compile", *options, *target, "-o", work / "pins.txt", SOURCE / "pyproject.toml", installer)
+    _uv(work, "pip", "compile", *options, *target, "-o", work / "pins.txt", SOURCE / "pyproject.toml", installer)
     return work / "pins.txt"
 
 
 def _download(pins: Path, machine: str, python: str, wheels: Path) -> None:
     tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(GLIBC_MINOR, _OLDEST_GLIBC_MINOR - 1, -1))]
-    target = (*(f"--platform={tag}_{machine}" for tag in tags), "--python-version", python, "--implementation", "cp")
+    target = (
+        *(f"--platform={tag}_{_family(machine)}" for tag in tags),
+        "--python-version",
+        python,
+        "--implementation",
+        "cp",
+    )
     _tool("pip", "download", "--quiet", "--no-deps", "--only-binary", ":all:", *target, "-r", pins, "--dest", wheels)
+
+
+def _family(machine: str) -> str:
+    return machine.partition("-")[0]
 
 
 def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
@@ -64,16 +78,26 @@ def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
     return None if member.name.endswith("__pycache__") else member
 
 
-def _tool(name: str, *arguments: str | Path) -> None:
-    if not importlib.util.find_spec(name):
-        sys.exit(f"{name} is needed: run this with the Python of an environment that has it, such as .venv/bin/python")
-    if subprocess.run([sys.executable, "-m", name, *arguments], check=False).returncode:
+def _uv(work: Path, *arguments: str | Path) -> None:
+    """Where this environment has no uv, one is fetched for this build alone."""
+    if not (importlib.util.find_spec("uv") or (work / "tools").exists()):
+        _tool("pip", "install", "--quiet", "--disable-pip-version-check", "--target", work / "tools", "uv")
+    _tool("uv", *arguments, PYTHONPATH=str(work / "tools"))
+
+
+def _tool(name: str, *arguments: str | Path, **environment: str) -> None:
+    if subprocess.run([sys.executable, "-m", name, *arguments], env=os.environ | environment, check=False).returncode:
         sys.exit(f"{name} failed, so no bundle was written")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--machine", required=True, choices=("x86_64", "aarch64"), help="uname -m on the gateway")
+    parser.add_argument(
+        "--machine",
+        required=True,
+        choices=("x86_64", OLD_X86, "aarch64"),
+        help=f"uname -m on the gateway, or {OLD_X86} for a processor without SSE4.2",
+    )
     parser.add_argument("--python", required=True, choices=("3.11", "3.12", "3.13"), help="python3 -V on the gateway")
     parser.add_argument("--output", type=Path, default=Path("dist"), metavar="DIR", help="by default, dist")
     arguments = parser.parse_args()

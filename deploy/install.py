@@ -30,7 +30,13 @@ SUPPORTED_PYTHONS = ("3.11", "3.12", "3.13")
 PYTHON = "{}.{}".format(*sys.version_info)
 SNAPSHOTS_KEPT = 3
 
-_CARRIED = ("deploy", "systemd", "docs")
+CARRIED = ("deploy", "systemd", "docs", "CHANGELOG.md")
+OLDEST_GLIBC = (2, 28)  # Debian 10, Ubuntu 20.04, RHEL 8 and later
+# From 2.4, NumPy's wheels need x86-64-v2, which early Atoms lack, and so does QEMU's default processor.
+OLD_X86, OLD_X86_NEEDS = "x86_64-v1", ("numpy<2.4",)
+
+_X86_V2 = {"pni", "ssse3", "sse4_1", "sse4_2", "popcnt", "cx16", "lahf_lm"}  # as Linux names them
+_CPU_INFO = Path("/proc/cpuinfo")
 _CODE = ("pyproject.toml", "edgephm", "simulator")
 _COMPLETE = ".complete"
 
@@ -101,6 +107,7 @@ class Host:
 def install(host: Host, source: Path, *, start: bool = True) -> None:
     previous = host.current.resolve() if host.current.exists() else None
     release = host.releases / _release_name(source)
+    _require_suitable(source)
     _lay_out(host, source)
     try:
         if not (release / _COMPLETE).exists():
@@ -141,7 +148,7 @@ def uninstall(host: Host) -> None:
 def _release_name(source: Path) -> str:
     """The same files on the same Python give the same name, so installing them again builds nothing."""
     digest = hashlib.sha256(f"{PYTHON} {sys.base_prefix}".encode())
-    for part in ("bundle.json", *_CARRIED, *_CODE):
+    for part in ("bundle.json", *CARRIED, *_CODE):
         for path in (source / part, *sorted((source / part).rglob("*"))):
             if path.is_file() and "__pycache__" not in path.parts:
                 digest.update(bytes(path.relative_to(source)) + path.read_bytes())
@@ -180,21 +187,52 @@ def _build(host: Host, source: Path, release: Path) -> None:
             raise InstallError(
                 "this Python cannot install pip; add the package python3-venv, or use a bundle"
             ) from None
-        host.run(python, "-m", "pip", "install", *options, "--prefer-binary", source)
-    for part in _CARRIED:
-        shutil.copytree(source / part, release / part, ignore=shutil.ignore_patterns("__pycache__"))
+        further = OLD_X86_NEEDS if _machine() == OLD_X86 else ()
+        host.run(python, "-m", "pip", "install", *options, "--prefer-binary", source, *further)
+    for part in CARRIED:
+        if (source / part).is_dir():
+            shutil.copytree(source / part, release / part, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copy(source / part, release)
     host.run("chmod", "-R", "a+rX,go-w", release)
     host.run("sync", "--file-system", release)
     (release / _COMPLETE).touch()
 
 
-def _verified_wheels(source: Path) -> list[Path]:
+def _machine() -> str:
+    """The `--machine` of the bundle that suits this one."""
+    if platform.machine() == "x86_64" and not set(_CPU_INFO.read_text().split()) >= _X86_V2:
+        return OLD_X86
+    return platform.machine()
+
+
+def _require_suitable(source: Path) -> None:
+    """`uname -m` tells only of the kernel, and not what the processor or the rest of the system can run."""
+    machine, is_bundle = _machine(), (source / "bundle.json").exists()
+    if sys.maxsize < 2**32 and (is_bundle or "64" in machine):  # pip too would go by the kernel, and ask for Numba
+        raise InstallError(
+            f"this system's Python is 32-bit, whatever its kernel ({platform.machine()}); "
+            "install the 64-bit edition of the operating system"
+        )
+    if not is_bundle:
+        return
+    library, version = platform.libc_ver()
+    if library != "glibc" or tuple(map(int, version.split(".")[:2])) < OLDEST_GLIBC:
+        raise InstallError(
+            "a bundle needs glibc {}.{} or later, and this system has {}".format(*OLDEST_GLIBC, version or "none")
+        )
     manifest = json.loads((source / "bundle.json").read_bytes())
-    if (manifest["machine"], manifest["python"]) != (platform.machine(), PYTHON):
+    suitable = (machine, OLD_X86) if machine == "x86_64" else (machine,)
+    if manifest["machine"] not in suitable or manifest["python"] != PYTHON:
+        old = ", as this processor lacks x86-64-v2 (SSE4.2)" if machine == OLD_X86 else ""
         raise InstallError(
             f"this bundle is for {manifest['machine']} and Python {manifest['python']}; "
-            f"build one with --machine {platform.machine()} --python {PYTHON}"
+            f"build one with --machine {machine} --python {PYTHON}{old}"
         )
+
+
+def _verified_wheels(source: Path) -> list[Path]:
+    manifest = json.loads((source / "bundle.json").read_bytes())
     wheels = [source / "wheels" / name for name in manifest["wheels"]]
     for wheel in wheels:
         if not wheel.exists() or hashlib.sha256(wheel.read_bytes()).hexdigest() != manifest["wheels"][wheel.name]:

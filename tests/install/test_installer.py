@@ -10,8 +10,9 @@ import site
 import sqlite3
 import sys
 import zipfile
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -42,6 +43,7 @@ def make_bundle(tmp_path):
         (wheels := tmp_path / version / "wheels").mkdir(parents=True)
         for part in ("deploy", "systemd", "docs"):
             shutil.copytree(SOURCE / part, wheels.with_name(part))
+        shutil.copy(SOURCE / "CHANGELOG.md", wheels.parent)
         folders = (Path(ensurepip.__file__).with_name("_bundled"), Path("/usr/share/python-wheels"))
         shutil.copy(next(pip for folder in folders for pip in folder.glob("pip-*.whl")), wheels)
         with zipfile.ZipFile(wheels / f"shell-{version}-py3-none-any.whl", "w") as wheel:
@@ -139,12 +141,44 @@ def test_a_wrong_or_damaged_bundle_installs_nothing_and_a_good_one_twice_changes
     run(*install)
     assert list(map(files_in, kept)) == before
     modes = {path.name: path.stat().st_mode & 0o777 for path in (root / "etc/edgephm").iterdir()}
+    assert (root / "opt/edgephm/current/CHANGELOG.md").read_bytes() == (SOURCE / "CHANGELOG.md").read_bytes()
     assert modes == {"edgephm.toml": 0o640, "watch.env": 0o600}
     assert f'state_dir = "{root}/var/lib/edgephm"' in (root / "etc/edgephm/edgephm.toml").read_text()
 
     run(sys.executable, root / "opt/edgephm/current/deploy/install.py", "--root", root, "--uninstall")
     run(*install, "--uninstall")
     assert {path.name for path in root.rglob("*") if not path.is_dir()} == modes.keys()
+
+
+V2 = "flags : fpu sse2 pni ssse3 cx16 sse4_1 sse4_2 popcnt lahf_lm"
+QEMU = "flags : fpu sse2 pni cx16 lahf_lm"
+
+
+@pytest.mark.parametrize(
+    ("bundle", "kernel", "bits", "flags", "libc", "refusal"),
+    [
+        ("aarch64", "aarch64", 32, "", "2.36", "Python is 32-bit.*64-bit edition"),
+        (None, "aarch64", 32, "", "2.36", "Python is 32-bit"),
+        ("aarch64", "armv7l", 32, "", "2.36", "Python is 32-bit"),
+        ("x86_64", "x86_64", 64, QEMU, "2.36", "build one with --machine x86_64-v1 .* lacks x86-64-v2"),
+        ("x86_64", "x86_64", 64, V2, "2.9", "needs glibc 2.28 or later, and this system has 2.9"),
+        ("x86_64", "x86_64", 64, V2, "", "needs glibc 2.28 or later, and this system has none"),
+        ("x86_64-v1", "aarch64", 64, "", "2.36", "build one with --machine aarch64"),
+        ("x86_64-v1", "x86_64", 64, QEMU, "2.28", None),
+        ("x86_64-v1", "x86_64", 64, V2, "2.36", None),
+        (None, "armv7l", 32, "", "2.36", None),
+    ],
+)
+def test_a_system_that_could_not_run_it_is_told_why(bundle, kernel, bits, flags, libc, refusal, tmp_path, monkeypatch):
+    (tmp_path / "cpuinfo").write_text(flags)
+    monkeypatch.setattr(installer, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(installer, "sys", SimpleNamespace(maxsize=2 ** (bits - 1) - 1))
+    monkeypatch.setattr(platform, "machine", lambda: kernel)
+    monkeypatch.setattr(platform, "libc_ver", lambda: (libc and "glibc", libc))
+    if bundle:
+        (tmp_path / "bundle.json").write_text(json.dumps({"machine": bundle, "python": installer.PYTHON}))
+    with pytest.raises(installer.InstallError, match=refusal) if refusal else nullcontext():
+        installer._require_suitable(tmp_path)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="systemd-sysusers gives its files to root")

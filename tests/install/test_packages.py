@@ -1,5 +1,6 @@
 """The package as users get it. These tests need a package index."""
 
+import importlib.util
 import json
 import os
 import platform
@@ -7,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -34,7 +36,12 @@ def test_field_fault_13_the_highest_versions_install_offline_from_the_bundle_and
 ):
     version = run(public_python, "-c", "import sys; print(*sys.version_info[:2], sep='.')").stdout.strip()
     target = ("--machine", platform.machine(), "--python", version)
-    archive = run(sys.executable, SOURCE / "deploy/bundle.py", *target, "--output", open_folder).stdout.strip()
+    # With pip and no uv, as `make demo` leaves its environment.
+    (tools := open_folder / "tools").mkdir()
+    (tools / "pip").symlink_to(Path(importlib.util.find_spec("pip").origin).parent)
+    uv("venv", "--python", sys.executable, builder := open_folder / "builder")
+    next(builder.glob("lib/*/site-packages")).joinpath("pip.pth").write_text(str(tools))
+    archive = run(builder / "bin/python", SOURCE / "deploy/bundle.py", *target, "--output", open_folder).stdout.strip()
     run("tar", "-xf", archive, "-C", open_folder)
     [installer] = open_folder.glob("*/deploy/install.py")
     root, home = open_folder / "root", open_folder / "home"
@@ -43,6 +50,7 @@ def test_field_fault_13_the_highest_versions_install_offline_from_the_bundle_and
     run(public_python, installer, "--root", root, env=bare | {"NUMBA_DISABLE_JIT": "1"}, umask=0o077)
     assert not files_in(home)
 
+    assert (root / "opt/edgephm/current/CHANGELOG.md").exists()
     shutil.rmtree(installer.parents[1])
     command, cache = root / "usr/local/bin/edgephm", root / "var/cache/edgephm"
     lend_kernels(next(root.glob("opt/edgephm/releases/*/lib/*/site-packages")), cache)
@@ -63,19 +71,21 @@ def test_field_fault_13_and_28_the_lowest_versions_poll_read_only_with_no_home(
     poll_without_privilege(command, open_folder, broker)
 
 
-@pytest.mark.parametrize(("machine", "python"), [("aarch64", "3.13"), ("x86_64", "3.11")])
+@pytest.mark.parametrize(("machine", "python"), [("aarch64", "3.13"), ("x86_64-v1", "3.11")])
 def test_a_bundles_markers_are_judged_for_the_gateway_and_not_for_this_machine(machine, python, tmp_path):
-    bundle = script("bundle")
+    script("install")
+    bundle, family = script("bundle"), machine.removesuffix("-v1")
     project = (SOURCE / "pyproject.toml").read_text()
-    marked = f"\"six; platform_machine == '{machine}' and python_version == '{python}'\","
+    marked = f"\"six; platform_machine == '{family}' and python_version == '{python}'\","
     (tmp_path / "pyproject.toml").write_text(
         project.replace('dynamic = ["version"]', 'version = "1"').replace(
             "dependencies = [", f"dependencies = [{marked}"
         )
     )
     bundle.SOURCE = tmp_path
-    pinned = re.findall(r"(?m)^([\w-]+)==", bundle._resolve(machine, python, tmp_path).read_text())
+    pinned = dict(re.findall(r"(?m)^([\w-]+)==(\S+)", bundle._resolve(machine, python, tmp_path).read_text()))
     assert {"numba", "pip", "six"} <= set(pinned)
+    assert pinned["numpy"].startswith("2.3.") == (machine == "x86_64-v1")
 
 
 def test_a_wheel_and_a_git_url_install_the_same_working_diagnose_and_demo(wheel, tmp_path):
