@@ -115,6 +115,7 @@ def open_for_writing(path: Path, converting: Callable[[], None] | None = None) -
         on_failure.callback(connection.close)
         version = _format_version(connection, path)
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = FAST")  # some builds would write every freed page again, as zeros
         connection.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_WAL_BYTES}")
         if version < len(MIGRATIONS):
             log.info("converting %s to format %d", path, len(MIGRATIONS))

@@ -71,7 +71,7 @@ CREATE INDEX events_by_topic ON events (topic) WHERE topic IS NOT NULL
 """
 _DAY_CHANGED = """
 INSERT OR IGNORE INTO reading_changes SELECT {0}.transformer, CAST({0}.time AS INTEGER) / 86400
-WHERE NOT {0}.lab AND {0}.time >= 0;
+{1} WHERE NOT {0}.lab AND {0}.time >= 0;
 """
 _TRIGGERS = {"INSERT": ["new"], "UPDATE": ["old", "new"], "DELETE": ["old"]}
 _REBUILT = ("transformers", "readings", "events", "actions")
@@ -111,9 +111,6 @@ def migrate(connection: sqlite3.Connection) -> None:
     # Indexes come first: made afterwards, they would be sorted in a temporary file.
     for statement in f"{_TABLES};\n{_INDEXES}".split(";\n"):
         run(statement)
-    for change, versions in _TRIGGERS.items():
-        body = "".join(map(_DAY_CHANGED.format, versions))
-        run(f"CREATE TRIGGER readings_{change.lower()} AFTER {change} ON readings BEGIN {body} END")
     # Format 1 kept no order between its tables, so the journal begins with each of them in turn.
     for number, name, configured, source, state, polled in run(
         "SELECT id, name, configured, source, state, poll_memory FROM old_transformers"
@@ -129,6 +126,11 @@ def migrate(connection: sqlite3.Connection) -> None:
     connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
     for table in _REBUILT:
         run(f"DROP TABLE old_{table}")
+    # Triggers come last: with one, the copy would go through a temporary file.
+    run(_DAY_CHANGED.format("readings", "FROM readings"))
+    for change, versions in _TRIGGERS.items():
+        body = "".join(_DAY_CHANGED.format(version, "") for version in versions)
+        run(f"CREATE TRIGGER readings_{change.lower()} AFTER {change} ON readings BEGIN {body} END")
 
 
 def _time_of(event: bytes) -> float:

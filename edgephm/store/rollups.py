@@ -19,7 +19,7 @@ from edgephm.store.points import NOTHING, POINT, Floats, Points, merged, points_
 from edgephm.times import DAY, HOUR, MINUTE
 
 WIDTHS: Final = (10 * MINUTE, HOUR, DAY)
-LEAST_READINGS = 16  # fewer are as soon read as their rollup, which would only take up room
+LEAST_READINGS = 32  # fewer are soon read, so an hourly monitor's store needs no rollup at all
 _OPEN_DAYS = 2  # the last to have changed are likely to change again
 _BLOCK = 2000  # rows in memory at once
 _READINGS_AT_ONCE = 10_000  # rolled up in a few hundredths of a second, or a whole day if that has more

@@ -70,13 +70,14 @@ def test_one_sample_is_imported_without_reading_or_sorting_the_monitors_history(
 
 
 def test_the_daemon_rolls_up_what_it_stores(site):
-    site.send(healthy(5 * 24))
+    site.send(payload(half / 2) for half in range(48))
+    site.send([payload(24), payload(48)])
 
     def rollups():
         with History.open(site.daemon.state_dir / DATABASE) as history:
             return history._connection.execute("SELECT count(*) FROM reading_rollups").fetchone()[0]
 
-    wait_for(lambda: rollups() == 3)
+    wait_for(lambda: rollups() == 1)
 
 
 def test_systemd_is_asked_for_time_while_a_store_is_converted(tmp_path, monkeypatch):

@@ -1,6 +1,5 @@
 """Whatever happens to the readings, a trend is what they add up to."""
 
-import contextlib
 import math
 import random
 import zlib
@@ -120,7 +119,7 @@ def test_a_long_period_is_drawn_without_reading_the_readings(fast, monkeypatch):
     read, decode = [], rollups._of_readings
     monkeypatch.setattr(rollups, "_of_readings", lambda rows: read.append(len(rows)) or decode(rows))
     fast.history.trend("T1", START + 1234, START + 37 * DAY + 4321, 100)
-    assert sum(read) <= 2 * 10 * MINUTE / 30  # at its two ends
+    assert sum(read) <= 2 * HOUR / 30  # at its two ends
 
 
 def test_a_short_period_gives_the_stored_values_and_times(fast):
@@ -135,28 +134,28 @@ def test_a_wrong_clock_long_ago_does_not_coarsen_the_whole_history():
     assert (len(points), points["doubtful_time"].sum()) == (100, 1)
 
 
-def test_an_hourly_monitor_pays_one_small_row_a_day_and_a_daily_one_nothing(tmp_path):
-    with contextlib.closing(Store(tmp_path / "edgephm.db")) as store:
-        hourly, daily, rows_written = store.new_entry("T1"), store.new_entry("T2"), defaultdict(int)
-        for reading in steady(DAY, 30):
-            store.add_reading(daily, reading)
-        tidy(store)
-        for reading in steady(HOUR, 6):
+@pytest.mark.parametrize(("every", "rollups_a_day"), [(HOUR, 0), (30 * MINUTE, 1), (MINUTE, 25)])
+def test_a_monitor_pays_for_its_rollups_once_a_day_and_an_hourly_one_has_none(every, rollups_a_day):
+    with stored([]) as store:
+        rows_written = defaultdict(int)
+        for reading in steady(every, 4):
             before = store._connection.total_changes
-            store.add_reading(hourly, reading)
+            store.add_reading(store.entries[0], reading)
             tidy(store)
             rows_written[reading.time % DAY] += store._connection.total_changes - before - 1
-        assert {time: rows for time, rows in rows_written.items() if rows} == {0: 6 + 2 * 4}
-        assert run(store, "SELECT transformer, width, count(*) FROM reading_rollups GROUP BY 1, 2") == [(1, DAY, 4)]
+        assert [time for time, rows in rows_written.items() if rows] == [0]
+        assert run(store, "SELECT count(*) FROM reading_rollups") == [
+            (2 * rollups_a_day,)
+        ]  # the last two days are open
 
 
 def test_a_quantity_that_was_added_since_a_rollup_is_absent_from_it():
-    with stored(steady(HOUR, 10)) as store:
+    with stored(steady(30 * MINUTE, 10)) as store:
         size = POINT["values"].base.itemsize
         store._connection.create_function("older", 1, lambda point: zlib.compress(zlib.decompress(point)[:-size]))
         run(store, "UPDATE reading_rollups SET point = older(point)")
         values = in_total(store.history.trend("T1", START, START + 10 * DAY, 10).monitor)["values"]
-    assert values[["count", "mean"]][[H2, -1]].tolist() == [(240, 12), (48, -5)]  # two days are not rolled up
+    assert values[["count", "mean"]][[H2, -1]].tolist() == [(480, 12), (96, -5)]  # two days are not rolled up
 
 
 def test_readings_come_back_in_slices_with_none_lost_where_they_share_a_time(monkeypatch):
