@@ -12,6 +12,8 @@ import typer
 
 from edgephm.cli.options import ConfigOption, Format, FormatOption
 from edgephm.cli.printing import print_records
+from edgephm.cli.progress import Progress
+from edgephm.cli.telling import tell
 from edgephm.config.location import state_dir
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import QUANTITIES
@@ -55,15 +57,18 @@ def export(
 
     period = (parse_iso(since) if since else -math.inf, parse_iso(until) if until else math.inf)
     kinds = [records] if records else list(Records) if to else [Records.READINGS]
-    with History.open(state_dir(config) / DATABASE) as history:
+    on_screen = not to and sys.stdout.isatty()  # where the rows themselves show progress
+    with History.open(state_dir(config) / DATABASE) as history, Progress(wanted=not on_screen) as progress:
         names = _chosen(transformer, [*history.transformers(), GATEWAY])
         for kind in kinds:
             columns = [
                 name for name in _COLUMNS[kind] if output is not Format.TABLE or name not in _TOO_WIDE_FOR_A_TABLE
             ]
+            total = sum(history.count(name, *period) for name in names) if kind is Records.READINGS else None
+            progress.begin(f"Exporting {kind}", total)
             with _writing_to(to / f"{kind}.{output}", output) if to else contextlib.nullcontext():
                 found = (record for name in names for record in _records(history, kind, name, *period))
-                print_records(found, output, columns)
+                print_records(progress.counting(found), output, columns)
 
 
 def _chosen(asked: list[str] | None, stored: list[str]) -> list[str]:
@@ -92,4 +97,4 @@ def _writing_to(path: Path, output: Format) -> Iterator[None]:
             yield
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-    print(f"wrote {path}", file=sys.stderr)
+    tell(f"wrote {path}")

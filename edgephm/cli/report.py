@@ -36,7 +36,8 @@ def report(
     """Write the web page's view of a log, or of the stored history, as one HTML file."""
     if output.is_file() and output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output} exists and is no HTML file; give --output another name")
-    html = _html(file, config, file_options).encode(errors="replace")
+    with Progress() as progress:
+        html = _html(file, config, file_options, progress).encode(errors="replace")
     if output == _STANDARD_STREAM:
         sys.stdout.buffer.write(html)
         return
@@ -47,7 +48,7 @@ def report(
     tell(f"Wrote {output}.")
 
 
-def _html(file: Path | None, config: Path | None, file_options: FileOptions) -> str:
+def _html(file: Path | None, config: Path | None, file_options: FileOptions, progress: Progress) -> str:
     from edgephm.cli.logs import opened_log
     from edgephm.config.loading import load_settings
     from edgephm.config.settings import Settings
@@ -65,7 +66,7 @@ def _html(file: Path | None, config: Path | None, file_options: FileOptions) -> 
 
     if file is None:
         names = [file_options.transformer] if file_options.transformer else list(settings.transformers)
-        return report_on_store(settings.gateway, settings.state_dir / DATABASE, names, set_up, time.time())
-    with Progress() as progress, opened_log(file, file_options, settings, progress) as log:
-        readings = {name: list(own) for name, own in log.readings.items()}
-    return report_on_log("standard input" if file == _STANDARD_STREAM else file.name, readings, set_up, time.time())
+        return report_on_store(settings.gateway, settings.state_dir / DATABASE, names, set_up, time.time(), progress)
+    with opened_log(file, file_options, settings, progress) as log:
+        title = "standard input" if file == _STANDARD_STREAM else file.name
+        return report_on_log(title, log, set_up, time.time(), progress)

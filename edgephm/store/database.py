@@ -130,16 +130,11 @@ def open_for_writing(path: Path, converting: Callable[[], None] | None = None) -
 def open_stand_in(path: Path, cause: Exception) -> sqlite3.Connection:
     """What is stored, for a writer that holds the lock but cannot write. It must not be written to."""
     if not path.exists():
-        return scratch(":memory:")
+        _create(empty := sqlite3.connect(":memory:"))
+        return empty
     if _format_version(connection := _unlocked(path), path) < len(MIGRATIONS):
         connection.close()
         raise InputError(f"cannot convert {path} ({cause}), which needs free space of three times its size")
-    return connection
-
-
-def scratch(name: str = "") -> sqlite3.Connection:
-    """An empty database that is gone when it is closed. By default it spills into a temporary file."""
-    _create(connection := sqlite3.connect(name))
     return connection
 
 

@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import msgspec
 
 from edgephm.errors import InputError
-from edgephm.reading import ORIGINS, Invalid, Origin, Reading
+from edgephm.reading import Invalid, Origin, Reading
 from edgephm.records.event import GATEWAY, Action, Event
 from edgephm.store.database import as_current, reading
 from edgephm.store.outbox import UNSENT_EVENTS
 from edgephm.store.packing import unpack_values
-from edgephm.store.points import Points
 from edgephm.store.rollups import Rollups
+from edgephm.store.trend import Block, Trend, trend_of
 
 SLICE = 2000  # readings, which are judged in a few hundredths of a second
 
@@ -54,13 +54,6 @@ class Entry(msgspec.Struct):
         return (self.durable, self.learned or b"") if self.durable else None
 
 
-class Trend(NamedTuple):
-    """A period of a transformer's history, by instrument."""
-
-    monitor: Points
-    lab: Points
-
-
 class History:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -80,14 +73,13 @@ class History:
         return [name for (name,) in rows]
 
     def trend(self, name: str, since: float, until: float, about: int) -> Trend:
-        """A period at about so many points, in flat memory and in a time that hardly grows with its length.
-
-        Up to twice as many readings are each a point. More are merged in equal steps that keep to the clock, so that a
-        drawing does not shimmer as time passes. `since` may be minus infinity.
-        """
+        """A period at about so many points, in flat memory and in a time that hardly grows with its length."""
         (number,) = self._connection.execute(f"SELECT coalesce({_ID}, 0)", (name,)).fetchone()
-        end = math.nextafter(until, math.inf)
-        return Trend(*(Rollups(self._connection, number, origin).points(since, end, about) for origin in ORIGINS))
+
+        def read(origin: Origin, widest: float) -> Iterator[Block]:
+            return Rollups(self._connection, number, origin).read(since, math.nextafter(until, math.inf), widest)
+
+        return trend_of(read, since, until, about)
 
     def count(self, name: str, since: float = -math.inf, until: float = math.inf) -> int:
         return int(self._connection.execute(f"SELECT count(*) FROM {_IN_PERIOD}", (name, since, until)).fetchone()[0])

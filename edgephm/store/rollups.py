@@ -4,24 +4,22 @@ Rollups are only a short cut. Triggers mark a day as changed whenever one of its
 passed over until they are made again. Where there is no rollup, finer ones are read, and in the end the readings.
 """
 
-import math
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 import numpy as np
 
 from edgephm.reading import QUANTITIES, Origin
 from edgephm.store.packing import widened
-from edgephm.store.points import NOTHING, POINT, Floats, Points, merged, points_of
-from edgephm.times import DAY, HOUR, MINUTE
+from edgephm.store.points import NOTHING, POINT, points_of
+from edgephm.store.trend import BLOCK, WIDTHS, Block, by, joined
+from edgephm.times import DAY
 
-WIDTHS: Final = (10 * MINUTE, HOUR, DAY)
 LEAST_READINGS = 32  # fewer are soon read, so an hourly monitor's store needs no rollup at all
 _OPEN_DAYS = 2  # the last to have changed are likely to change again
-_BLOCK = 2000  # rows in memory at once
 _READINGS_AT_ONCE = 10_000  # rolled up in a few hundredths of a second, or a whole day if that has more
 _DAYS_AT_ONCE = 500
 
@@ -41,19 +39,6 @@ _ABSENT: Final = NOTHING.tobytes()
 _Row = tuple[float, bytes, int] | tuple[float, bytes]  # a reading or a rollup
 
 
-class _Placed(NamedTuple):
-    """Points, and the times that they are filed under."""
-
-    times: Floats
-    points: Points
-
-    def by(self, width: float) -> "_Placed":
-        """Merge those that share a step of the clock."""
-        times = self.times // width * width
-        starts = np.flatnonzero(np.diff(times, prepend=-math.inf))
-        return _Placed(times[starts], merged(self.points, starts))
-
-
 class Rollups:
     """One instrument's readings and rollups. A period includes its start and not its end."""
 
@@ -64,21 +49,8 @@ class Rollups:
         self._period = f"FROM {rows} AND transformer = ? AND {time} >= ? AND {time} < ?"
         self._select = f"SELECT {time}, packed_values, doubtful_time {self._period} ORDER BY {time}"
 
-    def points(self, start: float, end: float, about: int) -> Points:
-        """Each reading by itself if there are at most twice as many as asked for; otherwise in steps of the clock."""
-        if self._count(start, end, 2 * about + 1) <= 2 * about:
-            return _joined(_blocks(self._rows(start, end, ()))).points
-        earliest = start if math.isfinite(start) else self._first_value_at(end)
-        step = _step_near((end - earliest) / about)
-        rows = self._rows(start, end, [width for width in self._widths if width <= step])
-        # Whatever comes before the first value has none, and may be spread over any time.
-        blocks = (_Placed(np.maximum(times, earliest), points) for times, points in _blocks(rows))
-        return _by(step, blocks).points
-
-    def _first_value_at(self, end: float) -> float:
-        blocks = _blocks(self._rows(-math.inf, end, self._widths))
-        firsts = (np.fmin.reduce(block.points["values"]["first"], axis=None) for block in blocks)
-        return next((float(first) for first in firsts if not math.isnan(first)), end)
+    def read(self, start: float, end: float, widest: float) -> Iterator[Block]:
+        return _blocks(self._rows(start, end, [width for width in self._widths if width <= widest]))
 
     def _count(self, start: float, end: float, at_most: int) -> int:
         query = f"SELECT count(*) FROM (SELECT 1 {self._period} LIMIT ?)"
@@ -116,9 +88,9 @@ class Rollups:
                 dense.append(self._rows(start, end, ()))
                 if (left := left - count) <= 0:
                     break
-        placed = _by(WIDTHS[0], _blocks(chain.from_iterable(dense)))
+        block = by(WIDTHS[0], _blocks(chain.from_iterable(dense)))
         for width in WIDTHS:
-            times, points = placed = placed.by(width)
+            times, points = block = block.by(width)
             worth_it = points["readings"] >= LEAST_READINGS
             for start, point in zip(times[worth_it].tolist(), points[worth_it], strict=True):
                 row = (self._transformer, width, start, zlib.compress(point.tobytes(), level=1))
@@ -133,38 +105,23 @@ def roll_up_some(connection: sqlite3.Connection) -> bool:
     return bool(due)
 
 
-def _step_near(seconds: float) -> float:
-    """A whole number of the widest rollup that fits, or nearly does."""
-    unit = max((width for width in WIDTHS if width <= math.sqrt(2) * seconds), default=1)
-    return max(round(seconds / unit), 1) * unit
-
-
-def _blocks(rows: Iterator[Any]) -> Iterator[_Placed]:
-    while block := list(islice(rows, _BLOCK)):
-        readings, rollups = ([row for row in block if len(row) == columns] for columns in (3, 2))
+def _blocks(rows: Iterator[Any]) -> Iterator[Block]:
+    while some := list(islice(rows, BLOCK)):
+        readings, rollups = ([row for row in some if len(row) == columns] for columns in (3, 2))
         if not (readings and rollups):
             yield _of_readings(readings) if readings else _of_rollups(rollups)
             continue
-        times, points = _joined([_of_readings(readings), _of_rollups(rollups)])
-        yield _Placed(times[order := times.argsort(kind="stable")], points[order])
+        times, points = joined([_of_readings(readings), _of_rollups(rollups)])
+        yield Block(times[order := times.argsort(kind="stable")], points[order])
 
 
-def _of_readings(rows: list[tuple[float, bytes, int]]) -> _Placed:
+def _of_readings(rows: list[tuple[float, bytes, int]]) -> Block:
     times, packed, doubtful_time = zip(*rows, strict=True)
     values = np.frombuffer(b"".join(map(widened, packed)), "<f8").reshape(-1, len(QUANTITIES))
-    return _Placed(np.array(times), points_of(np.array(times), values, np.array(doubtful_time, bool)))
+    return Block(np.array(times), points_of(np.array(times), values, np.array(doubtful_time, bool)))
 
 
-def _of_rollups(rows: list[tuple[float, bytes]]) -> _Placed:
+def _of_rollups(rows: list[tuple[float, bytes]]) -> Block:
     times, packed = zip(*rows, strict=True)
     whole = b"".join(widened(zlib.decompress(point), _ABSENT) for point in packed)
-    return _Placed(np.array(times, float), np.frombuffer(whole, POINT))
-
-
-def _by(width: float, blocks: Iterable[_Placed]) -> _Placed:
-    return _joined(block.by(width) for block in blocks).by(width)
-
-
-def _joined(blocks: Iterable[_Placed]) -> _Placed:
-    times, points = zip(_Placed(np.empty(0), np.empty(0, POINT)), *blocks, strict=True)
-    return _Placed(np.concatenate(times), np.concatenate(points))
+    return Block(np.array(times, float), np.frombuffer(whole, POINT))

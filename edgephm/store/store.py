@@ -10,7 +10,7 @@ import msgspec
 
 from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Event
-from edgephm.store.database import cannot_write, is_damage, open_for_writing, open_stand_in, scratch
+from edgephm.store.database import cannot_write, is_damage, open_for_writing, open_stand_in
 from edgephm.store.history import Entry, History
 from edgephm.store.outbox import Outbox
 from edgephm.store.packing import pack_values, widened
@@ -208,16 +208,6 @@ class Store:
         for mark, present in self._marks.items():
             change = "REPLACE INTO marks VALUES (?, ?)" if present else "DELETE FROM marks WHERE (kind, mark) = (?, ?)"
             self._connection.execute(change, mark)
-
-
-class ScratchStore(Store):
-    """Holds a file's readings while they are drawn, so that memory need not."""
-
-    def __init__(self) -> None:
-        super().__init__(Path())
-
-    def _connect(self, converting: Callable[[], None] | None = None) -> sqlite3.Connection:
-        return scratch()
 
 
 def _key(entry: Entry, reading: Reading) -> tuple[int, float, bytes]:

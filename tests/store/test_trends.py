@@ -82,7 +82,7 @@ class Story:
 @pytest.mark.parametrize("seed", range(12))
 def test_a_trend_adds_up_through_late_readings_corrections_purges_merges_and_restores(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(rollups, "LEAST_READINGS", 4)
-    monkeypatch.setattr(rollups, "_BLOCK", 100)
+    monkeypatch.setattr(rollups, "BLOCK", 100)
     monkeypatch.setattr("edgephm.store.store._READINGS_TO_TRUST", 5)
     story, rolled_up = Story(tmp_path, seed), 0
     steps = [story.refile, story.purge, story.rename_or_merge, story.restore, *[story.add, story.add, story.tidy] * 3]
@@ -119,7 +119,7 @@ def test_a_long_period_is_drawn_without_reading_the_readings(fast, monkeypatch):
     read, decode = [], rollups._of_readings
     monkeypatch.setattr(rollups, "_of_readings", lambda rows: read.append(len(rows)) or decode(rows))
     fast.history.trend("T1", START + 1234, START + 37 * DAY + 4321, 100)
-    assert sum(read) <= 2 * HOUR / 30  # at its two ends
+    assert sum(read) <= rollups.BLOCK + 2 * HOUR / 30  # to see that they are many, and at its two ends
 
 
 def test_a_short_period_gives_the_stored_values_and_times(fast):

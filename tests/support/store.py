@@ -1,12 +1,15 @@
 import contextlib
 import math
+import tempfile
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
 from edgephm.reading import CO2, QUANTITY
+from edgephm.store.database import DATABASE
 from edgephm.store.points import in_total
-from edgephm.store.store import ScratchStore
+from edgephm.store.store import Store
 
 
 def tidy(store):
@@ -18,7 +21,8 @@ def tidy(store):
 @contextlib.contextmanager
 def stored(readings, name="T1"):
     """A store that holds these readings, rolled up."""
-    with contextlib.closing(ScratchStore()) as store:
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Store(Path(folder, DATABASE))) as store:
+        store._connection.execute("PRAGMA synchronous = OFF")
         entry = store.new_entry(name)
         for reading in readings:
             store.add_reading(entry, reading)
@@ -26,10 +30,10 @@ def stored(readings, name="T1"):
         yield store
 
 
-def assert_adds_up(history, name, since, until, about):
+def assert_adds_up(history, name, since, until, about, drawable=None):
     """Check a trend against the readings themselves, by plain arithmetic."""
     readings = list(history.readings(name, since, until))
-    for origin, points in history.trend(name, since, until, about)._asdict().items():
+    for origin, points in (drawable or history).trend(name, since, until, about)._asdict().items():
         own = [each for each in readings if each.origin == origin]
         blank = [each.values[CO2] == 0 and not any(ppm > 0 for ppm in each.values[:CO2]) for each in own]
         times = [each.time for each in own if not each.doubtful_time]

@@ -45,8 +45,10 @@ def transformer_page(
     return _render("live.html", gateway=gateway, detail=detail)
 
 
-def report_page(title: str, summaries: Sequence[Summary], details: Sequence[Detail], written: datetime) -> str:
-    return _render("report.html", title=title, summaries=summaries, details=details, written=written)
+def report_page(
+    title: str, summaries: Sequence[Summary], details: Sequence[Detail], written: datetime, caveats: Sequence[str]
+) -> str:
+    return _render("report.html", title=title, summaries=summaries, details=details, written=written, caveats=caveats)
 
 
 def _render(template: str, **context: object) -> str:

@@ -12,8 +12,8 @@ from edgephm.outputs.web.axes import round_above, time_ticks
 from edgephm.reading import INDEX, QUANTITIES
 from edgephm.records.event import RANK, TRANSFORMER_KINDS, Event
 from edgephm.records.prognosis import Prognosis
-from edgephm.store.history import Trend
 from edgephm.store.points import Floats, Points
+from edgephm.store.trend import Trend
 from edgephm.times import DAY, HOUR
 
 _Number = TypeVar("_Number", float, Floats)

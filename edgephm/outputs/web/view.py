@@ -17,8 +17,8 @@ from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Event
 from edgephm.records.prognosis import Rate
 from edgephm.records.status import TransformerStatus
-from edgephm.store.history import History, Trend
 from edgephm.store.points import Floats, blank_rows, in_total
+from edgephm.store.trend import Drawable, Trend
 from edgephm.times import DAY, YEAR
 
 SPANS: Final = {"day": DAY, "week": 7 * DAY, "month": 30 * DAY, "year": YEAR, "all": math.inf}
@@ -95,7 +95,7 @@ def worst_first(summary: Summary) -> tuple[int, bool, str]:
     return summary.verdict.rank, not waiting, summary.status.name
 
 
-def fitting_span(history: History, status: TransformerStatus, now: float) -> str:
+def fitting_span(history: Drawable, status: TransformerStatus, now: float) -> str:
     """A month, unless the readings go back less far, or a month would hold too few of them."""
     month = history.trend(status.name, now - SPANS["month"], now, about=1)
     if not len(month.monitor) or (status.age or 0) > SPANS["month"] / 2:
@@ -105,7 +105,7 @@ def fitting_span(history: History, status: TransformerStatus, now: float) -> str
 
 
 def detail_of(
-    summary: Summary, diagnoser: Diagnoser, history: History, events: Sequence[Event], now: float, spans: Sequence[str]
+    summary: Summary, diagnoser: Diagnoser, history: Drawable, events: Sequence[Event], now: float, spans: Sequence[str]
 ) -> Detail:
     """The first of `spans` is shown first. The others are left out where there are only samples."""
     name, latest = summary.status.name, summary.status.latest

@@ -34,7 +34,7 @@ def test_any_history_is_drawn_with_finite_numbers_and_text_stays_text(history, f
     summary = summarise(status, judge)
     with stored(history, MARKUP) as store:
         detail = detail_of(summary, judge, store.history, [records.event(message=MARKUP)], NOW, list(SPANS))
-    html = pages.report_page(MARKUP, [summary, summary], [detail], records.DATE)
+    html = pages.report_page(MARKUP, [summary, summary], [detail], records.DATE, [MARKUP])
     assert "<img" not in html
     assert not re.search(r"\b(nan|inf|None)\b", html)
     assert all(math.isfinite(chart.top) for trends in detail.trends.values() for chart in trends.charts)

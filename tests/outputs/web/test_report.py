@@ -1,8 +1,14 @@
+import math
 import re
+from itertools import product
 
+from edgephm.outputs.web.logged import Logged
 from edgephm.outputs.web.report import MAX_DETAILED
+from edgephm.sources.files import open_log
+from edgephm.times import DAY
 from tests.support import gassing
 from tests.support.command import edgephm
+from tests.support.store import assert_adds_up, stored
 
 ARCING = gassing.as_csv([*gassing.healthy(300), *gassing.arcing(300)])
 
@@ -48,6 +54,26 @@ def test_the_store_is_reported_with_its_alarm_and_its_age(tmp_path):
     assert "arcing" in headlines(html)[0]
     assert "Out of date." in html
     assert "did you mean T1?" in edgephm("report", "-c", config, "--transformer", "t1", expect=2).stderr
+
+
+def test_rows_that_were_not_read_are_named_in_the_report():
+    clean = edgephm("report", "-", "-o", "-", input=ARCING).stdout
+    html = edgephm("report", "-", "-o", "-", input=ARCING + "<soon>,900,300,40,500,600,200,1500\n").stdout
+    assert "may lack an alarm" not in clean
+    assert re.search(r'class="banner.*may lack an alarm.*row 306: skipped', html)
+
+
+def test_a_file_is_drawn_as_it_would_be_from_the_store(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgephm.outputs.web.logged.BLOCK", 100)
+    rows = [row | {"origin": "lab" if hour % 97 == 0 else "monitor"} for hour, row in enumerate(gassing.healthy(900))]
+    (path := tmp_path / "T1.csv").write_text(gassing.as_csv(rows[::-1]))
+    with open_log(path) as log, stored(log.readings["T1"]) as store:
+        for since, until, about in product([-math.inf, gassing.START + DAY], [gassing.START + 30 * DAY], [3, 380]):
+            assert_adds_up(store.history, "T1", since, until, about, Logged(log.readings))
+            from_file, from_store = (
+                source.last_readings("T1", since, until, 168) for source in (Logged(log.readings), store.history)
+            )
+            assert repr(from_file) == repr(from_store)
 
 
 def test_the_log_is_never_overwritten(tmp_path):
