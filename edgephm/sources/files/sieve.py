@@ -27,6 +27,7 @@ _GRADE: Final = rf"{within('grade', 'limit')}(?: (?:{any_of('grade', 'limit')}|\
 _FIGURE: Final = re.compile(r"\W*\d")
 _MOST_GRADES: Final = 10
 _AS_MUCH_AS_AIR: Final = 5000  # ppm; no oil has less O2 and N2 together, unless it is fresh from the degasser
+_TOO_WIDE: Final = "does not fit the header; a separator or quote may be astray"
 _SLIPPED: Final = "impossible, so the row's columns seem to have slipped"
 _WHOLES: Final = (1, 100)
 _ROUNDING: Final = 0.005
@@ -35,17 +36,18 @@ _CAPTION: Final = rf"{any_of('equipment')} ?\w+(?: \w+){{0,3}}"
 
 
 class Sieve:
-    def __init__(self, layout: Layout, remarks: Remarks, is_history: bool, is_named: bool, is_report: bool) -> None:
+    def __init__(self, layout: Layout, remarks: Remarks, is_history: bool, is_named: bool, row_word: str) -> None:
         self._layout = layout
         self._remarks = remarks
         self._is_history = is_history
         self._is_named = is_named
-        self._is_report = is_report
+        self._is_report = row_word == "column"
+        self._misfit = "is not a valid JSON object" if row_word == "record" else _TOO_WIDE
         self._air_is_in_ppm = False
 
     def sift(self, batch: Batch, part: Part) -> Batch:
         """`batch` is what was read from `part`, row for row."""
-        self._remarks.lose_rows(part.too_wide, "skipped: does not fit the header; a separator may be astray")
+        self._remarks.lose_rows(part.too_wide, f"skipped: {self._misfit}")
         kept = np.count_nonzero(~np.isnan(batch.values[:, : len(GASES)]), axis=1) > 0
         if self._is_report:
             self._date_only_sample(batch, part, kept)

@@ -69,7 +69,7 @@ class Table:
         if self._has_captions:
             self._remarks.on_table("a row that names no transformer is taken for the one named above it")
         is_named = "transformer" in self._layout.others or bool(self._options.transformer)
-        sieve = Sieve(self._layout, self._remarks, self._is_history, is_named, self._grid.row_word == "column")
+        sieve = Sieve(self._layout, self._remarks, self._is_history, is_named, self._grid.row_word)
         for part in self._unread:
             batch = sieve.sift(self._read(part), part)
             if self._namesakes:
