@@ -80,8 +80,9 @@ def _waits(points: Points, runs: NDArray[np.intp], starts: NDArray[np.intp]) -> 
     known = ~np.isnan(waits)
     waits, owners, weights = waits[known], owners[known], weights[known]
     order, counts = np.lexsort((waits, owners)), np.bincount(owners, weights, len(starts))
-    middles = np.searchsorted(np.cumsum(weights[order]), np.cumsum(counts) - counts / 2)
-    usual = np.where(counts, np.append(waits[order], math.nan)[middles], math.nan)
+    ranked, ranks = np.append(waits[order], math.nan), np.cumsum(weights[order])
+    lower, upper = (ranked[ranks.searchsorted(np.cumsum(counts) - counts / 2, side)] for side in ("left", "right"))
+    usual = np.where(counts, (lower + upper) / 2, math.nan)
     return usual, np.fmax.reduceat(np.fmax(before, points["longest_wait"]), starts)
 
 

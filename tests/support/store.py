@@ -40,6 +40,7 @@ def assert_adds_up(history, name, since, until, about, drawable=None):
         total = in_total(points)
         assert total[["readings", "blank", "doubtful_time"]].tolist() == (len(own), sum(blank), len(own) - len(times))
         assert len(times) < 2 or total["longest_wait"] == np.diff(times).max()
+        assert not 1 < len(times) <= len(own) == len(points) or total["usual_wait"] == np.median(np.diff(times))
         sound = [each for each, is_blank in zip(own, blank, strict=True) if not (is_blank or each.doubtful_time)]
         for index, quantity in enumerate(QUANTITY.values()):
             floor = 0 if quantity.is_concentration else -math.inf
