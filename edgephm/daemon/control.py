@@ -27,15 +27,21 @@ class ControlServer:
         self._answer = answer
         self._places = threading.Semaphore(_MAX_CLIENTS)
         self._listener = socket.socket(socket.AF_UNIX)
+
+    def keep_listening(self) -> str | None:
+        """Say why it cannot, if so. A disk with no room for the socket is no reason to stop watching transformers."""
+        if self._listener.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+            return None
         try:
             self._path.unlink(missing_ok=True)
-            with socket_address(state_dir) as address:
+            with socket_address(self._path.parent) as address:
                 self._listener.bind(address)
             self._path.chmod(0o660)  # before listening, so nobody gets in under the umask's mode
         except OSError as error:
-            raise InputError(f"cannot make the control socket {self._path}: {error.strerror}") from None
+            return f"{self._path}: {error.strerror}"
         self._listener.listen()
         threading.Thread(target=self._accept, name="control", daemon=True).start()
+        return None
 
     def close(self) -> None:
         with contextlib.suppress(OSError):

@@ -9,7 +9,7 @@ from edgephm.health.inputs import Condition
 from edgephm.records.event import RANK, Severity
 from edgephm.store.store import MarkKind, Store
 
-Cause = Literal["store", "clock", "broker", "calls", "topics", "unsteady", "lacks", "servers", "reload"]
+Cause = Literal["store", "clock", "broker", "calls", "topics", "unsteady", "lacks", "servers", "control", "reload"]
 _NOTICES: dict[MarkKind, Severity] = {"notice": "warning", "remark": "advisory"}
 
 
@@ -116,6 +116,11 @@ def _some(names: list[str]) -> str:
 
 def server_down(name: str, cause: object) -> Problem:
     return Problem("advisory", f"The {name} server is not running: {cause}.", "Check its listen address.")
+
+
+def control_down(cause: str) -> Problem:
+    message = f"Commands such as `status` and `ack` cannot reach the daemon, which cannot make {cause}."
+    return Problem("advisory", message, "Check that the state directory can be written.")
 
 
 def reload_refused(cause: object) -> Problem:

@@ -76,7 +76,7 @@ class Service:
         self._loop.add_signal_handler(signal.SIGINT, self._end)
         self._loop.add_signal_handler(signal.SIGHUP, self._reload)
         self._workers = Workers(plan, self._core, self.status)
-        control = ControlServer(plan.settings.state_dir, self._answer)
+        self._control = ControlServer(plan.settings.state_dir, self._answer)
         try:
             self._workers.start()
             self._tick()
@@ -86,7 +86,7 @@ class Service:
             notify("STOPPING=1")
             self._workers.stop(going_offline=True)
         finally:
-            control.close()
+            self._control.close()
             self._workers.abandon()
 
     def _on_error(self, _loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -108,6 +108,8 @@ class Service:
         self._ticks += 1
         self._core.tick()
         self._workers.tick()
+        cause = self._control.keep_listening()
+        self._core.problems.set("control", problems.control_down(cause) if cause else None)
         if self._core.progressed_at >= self._purge_at:
             self._purge_at += DAY
             self._core.purge()

@@ -25,6 +25,8 @@ from tests.support.gateway import Gateway, reading_of
 from tests.support.store import tidy
 from tests.support.waiting import wait_for
 
+QUICK_TICKS = {"WATCHDOG_USEC": "1000000"}
+
 
 def every(seconds, count, until):
     values = tuple(CLEAN.tolist())
@@ -69,7 +71,8 @@ def test_one_sample_is_imported_without_reading_or_sorting_the_monitors_history(
         assert [plan for plan in plans if "TEMP" in plan or plan.startswith("SCAN readings")] == []
 
 
-def test_the_daemon_rolls_up_what_it_stores(site):
+def test_the_daemon_rolls_up_what_it_stores(start_site):
+    site = start_site(env=QUICK_TICKS)
     site.send(payload(half / 2) for half in range(48))
     site.send([payload(24), payload(48)])
 
@@ -89,9 +92,23 @@ def test_systemd_is_asked_for_time_while_a_store_is_converted(tmp_path, monkeypa
         assert told.count("EXTEND_TIMEOUT_USEC=1200000000") > 1
 
 
+def test_with_no_room_for_its_control_socket_the_daemon_says_so_and_goes_on(start_site):
+    site = start_site(env=QUICK_TICKS)
+    site.daemon.stop()
+    (obstacle := site.daemon.state_dir / "control.sock").mkdir()
+    site.daemon.start()
+    assert "cannot reach the daemon" in site.seen.wait_for("gateway/event", event="raised")["message"]
+    obstacle.rmdir()
+    site.seen.wait_for("gateway/event", event="cleared")
+    assert site.daemon.status()["problems"] == []
+
+
 def test_on_a_disk_that_stays_full_the_daemon_starts_again_and_again_and_alarms_from_memory(start_site):
     limit = [resource.RLIM_INFINITY]
-    site = start_site(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit[0], resource.RLIM_INFINITY)))
+    site = start_site(
+        env=QUICK_TICKS,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit[0], resource.RLIM_INFINITY)),
+    )
     site.send(healthy(30))
     site.seen.wait_for("T1/reading", time=payload(29)["time"])
     limit[0] = 0
