@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import socket
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +15,8 @@ SOCKET = "control.sock"
 REFUSAL = b"!"  # opens a reply that is an error message rather than JSON
 
 _MAX_SOCKET_PATH = 100
-_PATIENCE = 600.0  # relearning years of history on a small board
+_PATIENCE = 600.0
+_STATUS = {"request": "status"}
 
 
 class NotRunningError(InputError):
@@ -34,8 +36,11 @@ def socket_address(state_dir: Path) -> Iterator[str]:
         os.close(descriptor)
 
 
-def ask(state_dir: Path, request: object) -> bytes:
-    """Send one request, and return the JSON of the answer."""
+def ask(state_dir: Path, request: object, check_every: float | None = 60.0) -> bytes:
+    """Send one request, and return the JSON of the answer.
+
+    Relearning a long history can take hours on a small board, so this waits for as long as the daemon is healthy.
+    """
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(_PATIENCE)
         try:
@@ -43,6 +48,9 @@ def ask(state_dir: Path, request: object) -> bytes:
                 connection.connect(address)
             connection.sendall(msgspec.msgpack.encode(request))
             connection.shutdown(socket.SHUT_WR)
+            while check_every and not select.select([connection], [], [], check_every)[0]:
+                if not msgspec.json.decode(ask(state_dir, _STATUS, check_every=None))["healthy"]:
+                    raise TimeoutError("it has stopped making progress")
             with connection.makefile("rb") as stream:
                 reply = stream.read()
         except (FileNotFoundError, ConnectionRefusedError):

@@ -3,6 +3,7 @@
 import contextlib
 import resource
 import shutil
+import threading
 import tracemalloc
 from pathlib import Path
 
@@ -11,6 +12,10 @@ import pytest
 
 from edgephm.config.settings import Settings
 from edgephm.daemon import opening
+from edgephm.daemon.control import ControlServer
+from edgephm.daemon.control_client import ask
+from edgephm.daemon.requests import Rebuild, Status
+from edgephm.errors import InputError
 from edgephm.outputs.web import pages
 from edgephm.reading import Reading
 from edgephm.store.database import DATABASE
@@ -81,6 +86,23 @@ def test_the_daemon_rolls_up_what_it_stores(start_site):
             return history._connection.execute("SELECT count(*) FROM reading_rollups").fetchone()[0]
 
     wait_for(lambda: rollups() == 1)
+
+
+@pytest.mark.parametrize("is_healthy", [True, False])
+def test_a_command_waits_for_a_long_relearning_while_the_daemon_is_healthy(is_healthy, tmp_path):
+    checks = threading.Semaphore(0)
+
+    def answer(request):
+        if isinstance(request, Status):
+            checks.release()
+            return {"healthy": is_healthy}
+        return all(checks.acquire(timeout=60) for _ in range(3))
+
+    with contextlib.closing(ControlServer(tmp_path, answer)) as server:
+        server.keep_listening()
+        with contextlib.nullcontext() if is_healthy else pytest.raises(InputError, match="stopped making progress"):
+            assert ask(tmp_path, Rebuild("T1"), check_every=0.01) == b"true"
+        checks.release(3)
 
 
 def test_systemd_is_asked_for_time_while_a_store_is_converted(tmp_path, monkeypatch):
