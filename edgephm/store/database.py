@@ -134,7 +134,7 @@ def open_stand_in(path: Path, cause: Exception) -> sqlite3.Connection:
         return empty
     if _format_version(connection := _unlocked(path), path) < len(MIGRATIONS):
         connection.close()
-        raise InputError(f"cannot convert {path} ({cause}), which needs free space of three times its size")
+        raise InputError(f"cannot convert {path} ({cause}), which needs free space of a little over twice its size")
     return connection
 
 

@@ -1,6 +1,12 @@
 import math
+import os
+import pty
 import re
+import subprocess
+import sys
 from itertools import product
+
+import pytest
 
 from edgephm.outputs.web.logged import Logged
 from edgephm.outputs.web.report import MAX_DETAILED
@@ -74,6 +80,20 @@ def test_a_file_is_drawn_as_it_would_be_from_the_store(tmp_path, monkeypatch):
                 source.last_readings("T1", since, until, 168) for source in (Logged(log.readings), store.history)
             )
             assert repr(from_file) == repr(from_store)
+
+
+@pytest.mark.parametrize(("command", "stage"), [("export", b"Exporting readings"), ("report", b"Drawing")])
+def test_a_terminal_is_shown_progress(command, stage, station, tmp_path):
+    (tmp_path / "edgephm.toml").write_text(f'state_dir = "{station.database.parent}"\n[transformers.faulty]\n')
+    impatient = "from edgephm.cli import main, progress; progress.PATIENCE = 0; main.main()"
+    terminal, other_end = pty.openpty()
+    options = {"cwd": tmp_path, "env": os.environ | {"TERM": "xterm"}, "stdout": subprocess.DEVNULL}
+    subprocess.run(
+        [sys.executable, "-c", impatient, command, "-c", "edgephm.toml"], stderr=other_end, check=True, **options
+    )
+    assert stage in os.read(terminal, 1 << 16)
+    os.close(terminal)
+    os.close(other_end)
 
 
 def test_the_log_is_never_overwritten(tmp_path):
