@@ -73,6 +73,7 @@ class Condition(Struct, frozen=True):
     message: str
     advice: str
     is_new: bool = False  # it has a cause that the last one lacked
+    source: Literal["gateway", "input"] = "gateway"  # no reading ends an `input` cause, as it may be another input's
 
 
 Input = list[Reading] | Link | Tick | Action | Relearn | Condition

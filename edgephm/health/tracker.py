@@ -106,8 +106,8 @@ class Tracker:
                 return self._alarms.expire(happened.time) + self._check_silence(happened)
             case Link():
                 return self._alarms.take(_link_finding(happened))
-            case Condition(time, kind, severity, message, advice, is_new):
-                finding = Finding(time, kind, "gateway", severity, message, advice, tell="call" if is_new else None)
+            case Condition(time, kind, severity, message, advice, is_new, source):
+                finding = Finding(time, kind, source, severity, message, advice, tell="call" if is_new else None)
                 return self._alarms.take(finding)
             case Relearn():
                 return self._relearn(happened) if self.has_backlog else []
