@@ -12,7 +12,7 @@ Any other quantity, such as a temperature, has its own unit and its own sign.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Final, Literal, NamedTuple, get_args
 
 from msgspec import Struct
@@ -52,6 +52,7 @@ INDEX: Final = {quantity: index for index, quantity in enumerate(QUANTITIES)}
 LABELS: Final = {name: quantity.label for name, quantity in QUANTITY.items()}
 H2, CH4, C2H6, C2H4, C2H2, CO, CO2, O2, N2, WATER, OIL_TEMP = range(INDEX["oil_temp"] + 1)
 GASES: Final = QUANTITIES[: N2 + 1]
+CONCENTRATIONS: Final = tuple(name for name, quantity in QUANTITY.items() if quantity.is_concentration)
 KEY_GASES: Final = GASES[: C2H2 + 1]
 N_KEY_GASES: Final = C2H2 + 1  # those that faults make
 N_GASES: Final = CO2 + 1  # those, CO and CO2, which have limits
@@ -95,6 +96,10 @@ class Reading(Struct, frozen=True, gc=False):
     @property
     def judged_time(self) -> float:
         return self.time if self.moved_to is None else self.moved_to
+
+    def mentions(self, quantities: Iterable[str]) -> bool:
+        """Whether it has a value, valid or not, for any of these."""
+        return any(not math.isnan(self.values[INDEX[name]]) or name in (self.invalid or ()) for name in quantities)
 
 
 class Instrument(Struct, frozen=True):

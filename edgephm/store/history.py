@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
 from edgephm.errors import InputError
-from edgephm.reading import Invalid, Origin, Reading
+from edgephm.reading import ABSENT, GASES, QUANTITIES, Invalid, Origin, Reading
 from edgephm.records.event import GATEWAY, Action, Event
 from edgephm.store.database import as_current, reading
 from edgephm.store.outbox import UNSENT_EVENTS
-from edgephm.store.packing import unpack_values
+from edgephm.store.packing import pack_values, unpack_values
 from edgephm.store.rollups import Rollups
 from edgephm.store.trend import Block, Trend, trend_of
 
@@ -35,6 +35,8 @@ _BY_JUDGED_TIME: dict[Origin, list[tuple[str, str]]] = {
     "monitor": [("time", _USUAL), (_JUDGED, f"{_OTHERS} 0")],
     "lab": [(_JUDGED, f"{_OTHERS} 1")],
 }
+_NO_GAS = pack_values((ABSENT,) * len(QUANTITIES))[: 8 * len(GASES)]
+_MAY_HAVE_GAS = f"(substr(packed_values, 1, {len(_NO_GAS)}) != x'{_NO_GAS.hex()}' OR invalid != 0)"
 
 
 class Entry(msgspec.Struct):
@@ -119,13 +121,12 @@ class History:
         return [(row[1], _reading(name, *row[2:])) for row in taken]
 
     def latest(self, name: str) -> Reading | None:
-        """The last by judged time, which no wrong clock misleads."""
-        queries = (
-            f"SELECT {time}, sequence, {_COLUMNS} FROM {rows} ORDER BY {time} DESC LIMIT 1"
-            for parts in _BY_JUDGED_TIME.values()
-            for time, rows in parts
-        )
-        found = [row for query in queries for row in self._connection.execute(query, (name,))]
+        """The last reading of gases by judged time, which no wrong clock misleads."""
+        found: list[tuple[Any, ...]] = []
+        for time, rows in (part for parts in _BY_JUDGED_TIME.values() for part in parts):
+            query = f"SELECT {time}, sequence, {_COLUMNS} FROM {rows} AND {_MAY_HAVE_GAS} ORDER BY {time} DESC"
+            with contextlib.closing(self._connection.execute(query, (name,))) as cursor:
+                found += islice((row for row in cursor if _reading(name, *row[2:]).mentions(GASES)), 1)
         return _reading(name, *max(found)[2:]) if found else None
 
     def events(self, name: str, last: int = -1) -> Iterator[Event]:
