@@ -10,6 +10,6 @@ def publisher_id(broker: BrokerSettings, gateway: str) -> str:
     return broker.client_id or f"edgephm{':' if re.search(r'-[0-9]+$', gateway) else '-'}{gateway}"
 
 
-def input_id(broker: BrokerSettings, gateway: str, number: int) -> str:
+def input_id(broker: BrokerSettings, gateway: str, number: int, label: str = "") -> str:
     """The transformer's number, unlike its name, survives a rename."""
-    return f"{broker.client_id or f'edgephm-{gateway}'}-{number}"
+    return f"{broker.client_id or f'edgephm-{gateway}'}-{number}" + (f":{label}" if label else "")
