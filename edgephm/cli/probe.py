@@ -10,11 +10,13 @@ from edgephm.cli.printing import write
 
 def probe(
     transformers: Annotated[
-        list[str] | None, typer.Argument(metavar="[TRANSFORMER]...", help="Only these; by default, all.")
+        list[str] | None,
+        typer.Argument(metavar="[TRANSFORMER]...", help="Only these; T1/NAME is one input."),
     ] = None,
     config: ConfigOption = None,
     wait: Annotated[
-        float, typer.Option(min=0, max=86400, metavar="SECONDS", help="How long to listen for MQTT monitors.")
+        float,
+        typer.Option(min=0, max=86400, metavar="SECONDS", help="How long to wait for an MQTT message."),
     ] = 2,
     template: Annotated[bool, typer.Option("--template", help="Print a monitor profile to fill in, and exit.")] = False,
 ) -> None:

@@ -5,6 +5,9 @@ import sys
 import textwrap
 
 from edgephm.cli.printing import printable
+from edgephm.reading import QUANTITIES, QUANTITY, Invalid
+
+SHOWN_BYTES = 300
 
 
 def say(text: str, lead: str = "") -> None:
@@ -14,3 +17,13 @@ def say(text: str, lead: str = "") -> None:
         textwrap.wrap(line, max(shutil.get_terminal_size().columns - len(lead), 40)) if sys.stdout.isatty() else [line]
     )
     print("\n" * text.startswith("\n") + lead + f"\n{' ' * len(lead)}".join(lines), flush=True)
+
+
+def in_words(name: str, value: float | Invalid | None) -> str:
+    if value is None:
+        return "good"
+    if isinstance(value, Invalid):
+        return f"INVALID{f' ({value.raw})' if value.raw else ''}: {value.reason}"
+    if name in QUANTITIES and not QUANTITY[name].is_concentration:
+        return f"{value:.10g} {QUANTITY[name].unit}"
+    return f"<{-value:.10g} ppm" if value < 0 else f"{value:.10g} ppm"

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from edgephm.config.section import Duration, Section
+from edgephm.config.source import SourceSettings
 from edgephm.times import DAY, MINUTE
 
 MODBUS_PORT = 502
@@ -15,7 +16,6 @@ MAX_WAIT = MINUTE  # for a timeout or a pause
 
 Framing = Literal["rtu", "ascii", "tcp"]
 Parity = Literal["none", "even", "odd"]
-Cycle = Annotated[Duration, Field(gt=0, le=30 * DAY)]
 _Pause = Annotated[Duration, Field(le=MAX_WAIT)]
 
 _URL_FORMS = "tcp://HOST:PORT, rtu+tcp://HOST:PORT, rtu:///dev/ttyS0 or ascii:///dev/ttyS0"
@@ -92,8 +92,11 @@ class LineOptions(Section):
     close_after_poll: bool = False
 
 
-class ModbusSettings(LineOptions):
+class ModbusSettings(LineOptions, SourceSettings):
     url: Url
     profile: ProfileName
     poll: Annotated[Duration, Field(gt=0, le=DAY)] = MINUTE
-    cycle: Cycle | None = None  # for a monitor set to measure at another pace than its profile says
+
+    @property
+    def place(self) -> str:
+        return self.url if self.unit is None else f"{self.url} unit {self.unit}"

@@ -2,8 +2,9 @@
 
 import re
 from datetime import UTC, tzinfo
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -15,12 +16,14 @@ from edgephm.config.modbus import ModbusSettings
 from edgephm.config.mqtt import BrokerSettings, OutputBrokerSettings
 from edgephm.config.scada import ScadaSettings
 from edgephm.config.section import Duration, FilePath, Section
+from edgephm.config.source import SourceSettings, input_name, table_of
 from edgephm.config.subscription import SubscriptionSettings
 from edgephm.config.web import WebSettings
 from edgephm.records.event import GATEWAY
 from edgephm.times import DAY
 
 MAX_TRANSFORMERS = 500
+MAX_INPUTS = 16  # of one transformer
 
 
 def _topic_level(name: str) -> str:
@@ -42,31 +45,52 @@ def _zone(name: object) -> object:
         raise ValueError("should be a time zone such as UTC or Europe/Madrid") from None
 
 
-TransformerName = Annotated[str, AfterValidator(_topic_level), AfterValidator(_not_reserved)]
+_Name = Annotated[str, AfterValidator(_topic_level)]
+TransformerName = Annotated[_Name, AfterValidator(_not_reserved)]
 
 
-class TransformerSettings(Asset):
-    renamed_from: TransformerName | None = None
-    alarms: AlarmSettings = Field(default_factory=AlarmSettings)
+class InputSettings(Section):
+    """One source of readings, in the table of its protocol."""
+
     modbus: ModbusSettings | None = None
     mqtt: SubscriptionSettings | None = None
 
+    @property
+    def tables(self) -> list[tuple[str, SourceSettings]]:
+        return [(protocol, table) for protocol in InputSettings.model_fields if (table := getattr(self, protocol))]
+
     @model_validator(mode="after")
-    def _one_monitor(self) -> Self:
-        if self.modbus and self.mqtt:
-            raise ValueError("give either a modbus or an mqtt table: two monitors cannot share a baseline")
+    def _one_protocol(self) -> Self:
+        if len(self.tables) > 1:
+            given = " and ".join(protocol for protocol, _ in self.tables)
+            raise ValueError(f"give only one of {given}; a further source goes in a table of `inputs`")
         return self
+
+
+def _has_a_source(named: InputSettings) -> InputSettings:
+    if not named.tables:
+        raise ValueError(f"needs a table of its protocol: {' or '.join(InputSettings.model_fields)}")
+    return named
+
+
+class TransformerSettings(Asset, InputSettings):
+    renamed_from: TransformerName | None = None
+    alarms: AlarmSettings = Field(default_factory=AlarmSettings)
+    inputs: dict[_Name, Annotated[InputSettings, AfterValidator(_has_a_source)]] = Field({}, max_length=MAX_INPUTS)
+
+    @cached_property
+    def sources(self) -> dict[str, tuple[str, SourceSettings]]:
+        """The protocol and table of each input, by its label. The monitor comes first, and its label is empty."""
+        return {label: table for label, each in {"": self, **self.inputs}.items() for table in each.tables}
 
     @property
     def source(self) -> str | None:
-        """Where its readings come from, in words. The same source under a new name is taken for a rename."""
-        if self.modbus:
-            return self.modbus.url if self.modbus.unit is None else f"{self.modbus.url} unit {self.modbus.unit}"
-        return f"MQTT {', '.join(sorted(self.mqtt.all_topics))}" if self.mqtt else None
+        """The place of its first input, which its history follows through a rename."""
+        return next((table.place for _, table in self.sources.values()), None)
 
 
 class Settings(Section):
-    gateway: Annotated[str, AfterValidator(_topic_level)] = "edgephm"
+    gateway: _Name = "edgephm"
     state_dir: FilePath = Path(DEFAULT_STATE_DIR)
     timezone: Annotated[ZoneInfo | None, BeforeValidator(_zone)] = None  # of times that state none; UTC by default
     model: FilePath | None = None
@@ -81,6 +105,15 @@ class Settings(Section):
     def zone(self) -> tzinfo:
         return self.timezone or UTC
 
+    def inputs_by(self, protocol: str) -> dict[str, Any]:
+        """Return the tables of the inputs that use a protocol, by the inputs' names."""
+        return {
+            input_name(name, label): table
+            for name, transformer in self.transformers.items()
+            for label, (its_protocol, table) in transformer.sources.items()
+            if its_protocol == protocol
+        }
+
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         if (self.mqtt or self.mqtt_input) and "gateway" not in self.model_fields_set:
@@ -94,20 +127,23 @@ class Settings(Section):
                 )
             if old and [each.renamed_from for each in self.transformers.values()].count(old) > 1:
                 raise ValueError(f"transformers.{name}.renamed_from: another transformer is renamed from {old} too")
-            if transformer.mqtt and not (self.mqtt or self.mqtt_input):
-                raise ValueError(f"transformers.{name}.mqtt needs a broker: add [mqtt] or [mqtt_input]")
         if self.scada:
             self.scada.require_blocks(self.transformers)
         return self
 
     @model_validator(mode="after")
-    def _topics_are_distinct(self) -> Self:
-        owners: dict[str, str] = {}
-        for name, transformer in self.transformers.items():
-            for topic in transformer.mqtt.all_topics if transformer.mqtt else ():
-                if topic in owners:
-                    raise ValueError(f"transformers.{name}.mqtt: the topic {topic} is already {owners[topic]}'s")
+    def _subscriptions_agree(self) -> Self:
+        owners: dict[str, dict[str | None, str]] = {}  # by topic and device
+        for name, subscription in self.inputs_by("mqtt").items():
+            table = table_of(name, "mqtt")
+            if not (self.mqtt or self.mqtt_input):
+                raise ValueError(f"{table} needs a broker: add [mqtt] or [mqtt_input]")
+            device = subscription.device and subscription.device.casefold()
+            for topic in subscription.own_topics:
+                others = owners.setdefault(topic, {})
+                if rivals := [owner for its, owner in others.items() if None in (its, device) or its == device]:
+                    raise ValueError(f"{table}: the topic {topic} is already {rivals[0]}'s; give each its `device`")
                 if topic.startswith(f"edgephm/{self.gateway}/"):
-                    raise ValueError(f"transformers.{name}.mqtt: {topic} is among the gateway's own topics")
-                owners[topic] = name
+                    raise ValueError(f"{table}: {topic} is among the gateway's own topics")
+                others[device] = name
         return self

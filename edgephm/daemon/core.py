@@ -6,27 +6,31 @@ import logging
 import math
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import msgspec
 
 from edgephm.broker import topics
 from edgephm.config.settings import Settings
+from edgephm.config.source import split_input
 from edgephm.daemon import problems
 from edgephm.daemon.clock import Clock
+from edgephm.daemon.inputs import Inputs
 from edgephm.daemon.problems import Problems
 from edgephm.daemon.requests import Act, Change, Load, Loaded
 from edgephm.daemon.roster import enrol
-from edgephm.daemon.setup import tracker_for
-from edgephm.daemon.transformer import Silence, Transformer
+from edgephm.daemon.setup import tracker_for, transformer_settings
+from edgephm.daemon.silence import Silence
+from edgephm.daemon.transformer import Transformer
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
-from edgephm.health.inputs import Arrival, Condition, Input, Link, Moment, Relearn, Stamp, Tick
+from edgephm.health.inputs import Arrival, Condition, Input, Moment, Relearn, Stamp, Tick
 from edgephm.health.timeline import in_the_past
 from edgephm.health.tracker import DamagedStateError, Received, Tracker
-from edgephm.reading import ORIGINS, WATER, Reading
+from edgephm.reading import GASES, ORIGINS, WATER, Reading, values_of
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event
+from edgephm.sources.contract import Alive, LinkChange, Measured, News, Remember, Unreadable
 from edgephm.store.database import is_damage
 from edgephm.store.history import Entry, History
 from edgephm.store.store import Store
@@ -86,6 +90,7 @@ class Core:
             self._recall_latest(transformer)
             if transformer.latest and transformer.entry.durable is None:
                 transformer.tracker.relearn_everything()
+            self._inputs_changed(transformer, transformer.inputs.changes())
             if not transformer.entry.source:
                 for kind in ("link", "stale"):
                     self._step(transformer, Condition(self.clock.now(), kind, None, "It has no monitor any more.", ""))
@@ -120,9 +125,12 @@ class Core:
 
     def _revive(self, entry: Entry, diagnoser: Diagnoser, former: Transformer | None) -> Transformer:
         tracker = self._tracker_of(entry, diagnoser)
+        settings = transformer_settings(self.settings, entry.name)
+        inputs = Inputs(settings, entry.poll_memory, self.clock, former.inputs if former else None)
+        alarms = tracker.alarms()
         if former:
-            return dataclasses.replace(former, diagnoser=diagnoser, tracker=tracker, alarms=tracker.alarms())
-        return Transformer(entry, diagnoser, tracker, Silence(self.clock), tracker.alarms())
+            return dataclasses.replace(former, diagnoser=diagnoser, tracker=tracker, inputs=inputs, alarms=alarms)
+        return Transformer(entry, diagnoser, tracker, inputs, Silence(self.clock), alarms)
 
     def _tracker_of(self, entry: Entry, diagnoser: Diagnoser | None = None) -> Tracker:
         make = partial(tracker_for, self.settings, entry.name, diagnoser or self._any_diagnoser, self._epoch)
@@ -137,29 +145,72 @@ class Core:
         if reading := self.store.history.latest(transformer.name):
             transformer.show(reading)
 
-    def take(self, reading: Reading, stamp: Stamp) -> None:
-        transformer = self.transformers[reading.transformer]
+    def hear(self, news: News) -> None:
+        name, label = split_input(news.input)
+        transformer = self.transformers[name]
+        inputs = transformer.inputs
+        match news:
+            case Measured():
+                self._measured(transformer, label, news)
+            case Alive() if not inputs.are_named:
+                transformer.silence.heard(reading=False)
+            case Alive():
+                if conditions := inputs.heard(label, None):
+                    self._inputs_changed(transformer, conditions)
+            case LinkChange(_, up, cause):
+                self._inputs_changed(transformer, [inputs.link(label, up, cause)])
+            case Unreadable(_, cause):
+                self._inputs_changed(transformer, [inputs.unreadable(label, cause)])
+            case Remember(_, memory):
+                inputs.remember(label, memory)
+                self._unsaved[name] = transformer
+
+    def _measured(self, transformer: Transformer, label: str, measured: Measured) -> None:
+        inputs = transformer.inputs
+        if inputs.learns_from(label, measured.found):
+            self._inputs_changed(transformer, inputs.changes())
+        if not (found := inputs.own_part(label, measured.found)):
+            self.hear(Alive(measured.input))
+            return
+        values, invalid = values_of(found)
+        time = self.clock.now() if measured.time is None else measured.time
+        reading = Reading(transformer.name, time, values, inputs.table(label).filed_as, invalid)
+        if self.take(reading, measured.stamp) and inputs.are_named:
+            self._inputs_changed(transformer, inputs.heard(label, reading))
+
+    def _inputs_changed(self, transformer: Transformer, conditions: Iterable[Condition]) -> None:
+        for condition in conditions:
+            self._step(transformer, condition)
+        transformer.show_again()
+        self._unsaved[transformer.name] = transformer
+
+    def take(self, reading: Reading, stamp: Stamp) -> bool:
+        """Judge, store and publish a live reading. Return whether it is news: neither a duplicate nor late."""
+        transformer, late, diagnosis = self.transformers[reading.transformer], False, None
         if self.store.find(transformer.entry, reading):
             transformer.counters["duplicates"] += 1
-            return
-        now = Moment(self.clock.now(), self.clock.monotonic(), self._epoch)
-        reading, late, _ = self._receive(transformer, Arrival(reading, now, stamp))
-        diagnosis = transformer.diagnoser.diagnose(reading) if late else transformer.show(reading)
+            return False
+        transformer.counters["readings"] += 1
+        if transformer.judges(reading):
+            now = Moment(self.clock.now(), self.clock.monotonic(), self._epoch)
+            reading, late, _ = self._receive(transformer, Arrival(reading, now, stamp))
+        if not transformer.inputs.are_named or reading.mentions(GASES):
+            diagnosis = transformer.diagnoser.diagnose(reading) if late else transformer.show(reading)
         if self.store.unwritten_readings >= MAX_UNWRITTEN_READINGS:
             self.overflowed = True
             self.counters["readings_not_kept"] += 1
-            return
+            return not late
         self.store.add_reading(transformer.entry, reading)
-        if self.settings.mqtt:
+        if diagnosis and self.settings.mqtt:
             topic = topics.reading(self.settings.gateway, transformer.name)
             self.store.outbox.add_reading(topic, msgspec.json.encode(diagnosis), retain=not late)
+        return not late
 
     def _receive(self, transformer: Transformer, arrival: Arrival) -> Received:
         was_waiting, received = transformer.tracker.has_backlog, Received(arrival.reading, False, [])
         with self._guarding(transformer):
             received = transformer.tracker.receive(arrival, self.store.position)
         self._record(transformer, received.events)
-        transformer.counters["readings"] += 1
         if received.late:
             transformer.counters["late"] += 1
             log.warning("%s: a reading is older than the last, and will be judged in its place", transformer.name)
@@ -172,17 +223,6 @@ class Core:
             log.warning("%s: a reading claims a time in the future", transformer.name)
         return received
 
-    def remember_poll(self, name: str, memory: bytes) -> None:
-        entry = self.transformers[name].entry
-        entry.poll_memory = memory
-        self.store.save(entry)
-
-    def alive(self, name: str) -> None:
-        self.transformers[name].silence.heard(reading=False)
-
-    def link(self, name: str, up: bool, cause: str) -> None:
-        self._step(self.transformers[name], Link(self.clock.now(), up, cause))
-
     def tick(self) -> None:
         now, self.progressed_at = self.clock.now(), self.clock.monotonic()
         for transformer in self.transformers.values():
@@ -190,14 +230,16 @@ class Core:
                 transformer.silence.length(transformer.tracker.last_time) if self._is_awaited(transformer) else 0.0
             )
             self._step(transformer, Tick(now, silent_for))
+            if transformer.inputs.are_named and (conditions := transformer.inputs.tick()):
+                self._inputs_changed(transformer, conditions)
         self.problems.set("clock", None if self.clock.is_set else problems.CLOCK_UNSET)
 
     def _is_awaited(self, transformer: Transformer) -> bool:
         """Samples are taken when someone gets round to it, so they are overdue only by a configured interval."""
-        settings = self.settings.transformers.get(transformer.name)
-        if not (settings and transformer.entry.source):
+        if transformer.inputs.are_named or not transformer.entry.source:
             return False
-        return not (settings.mqtt and settings.mqtt.origin == "lab") or bool(settings.alarms.interval)
+        table, alarms = transformer.inputs.table(""), self.settings.transformers[transformer.name].alarms
+        return table.filed_as != "lab" or bool(alarms.interval or table.cycle)
 
     def purge(self) -> None:
         if self.settings.keep_readings:
@@ -276,7 +318,7 @@ class Core:
     def _relearn(self, transformer: Transformer) -> bool:
         if not (transformer.tracker.has_backlog and self.commit()):
             return False
-        fetch, worked = partial(self.store.history.to_judge, transformer.name), False
+        fetch, worked = partial(transformer.to_judge, self.store.history), False
         with self._guarding(transformer):
             events = transformer.tracker.step(Relearn(self.clock.now(), fetch))
             if events or not transformer.tracker.has_backlog:
@@ -320,6 +362,7 @@ class Core:
     def _save_trackers(self) -> None:
         for transformer in self._unsaved.values():
             transformer.entry.durable, transformer.entry.learned = transformer.tracker.save()
+            transformer.entry.poll_memory = transformer.inputs.save()
             self.store.save(transformer.entry)
         self._unsaved.clear()
 

@@ -6,20 +6,16 @@ from edgephm.broker.client import Broker
 from edgephm.config.network import is_loopback
 from edgephm.config.settings import Settings
 from edgephm.daemon.opening import diagnosers_for
+from edgephm.sources.protocols import sources_for
 
 
 class Plan:
     def __init__(self, settings: Settings) -> None:
         """Raises InputError for a bad model, profile, bus, certificate or password."""
         self.settings = settings
-        self.diagnosers = diagnosers_for(settings)
         self.output = Broker(settings.mqtt) if settings.mqtt else None
-        self.input = Broker(settings.mqtt_input) if settings.mqtt_input else self.output
-        self.monitors = {name: each.modbus for name, each in settings.transformers.items() if each.modbus}
-        if self.monitors:
-            from edgephm.sources.modbus.poller import Poller
-
-            Poller(self.monitors, {}, lambda _: None)  # checks that the monitors on each bus agree
+        self.sources = sources_for(settings)
+        self.diagnosers = diagnosers_for(settings)
         if settings.web:
             from edgephm.outputs.web.server import load_tls
 
@@ -32,10 +28,9 @@ class Plan:
 
     def warnings(self) -> Iterator[str]:
         """What is allowed, but probably not meant."""
-        from edgephm.sources.modbus.advice import warnings
-
         settings = self.settings
-        yield from warnings(self.monitors)
+        for source in self.sources.values():
+            yield from source.warnings()
         if not settings.transformers:
             yield "no transformer is configured; add a table such as [transformers.T1.modbus]"
         if not (settings.mqtt or settings.scada):

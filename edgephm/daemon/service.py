@@ -142,7 +142,8 @@ class Service:
         settings = self._core.settings
         deadlines = [self._watchdog_timeout]
         deadlines += (broker.keepalive for broker in (settings.mqtt, settings.mqtt_input) if broker)
-        deadlines += (transformer.tracker.expected_interval for transformer in self._core.transformers.values())
+        for transformer in self._core.transformers.values():
+            deadlines += (transformer.tracker.expected_interval, *transformer.inputs.intervals)
         periods = (deadline / _TICKS_PER_DEADLINE for deadline in deadlines if deadline)
         return max(_SHORTEST_TICK, min(_LONGEST_TICK, *periods, _LONGEST_TICK))
 
@@ -188,10 +189,9 @@ class Service:
 
     def _troubles(self) -> list[str]:
         transformers = self._core.transformers.values()
-        lost = [each.name for each in transformers if any(a.active and a.alarm == "link" for a in each.alarms)]
         return [
             *self._workers.troubles(),
-            *(f"no link to {name}'s monitor" for name in lost),
+            *(f"no link to {each.name}'s {lost}" for each in transformers for lost in each.inputs.lost),
             *(f"{bus} is making no progress" for bus in self._workers.stalled()),
             *(problem.message for problem in self._core.problems.all),
         ]

@@ -8,8 +8,7 @@ from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.model import Model
 from edgephm.health.inputs import Provenance
 from edgephm.health.tracker import Saved, Tracker
-from edgephm.reading import Instrument
-from edgephm.sources.modbus.profile import profile_for
+from edgephm.sources.protocols import gas_monitor_of
 
 REPLAY_EPOCH = "replay"
 
@@ -21,8 +20,7 @@ def transformer_settings(settings: Settings, name: str) -> TransformerSettings:
 
 def diagnoser_for(settings: Settings, name: str, model: Model) -> Diagnoser:
     transformer = transformer_settings(settings, name)
-    instrument = profile_for(transformer.modbus).instrument if transformer.modbus else Instrument()
-    return Diagnoser(model, transformer, instrument)
+    return Diagnoser(model, transformer, gas_monitor_of(transformer))
 
 
 def tracker_for(

@@ -4,42 +4,15 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from edgephm.daemon.clock import Clock
+from edgephm.daemon.inputs import Inputs
+from edgephm.daemon.silence import Silence
 from edgephm.diagnosis.diagnoser import Diagnoser
-from edgephm.health.timeline import BACKLOG_ARRIVES_WITHIN
 from edgephm.health.tracker import Tracker
-from edgephm.reading import Reading
+from edgephm.reading import CONCENTRATIONS, Origin, Reading
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm, Event
 from edgephm.records.status import Sight, TransformerStatus
-from edgephm.store.history import Entry
-
-
-class Silence:
-    """How long a monitor has been silent, from the daemon's start and through reloads. Its times are monotonic."""
-
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._started = clock.monotonic()
-        self._heard_at: float | None = None
-        self._read_at: float | None = None
-
-    def heard(self, reading: bool) -> None:
-        self._heard_at = self._clock.monotonic()
-        if reading:
-            self._read_at = self._heard_at
-
-    def length(self, last_time: float | None) -> float:
-        """Seconds since the last sign of life, even one before the start: restarts must not hide a dead monitor."""
-        if self._heard_at is not None:
-            return self._clock.monotonic() - self._heard_at
-        uptime = self._clock.monotonic() - self._started
-        if uptime < BACKLOG_ARRIVES_WITHIN or last_time is None or self._clock.steps:
-            return uptime
-        return max(uptime, self._clock.now() - last_time)
-
-    def since_reading(self) -> float:
-        return 0.0 if self._read_at is None else self._clock.monotonic() - self._read_at
+from edgephm.store.history import Entry, History
 
 
 @dataclass
@@ -49,10 +22,12 @@ class Transformer:
     entry: Entry
     diagnoser: Diagnoser
     tracker: Tracker
+    inputs: Inputs
     silence: Silence
     alarms: list[Alarm]
     latest: Diagnosis | None = None
     latest_at: float = 0.0
+    shown: Reading | None = None  # the reading behind `latest`
     sight: Sight = field(default_factory=Sight)
     counters: Counter[str] = field(default_factory=lambda: Counter(readings=0, duplicates=0, late=0, from_the_future=0))
     relearn_at: float = -math.inf  # monotonic; stored readings that await judging wait until then
@@ -63,17 +38,36 @@ class Transformer:
         return self.entry.name
 
     def show(self, reading: Reading) -> Diagnosis:
-        """Make this the latest reading."""
-        diagnosis = self.diagnoser.diagnose(reading)
-        diagnosis.prognosis = self.tracker.prognosis()
-        self.latest, self.latest_at, self.sight = diagnosis, reading.judged_time, self.tracker.sight()
+        """Make this the latest reading, and return its own diagnosis."""
+        latest = diagnosis = self.diagnoser.diagnose(reading)
+        if self.inputs.are_named:
+            latest = self.diagnoser.diagnose(self.inputs.completed(reading))
+        latest.prognosis = diagnosis.prognosis = self.tracker.prognosis()
+        self.latest, self.latest_at, self.sight = latest, reading.judged_time, self.tracker.sight()
+        self.shown = reading
         return diagnosis
+
+    def show_again(self) -> None:
+        """Bring what the other inputs add to the latest reading up to date."""
+        if self.shown and self.inputs.are_named:
+            self.show(self.shown)
+
+    def judges(self, reading: Reading) -> bool:
+        """Whether a reading is one for the alarms, which would take a thermometer's pace for the gas monitor's."""
+        return not self.inputs.are_named or reading.mentions(CONCENTRATIONS)
+
+    def to_judge(self, history: History, origin: Origin, after: float, until: float) -> list[tuple[int, Reading]]:
+        while found := history.to_judge(self.name, origin, after, until):
+            if judged := [each for each in found if self.judges(each[1])]:
+                return judged
+            after = found[-1][1].judged_time
+        return []
 
     def status(self, now: float, source_counters: dict[str, int]) -> TransformerStatus:
         latest = self.latest
         return TransformerStatus(
             name=self.name,
-            source=self.entry.source,
+            source=self.inputs.places,
             latest=latest,
             age=max(self.silence.since_reading(), now - self.latest_at) if latest else None,
             alarms=[alarm for alarm in self.alarms if alarm.state != "normal"],

@@ -4,6 +4,7 @@ import pytest
 
 from edgephm.daemon.requests import Load, Rebuild
 from edgephm.errors import InputError
+from edgephm.sources.contract import LinkChange
 from edgephm.store import history
 from edgephm.store.backup import restore
 from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR, MINUTE, YEAR
@@ -53,7 +54,7 @@ def test_a_rename_that_is_declared_late_joins_the_histories(gateway):
 def test_data_alarms_end_with_the_monitor_and_gas_alarms_do_not(gateway):
     gateway.hourly(healthy(50) + arcing(50))
     gateway.wait(DAY)
-    gateway.core.link("T1", False, "no reply")
+    gateway.core.hear(LinkChange("T1", False, "no reply"))
     assert gateway.active().keys() == {"gassing", "level", "link", "stale"}
     gateway.configure(T1={})
     gateway.wait(DAY)

@@ -47,7 +47,7 @@ def test_field_fault_12_a_hung_bus_stops_the_watchdog(start_daemon, tmp_path):
 def test_field_fault_19_an_error_in_each_mqtt_callback_costs_only_a_reconnection(start_site):
     code = """
 from edgephm.outputs.mqtt.publisher import Publisher
-from edgephm.sources.mqtt.subscriber import Subscription
+from edgephm.sources.mqtt.source import Subscription
 def fail_once(owner, name):
     original = getattr(owner, name)
     def failing(*arguments):

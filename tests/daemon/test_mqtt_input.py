@@ -5,6 +5,7 @@ import pytest
 
 from edgephm.reading import C2H2, H2
 from edgephm.times import iso
+from tests.support import sparkplug
 from tests.support.gassing import T1_OVER_MQTT, arcing, healthy, payload
 from tests.support.waiting import wait_for
 
@@ -109,3 +110,38 @@ def test_a_flood_on_one_topic_does_not_starve_another(start_site, broker):
     site.seen.wait_for("T1/reading", time=flood[-1]["time"])
     order = [message.topic for message in site.seen.messages if message.topic.endswith("reading")]
     assert order.index("edgephm/north/T2/reading") < len(flood) - 500
+
+
+def test_one_topic_a_gas_makes_one_reading_where_the_broker_sends_one_message_at_a_time(start_site, start_broker):
+    broker, gases = start_broker("max_inflight_messages 1"), ("h2", "ch4", "c2h6", "c2h4", "c2h2")
+    topics = "".join(f'topics.{gas} = "t1/{gas}"\n' for gas in gases)
+    site = start_site(broker.toml() + f'protocol = "3.1.1"\n[transformers.T1.mqtt]\ngather = 60\n{topics}', broker)
+    for value in (1, 2):
+        for gas in gases:
+            site.send([str(value)], f"t1/{gas}")
+    site.count("readings", 2)
+    wait_for(lambda: len(site.seen.records("T1/reading")) == 2)
+    assert [reading.values[: C2H2 + 1] for reading in site.stored()] == [(1,) * 5, (2,) * 5]
+
+
+def test_error_codes_raise_sensor_with_their_cause_and_no_gas_alarm(site):
+    failed = {"values": {}, "errors": dict.fromkeys(("H2", "CH4", "C2H6", "C2H4", "C2H2"), 3002)}
+    site.send([*healthy(30), *(failed | {"timestamp": payload(hour)["time"]} for hour in (30, 31, 32))])
+    wait_for(lambda: "error 3002" in (site.alarm("sensor") or {}).get("message", ""))
+    site.send([json.dumps(healthy(30, start=33))])
+    site.seen.wait_for("T1/event", alarm="sensor", event="cleared")
+    assert {event["alarm"] for event in site.seen.records("T1/event")} == {"sensor"}
+
+
+def test_two_transformers_of_one_sparkplug_node_through_a_restart_and_a_death(start_site, broker):
+    table = '[transformers.T{0}.mqtt]\ntopic = "spBv1.0/north/NDATA/rtu"\ndevice = "TX{0}"\n'
+    site = start_site(broker.toml() + table.format(1) + table.format(2), broker)
+    metrics = [sparkplug.metric(f"TX{number}/H2", 10.0 * number, alias=number) for number in (1, 2)]
+    site.send([sparkplug.message(0, *metrics)], "spBv1.0/north/NBIRTH/rtu")
+    site.seen.wait_for("T1/reading")
+    site.seen.wait_for("T2/reading")
+    site.restart()
+    site.send([sparkplug.data(1, {2: 25.0})], "spBv1.0/north/NDATA/rtu")
+    site.send([sparkplug.session(0)], "spBv1.0/north/NDEATH/rtu")
+    assert "NDEATH" in site.seen.wait_for("T2/event", alarm="link")["message"]
+    assert [[each.values[H2] for each in site.stored(name)] for name in ("T1", "T2")] == [[10], [20, 25]]

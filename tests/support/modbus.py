@@ -3,8 +3,8 @@ import tomllib
 
 from edgephm_sim.modbus import SimulatedMonitor
 
-from edgephm.reading import QUANTITIES
-from edgephm.sources.modbus.polled import Alive, LinkChange, Measured
+from edgephm.reading import QUANTITIES, values_of
+from edgephm.sources.contract import Alive, LinkChange, Measured
 from edgephm.sources.modbus.profile import Profile, load_profile
 from tests.support.waiting import wait_for
 
@@ -49,11 +49,14 @@ class Polls:
         self.emitted = []
         self.poller = None
 
+    def emit(self, *news):
+        self.emitted += news
+
     def of(self, kind, name="T1"):
-        return [each for each in self.emitted[:] if isinstance(each, kind) and each.transformer == name]
+        return [each for each in self.emitted[:] if isinstance(each, kind) and each.input == name]
 
     def readings(self, name="T1"):
-        return [present(each.values) for each in self.of(Measured, name)]
+        return [present(values_of(each.found)[0]) for each in self.of(Measured, name)]
 
     def links(self, name="T1"):
         return [each.up for each in self.of(LinkChange, name)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 from edgephm.config.modbus import ModbusSettings
+from edgephm.config.source import table_of
 from edgephm.sources.modbus.monitor import Monitor, by_bus, resolve
 from edgephm.times import spoken
 
@@ -17,9 +18,9 @@ def warnings(monitors: Mapping[str, ModbusSettings]) -> list[str]:
         first_warnings: dict[str, tuple[Monitor, str]] = {}
         for earlier, monitor in combinations(bus, 2):
             if warning := _about_neighbours(monitor, earlier):
-                first_warnings.setdefault(monitor.transformer, (monitor, warning))
+                first_warnings.setdefault(monitor.name, (monitor, warning))
         found += first_warnings.values()
-    return [f"transformers.{monitor.transformer}.modbus: {warning}" for monitor, warning in found]
+    return [f"{table_of(monitor.name, 'modbus')}: {warning}" for monitor, warning in found]
 
 
 def _about_monitor(monitor: Monitor) -> Iterator[str]:
@@ -31,10 +32,10 @@ def _about_monitor(monitor: Monitor) -> Iterator[str]:
 
 def _about_neighbours(monitor: Monitor, other: Monitor) -> str | None:
     if monitor.unit == other.unit and monitor.profile.values == other.profile.values:
-        return f"it reads the same registers of the same unit as {other.transformer}"
+        return f"it reads the same registers of the same unit as {other.name}"
     if monitor.endpoint.is_serial and monitor.line != other.line:
         return (
-            f"it is set to {monitor.line}, and {other.transformer} on the same port to {other.line}; "
+            f"it is set to {monitor.line}, and {other.name} on the same port to {other.line}; "
             "the port is switched for each poll, but a line is more reliable with one setting"
         )
     return None

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from edgephm.config.modbus import Endpoint, ModbusSettings, parse_url
+from edgephm.config.source import split_input, table_of
 from edgephm.errors import InputError
+from edgephm.reading import GASES
 from edgephm.sources.modbus.profile import Profile, profile_for
 
 
 @dataclass(frozen=True)
 class Monitor:
-    transformer: str
+    name: str  # of its input
     endpoint: Endpoint
     unit: int
     poll: float
@@ -38,12 +40,14 @@ def resolve(monitors: Mapping[str, ModbusSettings]) -> list[Monitor]:
         try:
             resolved.append(_resolve(name, settings))
         except InputError as error:
-            raise InputError(f"transformers.{name}.modbus: {error}") from None
+            raise InputError(f"{table_of(name, 'modbus')}: {error}") from None
     return resolved
 
 
 def _resolve(name: str, settings: ModbusSettings) -> Monitor:
     endpoint, profile = parse_url(settings.url), profile_for(settings)
+    if not (profile.values.keys() & GASES or split_input(name)[1]):
+        raise InputError("its profile's values has no gas; an instrument for other quantities goes in `inputs`")
     if profile.unit is None:
         raise InputError("unit is missing, and the profile has no default")
     if profile.unit == 0 and endpoint.framing != "tcp":

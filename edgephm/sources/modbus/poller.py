@@ -5,25 +5,22 @@ import math
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 
-from edgephm.config.modbus import ModbusSettings
-from edgephm.sources.modbus.monitor import Monitor, by_bus, resolve
-from edgephm.sources.modbus.polled import Polled
+from edgephm.sources.contract import News
+from edgephm.sources.modbus.monitor import Monitor, by_bus
 from edgephm.sources.modbus.port import Port, Stopped
-from edgephm.sources.modbus.unit import Unit
+from edgephm.sources.modbus.unit import Emit, Unit
 
 STALL_GRACE = 60.0  # on top of all that a step may take; a name look-up has no timeout of ours
 _STOP_WAIT = 0.5
 
 
 class Poller:
-    def __init__(
-        self, monitors: Mapping[str, ModbusSettings], memory: Mapping[str, bytes], emit: Callable[[Polled], None]
-    ) -> None:
-        """Check the monitors, and open nothing. `emit` is called on the buses' threads, and may block."""
-        self._buses = [_Bus(members, memory, emit) for members in by_bus(resolve(monitors))]
-        self._units = {unit.monitor.transformer: unit for bus in self._buses for unit in bus.units}
+    def __init__(self, monitors: Iterable[Monitor], memory: Mapping[str, bytes], emit: Emit) -> None:
+        """`emit` is called on the buses' threads, and may block."""
+        self._buses = [_Bus(members, memory, emit) for members in by_bus(monitors)]
+        self._units = {unit.monitor.name: unit for bus in self._buses for unit in bus.units}
 
     def start(self) -> None:
         for bus in self._buses:
@@ -47,7 +44,7 @@ class Poller:
 
 
 class _Bus:
-    def __init__(self, monitors: list[Monitor], memory: Mapping[str, bytes], emit: Callable[[Polled], None]) -> None:
+    def __init__(self, monitors: list[Monitor], memory: Mapping[str, bytes], emit: Emit) -> None:
         self.name = str(monitors[0].endpoint)
         self.thread = threading.Thread(target=self._run, name=self.name, daemon=True)
         self.progress_by = math.inf
@@ -55,7 +52,7 @@ class _Bus:
         self._port = Port()
         self._stop_switch: socket.socket | None = None
         self._stopping = False
-        self.units = [Unit(monitor, self._port, memory.get(monitor.transformer), self._tell) for monitor in monitors]
+        self.units = [Unit(monitor, self._port, memory.get(monitor.name), self._tell) for monitor in monitors]
 
     def start(self) -> None:
         self._stop_switch = self._port.stop_switch()
@@ -67,10 +64,10 @@ class _Bus:
         if self._stop_switch:
             self._stop_switch.close()
 
-    def _tell(self, polled: Polled) -> None:
+    def _tell(self, *news: News) -> None:
         if self._stopping:
             raise Stopped
-        self._emit(polled)
+        self._emit(*news)
 
     def _run(self) -> None:
         due = dict.fromkeys(self.units, time.monotonic())

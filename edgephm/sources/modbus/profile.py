@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from edgephm.config.modbus import Cycle, LineOptions, ModbusSettings, is_profile_path
+from edgephm.config.modbus import LineOptions, ModbusSettings, is_profile_path
 from edgephm.config.section import Section, load
+from edgephm.config.source import Cycle, QuantityName
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import GASES, MAX_PPM, QUANTITIES, QUANTITY, Instrument
+from edgephm.reading import GASES, MAX_PPM, QUANTITY, Instrument
 
 BUILT_IN = Path(__file__).with_name("profiles")
 TEMPLATE = BUILT_IN / "template.toml"
@@ -21,15 +22,6 @@ RegisterType = Literal["int16", "uint16", "int32", "uint32", "float32"]
 _Number = Annotated[float, Field(ge=-1e39, le=1e39)]
 _Codes = Annotated[list[Annotated[float, Field(allow_inf_nan=True)]], Field(max_length=_MAX_ENTRIES)]
 _Words = Annotated[str, Field(max_length=200, pattern=r"^[^\p{C}]*$")]
-
-
-def _known_quantity(name: str) -> str:
-    if name not in QUANTITIES:
-        raise ValueError(f"is not one of {', '.join(QUANTITIES)}{did_you_mean(name, QUANTITIES)}")
-    return name
-
-
-_Quantity = Annotated[str, AfterValidator(_known_quantity)]
 
 
 class Span(NamedTuple):
@@ -77,7 +69,7 @@ class Flag(Place):
     mask: int = Field(1, ge=1, le=0xFFFF)
     good: int = Field(ge=0, le=0xFFFF)
     reason: _Words
-    applies_to: list[_Quantity] = []  # every value, by default
+    applies_to: list[QuantityName] = []  # every value, by default
 
     @model_validator(mode="after")
     def _can_be_good(self) -> Self:
@@ -142,7 +134,7 @@ class Profile(LineOptions):
     swap_bytes: bool = False
     cycle: Cycle
     rolling_mean: bool = False
-    values: dict[_Quantity, Value]
+    values: dict[QuantityName, Value] = Field(min_length=1)
     flags: list[Flag] = Field([], max_length=_MAX_ENTRIES)
     constant: Constant | None = None
     blocks: list[Block] = Field([], max_length=_MAX_ENTRIES)
@@ -151,6 +143,11 @@ class Profile(LineOptions):
     def instrument(self) -> Instrument:
         stated = {quantity: value.accuracy for quantity, value in self.values.items() if value.accuracy}
         return Instrument(self.cycle, {quantity: (it.ppm, it.percent / 100) for quantity, it in stated.items()})
+
+    @property
+    def leading(self) -> frozenset[str]:
+        """The quantities whose change makes a reading: its gases, if it has any."""
+        return frozenset(self.values.keys() & GASES or self.values)
 
     def span(self, place: Place) -> Span:
         return Span(place.function or self.function, place.address - self.address_base, place.size)
@@ -169,8 +166,6 @@ class Profile(LineOptions):
 
     @model_validator(mode="after")
     def _values_make_sense(self) -> Self:
-        if not self.values.keys() & GASES:
-            raise ValueError("values has no gas")
         if not self.word_order and any(place.size > 1 for _, place in self.places()):
             raise ValueError('32-bit values need word_order = "high-first" or "low-first"; edgephm probe can check it')
         for name, value in self.values.items():
@@ -217,4 +212,10 @@ def load_profile(name_or_path: str | Path) -> Profile:
 def profile_for(settings: ModbusSettings) -> Profile:
     """Return a monitor's profile, with the configuration's keys in place of the profile's own."""
     overrides = settings.model_dump(include={*LineOptions.model_fields, "cycle"}, exclude_unset=True, exclude_none=True)
-    return load_profile(settings.profile).model_copy(update=overrides)
+    profile = load_profile(settings.profile)
+    if wanted := settings.quantities:
+        if unread := [quantity for quantity in wanted if quantity not in profile.values]:
+            raise InputError(f"quantities lists {unread[0]}, which its profile does not read")
+        overrides["values"] = {quantity: value for quantity, value in profile.values.items() if quantity in wanted}
+        overrides["flags"] = [flag for flag in profile.flags if any(map(flag.guards, wanted))]
+    return profile.model_copy(update=overrides)

@@ -5,11 +5,11 @@ import struct
 from collections.abc import Mapping, Sequence
 
 from edgephm.reading import QUANTITY, Invalid, checked
+from edgephm.sources.contract import Found
 from edgephm.sources.modbus.profile import Constant, Flag, Place, Profile, Register, Span, Value
 
 # What each request brought: its registers, or the monitor's refusal in words.
 Replies = Mapping[Span, Sequence[int] | str]
-Found = dict[str, float | Invalid]
 
 AIR = ("o2", "n2")  # the only gases that reach several percent in sound oil
 NO_VALUE = "the monitor has no value"

@@ -6,8 +6,8 @@ from statistics import median
 import msgspec
 
 from edgephm.reading import GASES, Invalid
+from edgephm.sources.contract import Found
 from edgephm.sources.modbus.profile import Profile
-from edgephm.sources.modbus.registers import Found
 
 _MEMORY_VERSION = 1
 # How far a live value, such as the oil temperature, may move between reads that are moments apart.
@@ -21,39 +21,37 @@ class _Memory(msgspec.Struct, frozen=True):
     measured_at: float | None = None  # by the wall clock, which alone spans a restart
 
 
-def valid_gases(found: Found) -> dict[str, float]:
-    return {name: value for name, value in found.items() if name in GASES and not isinstance(value, Invalid)}
-
-
-def _invalid_gases(found: Found) -> frozenset[str]:
-    return frozenset(name for name, value in found.items() if name in GASES and isinstance(value, Invalid))
-
-
 class Sampler:
-    """`now` is monotonic, and `wall` is Unix time."""
+    """`now` is monotonic, and `wall` is Unix time. For an instrument with no gas, read its values for gases."""
 
     def __init__(self, profile: Profile, saved: bytes | None, now: float, wall: float) -> None:
-        self._profile = profile
+        self._profile, self._leading = profile, profile.leading
         self._memory = _restored(saved)
         then = self._memory.measured_at
         self._measured_at = -math.inf if then is None else now - max(wall - then, 0)
         self._complained_at = -math.inf
 
+    def valid(self, found: Found) -> dict[str, float]:
+        return {name: it for name, it in found.items() if name in self._leading and not isinstance(it, Invalid)}
+
+    def _invalid(self, found: Found) -> frozenset[str]:
+        return frozenset(name for name, value in found.items() if name in self._leading and isinstance(value, Invalid))
+
     def is_reading(self, found: Found, now: float) -> bool:
-        if _invalid_gases(found) - self._memory.invalid:
+        if self._invalid(found) - self._memory.invalid:
             return True
-        if not valid_gases(found):
+        if not self.valid(found):
             return now - self._complained_at >= self._profile.cycle
         is_due = now - self._measured_at >= self._profile.cycle
         return is_due or (self._has_changed(found) and not self._profile.rolling_mean)
 
     def _has_changed(self, found: Found) -> bool:
         """Compare with the last valid values: a block that returns after a spell of being invalid is the old one."""
-        return not valid_gases(found).items() <= self._memory.gases.items()
+        return not self.valid(found).items() <= self._memory.gases.items()
 
     def memory_with(self, found: Found, wall: float) -> bytes:
         """Return what must survive a restart if `found` becomes a reading."""
-        gases, invalid, last = valid_gases(found), _invalid_gases(found), self._memory
+        gases, invalid, last = self.valid(found), self._invalid(found), self._memory
         # Only a new measurement makes old faults news again, or flickering flags would make a reading of each poll.
         is_new = self._has_changed(found) and not (invalid and self._profile.rolling_mean)
         memory = _Memory(
@@ -65,7 +63,7 @@ class Sampler:
 
     def taken(self, found: Found, memory: bytes, now: float) -> None:
         self._memory = _restored(memory)
-        if valid_gases(found):
+        if self.valid(found):
             self._measured_at = now
         else:
             self._complained_at = now

@@ -2,17 +2,17 @@
 
 import logging
 import time
-from collections.abc import Callable
+from typing import Protocol
 
-from edgephm.reading import LABELS, Invalid, values_of
+from edgephm.reading import LABELS, Invalid
+from edgephm.sources.contract import Alive, Found, LinkChange, Measured, News, Remember
 from edgephm.sources.modbus.blocks import plan_requests
 from edgephm.sources.modbus.client import Client
 from edgephm.sources.modbus.failures import RequestError
 from edgephm.sources.modbus.monitor import Monitor
-from edgephm.sources.modbus.polled import Alive, LinkChange, Measured, Polled
 from edgephm.sources.modbus.port import Port
-from edgephm.sources.modbus.registers import Found, decode
-from edgephm.sources.modbus.sampling import Sampler, agreed, valid_gases
+from edgephm.sources.modbus.registers import decode
+from edgephm.sources.modbus.sampling import Sampler, agreed
 from edgephm.times import HOUR, MINUTE
 
 _COUNTERS = (
@@ -33,8 +33,13 @@ _MOST_BACK_OFF, _LONGEST_BACK_OFF = 8, 5 * MINUTE
 log = logging.getLogger(__name__)
 
 
+class Emit(Protocol):
+    def __call__(self, *news: News) -> None:
+        """Pass on news that must be committed together."""
+
+
 class Unit:
-    def __init__(self, monitor: Monitor, port: Port, memory: bytes | None, emit: Callable[[Polled], None]) -> None:
+    def __init__(self, monitor: Monitor, port: Port, memory: bytes | None, emit: Emit) -> None:
         self.monitor = monitor
         self._emit = emit
         self._client = Client(port, monitor)
@@ -100,19 +105,19 @@ class Unit:
                 self._warn("the gases differ from one read to the next, so none is taken")
                 return
             found = confirmed
-        name = self.monitor.transformer
+        name = self.monitor.name
         if self._sampler.is_reading(found, now):
             memory = self._sampler.memory_with(found, time.time())
-            self._emit(Measured(name, *values_of(found), memory))
+            self._emit(Measured(name, found, "polled"), Remember(name, memory))
             self._sampler.taken(found, memory, now)
             self._warn_of_invalid(found)
-        elif valid_gases(found):
+        elif self._sampler.valid(found):
             self._emit(Alive(name))
 
     def _succeeded(self) -> None:
         self._failures, self._successes = 0, self._successes + 1
         if self._up is None or (not self._up and self._successes >= _SUCCESSES_FOR_UP):
-            log.info("%s: %s answers", self.monitor.transformer, self.monitor)
+            log.info("%s: %s answers", self.monitor.name, self.monitor)
             self._set_link(True, "")
 
     def _failed(self, cause: str, bug: Exception | None = None) -> None:
@@ -123,7 +128,7 @@ class Unit:
             self._set_link(False, f"{self.monitor}: {cause}")
 
     def _set_link(self, up: bool, cause: str) -> None:
-        self._emit(LinkChange(self.monitor.transformer, up, cause))
+        self._emit(LinkChange(self.monitor.name, up, cause))
         self._up = up
 
     def _warn_of_invalid(self, found: Found) -> None:
@@ -139,5 +144,5 @@ class Unit:
         now, forgotten_after = time.monotonic(), max(HOUR, 2 * self.monitor.profile.cycle, 2 * self.monitor.poll)
         self._logged = {known: seen for known, seen in self._logged.items() if now - seen < forgotten_after}
         if cause not in self._logged:
-            log.warning("%s: %s: %s", self.monitor.transformer, self.monitor, cause, exc_info=bug)
+            log.warning("%s: %s: %s", self.monitor.name, self.monitor, cause, exc_info=bug)
         self._logged[cause] = now

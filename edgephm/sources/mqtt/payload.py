@@ -1,188 +1,164 @@
-"""Reads what monitors and their gateways publish."""
+"""Reads what monitors and their gateways publish, but only where its meaning is plain."""
 
-import json
 import math
-import re
-from collections.abc import Mapping
 from datetime import tzinfo
-from functools import lru_cache
 from typing import Any, NamedTuple
 
+from msgspec import Struct, field
+
+from edgephm.config.subscription import SubscriptionSettings
 from edgephm.errors import InputError
-from edgephm.reading import GASES, QUANTITY, Invalid, checked
+from edgephm.reading import Invalid
 from edgephm.sources.cells import parse_value
-from edgephm.sources.names import quantity_of
-from edgephm.times import parse_iso
+from edgephm.sources.contract import Found
+from edgephm.sources.moments import parse_time
+from edgephm.sources.mqtt.decoding import check_size, decode
+from edgephm.sources.mqtt.devices import Device, NothingToReadError, of_one_device
+from edgephm.sources.mqtt.finding import Finder, Part, Place, Time
+from edgephm.sources.mqtt.paths import Paths
+from edgephm.sources.names import Unit
 
-MAX_PAYLOAD_BYTES = 64 * 1024
-MAX_DEPTH = 8
-
-_TIME_KEYS = ("time", "sampletime", "sample_time", "timestamp", "ts", "datetime", "date", "t")  # best first
-_VALUE_KEYS = ("value", "val", "v", "ppm", "mag", "instmag", "f", "i")  # the last four are IEC 61850's
-_PPM = ("ppm", "ppmv", "ppmw", "ul/l", "µl/l", "μl/l", "mg/kg")
-_BAD_QUALITY = ("bad", "invalid", "questionable", "uncertain")
-_DERIVED = re.compile(r"limit|thresh|alarm|warn|caution|setpoint|rate|ratio|trend|delta|^roc$|^min|^max|^prev|baseline")
-_YEAR_9999 = 253_370_764_800
-_MAX_KEY_LENGTH = 100
+_TOP = Place()
 
 
 class Report(NamedTuple):
-    """What one message said."""
+    """What a message said of one time."""
 
     time: float | None
-    found: dict[str, float | Invalid]
+    found: Found
+
+    def goes_with(self, other: "Report", within: float) -> bool:
+        """Whether both can be parts of one reading."""
+        is_near = self.time is None or other.time is None or abs(self.time - other.time) <= within
+        return is_near and self.found.keys().isdisjoint(other.found)
+
+    def joined(self, other: "Report") -> "Report":
+        times = [time for time in (self.time, other.time) if time is not None]
+        return Report(max(times, default=None), self.found | other.found)
 
 
-def parse_reading(payload: bytes | bytearray, fields: Mapping[str, str], zone: tzinfo) -> Report:
-    """Read a JSON object that holds a whole reading. `fields` gives paths where the usual names do not serve."""
-    content = decode(payload)
-    if not isinstance(content, dict):
-        raise InputError("the payload is not a JSON object")
-    if fields.keys() - {"time"}:
-        holders = [content]
-        given = {quantity: _follow(content, path) for quantity, path in fields.items() if quantity != "time"}
-    else:
-        holders, given = _find_gases(content)
-    found = {quantity: _value(quantity, raw) for quantity, raw in given.items() if raw is not None}
-    if not any(isinstance(value, float) and not math.isnan(value) for value in found.values()):
-        reasons = [f"{name} is {bad.raw!r}: {bad.reason}" for name, bad in found.items() if isinstance(bad, Invalid)]
-        raise InputError(reasons[0] if reasons else "the payload has no gas that is known by name; see `fields`")
-    holders += [raw for raw in given.values() if isinstance(raw, dict)]
-    return Report(_time(holders, fields.get("time"), zone), found)
+class Understood(NamedTuple):
+    reports: list[Report]  # oldest first
+    left_out: str | None = None  # why a part of a batch could not be read
+    untimed: str | None = None  # a key that may have been meant for the time
 
 
-def parse_gas(payload: bytes | bytearray, quantity: str, fields: Mapping[str, str], zone: tzinfo) -> Report:
-    """Read the message of a topic that carries one gas: a bare value, or a JSON object."""
-    if not payload.lstrip().startswith((b"{", b'"')):
-        _check_size(payload)
-        return Report(None, {quantity: _value(quantity, payload.decode(errors="replace"))})
-    content = decode(payload)
-    if not isinstance(content, dict):
-        return Report(None, {quantity: _value(quantity, content)})
-    raw = _follow(content, fields[quantity]) if quantity in fields else _gases_in(content).get(quantity, content)
-    return Report(_time([content], fields.get("time"), zone), {quantity: _value(quantity, raw)})
+class Learned(Struct):
+    """What earlier messages have shown."""
+
+    device: Device = field(default_factory=Device)
+    tags: dict[str, str] = {}
 
 
-def decode(payload: bytes | bytearray) -> Any:
-    """Return the JSON in a payload that is within the limits."""
-    _check_size(payload)
-    try:
-        content = json.loads(payload)
-        if not payload.isascii() or b"\\u" in payload:
-            json.dumps(content, ensure_ascii=False).encode()  # json lets half a surrogate pair in; nothing lets it out
-        too_deep = payload.count(b"{") + payload.count(b"[") > MAX_DEPTH and _is_deeper_than(content, MAX_DEPTH)
-    except RecursionError:
-        too_deep = True
-    except ValueError as error:
-        raise InputError(f"the payload is not JSON: {error}") from None
-    if too_deep:
-        raise InputError(f"the payload is nested more than {MAX_DEPTH} deep")
-    return content
+class PayloadReader:
+    """Each method raises InputError, with the cause, for a message that it cannot read."""
 
+    def __init__(self, settings: SubscriptionSettings, zone: tzinfo, learned: Learned | None = None) -> None:
+        self._settings, self._zone, self._learned = settings, zone, learned or Learned()
+        self._listed = {name: path for name, path in settings.fields.items() if name != "time"}
+        self._finder = Finder(settings)
+        self._listed_finder = Finder(settings, self._listed)
 
-def _check_size(payload: bytes | bytearray) -> None:
-    if len(payload) > MAX_PAYLOAD_BYTES:
-        raise InputError(f"the payload is larger than {MAX_PAYLOAD_BYTES} bytes")
+    def read(self, payload: bytes | bytearray) -> Understood:
+        """Read an object of gases, a list of named tags, or a batch of either."""
+        return self.understand(decode(payload))
 
+    def understand(self, content: Any) -> Understood:
+        if not isinstance(content, dict | list):
+            raise InputError("the payload is not a JSON object")
+        if not self._listed:
+            return self._assembled(list(self._finder.parts(content, _TOP)), self._learned.device)
+        parts = Paths(self._finder, self._settings.fields, self._learned.tags).parts(content)
+        return self._assembled(parts or list(self._listed_finder.parts(content, _TOP)), self._learned.device)
 
-def _is_deeper_than(content: object, depth: int) -> bool:
-    children = content.values() if isinstance(content, dict) else content if isinstance(content, list) else None
-    return children is not None and (depth == 0 or any(_is_deeper_than(child, depth - 1) for child in children))
-
-
-def _find_gases(content: dict[str, Any]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    """Return the objects on the way to the gases, innermost first, and the quantities that they hold.
-
-    Gases come from one object only, the outermost that has any, so that limits beside them are never mixed in.
-    """
-    level = [([content], _gases_in(content))]
-    while level:
-        with_gases = [(holders, given) for holders, given in level if given.keys() & GASES]
-        if len(with_gases) > 1:
-            raise InputError("the payload has several objects with gases; say which in `fields`")
-        if with_gases:
-            return with_gases[0]
-        level = [
-            ([child, *holders], given | _gases_in(child))
-            for holders, given in level
-            for key, child in holders[0].items()
-            if isinstance(child, dict) and not _DERIVED.search(key.lower())
-        ]
-    return [content], _gases_in(content)
-
-
-def _gases_in(holder: dict[str, Any]) -> dict[str, Any]:
-    given = {}
-    for key, raw in holder.items():
-        if len(key) <= _MAX_KEY_LENGTH and (quantity := _quantity_of(key)):
-            if quantity in given and quantity not in holder:
-                raise InputError(f"the payload has two keys for {quantity}; say which in `fields`")
-            given[quantity] = holder.get(quantity, raw)
-    return given
-
-
-_quantity_of = lru_cache(maxsize=1024)(quantity_of)
-
-
-def _follow(content: Any, path: str) -> Any:
-    if isinstance(content, dict) and path in content:
-        return content[path]
-    for step in path.split("."):
-        if isinstance(content, list) and step.isdecimal() and int(step) < len(content):
-            content = content[int(step)]
-        elif isinstance(content, dict):
-            content = content.get(step)
+    def read_gas(self, payload: bytes | bytearray, quantity: str) -> Understood:
+        """Read the message of a topic that carries one gas: a bare value, or JSON."""
+        if not payload.lstrip().startswith((b"{", b"[", b'"')):
+            check_size(payload)
+            text = payload.rstrip(b"\0").decode(errors="replace")
+            return Understood([Report(None, {quantity: parse_value(quantity, text)})])
+        content, finder = decode(payload), self._finder
+        layout = finder.layout(content) if isinstance(content, dict) else None
+        if quantity in self._listed:
+            fields = {name: path for name, path in self._settings.fields.items() if name in (quantity, "time")}
+            parts = Paths(finder, fields, {}).parts(content)
+        elif isinstance(content, str):
+            return Understood([Report(None, {quantity: parse_value(quantity, content)})])
+        elif layout and (layout.value or layout.errors) and not self._has(content, quantity):
+            place = finder.enter(content, layout, _TOP, is_tag=True)
+            parts = [Part(place, {quantity: finder.value(quantity, content, Unit(), _TOP)})]
         else:
-            return None
-    return content
+            parts = [part for part in finder.parts(content, _TOP) if quantity in part.found]
+            for part in parts:
+                part.found = {quantity: part.found[quantity]}
+        return self._assembled(parts, Device())  # its topic says whose it is
 
+    def _has(self, content: dict[str, Any], quantity: str) -> bool:
+        return any(quantity in part.found and part.place.depth == 0 for part in self._finder.parts(content, _TOP))
 
-def _value(quantity: str, raw: object) -> float | Invalid:
-    if isinstance(raw, float):
-        return checked(quantity, raw)
-    if isinstance(raw, dict):
-        return _described_value(quantity, {key.lower(): item for key, item in raw.items()})
-    if isinstance(raw, str | int) and not isinstance(raw, bool):
-        return parse_value(quantity, str(raw))
-    return Invalid(json.dumps(raw)[:40], "not a number")
+    def _assembled(self, parts: list[Part], device: Device) -> Understood:
+        if not parts:
+            where = "at any path of `fields`" if self._listed else "that is known by name; see `fields` and `device`"
+            raise NothingToReadError(f"the payload has no gas {where}")
+        parts = of_one_device(parts, self._finder.vocabulary.device)
+        timed, left_out = [], None
+        for part in parts:
+            try:
+                timed.append((part, self._time(part)))
+            except InputError as error:
+                left_out = str(error)
+        if not timed or (left_out and not timed[0][0].has_gas and parts[0].has_gas):
+            raise InputError(left_out)
+        reports = [Report(timed[0][1], timed[0][0].found)] if len(timed) == 1 else self._batched(timed)
+        if parts[0].place.steps or not device.has_gas:
+            device.admit(parts[0])
+        untimed = parts[0].place.time.key if reports[0].time is None and parts[0].place.time else None
+        return Understood(reports, left_out, untimed)
 
-
-def _described_value(quantity: str, description: dict[str, Any]) -> float | Invalid:
-    """Read `{"value": 12.5, "unit": "ppm"}`, or IEC 61850's `{"mag": {"f": 12.5}, "q": {"validity": "good"}}`."""
-    raw = next((description[key] for key in _VALUE_KEYS if key in description), None)
-    quality = description.get("q", description.get("quality"))
-    quality = str(quality.get("validity") if isinstance(quality, dict) else quality).lower()
-    if quality.startswith(_BAD_QUALITY):
-        return Invalid(json.dumps(raw)[:40], "its sender marks it as unreliable")
-    unit = description.get("unit", description.get("units"))
-    if QUANTITY[quantity].is_concentration and isinstance(unit, str) and unit and unit.lower() not in _PPM:
-        return Invalid(f"{json.dumps(raw)} {unit}"[:40], "not in ppm")
-    return _value(quantity, raw)
-
-
-def _time(holders: list[dict[str, Any]], path: str | None, zone: tzinfo) -> float | None:
-    if path:
-        outermost = next((found for holder in holders if (found := _follow(holder, path)) is not None), None)
-        if outermost is None:
+    def _time(self, part: Part) -> float | None:
+        if (own := part.place.time) and not part.times:
+            time = self._parsed(own)
+        else:  # a value's own time may be that of its last change, so the latest is the reading's
+            times = (self._parsed(each) for each in part.times)
+            time = max((time for time in times if time is not None), default=own and self._parsed(own))
+        if time is None and (path := self._settings.fields.get("time")):
             raise InputError(f"the payload has no time at {path}")
-        return parse_time(outermost, zone)
-    for holder in holders:
-        keys = holder if "time" in holder else {key.lower(): raw for key, raw in holder.items()}
-        for key in _TIME_KEYS:
-            if keys.get(key) is not None:
-                return parse_time(keys[key], zone)
-    return None
+        return time
+
+    def _parsed(self, time: Time) -> float | None:
+        try:
+            return None if time.trust == "unknown" else parse_time(time.raw, self._zone)
+        except InputError:
+            if time.trust == "sure":
+                raise
+            return None
+
+    def _batched(self, timed: list[tuple[Part, float | None]]) -> list[Report]:
+        """Join the parts that are of one time into readings."""
+        values = [(part, time) for part, time in timed if not part.overrules]
+        depth = min((part.place.depth for part, _ in values if part.has_gas), default=0)
+        last = max((time for part, time in values if part.has_gas and time is not None), default=None)
+        by_time: dict[float | None, Found] = {}
+        for part, time in values:
+            # What stands around the gases is of their time, rather than of the time of sending.
+            found = by_time.setdefault(last if part.place.depth < depth else time, {})
+            for quantity, value in part.found.items():
+                if not _is_same(found.setdefault(quantity, value), value):
+                    when = "and no time for each" if time is None else "for one time"
+                    raise InputError(f"the payload has two values of {quantity} {when}; see `device` and `fields`")
+        for part, time in timed:
+            if part.overrules:
+                by_time.setdefault(time if time in by_time or len(by_time) != 1 else next(iter(by_time)), {}).update(
+                    part.found
+                )
+        reports: list[Report] = []
+        for time in sorted(by_time, key=lambda time: math.inf if time is None else time):
+            report = Report(time, by_time[time])
+            if reports and reports[-1].goes_with(report, self._settings.gather):
+                report = reports.pop().joined(report)
+            reports.append(report)
+        return reports
 
 
-def parse_time(raw: object, zone: tzinfo) -> float:
-    """Read an ISO 8601 time, or Unix time in seconds, milliseconds, microseconds or nanoseconds."""
-    text = str(raw).strip()
-    if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
-        time = float(text)
-        while time > _YEAR_9999:
-            time /= 1000
-    else:
-        time = parse_iso(text, zone)
-    if not 0 <= time <= _YEAR_9999:
-        raise InputError(f"{text[:40]!r} is not a possible time")
-    return time
+def _is_same(one: float | Invalid, other: float | Invalid) -> bool:
+    return one is other or one == other

@@ -4,6 +4,7 @@ import pytest
 from edgephm_sim.modbus import LineFaults, SimulatedLine
 
 from edgephm.config.modbus import ModbusSettings
+from edgephm.sources.modbus.monitor import resolve
 from edgephm.sources.modbus.poller import Poller
 from tests.support.modbus import Polls, monitor_keys, url_for
 
@@ -26,7 +27,7 @@ def poll(serve):
         named = {f"T{unit}": {"unit": unit, **own} for unit, own in dict(units).items()} or {"T1": {}}
         monitors = {name: ModbusSettings(**monitor_keys(url, **keys) | own) for name, own in named.items()}
         polls = Polls()
-        polls.poller = Poller(monitors, memory or {}, emit or polls.emitted.append)
+        polls.poller = Poller(resolve(monitors), memory or {}, emit or polls.emit)
         started.append(polls.poller)
         polls.poller.start()
         return polls

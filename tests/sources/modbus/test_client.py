@@ -145,7 +145,7 @@ class BackloggedPort(CannedPort):
 def test_field_fault_01_no_backlog_of_replies_gives_a_wrong_reading(path, backlog):
     values, polls = {"h2": 300, "c2h2": 1}, Polls()
     (monitor,) = resolve({"T1": ModbusSettings(**monitor_keys("rtu+tcp://monitor", profile=str(path)))})
-    unit = Unit(monitor, BackloggedPort(simulated(path, values), backlog), None, polls.emitted.append)
+    unit = Unit(monitor, BackloggedPort(simulated(path, values), backlog), None, polls.emit)
     unit.poll()
     assert polls.readings() == []
     unit.poll()
@@ -158,7 +158,7 @@ def test_every_reading_is_read_twice_whenever_the_cycle_ends(path, monkeypatch, 
     keys, polls, sent = monitor_keys("rtu+tcp://monitor", profile=str(path), cycle=cycle), Polls(), []
     port = BackloggedPort(simulated(path), ())
     monkeypatch.setattr(port, "send", lambda frame, send=port.send: (sent.append(frame), send(frame)))
-    unit = Unit(*resolve({"T1": ModbusSettings(**keys)}), port, None, polls.emitted.append)
+    unit = Unit(*resolve({"T1": ModbusSettings(**keys)}), port, None, polls.emit)
     for _ in range(12):
         unit.poll()
     assert len(polls.readings()) >= 3

@@ -9,9 +9,9 @@ import pytest
 from edgephm_sim.modbus import LineFaults
 
 from edgephm.config.modbus import ModbusSettings, parse_url
+from edgephm.sources.contract import Measured
 from edgephm.sources.modbus import unit
 from edgephm.sources.modbus.monitor import resolve
-from edgephm.sources.modbus.polled import Measured
 from edgephm.sources.modbus.port import Port
 from edgephm.sources.modbus.profile import BUILT_IN
 from edgephm.times import HOUR
@@ -85,7 +85,7 @@ def test_field_fault_06_a_wrong_address_is_named_and_the_other_blocks_arrive(ser
     polls.wait_for_polls(3)
     reason = "unit 240 refused function 03, addresses 19-20: exception 02 (illegal address)"
     assert (polls.readings(), polls.links()) == ([{"h2": 12.3, "oil_temp": 55.5}], [True])
-    assert polls.of(Measured)[0].invalid["water"].reason == reason
+    assert polls.of(Measured)[0].found["water"].reason == reason
     assert caplog.text.count(reason) == 1
 
 
@@ -106,7 +106,7 @@ def test_field_fault_08_a_shifted_or_swapped_profile_is_refused_by_its_constant(
     polls = poll(serve("tcp", monitor).url, profile=str(tmp_path / "mine.toml"))
     polls.wait_for_polls(2)
     assert (polls.readings(), polls.signs_of_life()) == ([{}], 0)
-    assert "the constant at 201 is not 1234567890" in polls.of(Measured)[0].invalid["h2"].reason
+    assert "the constant at 201 is not 1234567890" in polls.of(Measured)[0].found["h2"].reason
 
 
 @pytest.mark.parametrize("scheme", ["rtu", "tcp"])
@@ -160,7 +160,7 @@ def test_field_fault_12_polling_outlives_an_unexpected_error_and_does_not_hide_i
 def test_field_fault_12_a_hung_bus_is_stalled_and_an_idle_one_is_not(serve, poll):
     line = serve("tcp", simulated())
     entered, released = threading.Event(), threading.Event()
-    hung = poll(line.url, poll=2 * HOUR, emit=lambda _: (entered.set(), released.wait()))
+    hung = poll(line.url, poll=2 * HOUR, emit=lambda *_: (entered.set(), released.wait()))
     idle = poll(line.url, poll=2 * HOUR)
     assert entered.wait(60)
     wait_for(lambda: idle.poller.stalled(time.monotonic() + HOUR) == [])

@@ -3,7 +3,8 @@ import threading
 import pytest
 
 from edgephm.config.modbus import ModbusSettings
-from edgephm.sources.modbus.polled import LinkChange, Measured
+from edgephm.sources.contract import LinkChange, Measured, Remember
+from edgephm.sources.modbus.monitor import resolve
 from edgephm.sources.modbus.poller import Poller
 from edgephm.sources.modbus.profile import TEMPLATE
 from tests.support.modbus import MHT410, OIL, SCHEMES, Polls, monitor_keys, simulated
@@ -31,7 +32,7 @@ def test_the_last_block_survives_a_restart(serve, poll):
     before = poll(line.url)
     before.wait_for_reading(OIL)
     before.poller.stop()
-    after = poll(line.url, memory={"T1": before.of(Measured)[0].memory})
+    after = poll(line.url, memory={"T1": before.of(Remember)[0].memory})
     wait_for(after.signs_of_life)
     assert after.readings() == []
 
@@ -41,7 +42,7 @@ def test_a_monitor_that_is_not_ready_proves_the_link_but_not_the_data(serve, pol
     polls = poll(serve("rtu", monitor).url, profile="h2scan-gridscan-5000")
     polls.wait_for_polls(5)
     assert (polls.readings(), polls.links(), polls.signs_of_life()) == ([{}], [True], 0)
-    assert polls.of(Measured)[0].invalid["h2"].reason == "the monitor is not ready"
+    assert polls.of(Measured)[0].found["h2"].reason == "the monitor is not ready"
 
 
 def test_input_registers_and_validity_in_discrete_inputs(serve, poll, tmp_path):
@@ -53,7 +54,7 @@ def test_input_registers_and_validity_in_discrete_inputs(serve, poll, tmp_path):
     polls.wait_for_reading(
         {"h2": 12.3, "ch4": 4.1, "c2h6": 3.7, "c2h4": 2.9, "c2h2": -0.5, "water": 7.7, "oil_temp": -4.5}
     )
-    assert polls.of(Measured)[0].invalid["co"].reason == "CO is out of range"
+    assert polls.of(Measured)[0].found["co"].reason == "CO is out of range"
     assert {request[1] for request in line.requests.copy()} == {2, 4}
 
 
@@ -66,7 +67,7 @@ def test_units_with_different_settings_share_a_port_named_in_two_ways(serve, tmp
         ),
     }
     polls = Polls()
-    polls.poller = Poller(monitors, {}, polls.emitted.append)
+    polls.poller = Poller(resolve(monitors), {}, polls.emit)
     polls.poller.start()
     polls.wait_for_polls(2, "T2")
     polls.poller.stop()

@@ -76,7 +76,7 @@ def test_a_relative_profile_is_beside_the_configuration(tmp_path):
     [
         (HEAD + 'values.H2 = { address = 0, type = "int16" }', "did you mean h2"),
         (HEAD + 'values.h2 = { adress = 0, type = "int16" }', "unknown key values.h2.adress; did you mean address"),
-        (HEAD + 'values.water = { address = 0, type = "int16" }', "values has no gas"),
+        (HEAD + "values = {}", "at least 1 item"),
         (HEAD + H2 + 'values.co = { address = 1, type = "float32" }', "values.co and values.h2 share a register"),
         (HEAD + H2 + "blocks = [{ address = 1, count = 9 }]", "blocks.0 cuts values.h2 in two"),
         (HEAD + H2 + 'flags = [{ address = 9, good = 2, reason = "x" }]', "bits that are not in mask"),
@@ -141,7 +141,7 @@ def test_two_names_for_one_port_are_one_bus(tmp_path):
         "D": "tcp://monitor:503",
     }
     buses = by_bus(resolve(monitors(**{name: {"url": url} for name, url in urls.items()})))
-    assert [[monitor.transformer for monitor in bus] for bus in buses] == [["A", "C"], ["B"], ["D"]]
+    assert [[monitor.name for monitor in bus] for bus in buses] == [["A", "C"], ["B"], ["D"]]
 
 
 def test_field_fault_04_check_warns_of_a_name_that_moves():

@@ -9,15 +9,43 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgephm.config.subscription import SubscriptionSettings
 from edgephm.errors import InputError
 from edgephm.reading import MAX_PPM, Invalid
-from edgephm.sources.mqtt.payload import parse_gas, parse_reading
+from edgephm.sources.mqtt.payload import PayloadReader
+from edgephm.times import parse_iso
 
 TIME = 1772352000.0  # 2026-03-01T08:00:00Z
+MS = int(TIME * 1000)
+G = {"H2": 21.5, "CH4": 8}
+READ = {"h2": 21.5, "ch4": 8.0}
+OTHER = {"H2": 900, "CH4": 400}
 
 
-def parse(content, zone=UTC, **fields):
-    return parse_reading(content if isinstance(content, bytes) else json.dumps(content).encode(), fields, zone)
+def reader(zone=UTC, device=None, good_quality=None, **fields):
+    settings = SubscriptionSettings(topic="dga", fields=fields, device=device, good_quality=good_quality)
+    return PayloadReader(settings, zone)
+
+
+def encoded(content):
+    return content if isinstance(content, bytes) else json.dumps(content).encode()
+
+
+def readings(content, *zone, **settings):
+    return reader(*zone, **settings).read(encoded(content)).reports
+
+
+def parse(content, *zone, **settings):
+    (report,) = readings(content, *zone, **settings)
+    return report
+
+
+def kepware(device="Ch1.TX1", time=MS, good=True, **values):
+    return [{"id": f"{device}.{tag}", "v": value, "q": good, "t": time} for tag, value in values.items()]
+
+
+def telegraf(fields, time=TIME, **tags):
+    return {"name": "dga", "tags": {"host": "gw"} | tags, "fields": fields, "timestamp": int(time)}
 
 
 @pytest.mark.parametrize(
@@ -54,14 +82,26 @@ def test_one_bad_value_is_invalid_and_the_rest_is_kept(bad):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ([1, 2], "not a JSON object"),
+        (12, "not a JSON object"),
+        ([1, 2], "no gas"),
         ({"h2": 1, "ch4": "\ud800"}, "surrogates"),
         ({"hello": 1}, "no gas"),
         ({"h2": None}, "no gas"),
-        ({"h2": 1, "time": "01/03/2026"}, "not an ISO 8601 time"),
+        ({"h2": 1, "time": "01/03/2026"}, "01/03/2026"),
         ({"h2": 1, "time": 3600}, "not an ISO 8601 time"),
         ({"tank": {"h2": 1}, "oltc": {"h2": 900}}, "several objects"),
         ({"Hydrogen": 1, "H2ppm": 2}, "two keys for h2"),
+        ({"values": G, "oltc": OTHER}, "several objects.*`device`"),
+        ({"oltc": OTHER, "site": {"T1": G}}, r"several objects with gases \(oltc, site/T1\)"),
+        ({"values": G, "data": OTHER}, "two values of h2"),
+        ({"values": kepware(**G) + kepware("Ch1.TX2", C2H2=9)}, "Ch1/TX1, Ch1/TX2.*`device`"),
+        ({"metrics": [telegraf(G, tank="main"), telegraf(OTHER, TIME + 60, tank="oltc")]}, "`device`"),
+        ([{"id": 1, "ts": MS} | G, {"id": 2, "ts": MS + 1} | OTHER], "`device`"),
+        ([G, OTHER], "no time for each"),
+        ({"values": {}, "last": OTHER}, "no gas"),
+        ({"CH4/H2": 0.4, "H2_avg": 3, "Limits.H2": 100, "Ch1.H2.HiLimit": 100}, "no gas"),
+        *(({key: OTHER}, "no gas") for key in ("limits", "faults", "errorCounts", "codes", "status", "hi", "desired")),
+        (b"\x08\x80\xd0", "Sparkplug B"),
         (b'{"h2": 1, "a":' + b"[" * 9 + b"]" * 9 + b"}", "nested"),
     ],
 )
@@ -72,11 +112,194 @@ def test_an_unusable_payload_is_refused_with_its_cause(content, cause):
 
 @pytest.mark.parametrize("payload", [b"12.5", b' "12.5"', b'{"value": 12.5}', b'{"H2ppm": "12.5"}', b"12.5 ppm\n"])
 def test_a_gas_on_its_own_topic(payload):
-    assert parse_gas(payload, "h2", {}, UTC) == (None, {"h2": 12.5})
+    assert reader().read_gas(payload, "h2").reports == [(None, {"h2": 12.5})]
 
 
-keys = st.sampled_from(["h2", "CH4", "time", "t", "value", "mag", "f", "q", "unit", "data", "oil_temp"]) | st.text()
+def test_a_gas_on_its_own_topic_has_its_time_quality_and_errors():
+    def read(content, **fields):
+        return reader(**fields).read_gas(encoded(content), "h2").reports
+
+    assert read({"value": 12.5, "ts": MS}) == read({"a": {"b": 12.5}, "ts": MS}, h2="a.b") == [(TIME, {"h2": 12.5})]
+    assert read([{"ts": MS, "H2": 1}, {"ts": MS + 60_000, "H2": 2}]) == [(TIME, {"h2": 1}), (TIME + 60, {"h2": 2})]
+    for bad in ({"value": 0, "q": False}, {"values": {}, "errors": {"H2": 3002}}, {"error": 3002}):
+        assert isinstance(read(bad)[0].found["h2"], Invalid)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param({"timestamp": MS + 5000, "values": kepware(**G, Pump=1)}, id="Kepware"),
+        pytest.param({"node": "n", "timestamp": MS, "values": G, "errors": {}, "metas": {}}, id="Neuron"),
+        pytest.param({"timestamp": MS, "tags": [{"name": k, "value": v} for k, v in G.items()]}, id="Neuron tags"),
+        pytest.param({"d": [{"tag": f"TX1:{k}", "value": v} for k, v in G.items()], "ts": MS}, id="Advantech"),
+        pytest.param(telegraf(G), id="Telegraf"),
+        pytest.param({"metrics": [telegraf({"H2": 21.5}), telegraf({"CH4": 8})]}, id="a field a metric"),
+        pytest.param({"state": {"reported": G, "desired": OTHER}, "timestamp": TIME}, id="device shadow"),
+        {"TX1.H2.PV": 21.5, "TX1.CH4.PV": 8, "TX1.Alarms.H2": 1, "ts": MS},
+        {"ts": MS, "oltc": OTHER, "errors": {"H2": 0.5}, "quality": 87, "status": "bad"} | G,
+        {"concentrations": {"H2 (ppb)": 21500, "CH4 (µL/L)": 8}, "UtcTime": "2026-03-01T08:00"},
+        {"time": "20260301080000", "unit": "ppb", "H2": 21500, "CH4": 8000},
+        {"Payload": {k: {"Value": {"Body": v}, "StatusCode": 0, "SourceTimestamp": MS} for k, v in G.items()}},
+        {"H2": {"mag": {"f": 21.5}, "q": 0, "t": TIME - 9e5}, "CH4": {"mag": {"f": 8}, "t": TIME}},
+        pytest.param(encoded({"ts": MS} | G) + b"\0", id="trailing NUL"),
+    ],
+)
+def test_gateways_shapes_give_the_same_reading(content):
+    assert parse(content) == (TIME, READ)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"values": {"CH4": 8}, "errors": {"H2": 3002}},
+        {"H2": 0, "CH4": 8, "errors": {"H2": 3002}},
+        {"tags": [{"name": "H2", "error": 3002}, {"name": "CH4", "value": 8}]},
+        {"values": kepware(H2=0, good=False) + kepware(CH4=8)},
+        {"H2": {"Value": 0, "StatusCode": 0x80000000}, "CH4": {"Value": 8, "StatusCode": "Good"}},
+        {"H2": {"Value": 0, "StatusCode": {"Code": 0x40900000}}, "CH4": {"value": 8, "status": "alarm"}},
+        {"H2": {"value": 0, "quality": 0}, "CH4": {"value": 8, "quality": 192, "error": 2}},
+        {"H2": {"value": 0, "quality": "COMM_FAILURE"}, "CH4": {"value": 8, "quality": "GOOD"}},
+        {"H2": {"mag": {"f": 0}, "q": "0100000000000"}, "CH4": {"mag": {"f": 8}, "q": "0000000000000"}},
+        {"values": {"H2": 0, "CH4": 8}, "quality": {"H2": 24, "CH4": 192}},
+        {"H2": 0, "H2_quality": "bad", "CH4": 8},
+        {"H2": 0.002, "CH4": 8, "units": {"H2": "%", "CH4": "ppm"}},
+        {"metrics": [telegraf({"H2": 0, "Quality": "StatusBadNoData (0x809B0000)"}), telegraf({"CH4": 8})]},
+        b'{"H2": -nan, "CH4": 8, "note": "nan"}',
+    ],
+)
+def test_errors_and_bad_quality_are_invalid_and_the_other_gases_are_read(content):
+    found = parse(content).found
+    assert (found.keys(), type(found["h2"]), found["ch4"]) == ({"h2", "ch4"}, Invalid, 8)
+
+
+@pytest.mark.parametrize("fields", [{}, {"h2": "values.H2", "c2h2": "values.C2H2"}, {"h2": "H2", "c2h2": "C2H2"}])
+def test_a_read_that_failed_altogether_gives_no_number(fields):
+    found = parse({"timestamp": MS, "values": {}, "errors": {"H2": 3002, "C2H2": 3002}}, **fields).found
+    assert found == dict.fromkeys(("h2", "c2h2"), Invalid("3002", "its sender reports error 3002"))
+
+
+def test_a_sender_for_whom_zero_is_good_says_so_in_the_settings():
+    content = {"d": [{"tag": "H2", "value": 21.5, "quality": 0}, {"tag": "CH4", "value": 0, "quality": 1}]}
+    assert "`good_quality`" in parse(content).found["h2"].reason
+    found = parse(content, good_quality=0).found
+    assert (found["h2"], type(found["ch4"])) == (21.5, Invalid)
+
+
+LATER = {"H2": 22, "CH4": 9}
+TELEGRAF = {"metrics": [telegraf(LATER, TIME + 3600), telegraf(G)]}
+THINGSBOARD = [{"ts": MS, "values": G}, {"ts": MS + 3_600_000, "values": LATER}]
+
+
+@pytest.mark.parametrize(
+    ("content", "settings"),
+    [
+        (TELEGRAF, {}),
+        (TELEGRAF, {"h2": "metrics.0.fields.H2", "ch4": "metrics.0.fields.CH4", "time": "metrics.0.timestamp"}),
+        (TELEGRAF, {"h2": "metrics.*.fields.H2", "ch4": "metrics.*.fields.CH4"}),
+        (THINGSBOARD, {}),
+        (THINGSBOARD, {"h2": "values.H2", "ch4": "values.CH4"}),
+        ({"TX1": THINGSBOARD}, {}),
+        ({"TX1": THINGSBOARD}, {"h2": "TX1.0.values.H2", "ch4": "TX1.0.values.CH4"}),
+        ({"TX1": THINGSBOARD, "TX2": [{"ts": MS, "values": OTHER}]}, {"device": "tx1"}),
+        ({"values": kepware(**G) + kepware(time=MS + 3_600_000, **LATER)}, {}),
+        ({"values": kepware(**G) + kepware(time=MS + 3_600_000, **LATER)}, {"h2": "values.0.v", "ch4": "values.1.v"}),
+    ],
+)
+def test_a_batch_gives_every_reading_oldest_first(content, settings):
+    assert readings(content, **settings) == [(TIME, READ), (TIME + 3600, {"h2": 22, "ch4": 9})]
+
+
+def test_a_record_with_a_bad_time_does_not_cost_the_rest_of_its_batch():
+    understood = reader().read(encoded([{"ts": "soon", "values": OTHER}, {"ts": MS, "values": G}]))
+    assert understood.reports == [(TIME, READ)]
+    assert "'soon'" in understood.left_out
+
+
+@pytest.mark.parametrize(
+    ("content", "settings"),
+    [
+        ({"values": kepware("Ch1.TX1.OLTC", **OTHER) + kepware(**G) + kepware("Ch1.TX2", **OTHER)}, {"device": "TX1"}),
+        ({"metrics": [telegraf(OTHER, tank="oltc"), telegraf(G, tank="main")]}, {"device": "main"}),
+        ({"ts": MS, "TX1_H2": 21.5, "TX1_CH4": 8, "TX10_H2": 900}, {"device": "TX1"}),
+        ({"ts": MS, "status": G}, {"device": "status"}),
+        ({"ts": MS, "values": G, "oltc": OTHER}, {"device": "values"}),
+        ({"ts": MS, "oltc": G} | OTHER, {"device": "oltc"}),
+        ({"values": kepware(AI1=8, AI0=21.5, H2=900)}, {"h2": "Ch1.TX1.AI0", "ch4": "Ch1.TX1.AI1"}),
+        ({"values": kepware(AI1=8, AI0=21.5)}, {"h2": "Ch1.TX1.AI0", "ch4": "Ch1.TX1.AI1", "device": "TX1"}),
+        ([{"name": "A", "ts": MS + 9} | OTHER, {"name": "B", "ts": MS} | G], {"h2": "1.H2", "ch4": "1.CH4"}),
+    ],
+)
+def test_the_settings_choose_among_devices(content, settings):
+    assert parse(content, **settings) == (TIME, READ)
+
+
+def test_a_position_among_channels_is_no_batch():
+    content = {"channels": [{"reading": 21.5, "t": TIME}, {"reading": 900, "t": TIME + 60}]}
+    assert parse(content, h2="channels.0.reading") == (TIME, {"h2": 21.5})
+
+
+@pytest.mark.parametrize(("tags", "begins_whole"), [(("H2", "CH4", "C2H2"), False), (("AI0", "AI1", "AI2"), True)])
+def test_positions_in_a_list_of_tags_are_matched_by_name(tags, begins_whole):
+    positional = reader(h2="values.0.v", ch4="values.1.v", c2h2="values.2.v")
+    if begins_whole:
+        positional.read(encoded({"values": kepware(**dict.fromkeys(tags, 1))}))
+    changes = kepware(**{tags[1]: 9}) + kepware(good=False, **{tags[2]: 0})
+    ((_, found),) = positional.read(encoded({"values": changes})).reports
+    assert (found.keys(), found["ch4"], type(found["c2h2"])) == ({"ch4", "c2h2"}, 9, Invalid)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda name, gases: {name: gases},
+        lambda name, gases: {"device_id": name} | gases,
+        lambda name, gases: {"values": kepware(name, **gases)},
+        lambda name, gases: telegraf(gases, unit_name=name),
+    ],
+)
+def test_a_second_device_in_a_later_message_is_refused(wrap):
+    topic = reader()
+    topic.read(encoded(wrap("TX1", G)))
+    with pytest.raises(InputError, match="carried TX1, and now TX2 too; say which in `device`"):
+        topic.read(encoded(wrap("TX2", OTHER)))
+    with pytest.raises(InputError, match="no gas"):
+        topic.read(encoded(wrap("TX2", {"moisture": 60})))
+    assert topic.read(encoded(wrap("TX1", G))).reports[0].found == READ
+
+
+def test_units_and_times_are_read_as_in_files():
+    content = {"time": 20260314200500, "h2": 1, "oil_temp": {"value": 140, "unit": "°F"}}
+    assert parse(content) == (parse_iso("2026-03-14T20:05:00Z"), {"h2": 1, "oil_temp": 60})
+    assert parse({"h2": 1, "Oil temp (°F)": 140}).found["oil_temp"] == 60
+
+
+def test_what_stands_around_the_gases_is_of_their_time():
+    assert parse({"ts": MS + 900_000, "oil_temp": 55, "dga": {"time": TIME} | G}) == (TIME, READ | {"oil_temp": 55})
+
+
+def test_a_time_under_an_unknown_key_is_pointed_out():
+    understood = reader().read(encoded({"cycle_end_time": MS, "uptime": 5} | G))
+    assert (understood.reports, understood.untimed) == ([(None, READ)], "cycle_end_time")
+
+
+TAGS = kepware(**G, Pump=3002) + kepware("Ch1.TX2", **OTHER) + kepware("Ch1.TX1.Limits", **OTHER)
+
+
+@settings(max_examples=60, derandomize=True)
+@given(st.permutations(TAGS), st.integers(1, len(TAGS)))
+def test_no_order_or_choice_of_tags_gives_another_tags_value(tags, count):
+    sent = {tag["id"][8:].lower(): tag["v"] for tag in tags[:count] if tag["id"] in ("Ch1.TX1.H2", "Ch1.TX1.CH4")}
+    for options in ({"device": "TX1"}, {"h2": "Ch1.TX1.H2", "ch4": "Ch1.TX1.CH4"}):
+        found = {}
+        with contextlib.suppress(InputError):
+            found = parse({"values": tags[:count]}, **options).found
+        assert found == sent
+
+
+words = "h2 CH4 time t value mag f q unit data oil_temp name errors quality tags fields device units TX1.H2 0"
+keys = st.sampled_from(words.split()) | st.text()
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()) | st.datetimes().map(str)
+scalars |= keys
 documents = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(keys, inner), max_leaves=12)
 
 
@@ -84,12 +307,13 @@ documents = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionarie
 @given(st.binary() | st.dictionaries(keys, documents).map(lambda content: json.dumps(content).encode()))
 def test_any_payload_gives_possible_values_or_a_named_error(payload):
     for read in (
-        lambda: parse(payload),
-        lambda: parse(payload, h2="data.0"),
-        lambda: parse_gas(payload, "h2", {}, UTC),
+        lambda: reader().read(payload),
+        lambda: reader(device="TX1").read(payload),
+        lambda: reader(h2="data.0", ch4="data.0.value", time="t").read(payload),
+        lambda: reader().read_gas(payload, "h2"),
     ):
         with contextlib.suppress(InputError):
-            report = read()
-            assert report.time is None or report.time >= 0
-            assert all(isinstance(value, Invalid) or not abs(value) > MAX_PPM for value in report.found.values())
-            msgspec.json.encode(report.found)
+            for report in read().reports:
+                assert report.time is None or report.time >= 0
+                assert all(isinstance(value, Invalid) or not abs(value) > MAX_PPM for value in report.found.values())
+                msgspec.json.encode(report.found)

@@ -1,0 +1,257 @@
+"""A transformer's inputs: which of them gives each quantity, and what is wrong with each.
+
+The alarms follow one series of readings. They cannot tell whose a value is, nor who has fallen silent, so that is here.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import Struct, field, structs
+
+from edgephm.config.settings import TransformerSettings
+from edgephm.config.source import SourceSettings
+from edgephm.daemon.clock import Clock
+from edgephm.daemon.silence import Silence
+from edgephm.health.inputs import Condition
+from edgephm.health.timeline import ASSUMED_INTERVAL, STALE_INTERVALS, Pace
+from edgephm.reading import GASES, INDEX, LABELS, QUANTITIES, Reading
+from edgephm.records.event import RANK, Kind, Severity
+from edgephm.sources.contract import Found
+from edgephm.sources.protocols import instruments_of
+from edgephm.times import spoken
+
+_Causes = dict[str, tuple[Severity, str]]  # by what tells one cause from another
+_UNWATCHED = "The transformer is not being watched."
+_ENDS_AND_ADVICE: dict[Kind, tuple[str, str]] = {
+    "link": ("The link is back.", "Check power, cabling and network; `edgephm probe` shows more."),
+    "stale": ("Readings are back.", "Check the instrument and whatever passes its readings on."),
+    "sensor": ("Its inputs are understood again.", "`edgephm probe` shows how each input is understood."),
+}
+
+
+class _Known(Struct, omit_defaults=True):
+    """What must outlast a restart, of one input."""
+
+    place: str = ""
+    memory: bytes = b""  # its source's
+    gives: set[str] = set()
+    down: str | None = None
+    unreadable: str | None = None
+    overdue: str | None = None
+    pace: Pace = field(default_factory=Pace)
+    last: dict[str, float] = {}
+
+
+class _Saved(Struct):
+    inputs: dict[str, _Known] = {}  # by label, the longest known first
+    told: dict[Kind, list[str]] = {}  # the causes that each alarm stands for
+
+
+@dataclass
+class _Input:
+    label: str
+    table: SourceSettings
+    cycle: float | None
+    known: _Known
+    silence: Silence
+
+    def __str__(self) -> str:
+        return f"input {self.label}" if self.label else "the monitor"
+
+    @property
+    def gives_gas(self) -> bool:
+        return not self.known.gives.isdisjoint(GASES)
+
+
+class Inputs:
+    """With only a monitor, the alarms time its silence themselves. With named inputs, each is timed here."""
+
+    def __init__(
+        self, settings: TransformerSettings, saved: bytes | None, clock: Clock, former: "Inputs | None"
+    ) -> None:
+        self.are_named = bool(settings.inputs)
+        self._settings, self._clock, self._saved = settings, clock, _restored(saved)
+        self._inputs: dict[str, _Input] = {}
+        before, instruments = self._saved.inputs, instruments_of(settings) if self.are_named else {}
+        labels = {known.place: label for label, known in before.items()}
+        places = {table.place for _, table in settings.sources.values()}
+        # Where two give the same quantity, the monitor keeps it, or else the input that has had it for longer.
+        for label in sorted(settings.sources, key=lambda label: (label != "", [*before, label].index(label))):
+            table = settings.sources[label][1]
+            if (was := labels.get(table.place, label)) in before and before[was].place == table.place:
+                known = before[was]
+            elif label in before and before[label].place not in places:  # its alarms stand until the new one speaks
+                known = structs.replace(before[label], place=table.place, gives=set(), last={})
+            else:
+                was, known = label, _Known(table.place)
+            silence = former._inputs[was].silence if former and was in former._inputs else Silence(clock)
+            cycle = instruments[label].cycle if instruments else None
+            self._inputs[label] = _Input(label, table, cycle, known, silence)
+        self._saved.inputs = {label: each.known for label, each in self._inputs.items()}
+        self._owners = self._find_owners()
+
+    def save(self) -> bytes:
+        return msgspec.msgpack.encode(self._saved)
+
+    @property
+    def places(self) -> str | None:
+        named = (f"{label}: " * bool(label) + each.table.place for label, each in self._inputs.items())
+        return "; ".join(named) or None
+
+    @property
+    def lost(self) -> list[str]:
+        return [str(each).removeprefix("the ") for each in self._inputs.values() if each.known.down]
+
+    def table(self, label: str) -> SourceSettings:
+        return self._inputs[label].table
+
+    def memory(self, label: str) -> bytes:
+        return self._inputs[label].known.memory
+
+    def remember(self, label: str, memory: bytes) -> None:
+        self._inputs[label].known.memory = memory
+
+    def learns_from(self, label: str, found: Found) -> bool:
+        """Note what an input gives, and return whether any of that is new."""
+        if found.keys() <= (gives := self._inputs[label].known.gives):
+            return False
+        gives.update(found)
+        self._owners = self._find_owners()
+        return True
+
+    def own_part(self, label: str, found: Found) -> Found:
+        """Return the values that are this input's to give."""
+        own = self._owners[label]
+        return found if found.keys() <= own else {name: value for name, value in found.items() if name in own}
+
+    def _find_owners(self) -> dict[str, set[str]]:
+        tables = [each.table for each in self._inputs.values()]
+        taken = {(table.filed_as, quantity) for table in tables for quantity in table.quantities}
+        owners = {}
+        for label, each in self._inputs.items():
+            free = {quantity for quantity in each.known.gives if (each.table.filed_as, quantity) not in taken}
+            owners[label] = set(each.table.quantities) or free
+            taken |= {(each.table.filed_as, quantity) for quantity in owners[label]}
+        return owners
+
+    def _clashes(self) -> Iterator[tuple[_Input, _Input, list[str]]]:
+        """Yield an input, another that has some of its quantities though nobody chose that, and which those are."""
+        undecided = [each for each in self._inputs.values() if not each.table.quantities]
+        for each in undecided:
+            for owner in undecided:
+                both = each.known.gives & self._owners[owner.label]
+                if both and owner is not each and owner.table.filed_as == each.table.filed_as:
+                    yield each, owner, [quantity for quantity in QUANTITIES if quantity in both]
+
+    def heard(self, label: str, reading: Reading | None) -> list[Condition]:
+        """Note a sign of life, or a new reading. An instrument for gases lives only while it gives some."""
+        each = self._inputs[label]
+        if reading:
+            values = {name: value for name, value in zip(QUANTITIES, reading.values, strict=True) if value == value}
+            each.known.last = {name: each.known.last[name] for name in each.known.last.keys() - (reading.invalid or {})}
+            each.known.last |= values
+            if values.keys().isdisjoint(self._owners[label] & set(GASES) or QUANTITIES):
+                return []
+            each.known.pace.note([min(reading.judged_time, self._clock.now())])
+        each.silence.heard(reading=False)
+        was_overdue, each.known.overdue = each.known.overdue, None
+        return [self._condition("stale")] if was_overdue else []
+
+    def completed(self, reading: Reading) -> Reading:
+        """Return a reading of gases with the latest values of the other inputs that are working."""
+        values = list(reading.values)
+        for label, each in self._inputs.items():
+            known, own = each.known, self._owners[label] & each.known.last.keys()
+            is_its_own = any(quantity in GASES and not math.isnan(reading.values[INDEX[quantity]]) for quantity in own)
+            if each.table.filed_as == reading.origin and not (is_its_own or known.down or known.overdue):
+                for quantity in own - (reading.invalid or {}).keys():
+                    values[INDEX[quantity]] = known.last[quantity]
+        return structs.replace(reading, values=tuple(values))
+
+    def link(self, label: str, up: bool, cause: str) -> Condition:
+        each = self._inputs[label]
+        if up and each.known.down:
+            each.silence.heard(reading=False)  # the link explains the silence so far
+        each.known.down = None if up else cause.rstrip(".")
+        return self._condition("link")
+
+    def unreadable(self, label: str, cause: str | None) -> Condition:
+        self._inputs[label].known.unreadable = cause and cause.rstrip(".")
+        return self._condition("sensor")
+
+    def tick(self) -> list[Condition]:
+        changed = False
+        for each in self._inputs.values():
+            last, interval = each.known.pace.last, self.interval(each.label)
+            silent_for = each.silence.length(last if last > -math.inf else None)
+            if interval and silent_for >= STALE_INTERVALS * interval and not (each.known.overdue or each.known.down):
+                due = f"one is due every {spoken(interval)}" if last > -math.inf else "none has ever arrived"
+                each.known.overdue, changed = f"for {spoken(silent_for)}; {due}", True
+        return [self._condition("stale")] if changed else []
+
+    def interval(self, label: str) -> float | None:
+        """Seconds between an input's readings, if they can be overdue."""
+        each = self._inputs[label]
+        may_be_monitor = "" not in self._inputs and (each.gives_gas or not each.known.gives)
+        if each.table.filed_as == "lab":
+            return each.cycle
+        stated = self._settings.alarms.interval if may_be_monitor or not label else None
+        return each.table.cycle or stated or each.cycle or each.known.pace.interval or ASSUMED_INTERVAL
+
+    @property
+    def intervals(self) -> list[float | None]:
+        return [self.interval(label) for label in self._inputs] if self.are_named else []
+
+    def changes(self) -> list[Condition]:
+        """Return what the alarms have yet to be told, as after a change of settings."""
+        if not self.are_named:
+            for each in self._inputs.values():
+                each.known.overdue = None
+        told: Mapping[Kind, list[str]] = self._saved.told
+        return [self._condition(kind) for kind in _ENDS_AND_ADVICE if list(self._causes(kind)) != told.get(kind, [])]
+
+    def _causes(self, kind: Kind) -> _Causes:
+        causes: _Causes = {}
+        for each in self._inputs.values():
+            known = each.known
+            if kind == "link" and known.down:
+                causes[known.place] = "warning", f"The link to {each} is down: {known.down}."
+            elif kind == "stale" and known.overdue:
+                causes[known.place] = "warning", f"No reading from {each} {known.overdue}."
+            elif kind == "sensor" and known.unreadable:
+                causes[known.place] = "warning", f"Messages from {each} are being refused: {known.unreadable}."
+        for each, owner, both in self._clashes() if kind == "sensor" else ():
+            severity: Severity = "advisory" if set(both).isdisjoint(GASES) else "warning"
+            causes[f"{each.known.place} {severity}"] = (
+                severity,
+                f"Both {owner} and {each} give {', '.join(LABELS[quantity] for quantity in both)}. Two instruments "
+                f"cannot share a baseline, so the values of {each} are left out: set `quantities` to choose.",
+            )
+        return causes
+
+    def _condition(self, kind: Kind) -> Condition:
+        causes, (end, advice) = self._causes(kind), _ENDS_AND_ADVICE[kind]
+        told, self._saved.told[kind] = self._saved.told.get(kind), list(causes)
+        return Condition(
+            self._clock.now(),
+            kind,
+            max((severity for severity, _ in causes.values()), key=RANK.__getitem__, default=None),
+            " ".join(message for _, message in causes.values()) or end,
+            f"{_UNWATCHED} " * (not self.are_named) + advice if causes else "No action is needed.",
+            is_new=bool(told and causes.keys() - told),
+            source="gateway" if kind == "link" else "input",
+        )
+
+
+def remembered(saved: bytes | None, label: str) -> bytes:
+    """Return what an input's source has asked to be kept."""
+    return _restored(saved).inputs.get(label, _Known()).memory
+
+
+def _restored(saved: bytes | None) -> _Saved:
+    try:
+        return msgspec.msgpack.decode(saved, type=_Saved) if saved else _Saved()
+    except (msgspec.DecodeError, UnicodeDecodeError):  # an earlier release kept only the monitor's own memory here
+        return _Saved({"": _Known(memory=saved or b"")})

@@ -1,0 +1,241 @@
+"""Finds the values in a message, each with its time and with the names on the way to it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, Final, Literal, NamedTuple
+
+from msgspec import Struct, structs
+
+from edgephm.config.subscription import SubscriptionSettings
+from edgephm.reading import GASES, QUANTITY, Invalid, checked
+from edgephm.sources.cells import parse_measure
+from edgephm.sources.contract import Found
+from edgephm.sources.mqtt.keys import (
+    Layout,
+    Name,
+    Vocabulary,
+    holds_other_figures,
+    holds_readings,
+    is_nameless,
+    layout_of,
+    name_of,
+    squeezed,
+    steps_of,
+)
+from edgephm.sources.mqtt.quality import error_in, not_good, plainly_bad
+from edgephm.sources.names import MAX_HEADER, Unit, unit_named
+
+_Kind = Literal["path", "nameless", "device", "record"]
+_GASES: Final = frozenset(GASES)
+_OWN_UNIT: Final = Unit()
+_NO_DEVICE_TAGS: Final = ("host", "id", "type", "unit", "units", "quality", "topic")  # Telegraf's
+
+
+class Step(NamedTuple):
+    """A name on the way to a value: a key or a step of a tag (`path`, `nameless`), or the value of a key."""
+
+    kind: _Kind
+    name: str
+    key: str = ""
+
+
+class Time(NamedTuple):
+    """Not yet read, as only the nearest to a value counts."""
+
+    key: str
+    raw: object
+    trust: Literal["sure", "likely", "unknown"]
+
+
+class Place(Struct, frozen=True):
+    """What the objects around a value say of it."""
+
+    steps: tuple[Step, ...] = ()
+    depth: int = 0
+    time: Time | None = None
+    doubt: str | None = None
+    unit: object = None  # of the object, or by gas
+
+    def under(self, *names: str) -> "Place":
+        steps = (Step("nameless" if is_nameless(name) else "path", name) for name in names)
+        return structs.replace(self, steps=(*self.steps, *steps), depth=self.depth + len(names)) if names else self
+
+
+class Part(Struct):
+    """Values that are of one device and one time."""
+
+    place: Place
+    found: Found
+    times: tuple[Time, ...] = ()  # the values' own, where their place has none
+    overrules: bool = False  # it only says which values are invalid
+
+    @property
+    def has_gas(self) -> bool:
+        return not _GASES.isdisjoint(self.found)
+
+
+class Finder:
+    def __init__(self, settings: SubscriptionSettings, listed: Mapping[str, str] | None = None) -> None:
+        """`listed` gives each quantity's key or tag, in place of the usual names."""
+        names = tuple((name, quantity) for quantity, name in (listed or {}).items())
+        self.vocabulary = Vocabulary(steps_of((settings.device or "").casefold()), names)
+        self._good = settings.good_quality
+        self._time_path = settings.fields.get("time")
+
+    def layout(self, node: dict[str, Any]) -> Layout:
+        return layout_of(tuple(node), self.vocabulary)
+
+    def parts(self, node: object, place: Place) -> Iterator[Part]:
+        if isinstance(node, list):
+            for item in node:
+                yield from self.parts(item, place)
+        elif isinstance(node, dict):
+            layout = self.layout(node)
+            if layout.tags and (name := self._tag_name(node, layout)):
+                if self._may_enter(*name.path):
+                    found = {name.quantity: self.value(name.quantity, node, name.unit, place)}
+                    yield Part(self.enter(node, layout, place, is_tag=True).under(*name.path), found)
+            else:
+                yield from self._parts_of_object(node, layout, self.enter(node, layout, place))
+
+    def _tag_name(self, node: dict[str, Any], layout: Layout) -> Name | None:
+        if not (layout.value or layout.errors or layout.qualities) or layout.quantities:
+            return None
+        names = (name_of(text, self.vocabulary) for key in layout.tags if isinstance(text := node[key], str))
+        return next(filter(None, names), None)
+
+    def _parts_of_object(self, node: dict[str, Any], layout: Layout, place: Place) -> Iterator[Part]:
+        has_gas = False
+        for path, keys in layout.quantities.items():
+            if path and not self._may_enter(*path):
+                continue
+            found = {
+                quantity: self.value(quantity, raw, unit, place)
+                for quantity, (key, unit) in keys.items()
+                if (raw := node[key]) is not None
+            }
+            part = Part(place.under(*path), found)
+            if not (place.time and place.time.trust == "sure"):
+                described = (raw for key, _ in keys.values() if isinstance(raw := node[key], dict))
+                part.times = tuple(time for raw in described if (time := self._time(raw, self.layout(raw))))
+            has_gas |= not (path or _GASES.isdisjoint(keys))
+            if found:
+                yield part
+        if layout.errors or layout.qualities or layout.qualities_of:
+            yield from self.objections(node, layout, place)
+        if self.vocabulary.device or not has_gas:  # what lies within an object of gases is about them
+            yield from self._parts_within(node, layout, place)
+
+    def _parts_within(self, node: dict[str, Any], layout: Layout, place: Place) -> Iterator[Part]:
+        taken = {key for keys in layout.quantities.values() for key, _ in keys.values()}
+        # Where the place for readings is empty, gases under any other key are not those readings.
+        is_empty = any(child in ({}, [], None) and holds_readings(key) for key, child in node.items())
+        for key, child in node.items():
+            if not isinstance(child, dict | list) or key in taken or len(key) > MAX_HEADER:
+                continue
+            if self._may_enter(key) and (is_nameless(key) or self.vocabulary.device or not is_empty):
+                yield from self.parts(child, place.under(*steps_of(key)))
+
+    def _may_enter(self, *steps: str) -> bool:
+        if self.vocabulary.listed:
+            return not any(squeezed(step).startswith("err") for step in steps)
+        return all(step.casefold() in self.vocabulary.device or not holds_other_figures(step) for step in steps)
+
+    def objections(self, node: dict[str, Any], layout: Layout, place: Place) -> Iterator[Part]:
+        """Yield the errors and qualities that an object gives by gas, apart from the values."""
+        said = [(name, node[key], not_good("q", node[key], self._good)) for key, name in layout.qualities_of]
+        for key in (*layout.errors, *layout.qualities):
+            if isinstance(node[key], dict) and squeezed(key) != "error":
+                for text, code in node[key].items():
+                    if name := name_of(text, self.vocabulary):
+                        reason = error_in(code) if key in layout.errors else not_good(key, code, self._good)
+                        said.append((name, code, reason))
+        for name, code, reason in said:
+            if reason:
+                yield Part(place.under(*name.path), {name.quantity: Invalid(_shown(code), reason)}, overrules=True)
+
+    def enter(self, node: dict[str, Any], layout: Layout, place: Place, is_tag: bool = False) -> Place:
+        """Return the place within an object."""
+        steps, doubt, time = place.steps, place.doubt, self._time(node, layout)
+        if place.time and (not time or (time.trust == "unknown" and place.time.trust != "unknown")):
+            time = place.time
+        if layout.devices or layout.records or "tags" in node:
+            steps += tuple(_identity(node, layout, is_tag))
+        for key in layout.qualities:
+            doubt = doubt or plainly_bad(key, node[key])
+        return Place(steps, place.depth, time, doubt, node[layout.unit] if layout.unit else place.unit)
+
+    def _time(self, node: dict[str, Any], layout: Layout) -> Time | None:
+        if self._time_path:
+            return None if (raw := follow(node, self._time_path)) is None else Time(self._time_path, raw, "sure")
+        for key in layout.times:
+            if node[key] is not None:
+                return Time(key, node[key], "sure")
+        for key in layout.likely_times:
+            if node[key] is not None:
+                return Time(key, node[key], "likely")
+        return Time(layout.other_times[0], None, "unknown") if layout.other_times else None
+
+    def value(self, quantity: str, raw: object, unit: Unit | str, place: Place) -> float | Invalid:
+        if isinstance(raw, dict):
+            layout = self.layout(raw)
+            return self.described(quantity, raw, layout.value, unit, place)
+        if place.doubt:
+            return Invalid(_shown(raw), place.doubt)
+        if place.unit and unit == _OWN_UNIT:
+            unit = self._unit_around(quantity, place.unit)
+        if type(raw) is float and unit == _OWN_UNIT:
+            return checked(quantity, raw)
+        if isinstance(raw, str | float | int) and not isinstance(raw, bool):
+            return parse_measure(quantity, raw if isinstance(raw, float) else str(raw), unit)
+        return Invalid(_shown(raw), "not a number")
+
+    def described(
+        self, quantity: str, description: dict[str, Any], key: str | None, unit: Unit | str, place: Place
+    ) -> float | Invalid:
+        """Read `{"value": 12.5, "unit": "ppm"}`, or IEC 61850's `{"mag": {"f": 12.5}, "q": {"validity": "good"}}`."""
+        layout, raw = self.layout(description), description.get(key) if key else None
+        for error in layout.errors:
+            is_margin = raw is not None and squeezed(error) == "error" and type(description[error]) is int
+            if not is_margin and (reason := error_in(description[error])):
+                return Invalid(_shown(description[error] if raw is None else raw), reason)
+        is_iec_61850 = squeezed(key or "") in ("mag", "instmag")
+        for quality in layout.qualities:
+            if reason := not_good(quality, description[quality], self._good, is_iec_61850):
+                return Invalid(_shown(raw), reason)
+        stated = description[layout.unit] if layout.unit else None
+        return self.value(quantity, raw, stated if stated and isinstance(stated, str) else unit, place)
+
+    def _unit_around(self, quantity: str, stated: object) -> Unit | str:
+        """Beside several quantities, `unit` may be of only some of them, or the number of a device."""
+        if isinstance(stated, dict):
+            names = ((name_of(key, self.vocabulary), unit) for key, unit in stated.items() if isinstance(unit, str))
+            return next((unit for name, unit in names if name and name.quantity == quantity), _OWN_UNIT)
+        text = str(stated)[:MAX_HEADER]
+        return text if "%" in text and QUANTITY[quantity].is_concentration else unit_named(text, quantity) or _OWN_UNIT
+
+
+def _identity(node: dict[str, Any], layout: Layout, is_tag: bool) -> Iterator[Step]:
+    names: list[tuple[_Kind, str, object]] = [("device", key, node[key]) for key in layout.devices]
+    names += (("record", key, node[key]) for key in layout.records if not (is_tag and key in layout.tags))
+    if "fields" in node and isinstance(tags := node.get("tags"), dict):
+        names += (("device", key, name) for key, name in tags.items() if key.lower() not in _NO_DEVICE_TAGS)
+    return (Step(kind, str(name)[:MAX_HEADER], key) for kind, key, name in names if isinstance(name, str | int))
+
+
+def follow(node: Any, path: str) -> Any:
+    if isinstance(node, dict) and path in node:
+        return node[path]
+    for step in path.split("."):
+        node = child_of(node, step)
+    return node
+
+
+def child_of(node: object, step: str) -> Any:
+    if isinstance(node, list):
+        return node[int(step)] if step.isdecimal() and int(step) < len(node) else None
+    return node.get(step) if isinstance(node, dict) else None
+
+
+def _shown(raw: object) -> str:
+    return json.dumps(raw)[:40]

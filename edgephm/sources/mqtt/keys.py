@@ -1,0 +1,170 @@
+"""What the keys of a JSON object, and the names of tags, say. Messages repeat them, so each is worked out once."""
+
+import re
+from functools import lru_cache
+from typing import Final, NamedTuple
+
+from edgephm.errors import InputError
+from edgephm.sources.names import MAX_HEADER, Unit, heading_of, is_derived, unit_of, words_of
+
+# These are matched in lower case and without separators. Where several may be present, the best comes first.
+VALUE_KEYS: Final = ("value", "val", "v", "pv", "body", "ppm", "mag", "instmag", "f", "i")  # the last are IEC 61850's
+_TIME_KEYS: Final = ("time", "sampletime", "timestamp", "ts", "datetime", "date", "t")
+_TAG_KEYS: Final = ("name", "tagname", "tag", "tagid", "gas", "metric", "point", "key", "displayname", "nodeid", "id")
+_QUALITY_KEYS: Final = ("q", "quality", "validity", "valid", "statuscode", "status")
+_ERROR_KEYS: Final = ("errors", "errorcodes", "errorcode", "error")
+_DEVICE_KEY: Final = re.compile(r"(?:device|dev|transformer|asset|equipment)(?:id|name)?|node|slaveid|compartment")
+_RECORD_KEY: Final = re.compile(r"id|name|sn|(?:serial|sensor|monitor|channel|phase|location)(?:id|no|number|name)?")
+_PLAIN_TIME: Final = re.compile(
+    r"(?:utc|gmt|local|unix|epoch|iso|source|device|event|reading|measure(?:d|ment)|sampled?|analysis|date)*"
+    r"(?:time(?:stamp)?|ts|(?<=d)at|(?<=.)date|utc|epoch)(?:utc|gmt|iso|unix|epoch|[mun]?s)?"
+)
+_ANY_TIME: Final = re.compile(r"\b(?:time|timestamp|datetime|date|ts|at)\b")
+_QUALITY_OF: Final = re.compile(r"(?i)(.+)[ ._/](?:q|quality|validity)")
+_SEPARATOR: Final = re.compile(r"[./:;=\\](?![^(\[]*[)\]])")
+
+# What holds readings without saying whose they are.
+_READINGS: Final = re.compile(r"(?:value|field|reading|measurement|result)s?|data|(?:fault|key|dissolved)?gas(?:es)?")
+_ENVELOPE: Final = re.compile(
+    r"d|dga|ppm|concentrations?|tags?|metrics|payload|body|messages?|telemetry|state|reported|samples?|records|items"
+)
+_NOT_READINGS: Final = re.compile(
+    r"limit|thresh|alarm|warn|setpoint|err(?:or|s?\b)|fail|\bfaults?\b|\bcodes?\b|\bdiag|\bconfig|\bsettings?\b|\bmeta"
+    r"|\b(?:desired|hi|lo|hh|ll|hihi|lolo|high|low|upper|lower|ranges?|span|raw|flags|scales?|gains?|address(?:es)?)\b"
+)
+_CACHED_KEYS: Final = 64
+
+
+class Vocabulary(NamedTuple):
+    """What the settings add to the usual names."""
+
+    device: tuple[str, ...] = ()  # in steps
+    listed: tuple[tuple[str, str], ...] = ()  # names and their quantities; if there are any, no other name counts
+
+
+class Name(NamedTuple):
+    """`Ch1.TX1.Oil temp (°F)` has a path of two steps, a quantity and a unit."""
+
+    path: tuple[str, ...]
+    quantity: str
+    unit: Unit
+
+
+class Layout(NamedTuple):
+    """The keys of one object, by what they hold."""
+
+    quantities: dict[tuple[str, ...], dict[str, tuple[str, Unit]]]  # by path and quantity: the key and its unit
+    qualities_of: tuple[tuple[str, Name], ...]  # such as H2_quality
+    times: tuple[str, ...]
+    likely_times: tuple[str, ...]  # that count only if they can be read
+    other_times: tuple[str, ...]  # that may be of anything
+    value: str | None
+    tags: tuple[str, ...]
+    qualities: tuple[str, ...]
+    errors: tuple[str, ...]
+    unit: str | None
+    devices: tuple[str, ...]  # whose values name a device
+    records: tuple[str, ...]  # whose values tell items apart, but may change from message to message
+
+
+def squeezed(key: str) -> str:
+    return key.lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
+def steps_of(name: str) -> tuple[str, ...]:
+    return tuple(step.strip() for step in _SEPARATOR.split(name[:MAX_HEADER]) if step.strip())
+
+
+def holds_readings(key: str) -> bool:
+    return bool(_READINGS.fullmatch(squeezed(key)))
+
+
+@lru_cache(maxsize=1024)
+def is_nameless(step: str) -> bool:
+    return holds_readings(step) or bool(_ENVELOPE.fullmatch(squeezed(step)))
+
+
+@lru_cache(maxsize=1024)
+def holds_other_figures(step: str) -> bool:
+    """Whether the gases under a key are limits, rates, codes or the like."""
+    is_device = re.fullmatch(r"dev\d*", squeezed(step))  # rather than a deviation
+    return not (is_nameless(step) or is_device) and bool(is_derived(step) or _NOT_READINGS.search(words_of(step)))
+
+
+def name_of(text: str, vocabulary: Vocabulary) -> Name | None:
+    return _name_of(text, vocabulary) if len(text) <= MAX_HEADER else None
+
+
+@lru_cache(maxsize=4096)
+def _name_of(text: str, vocabulary: Vocabulary) -> Name | None:
+    if vocabulary.listed:
+        quantity = dict(vocabulary.listed).get(text)
+        is_within_device = bool(vocabulary.device) and set(vocabulary.device) <= set(steps_of(text.casefold()))
+        return Name(vocabulary.device * is_within_device, quantity, unit_of(text, quantity)) if quantity else None
+    if whole := _plain((), text):
+        return whole
+    steps = list(steps_of(text)) or [""]
+    while len(steps) > 1 and squeezed(steps[-1]) in VALUE_KEYS:
+        steps.pop()
+    # In TX1_H2 or H2_avg, only the settings can say that the other word is a device's name.
+    if vocabulary.device and (parted := re.fullmatch(rf"(?i)({re.escape(vocabulary.device[-1])})[ _-](.+)", steps[-1])):
+        steps[-1:] = parted.groups()
+    *path, last = steps
+    is_ratio = bool(path and _plain((), path[-1]))
+    return None if is_ratio else _plain(tuple(path), last)
+
+
+def _plain(path: tuple[str, ...], text: str) -> Name | None:
+    heading = heading_of(text)
+    if not heading or heading.qualifiers or heading.derived:
+        return None
+    return Name(path, heading.quantity, unit_of(text, heading.quantity))
+
+
+def layout_of(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
+    return (_cached_layout if len(keys) <= _CACHED_KEYS else _layout)(keys, vocabulary)
+
+
+def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
+    plain = {squeezed(key): key for key in keys if len(key) <= MAX_HEADER}
+
+    def among(wanted: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(plain[key] for key in wanted if key in plain)
+
+    def like(pattern: re.Pattern[str]) -> tuple[str, ...]:
+        return tuple(key for short, key in plain.items() if pattern.fullmatch(short))
+
+    suffixed = (match for key in plain.values() if (match := _QUALITY_OF.fullmatch(key)))
+    return Layout(
+        quantities=_quantities(keys, vocabulary),
+        qualities_of=tuple((match[0], name) for match in suffixed if (name := name_of(match[1], vocabulary))),
+        times=among(_TIME_KEYS),
+        likely_times=like(_PLAIN_TIME),
+        other_times=tuple(key for key in plain.values() if _ANY_TIME.search(words_of(key))),
+        value=next(iter(among(VALUE_KEYS)), None),
+        tags=among(_TAG_KEYS),
+        qualities=among(_QUALITY_KEYS),
+        errors=among(_ERROR_KEYS),
+        unit=next(iter(among(("unit", "units", "engunit", "uom"))), None),
+        devices=like(_DEVICE_KEY),
+        records=like(_RECORD_KEY),
+    )
+
+
+_cached_layout = lru_cache(maxsize=128)(_layout)
+
+
+def _quantities(keys: tuple[str, ...], vocabulary: Vocabulary) -> dict[tuple[str, ...], dict[str, tuple[str, Unit]]]:
+    """Of two keys for one quantity, its own name is taken, or else the one in its own unit."""
+    rivals: dict[tuple[tuple[str, ...], str], list[tuple[int, str, Unit]]] = {}
+    for key in keys:
+        if name := name_of(key, vocabulary):
+            rank = (key != name.quantity) + (name.unit != Unit())
+            rivals.setdefault((name.path, name.quantity), []).append((rank, key, name.unit))
+    chosen: dict[tuple[str, ...], dict[str, tuple[str, Unit]]] = {}
+    for (path, quantity), ranked in rivals.items():
+        (rank, key, unit), *others = sorted(ranked)
+        if others and others[0][0] == rank:
+            raise InputError(f"the payload has two keys for {quantity}; say which in `fields`")
+        chosen.setdefault(path, {})[quantity] = key, unit
+    return chosen

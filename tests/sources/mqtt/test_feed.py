@@ -1,0 +1,193 @@
+"""One input's messages in order, through restarts."""
+
+import contextlib
+import json
+from datetime import UTC
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgephm.config.subscription import SubscriptionSettings
+from edgephm.errors import InputError
+from edgephm.reading import Invalid
+from edgephm.sources.contract import Measured, Remember, Unreadable
+from edgephm.sources.mqtt.feed import Feed, Message
+from edgephm.times import DAY, HOUR
+from tests.support.sparkplug import DOUBLE, INT16, TIME, birth, data, message, metric, session
+
+GOOD = {"h2": 21.5, "time": TIME}
+DEVICE = "spBv1.0/north/DDATA/rtu/TX1"
+
+
+class Topic:
+    def __init__(self, **keys):
+        self.news, self.now = [], TIME
+        self.restart(**keys or {"topic": "dga"})
+
+    def restart(self, **keys):
+        self.settings = SubscriptionSettings(**keys) if keys else self.settings
+        memory = next((each.memory for each in reversed(self.news) if isinstance(each, Remember)), b"")
+        self.feed = Feed("T1", self.settings, UTC, memory, self.news.append)
+
+    def send(self, *payloads, topic="dga", **flags):
+        for payload in payloads:
+            content = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+            self.feed.take(Message(topic, content, **flags), self.now)
+
+    def spark(self, kind, payload, **flags):
+        self.send(payload, topic=f"spBv1.0/north/{kind}/rtu{'/TX1' * kind.startswith('D')}", **flags)
+
+    @property
+    def readings(self):
+        return [each.found for each in self.news if isinstance(each, Measured)]
+
+    @property
+    def causes(self):
+        return [each.cause for each in self.news if isinstance(each, Unreadable)]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [(b"{", "not JSON"), ({"hello": 1}, "no gas"), ({"values": {}, "errors": {"H2": 3002}}, "reports error 3002")],
+)
+def test_three_refusals_in_a_row_are_told_once_and_a_reading_ends_them(bad, cause):
+    topic = Topic()
+    topic.send(GOOD, bad, bad, GOOD, bad, bad)
+    assert topic.causes == [None]
+    topic.send(bad, bad)
+    topic.restart()
+    topic.send(GOOD)
+    assert topic.causes[::2] == [None, None]
+    assert (len(topic.causes), cause in topic.causes[1]) == (3, True)
+
+
+def test_heartbeats_between_readings_soon_stop_raising_and_other_refusals_still_do():
+    topic = Topic()
+    for _ in range(20):
+        topic.send(GOOD, *[{"online": True}] * 5, GOOD)
+        topic.restart()
+    assert len(list(filter(None, topic.causes))) == 2
+    topic.send(b"{", b"{", b"{")
+    assert "not JSON" in topic.causes[-1]
+
+
+def test_a_second_device_stands_through_the_first_ones_readings_until_it_goes_or_is_chosen():
+    topic = Topic()
+    for _ in range(30):
+        topic.now += HOUR
+        topic.send({"TX1": GOOD}, {"TX2": {"h2": 900}})
+        topic.restart()
+    assert (topic.readings, topic.causes.count(None)) == ([{"h2": 21.5}] * 30, 1)
+    topic.now += 1.1 * DAY
+    topic.send({"TX1": GOOD})
+    assert topic.causes[-1] is None
+    topic.restart(topic="dga", device="TX2")
+    topic.send({"TX2": {"h2": 900}}, *[{"TX1": GOOD}] * 5)
+    assert (topic.readings[-1], topic.causes[-1], topic.feed.counters["bad_payloads"]) == ({"h2": 900}, None, 0)
+
+
+def test_a_device_that_never_appears_is_told_with_those_that_do():
+    topic = Topic(topic="dga", device="TX9")
+    topic.send(*[{"TX1": GOOD}] * 3)
+    assert "only of TX1" in topic.causes[-1]
+
+
+@given(st.lists(st.booleans(), min_size=9, max_size=9))
+def test_gases_on_their_own_topics_make_whole_readings_wherever_the_daemon_dies(deaths):
+    topic, gases = Topic(topics={gas: gas for gas in ("h2", "ch4", "co")}), ("h2", "ch4", "co")
+    for index, dies in enumerate(deaths):
+        topic.send(index, topic=gases[index % 3])
+        if dies:  # after the commit, and before the acknowledgement
+            topic.restart()
+            topic.send(index, topic=gases[index % 3], resent=True)
+    assert topic.readings == [dict(zip(gases, range(start, start + 3), strict=True)) for start in (0, 3, 6)]
+
+
+@pytest.fixture
+def node():
+    topic = Topic(topic=DEVICE)
+    topic.spark("NBIRTH", session(7))
+    topic.spark("DBIRTH", birth(H2=21.3, Pump=1.0, CO2=2000.0, C2H2=0.1))
+    return topic
+
+
+def test_a_birth_is_a_reading_and_its_aliases_outlast_a_restart(node):
+    node.spark("DDATA", data(2, {2: 3002.0}))
+    node.spark("DDATA", data(3, {1: 22.0, 2: 0.0}))
+    node.restart()
+    node.spark("DDATA", data(4, {4: 380.0}))
+    assert node.readings == [{"h2": 21.3, "co2": 2000, "c2h2": 0.1}, {"h2": 22}, {"c2h2": 380}]
+    assert [each.time for each in node.news if isinstance(each, Measured)] == [TIME, TIME + 60, TIME + 60]
+
+
+def test_a_rebirth_changes_the_aliases(node):
+    node.spark("DBIRTH", birth(C2H2=0.1, H2=21.0))
+    node.spark("DDATA", data(2, {1: 0.2}))
+    assert node.readings[-1] == {"c2h2": 0.2}
+
+
+def test_aliases_without_a_birth_are_never_guessed_and_names_need_none():
+    topic = Topic(topic=DEVICE)
+    topic.spark("DDATA", data(5, {1: 22.0}))
+    assert (topic.readings, "rebirth" in topic.causes[-1]) == ([], True)
+    topic.spark("DDATA", message(6, metric("H2", 22.0)))
+    assert (topic.readings, topic.causes[-1]) == ([{"h2": 22}], None)
+
+
+def test_a_birth_that_was_missed_while_away_is_noticed(node):
+    node.spark("DDATA", data(2, {1: 22.0}))
+    node.restart()
+    node.spark("DDATA", data(2, {4: 2010.0}, TIME + 120))  # alias 4 has become CO2
+    assert (len(node.readings), "may have been missed" in node.causes[-1]) == (2, True)
+
+
+def test_data_that_was_missed_while_away_costs_no_alias(node):
+    node.restart()
+    node.spark("DDATA", data(90, {1: 23.0}, TIME + 9000))
+    node.spark("DDATA", data(91, {4: 380.0}, TIME + 9100))
+    assert node.readings[1:] == [{"h2": 23}, {"c2h2": 380}]
+
+
+@pytest.mark.parametrize("kind", ["NDEATH", "DDEATH"])
+def test_a_death_stands_until_the_next_birth(node, kind):
+    node.spark("NDEATH", session(6))  # the will of an earlier connection
+    assert node.feed.death is None
+    node.spark(kind, session(7))
+    node.restart()
+    node.spark("DBIRTH", birth(H2=21.3), retained=True)
+    node.spark("NBIRTH", session(8))
+    assert kind in node.feed.death
+    node.spark("DBIRTH", birth(time=TIME + 600, H2=25.0))
+    assert (node.feed.death, node.readings[1:]) == (None, [{"h2": 25}])
+
+
+def test_quality_units_signs_templates_and_history():
+    topic = Topic(topic="spBv1.0/north/NDATA/rtu", device="TX1")
+    members = [metric("H2", 21.5, datatype=DOUBLE), metric("OilTemp", -4, datatype=INT16, engUnit="°F")]
+    topic.spark("NBIRTH", message(0, metric("TX1", alias=1, members=members), metric("TX2/H2", 900.0, alias=2)))
+    members = [metric("H2", 0.0, Quality=500), metric("CH4"), metric("OilTemp", -22)]
+    topic.spark("NDATA", message(1, metric(alias=1, members=members), metric(None, 901.0, 2)))
+    topic.spark("NDATA", message(2, metric("TX1/H2", 24.0, time=TIME + 7200), metric("TX1/H2", 23.0, time=TIME + 3600)))
+    born, marked, *history = topic.readings
+    assert (born, history) == ({"h2": 21.5, "oil_temp": -20}, [{"h2": 23}, {"h2": 24}])
+    assert (type(marked["h2"]), type(marked["ch4"]), marked["oil_temp"]) == (Invalid, Invalid, -30)
+
+
+def test_a_birth_with_no_gas_names_the_setting():
+    topic = Topic(topic=DEVICE)
+    topic.spark("DBIRTH", birth(AI0=21.5))
+    assert "`fields`" in topic.causes[-1]
+    topic.restart(topic=DEVICE, fields={"h2": "DGA/AI0"})
+    topic.spark("DBIRTH", birth(AI0=21.5))
+    assert topic.readings == [{"h2": 21.5}]
+
+
+@given(st.integers(0, 200), st.binary(min_size=1, max_size=3), st.sampled_from(["DBIRTH", "DDATA", "NDEATH"]))
+def test_a_damaged_payload_is_read_or_refused_by_name(at, damage, kind):
+    whole = message(1, metric("H2", 1.0, 1, Quality=192, engUnit="ppm"), metric("A", members=[metric("CO", 3)]))
+    at %= len(whole)
+    feed = Topic(topic=DEVICE).feed
+    with contextlib.suppress(InputError):
+        damaged = Message(DEVICE.replace("DDATA", kind), whole[:at] + damage + whole[at + len(damage) :])
+        assert all(report.found.keys() <= {"h2", "co"} for report in feed.understand(damaged).reports)
