@@ -5,7 +5,7 @@ rows interleaved. Rates are by the wall clock and include start-up, with a warm 
 sizes leaves start-up out, since it would flatter the larger: it subtracts the same command's time on two readings.
 
 Memory is the most that the process ever holds, on two million readings of one transformer, five seconds apart.
-`python -m benchmarks.history memory` measures only that.
+`python -m benchmarks.history memory` measures only that. The cache is warm here too, as compiling takes some 100 MiB.
 """
 
 import os
