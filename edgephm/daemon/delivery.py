@@ -130,8 +130,10 @@ class Delivery:
                 publisher.beat(self._presence(publisher), calling)
             if publisher.has_long_been_down:
                 unreachable = problems.broker_unreachable(publisher.state)
-            if publisher.refusals.are_certain:
-                refused = problems.topics_refused(publisher.refusals.reasons)
+            if publisher.ready:
+                publisher.echoes.review(self._loop.time())
+            if publisher.refusals.are_certain or publisher.echoes.swallowed:
+                refused = problems.topics_refused(publisher.echoes.swallowed | publisher.refusals.reasons)
             late = self._late_calls(calling)
         lacks = dict(self._lacks())
         self._core.problems.set("broker", unreachable)
@@ -171,7 +173,7 @@ class Delivery:
         if not (publisher := self._publisher):
             return None
         set_aside, limit = publisher.refusals.reasons, publisher.pace.limit
-        is_failing = set_aside or publisher.unsteadiness or "calls" in self._core.problems.standing
+        is_failing = set_aside or publisher.unsteadiness or self._core.problems.standing.keys() & {"calls", "topics"}
         return DeliveryStatus(
             flowing=publisher.ready and not is_failing,
             events_waiting=sum(self._core.store.outbox.unsent_events.copy().values()),

@@ -20,7 +20,7 @@ class Backlog:
     def __init__(self, outbox: Outbox) -> None:
         self.unretained: Collection[str] = ()  # topics whose readings must leave nothing behind
         self._outbox = outbox
-        self._subscriptions: list[str] = []
+        self._subscriptions: dict[str, None] = {}
         self._states: dict[str, bytes] = {}
         self._news: dict[str, None] = {}  # these two are ordered sets of the topics in `_states`
         self._refreshers: dict[str, None] = {}
@@ -34,7 +34,7 @@ class Backlog:
         self._busy: set[str] = set()  # topics whose next message must wait for the answer to the last
 
     def subscribe(self, topic: str) -> None:
-        self._subscriptions = [topic]
+        self._subscriptions[topic] = None
 
     def state(self, topic: str, payload: bytes, *, is_news: bool) -> None:
         self._states[topic] = payload
@@ -50,7 +50,7 @@ class Backlog:
 
     def withdraw(self, topics: Iterable[str]) -> None:
         for topic in topics:
-            for queue in (self._news, self._refreshers, self._repeats):
+            for queue in (self._subscriptions, self._news, self._refreshers, self._repeats):
                 queue.pop(topic, None)
 
     def reply(self, topic: str, payload: bytes) -> None:
@@ -60,10 +60,17 @@ class Backlog:
         """Go back for the readings that were passed over, or not taken."""
         self._must_rewind = True
 
+    def nothing_is_out(self) -> None:
+        """Even a message that an error kept from being put back must not block its topic."""
+        self._busy.clear()
+        self._readings_out = 0
+        self.rewind()
+
     def next(self, held: Collection[str]) -> Parcel | None:
         """Hand out a message on a topic that is not held. Tell `taken` or `put_back` what became of it."""
-        if self._subscriptions and self._subscriptions[0] not in held:
-            return "subscription", Message(0, self._subscriptions.pop(), b"", retain=False)
+        if self._subscriptions and (topic := self._claim(self._subscriptions, held)):
+            del self._subscriptions[topic]
+            return "subscription", Message(0, topic, b"", retain=False)
         if self._news and (state := self._next_state(self._news, held)):
             return state
         if any(topic not in held for topic in self._outbox.unsent_events):
@@ -114,7 +121,7 @@ class Backlog:
             self._outbox.reading_sent(message)
             if message.retain:
                 self._newest_retained[message.topic] = message.sequence
-        elif sort in ("event", "state"):
+        else:
             self._busy.discard(message.topic)
             if sort == "event":
                 self._outbox.event_sent(message)

@@ -47,6 +47,9 @@ class Courier(Session):
         self._refused_at = self._lost_a_burst_at = -math.inf
         self._patrolling: asyncio.TimerHandle | None = None
 
+    def on_sent(self, sort: Sort, topic: str) -> None:
+        """A message that awaits an answer is on its way."""
+
     def give_up(self, message: Message) -> bool:
         """Return whether a message that the broker refuses is not worth insisting on."""
         return False
@@ -100,7 +103,7 @@ class Courier(Session):
             if not qos:  # it has no answer, but one to a request behind it shows that the broker has read it
                 message_id = client.unsubscribe(topic)[1]
         self._in_flight[message_id or 0], self._on_trial = sent, sent.alone
-        return None
+        return self.on_sent(sent.sort, topic)
 
     def _patrol(self) -> None:
         """Only the oldest message's turn is timed, so that a slow link with a full window is not taken for silence."""
@@ -162,4 +165,5 @@ class Courier(Session):
         for sent in self._in_flight.values():
             self.backlog.put_back(sent.sort, sent.message)
         self._in_flight.clear()
+        self.backlog.nothing_is_out()
         self._next_alone, self._on_trial, self.has_abridged = None, False, False

@@ -9,8 +9,9 @@ from paho.mqtt.client import MQTTMessage
 from edgephm import __version__
 from edgephm.broker import topics
 from edgephm.broker.session import Dialler
-from edgephm.outputs.mqtt.backlog import Backlog
+from edgephm.outputs.mqtt.backlog import Backlog, Sort
 from edgephm.outputs.mqtt.courier import Courier
+from edgephm.outputs.mqtt.echoes import Echoes
 from edgephm.records.event import GATEWAY, KINDS, Alarm
 from edgephm.records.status import GatewayStatus, Presence
 from edgephm.store.outbox import Message, Outbox
@@ -30,6 +31,7 @@ class Publisher(Courier):
     ) -> None:
         """`retired` has the `GATEWAY/TRANSFORMER` names that are no longer configured."""
         super().__init__(dialler, client_id, Backlog(outbox))
+        self.echoes = Echoes(gateway)
         self._gateway = gateway
         self._status_topic = topics.status(gateway)
         self._outbox = outbox
@@ -41,6 +43,10 @@ class Publisher(Courier):
     def on_ready(self, resumed: bool) -> None:
         if self._hooks.command:
             self.backlog.subscribe(topics.command(self._gateway, "+"))
+        if not self.broker.speaks_mqtt5:
+            self.echoes.reconnected(resumed, self._loop.time())
+            for topic in self.echoes.filters:
+                self.backlog.subscribe(topic)
         self._has_announced &= resumed
         if not (resumed and self.loss_is_explained):
             self._refresh(self._hooks.status(), resumed)
@@ -63,8 +69,19 @@ class Publisher(Courier):
         for topic in self._to_clear:
             self.backlog.state(topic, b"", is_news=False)
 
+    def on_sent(self, sort: Sort, topic: str) -> None:
+        if sort == "event":
+            self.echoes.sent_event(topic, self._loop.time())
+        elif sort == "subscription":
+            self.echoes.subscribed(topic)
+
     def give_up(self, message: Message) -> bool:
-        """Clearing retired topics is a courtesy, which an ACL may well forbid after a rename."""
+        """An ACL need not let the gateway read its own topics, nor clear those of a name that it once had."""
+        if message.topic in self.echoes.filters:
+            self.backlog.withdraw(self.echoes.filters)
+            self.echoes.filters = set()
+            self.echoes.stop_listening()
+            return True
         if message.payload or message.topic not in self._to_clear:
             return False
         gateway = message.topic.split("/")[1]
@@ -78,6 +95,7 @@ class Publisher(Courier):
         self.backlog.withdraw([self._status_topic])  # online is said again once it is true again
 
     def on_message(self, message: MQTTMessage) -> None:
+        self.echoes.heard(message.topic)
         if self._hooks.command:
             self._hooks.command(message)
         if self.client:

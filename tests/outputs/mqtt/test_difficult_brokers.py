@@ -1,8 +1,12 @@
 """Whatever the broker does, either events get through or the gateway says that they do not."""
 
+import signal
+import time
+
 import msgspec
 import pytest
 
+from edgephm.outputs.mqtt import echoes
 from edgephm.outputs.mqtt.survey import LARGEST_MESSAGE
 from edgephm.records.event import GATEWAY, KINDS
 from tests.support.gassing import arcing, healthy
@@ -45,6 +49,34 @@ def test_a_topic_refused_without_a_word_is_set_aside_until_it_is_taken(
     setattr(proxy, how, [])
     gateway.until(lambda: all_events_arrived(gateway, seen, "T1") and not gateway.system)
     assert gateway.delivery.status().flowing
+
+
+def test_an_event_that_is_acknowledged_and_discarded_is_reported(start_publishing, start_broker, tmp_path):
+    (acl := tmp_path / "acl").write_text("topic deny edgephm/north/T1/event\ntopic readwrite #\n")
+    broker = start_broker(f"acl_file {acl}")
+    gateway = start_publishing(broker, protocol="3.1.1")
+    for name in ("T1", "T2"):
+        gateway.act("test-alarm", name)
+    assert "more" not in gateway.until_system_says("T1/event (it acknowledges events, but").message
+    assert not gateway.delivery.status().flowing
+    acl.write_text("topic readwrite #\n")
+    broker.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "Reloading" in (broker.folder / "mosquitto.log").read_text())
+    gateway.act("ack", "T1")
+    gateway.until(lambda: not gateway.system)
+
+
+@pytest.mark.parametrize("hang_up_on", [[], ["+"]], ids=["in silence", "by hanging up"])
+def test_a_gateway_that_is_refused_its_own_topics_to_read_raises_nothing(
+    start_publishing, start_broker, start_proxy, tmp_path, hang_up_on
+):
+    (acl := tmp_path / "acl").write_text("topic write #\n")
+    gateway = start_publishing(start_proxy(start_broker(f"acl_file {acl}"), hang_up_on=hang_up_on), protocol="3.1.1")
+    gateway.act("test-alarm", "T1")
+    gateway.until_all_is_sent()
+    overdue = time.monotonic() + echoes.ECHO_WAIT + 0.2
+    gateway.until(lambda: time.monotonic() > overdue)
+    assert not gateway.system
 
 
 def test_a_second_transformer_refused_is_a_new_call(start_publishing, start_proxy, broker):
