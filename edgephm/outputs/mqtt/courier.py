@@ -18,6 +18,8 @@ from edgephm.store.outbox import Message
 ANSWER_WAIT = 10.0
 _UNANSWERED = "no answer to a message"
 _THROTTLES = ("Quota exceeded", "Message rate too high")
+# Other refusals may pass: RabbitMQ refuses a message while one of its subscribers is leaving.
+_LASTING = ("Not authorized", "Topic name invalid", "Payload format invalid")
 _PATROL = 0.25
 _HANGS_UP_WITHIN = 1.0  # of a refusal, as Mosquitto 2.0.11 and RabbitMQ do
 _SAME_TROUBLE_WITHIN = 30.0
@@ -128,7 +130,7 @@ class Courier(Session):
             self._suspect(sent)
         else:
             self._refused_at = self._loop.time()
-            self._refused(sent, refusal, is_certain=refusal not in _THROTTLES)
+            self._refused(sent, refusal, is_certain=refusal in _LASTING)
 
     def _suspect(self, sent: _Sent) -> None:
         self.backlog.put_back(sent.sort, sent.message)
@@ -150,9 +152,12 @@ class Courier(Session):
         if self._on_trial:
             reason = {CLOSED: "it hangs up", _UNANSWERED: "it does not answer"}.get(cause, f"it hangs up: {cause}")
             self._refused(self._in_flight.popitem()[1], reason, is_certain=False)
+            if self.refusals.are_certain:
+                self.pace.take_back_guesses()
         elif unanswered and not self.loss_is_explained:
-            if cause in (_UNANSWERED, *_THROTTLES) or now - self._lost_a_burst_at < _SAME_TROUBLE_WITHIN:
-                self.pace.too_fast(unanswered[0].speed)
+            is_throttled = cause in (_UNANSWERED, *_THROTTLES)
+            if is_throttled or now - self._lost_a_burst_at < _SAME_TROUBLE_WITHIN:
+                self.pace.too_fast(unanswered[0].speed, is_guess=not is_throttled)
             self._lost_a_burst_at = now
             self._in_flight.clear()
             for sent in unanswered:

@@ -9,7 +9,7 @@ _RISE = 1.25
 
 class Pace:
     def __init__(self) -> None:
-        self.limit = math.inf
+        self.limit = self._proven_limit = math.inf
         self._second = -math.inf  # when the present one began
         self._sent = self._sent_before = 0  # in it, and in the one before
         self._held_seconds = 0
@@ -28,7 +28,12 @@ class Pace:
         self._sent += 1
         return min(self._sent + self._sent_before, self.limit)
 
-    def too_fast(self, speed: float) -> None:
+    def too_fast(self, speed: float, *, is_guess: bool = False) -> None:
         """The broker would not take a message that was sent at that speed."""
         if speed > _SLOWEST:
             self.limit, self._held_seconds = min(self.limit, max(_SLOWEST, speed // 2)), 0
+            if not is_guess:
+                self._proven_limit = self.limit
+
+    def take_back_guesses(self) -> None:
+        self.limit = max(self.limit, self._proven_limit)

@@ -35,7 +35,7 @@ class Refusals:
 
     @property
     def are_certain(self) -> bool:
-        """Whether any is more than a link could do by failing at the wrong moments."""
+        """Whether any is more than a passing failure at the wrong moment."""
         return any(refusal.is_certain for refusal in self._set_aside.values())
 
     @property

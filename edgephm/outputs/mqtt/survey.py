@@ -38,9 +38,9 @@ def survey_output(
         yield survey.round_trip()
         if not visit.abilities.qos:
             yield Finding("failed", "it has no QoS 1: alarms go out, but a subscriber that is away misses them")
-        yield from survey.retention()
         yield survey.size(LARGEST_MESSAGE + len(msgspec.json.encode(list(transformers))))  # `status` lists them
         yield from survey.topics(transformers, commands)
+        yield survey.retention()  # last, as RabbitMQ refuses messages while its newcomers are leaving
 
 
 def survey_input(broker: Broker, topic: str, connections: int, timeout: float = 5) -> Iterator[Finding]:
@@ -76,18 +76,12 @@ class _Survey:
         self._timeout = timeout
         self._topic = topics.probe(gateway)
 
-    def _comes_back(self, topic: str, payload: bytes, retained: bool = False) -> bool:
-        def is_back() -> bool:
-            heard = self._visit.heard.get(topic)
-            return bool(heard and heard.payload == payload and heard.retain == retained)
-
-        return self._visit.wait_until(is_back, self._timeout)
-
     def _echo(self, payload: bytes, retain: bool = False) -> None:
         """On MQTT 3.1.1 this is the only way to see that publishing is denied."""
-        self._visit.publish(self._topic, payload, retain)
-        if not self._comes_back(self._topic, payload):
-            cause = f"a test message never came back; its ACL must let this user write and read {self._topic}"
+        heard, topic = self._visit.heard, self._topic
+        self._visit.publish(topic, payload, retain)
+        if not self._visit.wait_until(lambda: topic in heard and heard[topic].payload == payload, self._timeout):
+            cause = f"a test message never came back; its ACL must let this user write and read {topic}"
             raise InputError(f"broker {self._broker}: {cause}")
 
     def round_trip(self) -> Finding:
@@ -96,32 +90,30 @@ class _Survey:
         self._echo(b"{}")
         return Finding("good", f"a test message came back in {(time.monotonic() - started) * 1000:.1f} ms")
 
-    def retention(self) -> Iterator[Finding]:
+    def retention(self) -> Finding:
         lack = "it keeps no retained messages: alarms go out, but a new subscriber waits for the present state"
-        payload = msgspec.json.encode({_PROBE: secrets.token_hex(4)})
         if not self._visit.abilities.retain:
-            yield Finding("failed", lack)
-            return
+            return Finding("failed", lack)
         try:
-            self._echo(payload, retain=True)
+            self._echo(payload := msgspec.json.encode({_PROBE: secrets.token_hex(4)}), retain=True)
         except InputError as error:
-            yield Finding("failed", f"{lack} ({error})")
-            return
-        if not self._is_retained(self._topic, payload):
-            yield Finding("failed", lack)
-        elif not self._is_retained(f"{self._topic}/#", payload):
+            return Finding("failed", f"{lack} ({error})")
+        with contextlib.ExitStack() as visits:
+            by_name, by_wildcard = (
+                self._finds(visits.enter_context(Visit(self._broker, self._timeout)), topic_filter, payload)
+                for topic_filter in (self._topic, f"{self._topic}/#")
+            )
+            self._visit.publish(self._topic, b"", retain=True)
+        if by_name and not by_wildcard:
             slow = "so edgephm watch learns of a standing alarm only at the gateway's next heartbeat."
-            yield Finding("hint", f"It gave no retained message to a wildcard subscription, {slow}")
-        else:
-            yield Finding("good", "it keeps retained messages")
-        self._visit.publish(self._topic, b"", retain=True)
+            return Finding("hint", f"It gave no retained message to a wildcard subscription, {slow}")
+        return Finding("good", "it keeps retained messages") if by_name else Finding("failed", lack)
 
-    def _is_retained(self, topic_filter: str, payload: bytes) -> bool:
-        with contextlib.suppress(InputError), Visit(self._broker, self._timeout) as newcomer:
+    def _finds(self, newcomer: Visit, topic_filter: str, payload: bytes) -> bool:
+        with contextlib.suppress(InputError):
             newcomer.subscribe(topic_filter)
-            newcomer.wait_until(lambda: self._topic in newcomer.heard, min(self._timeout, 2))
-            return any(message.payload == payload for message in newcomer.heard.values())
-        return False
+            newcomer.wait_until(lambda: self._topic in newcomer.heard, self._timeout)
+        return any(message.payload == payload for message in newcomer.heard.values())
 
     def size(self, needed: int) -> Finding:
         if (largest := self._visit.abilities.largest_packet) < needed:

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from edgephm.records.event import KINDS
 from tests.support.gassing import arcing, healthy
 from tests.support.rabbitmq import PASSWORD, RabbitMQ
 from tests.support.survey import failures, surveyed
@@ -13,6 +14,10 @@ def test_one_transformer_and_commands_are_denied_and_the_rest_flows(tmp_path, st
     """One test, as RabbitMQ is slow to start. Debian 12's has only MQTT 3.1.1."""
     with contextlib.closing(RabbitMQ(tmp_path, {"north": (ALL_BUT_T1, "^(?!.*command)")})) as broker:
         broker.start()
+        [(verdict, words)] = [each for each in surveyed(5, port=broker.port, protocol="3.1.1") if each[0] != "good"]
+        assert verdict == "hint"
+        assert "no retained message to a wildcard" in words
+
         north = {"protocol": "3.1.1", "username": "north", "password": PASSWORD}
         seen, gateway = broker.client("edgephm/#"), start_publishing(broker, commands=True, **north)
         for name in ("T1", "T2"):
@@ -21,12 +26,10 @@ def test_one_transformer_and_commands_are_denied_and_the_rest_flows(tmp_path, st
         gateway.until(lambda: len(seen.records("T2/reading")) >= 34 and seen.records("status", online=True))
         gateway.until_system_says("The broker refuses edgephm/north/T1/event (it hangs up)")
         gateway.until(lambda: seen.records("gateway/event", alarm="system", severity="warning"))
-        set_aside = gateway.delivery.status().set_aside
-        assert {topic.split("/")[2] for topic in set_aside} == {"T1", "+"}
+        gateway.until(lambda: len(gateway.delivery.status().set_aside) == len(KINDS) + 3)
+        status = gateway.until(lambda: not gateway.delivery.status().pace and gateway.delivery.status())
+        assert {topic.split("/")[2] for topic in status.set_aside} == {"T1", "+"}
 
-        found = " ".join(failures(port=broker.port, timeout=10, **north))
+        found = " ".join(failures(port=broker.port, timeout=5, **north))
         assert "subscription to edgephm/north/+/command" in found
         assert "hangs up on a message on edgephm/north/T1/event" in found
-        [(verdict, words)] = [each for each in surveyed(10, port=broker.port, protocol="3.1.1") if each[0] != "good"]
-        assert verdict == "hint"
-        assert "no retained message to a wildcard" in words

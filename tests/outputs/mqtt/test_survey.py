@@ -70,7 +70,7 @@ def test_field_fault_22_the_round_trip_finds_a_denied_publish(start_broker, tmp_
 
 def test_a_user_who_may_only_write_passes_with_a_hint(start_broker, tmp_path):
     broker = start_broker(acl(tmp_path, "topic write #\ntopic read edgephm/north/probe\n"))
-    verdict, words = surveyed(port=broker.port, protocol="3.1.1")[-1]
+    [(verdict, words)] = [each for each in surveyed(port=broker.port, protocol="3.1.1") if each.verdict != "good"]
     assert verdict == "hint"
     assert "may not read edgephm/north/#" in words
 
