@@ -8,11 +8,9 @@ acknowledges, anything that belonged to the last one.
 import asyncio
 import contextlib
 import logging
-import queue
 import select
 import socket
 import ssl
-import threading
 from collections.abc import Callable, Collection
 from typing import cast
 
@@ -21,8 +19,8 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edgephm.broker.abilities import REFUSALS_OF_A_WILL, Abilities, Haggle
-from edgephm.broker.client import CLOSED, Broker
-from edgephm.broker.register import Register
+from edgephm.broker.client import CLOSED
+from edgephm.broker.dialler import Dialler
 from edgephm.times import MINUTE
 
 LINK_DOWN_AFTER = 5 * MINUTE  # a broker's restart is no reason to wake anyone, and it keeps what was sent meanwhile
@@ -35,38 +33,6 @@ _UNSTEADY_LOSSES = 5
 _CHECKS_PER_KEEP_ALIVE = 4
 
 log = logging.getLogger(__name__)
-
-
-class Dialler:
-    """Makes the blocking part of connections (name look-up, TCP, TLS) to one broker, off the event loop."""
-
-    def __init__(self, broker: Broker, register: Register | None = None) -> None:
-        """Each session that it dials for is entered in `register`."""
-        self.broker = broker
-        self.register = register
-        self._loop = asyncio.get_running_loop()
-        # Each session has at most one call waiting, which bounds the queue.
-        self._calls: queue.SimpleQueue[tuple[Client, Callable[[Client, str | None], None]] | None] = queue.SimpleQueue()
-        self._closed = False
-        threading.Thread(target=self._run, name=f"dial {broker}", daemon=True).start()
-
-    def dial(self, client: Client, done: Callable[[Client, str | None], None]) -> None:
-        self._calls.put((client, done))
-
-    def close(self) -> None:
-        self._closed = True
-        self._calls.put(None)
-
-    def _run(self) -> None:
-        while (call := self._calls.get()) and not self._closed:
-            client, done = call
-            try:
-                client.reconnect()
-                failure = None
-            except Exception as error:  # noqa: BLE001  (whatever it was, the session must try again)
-                failure = self.broker.explain(error)
-            with contextlib.suppress(RuntimeError):  # the loop has ended
-                self._loop.call_soon_threadsafe(done, client, failure)
 
 
 class Session:
@@ -98,7 +64,7 @@ class Session:
         self._progress = False
         self._failure: str | None = None
         self._failed_payload: bytes | bytearray | None = None
-        self._resumed = False
+        self._resumed = True  # by every connection since it was last ready
         self._retry_delay = _FIRST_RETRY
         self._retry: asyncio.TimerHandle | None = None
         self._closed = False
@@ -292,7 +258,7 @@ class Session:
             return
         stated = Abilities.stated(limits) if self.broker.speaks_mqtt5 else Abilities()
         abilities = stated.within(self._haggle.offer)
-        self._is_admitted, self._resumed = True, flags.session_present
+        self._is_admitted, self._resumed = True, self._resumed and flags.session_present
         if not self._haggle.taken():
             self._fail("making sure that it lacks retained messages or QoS 1")
             return
@@ -342,9 +308,10 @@ class Session:
         if self.trouble:
             log.info("broker %s: connected", self.broker)
         self.ready, self.trouble, self.down_since, self._retry_delay = True, None, None, _FIRST_RETRY
+        resumed, self._resumed = self._resumed, True
         if self._dialler.register:
-            self._dialler.register.subscribed(self, self._resumed)
-        self.on_ready(self._resumed)
+            self._dialler.register.subscribed(self, resumed)
+        self.on_ready(resumed)
 
     def _received(self, client: Client, _data: object, message: MQTTMessage) -> None:
         self._progress = True

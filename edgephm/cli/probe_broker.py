@@ -19,12 +19,10 @@ def probe_broker(settings: Settings) -> bool:
         passed = _print(f"Broker {broker}, for alarms", findings)
     else:
         say("\nBroker: there is no [mqtt], so no alarm is published")
-    subscriptions = [each.mqtt for each in settings.transformers.values() if each.mqtt]
-    if subscriptions and (source := settings.mqtt_input or output):
-        broker, connections = Broker(source), len(subscriptions) + (source is output)
-        passed &= _print(
-            f"Broker {broker}, for readings", survey_input(broker, subscriptions[0].all_topics[0], connections)
-        )
+    if (inputs := list(settings.inputs_by("mqtt").values())) and (source := settings.mqtt_input or output):
+        broker = Broker(source)
+        findings = survey_input(broker, inputs[0].all_topics[0], connections=len(inputs) + (source is output))
+        passed &= _print(f"Broker {broker}, for readings", findings)
     return passed
 
 

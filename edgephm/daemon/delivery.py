@@ -12,8 +12,9 @@ from paho.mqtt.client import MQTTMessage
 from edgephm import __version__
 from edgephm.broker import topics
 from edgephm.broker.client_ids import publisher_id
+from edgephm.broker.dialler import Dialler
 from edgephm.broker.register import Register
-from edgephm.broker.session import Dialler, Session
+from edgephm.broker.session import Session
 from edgephm.daemon import problems
 from edgephm.daemon.commands import obey
 from edgephm.daemon.core import Core

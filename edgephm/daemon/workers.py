@@ -26,13 +26,13 @@ class Workers:
         self._servers = Servers(plan, status)
 
     def start(self) -> None:
+        self._delivery.start()  # first, in case a broker has too few connections for all
         transformers = self._core.transformers
         numbers = {name: transformer.entry.id for name, transformer in transformers.items()}
         for source in self._sources:
             inputs = {name: split_input(name) for name in source.inputs}
             memory = {name: transformers[owner].inputs.memory(label) for name, (owner, label) in inputs.items()}
             source.start(Host(self._core.hear, self._settle, memory, numbers, self._delivery.inputs))
-        self._delivery.start()
 
     def stop(self, going_offline: bool) -> None:
         """Commit and publish what is in hand, then close everything."""

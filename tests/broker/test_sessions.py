@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from edgephm.broker.client import Broker
 from edgephm.broker.client_ids import input_id, publisher_id
-from edgephm.broker.session import Dialler, Session
+from edgephm.broker.dialler import Dialler
+from edgephm.broker.session import Session
 from edgephm.config.mqtt import BrokerSettings
 from edgephm.store.database import DATABASE
 from tests.support.gassing import T1_OVER_MQTT, payload
@@ -24,7 +25,7 @@ NAMES = st.lists(st.sampled_from(["north", "1", "2", "12"]), min_size=1, max_siz
 def test_no_two_gateways_share_a_client_id(gateways):
     broker = BrokerSettings()
     ids = [publisher_id(broker, name) for name in gateways]
-    ids += [input_id(broker, name, number) for name in gateways for number in (1, 2, 12)]
+    ids += [input_id(broker, name, number, label) for name in gateways for number in (1, 12) for label in ("", "1")]
     assert len(set(ids)) == len(ids)
 
 

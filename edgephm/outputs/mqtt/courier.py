@@ -8,7 +8,8 @@ from typing import NamedTuple
 from paho.mqtt.client import Client
 
 from edgephm.broker.client import CLOSED
-from edgephm.broker.session import Dialler, Session
+from edgephm.broker.dialler import Dialler
+from edgephm.broker.session import Session
 from edgephm.outputs.mqtt.abridging import abridged
 from edgephm.outputs.mqtt.backlog import Backlog, Parcel, Sort
 from edgephm.outputs.mqtt.pace import Pace

@@ -8,7 +8,7 @@ from paho.mqtt.client import MQTTMessage
 
 from edgephm import __version__
 from edgephm.broker import topics
-from edgephm.broker.session import Dialler
+from edgephm.broker.dialler import Dialler
 from edgephm.outputs.mqtt.backlog import Backlog, Sort
 from edgephm.outputs.mqtt.courier import Courier
 from edgephm.outputs.mqtt.echoes import Echoes

@@ -21,6 +21,7 @@ from edgephm.times import DAY, spoken
 LARGEST_MESSAGE = 4096  # bytes; an event with its evidence is about half that
 _BETWEEN_MESSAGES = 0.02  # keeps below the clouds' limits
 _MOST_FAILURES = 5  # each may cost a connection, or a wait
+_MOST_CONNECTIONS = 200  # each takes three of the 1,024 descriptors that a shell usually allows
 _PROBE = "probe"
 
 
@@ -59,13 +60,13 @@ def survey_input(broker: Broker, topic: str, connections: int, timeout: float = 
 
 def _connections(broker: Broker, wanted: int, timeout: float) -> Finding:
     with contextlib.ExitStack() as visits:
-        for count in range(wanted):
+        for count in range(tried := min(wanted, _MOST_CONNECTIONS)):
             try:
                 visits.enter_context(Visit(broker, timeout))
             except InputError as error:
                 needs = f"the daemon needs {wanted} connections, and it took {count} (stop the daemon, if it runs)"
                 return Finding("failed", f"{needs}: {error}")
-    return Finding("good", f"it takes as many connections as the daemon needs ({wanted})")
+    return Finding("good", f"it took all {tried} connections that were tried; the daemon needs {wanted}")
 
 
 class _Survey:

@@ -11,7 +11,8 @@ from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker import topics
 from edgephm.broker.client import Broker
-from edgephm.broker.session import Dialler, Session
+from edgephm.broker.dialler import Dialler
+from edgephm.broker.session import Session
 from edgephm.errors import InputError
 from edgephm.outputs.watch.bell import Bell
 from edgephm.outputs.watch.fleet import Fleet

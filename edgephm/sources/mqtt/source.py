@@ -12,7 +12,8 @@ from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker.client import Broker
 from edgephm.broker.client_ids import input_id
-from edgephm.broker.session import Dialler, Session
+from edgephm.broker.dialler import Dialler
+from edgephm.broker.session import Session
 from edgephm.config.settings import Settings
 from edgephm.config.source import split_input
 from edgephm.config.subscription import SubscriptionSettings
