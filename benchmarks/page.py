@@ -7,6 +7,8 @@ from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.row import Row
 from benchmarks.site import scratch
+from edgephm.daemon.control_client import ask
+from edgephm.daemon.requests import Rebuild
 from edgephm.store.database import DATABASE
 from edgephm.store.store import Store
 from tests.outputs.web.station import readings
@@ -37,6 +39,7 @@ def rows() -> Iterator[Row]:
                 store.add_reading(entry, reading)
             store.commit()
         daemon.start()
+        ask(daemon.state_dir, Rebuild("T1"))  # waits until the history has been judged
         # The slowest is usually the first, which also loads and compiles the templates.
         slowest = max(seconds_to_fetch(f"http://{listen}/?transformer=T1&span=all") for _ in range(REQUESTS))
         yield Row(f"Web page, ten years of hourly readings, slowest of {REQUESTS}", "s", slowest, "budget", 1.0)
