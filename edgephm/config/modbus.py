@@ -16,6 +16,8 @@ MAX_WAIT = MINUTE  # for a timeout or a pause
 
 Framing = Literal["rtu", "ascii", "tcp"]
 Parity = Literal["none", "even", "odd"]
+# Ways in which devices get the header of Modbus TCP wrong. With each, a reply still shows which request it answers.
+Quirk = Literal["swapped-transaction-id", "wrong-unit", "wrong-length"]
 _Pause = Annotated[Duration, Field(le=MAX_WAIT)]
 
 _URL_FORMS = "tcp://HOST:PORT, rtu+tcp://HOST:PORT, rtu:///dev/ttyS0 or ascii:///dev/ttyS0"
@@ -90,6 +92,8 @@ class LineOptions(Section):
     connect_pause: _Pause = 0
     max_registers: int = Field(MAX_REGISTERS, ge=2, le=MAX_REGISTERS)
     close_after_poll: bool = False
+    quirks: list[Quirk] = []
+    rs485: Literal["rts-high", "rts-low"] | None = None  # while sending, on a port whose driver switches direction
 
 
 class ModbusSettings(LineOptions, SourceSettings):

@@ -12,14 +12,16 @@ from pymodbus.client import ModbusBaseSyncClient
 from pymodbus.transport import CommParams
 
 from edgephm.sources.modbus.failures import (
+    BadHeaderError,
     BadReplyError,
     ExceptionReplyError,
     LateReplyError,
     NoReplyError,
     PortError,
     RequestError,
+    SharedPortError,
 )
-from edgephm.sources.modbus.framing import find_reply, reply_shapes, without_echo
+from edgephm.sources.modbus.framing import Shape, find_reply, header_faults, mended, reply_shapes, without_echo
 from edgephm.sources.modbus.monitor import Monitor
 from edgephm.sources.modbus.port import MAX_BYTES, Port
 from edgephm.sources.modbus.profile import DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS, Span
@@ -30,6 +32,7 @@ _FRAMERS = {"rtu": FramerType.RTU, "ascii": FramerType.ASCII, "tcp": FramerType.
 _GAP_BITS, _SHORTEST_GAP = 38.5, 0.00175
 _LISTEN_ROUND_TRIPS = 2
 _SHORTEST_REPLY = 5
+BUSY_PAUSES = (0.05, 0.1, 0.2, 0.4)  # seconds before each further try
 _BAD_CHECKSUM = "a reply had a bad checksum; check the wiring, termination and parity"
 
 # It would log every bad frame. They are counted here, and their cause is logged once.
@@ -113,7 +116,7 @@ class Client:
         self._round_trip = 0.0
         for span in requests:
             try:
-                replies[span] = self._read(span)
+                replies[span] = self._read_patiently(span)
             except ExceptionReplyError as error:
                 if not error.is_refusal:
                     raise
@@ -129,12 +132,22 @@ class Client:
             self._start_afresh()
             raise BadReplyError("replies came that were not asked for; raise timeout, and check for a second master")
 
+    def _read_patiently(self, span: Span) -> list[int]:
+        for pause in BUSY_PAUSES:
+            try:
+                return self._read(span)
+            except ExceptionReplyError as error:
+                if not error.is_busy:
+                    raise
+            self.counters["noise_bytes"] += len(self._port.wait_until(time.monotonic() + pause))
+        return self._read(span)
+
     def _read(self, span: Span) -> list[int]:
         was_open = self._port.is_open
         try:
             return self._exchange(span)
-        except PortError:
-            if not was_open:
+        except PortError as error:
+            if not was_open or isinstance(error, SharedPortError):
                 raise
         return self._exchange(span)  # firewalls and some devices end a connection without a word until it is used
 
@@ -175,14 +188,26 @@ class Client:
             if final:
                 raise self._no_reply(exchange)
 
+    def _shapes(self, exchange: Exchange) -> list[Shape]:
+        return reply_shapes(self._monitor.endpoint.framing, exchange.sent, self._monitor.unit, exchange.span)
+
     def _reply_in(self, exchange: Exchange, *, final: bool) -> bytes | None:
-        framing = self._monitor.endpoint.framing
-        shapes = reply_shapes(framing, exchange.sent, self._monitor.unit, exchange.span)
-        received = exchange.received.upper() if framing == "ascii" else exchange.received
+        framing, shapes, received = self._monitor.endpoint.framing, self._shapes(exchange), exchange.received
+        if framing == "ascii":
+            received = received.upper()
+        elif framing == "tcp" and (quirks := self._monitor.profile.quirks):
+            received = mended(without_echo(received, exchange.sent), shapes, quirks)
         return find_reply(received, exchange.sent, shapes, final=final)
 
     def _no_reply(self, exchange: Exchange) -> RequestError:
-        if without_echo(exchange.received, exchange.sent).strip(b"\0"):
+        quirks, received = self._monitor.profile.quirks, without_echo(exchange.received, exchange.sent)
+        if self._monitor.endpoint.framing == "tcp" and (
+            faults := header_faults(received, self._shapes(exchange), quirks)
+        ):
+            return BadHeaderError(faults, quirks)
+        if received.strip(b"\0"):
+            if self._monitor.endpoint.framing == "tcp":
+                return BadReplyError("what came back was not the reply; for a serial server, try a rtu+tcp:// url")
             return BadReplyError("what came back was not the reply; check baud, parity, wiring and for a second master")
         echo = ", only the adapter's echo of the request" if exchange.echoed else ""
         return NoReplyError(f"no reply within {self._monitor.profile.timeout:g} s{echo}")

@@ -1,5 +1,10 @@
 """The ways in which a request fails. Each message is a cause that users see in logs, alarms and `probe`."""
 
+import json
+from collections.abc import Iterable, Mapping
+
+from edgephm.config.modbus import Quirk
+
 
 class RequestError(Exception):
     counter: str  # the one that this failure adds to
@@ -15,6 +20,10 @@ class PortError(RequestError):
         self.errno = errno
 
 
+class SharedPortError(PortError):
+    """Another program is using the serial port."""
+
+
 class NoReplyError(RequestError):
     counter = "timeouts"
 
@@ -25,6 +34,15 @@ class LateReplyError(NoReplyError):
 
 class BadReplyError(RequestError):
     counter = "bad_replies"
+
+
+class BadHeaderError(BadReplyError):
+    """A reply over Modbus TCP is as it should be, but for its header."""
+
+    def __init__(self, faults: Mapping[str, Quirk | None], allowed: Iterable[Quirk]) -> None:
+        self.quirks = [] if None in faults.values() else [*allowed, *faults.values()]  # that would let it through
+        remedy = f"; if the device always does that, set quirks = {json.dumps(self.quirks)}" if self.quirks else ""
+        super().__init__(f"the reply has {' and '.join(faults)}{remedy}")
 
 
 class ExceptionReplyError(RequestError):
@@ -50,6 +68,11 @@ class ExceptionReplyError(RequestError):
     def is_refusal(self) -> bool:
         """Whether the request itself is at fault, so that the next one may well succeed."""
         return self.code in (1, 2, 3)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the same request may well succeed in a moment."""
+        return self.code in (5, 6)
 
     @property
     def is_from_gateway(self) -> bool:

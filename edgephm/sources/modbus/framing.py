@@ -4,15 +4,18 @@ A read's reply has a known beginning and a known length. pymodbus, left to searc
 answer, and can wait for ever for the rest of a frame that only noise announced.
 """
 
+import re
+from collections.abc import Collection
 from typing import NamedTuple
 
-from edgephm.config.modbus import Framing
+from edgephm.config.modbus import Framing, Quirk
 from edgephm.sources.modbus.profile import DISCRETE_INPUTS, Span
 
 _EXCEPTION_BIT = 0x80
 _CRC_BYTES = 2
 _ASCII_TRAILER = len(b"00\r\n")  # the checksum and the end of the line
 _TRANSACTION_AND_PROTOCOL = slice(0, 4)
+_TCP_HEADER_BYTES = 7  # those, the length and the unit
 
 
 class Shape(NamedTuple):
@@ -36,6 +39,42 @@ def _framed(framing: Framing, request: bytes, header: bytes, more: int) -> Shape
         return Shape(b":" + header.hex().upper().encode(), 1 + 2 * length + _ASCII_TRAILER)
     prefix = request[_TRANSACTION_AND_PROTOCOL] + length.to_bytes(2)
     return Shape(prefix + header, len(prefix) + length)
+
+
+def mended(received: bytes, shapes: list[Shape], quirks: Collection[Quirk]) -> bytes:
+    """Put right the header of a Modbus TCP reply that is wrong only in these ways."""
+    for beginning, _ in shapes:
+        pattern = (
+            re.escape(beginning[1::-1] if "swapped-transaction-id" in quirks else beginning[:2]),
+            re.escape(beginning[2:4]),
+            b".." if "wrong-length" in quirks else re.escape(beginning[4:6]),
+            b"." if "wrong-unit" in quirks else re.escape(beginning[6:7]),
+            re.escape(beginning[_TCP_HEADER_BYTES:]),
+        )
+        if found := re.search(b"".join(pattern), received, re.DOTALL):
+            return received[: found.start()] + beginning + received[found.end() :]
+    return received
+
+
+def header_faults(received: bytes, shapes: list[Shape], allowed: Collection[Quirk]) -> dict[str, Quirk | None]:
+    """Say what is wrong with the header of what would else be the Modbus TCP reply, and which quirk allows that."""
+    faults: dict[str, Quirk | None] = {}
+    for right, _ in shapes:
+        if received[_TCP_HEADER_BYTES : len(right)] != right[_TCP_HEADER_BYTES:]:
+            continue
+        if "swapped-transaction-id" in allowed and received[:2] != right[1::-1]:
+            faults["a transaction id whose bytes are not swapped, though quirks says so"] = None
+        elif received[:2] == right[1::-1] != right[:2]:
+            faults["a transaction id with its bytes swapped"] = "swapped-transaction-id"
+        elif received[:2] != right[:2]:
+            faults["another request's transaction id, so it cannot be told from a late one"] = None
+        if received[2:4] != right[2:4]:
+            faults[f"protocol id {int.from_bytes(received[2:4])} instead of 0"] = None
+        if received[4:6] != right[4:6]:
+            faults[f"length {int.from_bytes(received[4:6])} instead of {int.from_bytes(right[4:6])}"] = "wrong-length"
+        if received[6] != right[6]:
+            faults[f"unit id {received[6]} instead of {right[6]}"] = "wrong-unit"
+    return {fault: quirk for fault, quirk in faults.items() if quirk not in allowed}
 
 
 def without_echo(received: bytes, request: bytes) -> bytes:

@@ -54,6 +54,10 @@ def _resolve(name: str, settings: ModbusSettings) -> Monitor:
         raise InputError("on a serial line unit 0 is a broadcast, which no monitor answers; give the monitor's address")
     if profile.data_bits == 7 and endpoint.scheme == "rtu":
         raise InputError("RTU needs data_bits = 8; 7 is for ascii://")
+    if settings.quirks and endpoint.framing != "tcp":
+        raise InputError("quirks are of Modbus TCP's header, so they need a tcp:// url")
+    if settings.rs485 and not endpoint.is_serial:
+        raise InputError("rs485 is for a serial port of this machine")
     return Monitor(name, endpoint, profile.unit, settings.poll, profile)
 
 

@@ -1,43 +1,28 @@
 """The bytes of one bus: a serial port or a TCP connection. Every wait blocks, on the monotonic clock."""
 
-import errno
 import math
 import os
 import select
 import socket
-import termios
 import time
 from typing import Self
 
-import serial
-
-from edgephm.sources.modbus.failures import PortError
+from edgephm.sources.modbus.failures import PortError, SharedPortError
 from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.serial_port import SerialPort
 
 MAX_BYTES = 4096  # several times the longest frame
-_PARITIES = {"none": serial.PARITY_NONE, "even": serial.PARITY_EVEN, "odd": serial.PARITY_ODD}
-_HINTS = {
-    errno.EACCES: "permission denied; the user must be in the port's group, usually dialout",
-    errno.EAGAIN: "another program has it open",
-    errno.EBUSY: "another program has it open",
-    errno.ENOENT: "there is no such device",
-    errno.EINVAL: "it does not support this baud, parity or number of bits",
-}
 
 
 class Stopped(BaseException):
     """Ends a wait because the port was told to stop. Like KeyboardInterrupt, it passes handlers of errors."""
 
 
-def is_pseudo_terminal(path: str) -> bool:
-    return os.path.realpath(path).startswith("/dev/pts/")
-
-
 class Port:
     """Opens when it is needed, and closes when it fails. Leaving the `with` block releases it for good."""
 
     def __init__(self) -> None:
-        self._stream: serial.Serial | socket.socket | None = None
+        self._stream: SerialPort | socket.socket | None = None
         self._settings: str | None = None
         self._stop_signal: socket.socket | None = None
         self._ready = select.poll()
@@ -63,11 +48,14 @@ class Port:
 
     def open_for(self, monitor: Monitor) -> bool:
         """Open the port, unless it is open as this monitor needs it. Return whether it had to be opened."""
-        settings = monitor.line if monitor.endpoint.is_serial else None
+        settings = f"{monitor.line} {monitor.profile.rs485}" if monitor.endpoint.is_serial else None
+        if isinstance(self._stream, SerialPort) and self._stream.was_altered:
+            self.close()
+            raise SharedPortError("another program has changed the port's settings; a line has one master")
         if self._stream and settings == self._settings:
             return False
         self.close()
-        self._stream = _open_serial(monitor) if settings else _connect(monitor)
+        self._stream = SerialPort(monitor) if settings else _connect(monitor)
         self._settings = settings
         self._ready.register(self._stream, select.POLLIN)
         return True
@@ -94,10 +82,16 @@ class Port:
             raise Stopped
         if not events:
             return b""
+        descriptor, happened = events[0]
         try:
-            received = os.read(events[0][0], MAX_BYTES)
+            received = os.read(descriptor, MAX_BYTES)
+        except BlockingIOError:
+            received = b""
         except OSError as error:
             raise self._lost() from error
+        if not received and self._settings and happened == select.POLLIN:
+            self.close()
+            raise SharedPortError("another program is taking what comes in on the port; a line has one master")
         if not received:
             raise self._lost()
         self.last_activity = time.monotonic()
@@ -121,21 +115,6 @@ class Port:
         # A USB adapter whose old descriptor is still open comes back under another name.
         self.close()
         return PortError("the serial port has gone" if self._settings else "the other end closed the connection")
-
-
-def _open_serial(monitor: Monitor) -> serial.Serial:
-    path, profile = monitor.endpoint.place, monitor.profile
-    data_bits, parity = profile.data_bits, _PARITIES[profile.parity]
-    if is_pseudo_terminal(path):  # it carries whole bytes, and refuses any other setting
-        data_bits, parity = serial.EIGHTBITS, serial.PARITY_NONE
-    try:
-        return serial.Serial(path, profile.baud, data_bits, parity, profile.stop_bits, exclusive=True)
-    except (termios.error, ValueError):
-        number: int | None = errno.EINVAL
-    except OSError as error:
-        number = error.errno
-    cause = _HINTS.get(number, os.strerror(number)) if number else "it is not a serial port"
-    raise PortError(f"cannot open {path}: {cause}", number)
 
 
 def _connect(monitor: Monitor) -> socket.socket:

@@ -7,12 +7,13 @@ from typing import Protocol
 from edgephm.reading import LABELS, Invalid
 from edgephm.sources.contract import Alive, Found, LinkChange, Measured, News, Remember
 from edgephm.sources.modbus.blocks import plan_requests
-from edgephm.sources.modbus.client import Client
+from edgephm.sources.modbus.client import BUSY_PAUSES, Client
 from edgephm.sources.modbus.failures import RequestError
 from edgephm.sources.modbus.monitor import Monitor
 from edgephm.sources.modbus.port import Port
 from edgephm.sources.modbus.registers import decode
 from edgephm.sources.modbus.sampling import Sampler, agreed
+from edgephm.sources.modbus.serial_port import other_users
 from edgephm.times import HOUR, MINUTE
 
 _COUNTERS = (
@@ -58,6 +59,7 @@ class Unit:
         profile = self.monitor.profile
         # Connecting, the reply and the quiet period may each take a timeout.
         exchange = 3 * profile.timeout + profile.request_pause + profile.connect_pause
+        exchange += len(BUSY_PAUSES) * (profile.timeout + profile.request_pause) + sum(BUSY_PAUSES)
         return (_MOST_READS * len(self._requests) + 1) * exchange  # the one is for listening afterwards
 
     def next_poll(self, due: float, now: float, *, shares_bus: bool) -> float:
@@ -125,7 +127,7 @@ class Unit:
         self._client.counters["failed_polls"] += 1
         self._warn(cause, bug)
         if self._up is not False and self._failures >= _FAILURES_FOR_DOWN:
-            self._set_link(False, f"{self.monitor}: {cause}")
+            self._set_link(False, f"{self.monitor}: {cause}{other_users(self.monitor)}")
 
     def _set_link(self, up: bool, cause: str) -> None:
         self._emit(LinkChange(self.monitor.name, up, cause))

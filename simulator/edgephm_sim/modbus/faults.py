@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from edgephm.config.modbus import MAX_REGISTERS
+from edgephm.config.modbus import MAX_REGISTERS, Quirk
 from edgephm.config.section import Duration, Section
 
 _Chance = Annotated[float, Field(ge=0, le=1)]
@@ -20,6 +20,7 @@ class LineFaults(Section):
     bad_crc: _Chance = 0  # a bit flips; on Modbus TCP, which has no checksum, the gateway reports exception 0B
     silence: _Chance = 0
     exceptions: _Chance = 0  # device failure, or busy
+    busy: _Chance = 0
     sentinels: _Chance = 0  # one value in the reply reads "no value"
     unplug: _Chance = 0  # the port or the server vanishes for `unplug_for`
     unplug_for: Duration = 5
@@ -29,3 +30,4 @@ class LineFaults(Section):
     max_registers: int = Field(MAX_REGISTERS, ge=1, le=MAX_REGISTERS)
     max_connections: int = Field(16, ge=1, le=256)
     baud: int | None = Field(None, gt=0)  # on a pseudo-terminal, it hears only a master set to this speed
+    quirks: list[Quirk] = []  # on Modbus TCP: it swaps the id's bytes, answers as unit 0, or gives a length one short

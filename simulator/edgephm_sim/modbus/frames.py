@@ -1,9 +1,10 @@
 """A server's side of the three framings. A message is a unit's address, a function and its data."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
-from edgephm.config.modbus import Framing
+from edgephm.config.modbus import Framing, Quirk
 
 _RTU_READ_BYTES = 8
 _TCP_PREFIX_BYTES = 6  # transaction, protocol, length
@@ -39,6 +40,13 @@ def reply_frame(framing: Framing, request: Request, message: bytes) -> bytes:
     if framing == "ascii":
         return f":{message.hex()}{-sum(message) % 256:02x}\r\n".upper().encode()
     return request.frame[:4] + len(message).to_bytes(2) + message
+
+
+def with_quirks(frame: bytes, quirks: Collection[Quirk]) -> bytes:
+    transaction = frame[1::-1] if "swapped-transaction-id" in quirks else frame[:2]
+    length = int.from_bytes(frame[4:6]) - ("wrong-length" in quirks)
+    unit = b"\0" if "wrong-unit" in quirks else frame[6:7]
+    return transaction + frame[2:4] + length.to_bytes(2) + unit + frame[7:]
 
 
 def _take_rtu(pending: bytearray) -> Request | None:

@@ -10,7 +10,7 @@ from edgephm.config.modbus import Framing
 from edgephm.errors import InputError
 from edgephm.sources.modbus.profile import DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS, Span
 from edgephm_sim.modbus.faults import LineFaults
-from edgephm_sim.modbus.frames import Request, reply_frame
+from edgephm_sim.modbus.frames import Request, reply_frame, with_quirks
 from edgephm_sim.modbus.monitor import SimulatedMonitor
 
 _ILLEGAL_FUNCTION, _ILLEGAL_ADDRESS, _ILLEGAL_VALUE, _DEVICE_FAILURE, _BUSY, _GATEWAY_HEARD_NOTHING = 1, 2, 3, 4, 6, 11
@@ -68,7 +68,7 @@ class Responder:
         frame = bytearray(reply_frame(self._framing, request, message))
         if damaged and self._framing != "tcp":
             frame[self._random.randrange(len(frame))] ^= 1 << self._random.randrange(4)
-        return bytes(frame)
+        return with_quirks(bytes(frame), self.faults.quirks) if self._framing == "tcp" else bytes(frame)
 
     def _data(self, monitor: SimulatedMonitor, message: bytes) -> bytes | int:
         """Return the data that was asked for, or an exception code."""
@@ -77,6 +77,8 @@ class Responder:
         span = Span(*_READ.unpack(message)[1:])
         if self.strikes("exceptions"):
             return self._random.choice([_DEVICE_FAILURE, _BUSY])
+        if self.faults.busy and self.strikes("busy"):
+            return _BUSY
         if not 1 <= span.size <= self.faults.max_registers:
             return _ILLEGAL_VALUE
         asked = [value for value in monitor.profile.values.values() if span.holds(monitor.profile.span(value))]

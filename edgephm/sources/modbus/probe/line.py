@@ -2,6 +2,9 @@
 
 import errno
 import grp
+import json
+import os
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice, product
@@ -9,10 +12,11 @@ from pathlib import Path
 from typing import get_args
 
 from edgephm.config.modbus import MAX_WAIT, Parity
-from edgephm.sources.modbus.failures import ExceptionReplyError, LateReplyError, PortError, RequestError
+from edgephm.sources.modbus.failures import BadHeaderError, ExceptionReplyError, LateReplyError, PortError, RequestError
 from edgephm.sources.modbus.monitor import Monitor
-from edgephm.sources.modbus.port import Port, is_pseudo_terminal
+from edgephm.sources.modbus.port import Port
 from edgephm.sources.modbus.probe.trial import Trial, try_reading
+from edgephm.sources.modbus.serial_port import is_pseudo_terminal, other_users
 
 _PAUSE = 1.0  # the longest that any known monitor needs
 _SEARCH_TIMEOUT = 0.5
@@ -27,6 +31,12 @@ def line_mistake(port: Port, trial: Trial, failure: RequestError, taken_units: C
     """`taken_units` are known to be other transformers' monitors, so their answer would prove nothing."""
     monitor = trial.monitor
     answered_some = any(exchange.seconds is not None for exchange in trial.exchanges)
+    if others := other_users(monitor):
+        return f"A serial line has one master{others}. If that is the daemon, stop it: systemctl stop edgephm."
+    if isinstance(failure, BadHeaderError):
+        if failure.quirks and not try_reading(port, monitor.varied(quirks=failure.quirks)).failure:
+            return f"The device answers, with a faulty header. Set quirks = {json.dumps(failure.quirks)}."
+        return "The device's replies cannot be matched to requests. Ask its maker, or use its serial port."
     if isinstance(failure, PortError) and not trial.exchanges[-1].sent:
         return _port_mistake(monitor, failure)
     if isinstance(failure, LateReplyError):
@@ -83,10 +93,13 @@ def _setting_mistake(port: Port, trial: Trial, taken_units: Collection[int]) -> 
             return f"A monitor answers with {' and '.join(changes)}.{check}"
     if any(exchange.echoed for exchange in trial.exchanges):
         return "The adapter hears its own echo, so it works; the monitor is silent. Check its power, wiring and unit."
+    is_built_in = monitor.endpoint.is_serial and not re.search("USB|ACM|pts", os.path.realpath(monitor.endpoint.place))
+    direction = ' A built-in RS-485 port may need rs485 = "rts-high".' * (is_built_in and not monitor.profile.rs485)
     wiring = (
         "A and B (makers disagree on which is which)" if monitor.endpoint.is_serial else "the gateway's serial side"
     )
-    return f"No usual setting gets an answer. Check the monitor's power, unit, line settings and timeout, and {wiring}."
+    checks = f"the monitor's power, unit, line settings and timeout, and {wiring}"
+    return f"No usual setting gets an answer. Check {checks}.{direction}"
 
 
 def _variants(monitor: Monitor, taken_units: Collection[int]) -> Iterator[tuple[list[str], Monitor]]:
