@@ -122,6 +122,10 @@ class Session:
         self.prepare(client)
         self._dialler.dial(client, self._dialled)
 
+    def end_turn(self) -> None:
+        """Read no further message before `on_read`."""
+        self._progress = False
+
     def hurry(self) -> None:
         """Try again now, if waiting to."""
         if self._retry:

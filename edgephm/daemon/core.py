@@ -29,7 +29,7 @@ from edgephm.health.inputs import Arrival, Condition, Input, Moment, Relearn, St
 from edgephm.health.timeline import in_the_past
 from edgephm.health.tracker import DamagedStateError, Received, Tracker
 from edgephm.reading import GASES, ORIGINS, WATER, Reading, values_of
-from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event
+from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event, Kind
 from edgephm.sources.contract import Alive, LinkChange, Measured, News, Remember, Unreadable
 from edgephm.store.database import is_damage
 from edgephm.store.history import Entry, History
@@ -91,9 +91,10 @@ class Core:
             if transformer.latest and transformer.entry.durable is None:
                 transformer.tracker.relearn_everything()
             self._inputs_changed(transformer, transformer.inputs.changes())
-            if not transformer.entry.source:
-                for kind in ("link", "stale"):
-                    self._step(transformer, Condition(self.clock.now(), kind, None, "It has no monitor any more.", ""))
+            sources = transformer_settings(settings, transformer.name).sources
+            ended: tuple[Kind, ...] = () if "" in sources else ("stale",) if sources else ("link", "stale")
+            for kind in ended:
+                self._step(transformer, Condition(self.clock.now(), kind, None, "It has no monitor any more.", ""))
 
     def _take_over_from_replaced(self) -> None:
         """A restore is no evidence: alarms that stood in the store that it replaced stand in this one."""
@@ -170,7 +171,8 @@ class Core:
         if inputs.learns_from(label, measured.found):
             self._inputs_changed(transformer, inputs.changes())
         if not (found := inputs.own_part(label, measured.found)):
-            self.hear(Alive(measured.input))
+            if inputs.owns_nothing(label):
+                self.hear(Alive(measured.input))
             return
         values, invalid = values_of(found)
         time = self.clock.now() if measured.time is None else measured.time

@@ -126,6 +126,9 @@ class Inputs:
         own = self._owners[label]
         return found if found.keys() <= own else {name: value for name, value in found.items() if name in own}
 
+    def owns_nothing(self, label: str) -> bool:
+        return not self._owners[label]
+
     def _find_owners(self) -> dict[str, set[str]]:
         tables = [each.table for each in self._inputs.values()]
         taken = {(table.filed_as, quantity) for table in tables for quantity in table.quantities}

@@ -1,5 +1,7 @@
 import errno
+import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import serial
@@ -8,12 +10,13 @@ from typer.testing import CliRunner
 
 from edgephm.cli.main import build_app
 from edgephm.config.modbus import ModbusSettings
-from edgephm.sources.modbus import port
+from edgephm.sources.modbus import serial_port
 from edgephm.sources.modbus.failures import LateReplyError
 from edgephm.sources.modbus.monitor import resolve
 from edgephm.sources.modbus.probe import line as line_search
 from edgephm.sources.modbus.probe.trial import Trial
 from edgephm.sources.modbus.profile import BUILT_IN, TEMPLATE
+from tests.support import sparkplug
 from tests.support.command import edgephm
 from tests.support.modbus import MHT410, OIL, monitor_toml, simulated, url_for
 from tests.support.ports import free_port
@@ -183,7 +186,7 @@ def test_the_wrong_parity_is_found(tmp_path, search_finds, monkeypatch):
         return real_serial(path, baud, 8, serial.PARITY_NONE, *rest, **options)
 
     monkeypatch.setattr(serial, "Serial", open_serial)
-    for module in (port, line_search):
+    for module in (serial_port, line_search):
         monkeypatch.setattr(module, "is_pseudo_terminal", lambda _: False)
     with SimulatedLine(url_for("rtu", tmp_path), [monitor]) as line:
         assert search_finds('answers with parity = "none".', monitor_toml(line.url, timeout=HASTY))
@@ -212,6 +215,25 @@ def test_subscribed_monitors_and_the_broker(probe, broker):
     assert "a test message came back in" in report
     assert report.endswith("Failed: B.\n")
     assert "Nothing came on dga/C" in probe(toml, "C", "--wait", "0", expect=0)
+
+
+def test_probe_shows_how_the_next_message_of_each_input_is_understood(probe, broker):
+    node, gateway = "spBv1.0/north/{}/rtu/TX1", broker.client()
+    batch = [{"ts": sparkplug.TIME + hour * 3600, "values": {"H2": hour}, "errors": {"CO": 3002}} for hour in range(7)]
+    sent = {"batch": json.dumps(batch), "two": {"A": {"H2": 1}, "B": {"H2": 2}}, "late": {"end_time": 1, "tmp": 55}}
+    sent[node.format("DBIRTH")] = sparkplug.birth(CH4=8.0)
+    topics = {"T1": "batch", "T1.inputs.meter": "late", "T2": "two", "T3": node.format("DDATA")}
+    toml = broker.toml("mqtt_input") + "".join(f'[transformers.{k}.mqtt]\ntopic = "{v}"\n' for k, v in topics.items())
+    with ThreadPoolExecutor() as pool:
+        probing = pool.submit(probe, toml, "--wait", "60")
+        wait_for(lambda: [gateway.publish(*each) for each in sent.items()] and probing.done())
+    report = probing.result()
+    assert "= time 2026-03-01T09:00:00Z, h2 1 ppm, co INVALID (3002): its sender reports error 3002" in report
+    assert "= and 2 more" in report
+    assert "= time none, oil_temp 55 °C\n  hint: It will be stamped on arrival. If 'end_time' is" in report
+    assert "failed: the payload has several objects with gases (A, B); say which in `device`" in report
+    assert "= time 2026-03-01T08:00:00Z, ch4 8 ppm" in report
+    assert report.endswith("Failed: T1, T2.\n")
 
 
 def test_an_absent_broker_fails_and_an_unknown_name_is_refused(tmp_path, probe):

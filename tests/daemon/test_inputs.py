@@ -118,6 +118,14 @@ def test_a_gas_is_taken_from_the_input_that_lists_it(gateway):
     assert (gases["h2"], gases["ch4"], gateway.active()) == (40, payload(2)["ch4"], {})
 
 
+def test_values_that_are_not_wanted_are_no_sign_of_life(gateway):
+    gateway.configure(T1=inputs({"quantities": ["h2"], "cycle": "1h"}))
+    run(gateway, [None] * 4, "T1", {"ch4": 5})
+    assert gateway.active() == {"stale": "warning"}
+    gateway.configure(T1={"inputs": inputs(meter={})["inputs"]})
+    assert gateway.active() == {}
+
+
 def test_a_laboratory_input_has_its_own_baseline_and_is_never_overdue(gateway):
     gateway.configure(T1=inputs(lab={"origin": "lab"}))
     send(gateway, "T1/lab", payload(0))

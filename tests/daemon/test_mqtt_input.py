@@ -145,3 +145,16 @@ def test_two_transformers_of_one_sparkplug_node_through_a_restart_and_a_death(st
     site.send([sparkplug.session(0)], "spBv1.0/north/NDEATH/rtu")
     assert "NDEATH" in site.seen.wait_for("T2/event", alarm="link")["message"]
     assert [[each.values[H2] for each in site.stored(name)] for name in ("T1", "T2")] == [[10], [20, 25]]
+
+
+def test_a_backlog_of_batches_is_kept_whole(start_site, broker):
+    toml = broker.toml("mqtt_input") + T1_OVER_MQTT
+    daemon = start_site(broker.toml() + T1_OVER_MQTT, broker).daemon
+    daemon.stop()
+    monitor = broker.client()
+    for first in range(0, 12_000, 1000):
+        monitor.publish("dga/T1", json.dumps([{"t": 1.7e9 + 60 * (first + n), "h2": 20 + n % 3} for n in range(1000)]))
+    daemon.configure(toml)
+    daemon.start()
+    wait_for(lambda: daemon.transformer()["counters"]["readings"] >= 12_000)
+    assert daemon.status()["counters"]["readings_not_kept"] == 0

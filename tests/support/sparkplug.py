@@ -27,6 +27,8 @@ def metric(name=None, value=None, alias=None, datatype=None, time=None, members=
         encoded += _field(9, keys + b"".join(_field(2, each) for each in values))
     if members:
         return encoded + _field(18, b"".join(_field(2, each) for each in members))
+    if isinstance(value, bool | bytes):
+        return encoded + _field(14 if isinstance(value, bool) else 15, value)
     if isinstance(value, float):
         return encoded + (
             b"\x69" + struct.pack("<d", value) if datatype == DOUBLE else b"\x65" + struct.pack("<f", value)

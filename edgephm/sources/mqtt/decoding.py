@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+import msgspec
+
 from edgephm.errors import InputError
 
 MAX_PAYLOAD_BYTES = 64 * 1024
@@ -19,8 +21,6 @@ def decode(payload: bytes | bytearray) -> Any:
     check_size(payload)
     try:
         content = _loads(payload)
-        if not payload.isascii() or b"\\u" in payload:
-            json.dumps(content, ensure_ascii=False).encode()  # json lets half a surrogate pair in; nothing lets it out
         too_deep = payload.count(b"{") + payload.count(b"[") > MAX_DEPTH and _is_deeper_than(content, MAX_DEPTH)
     except RecursionError:
         too_deep = True
@@ -34,9 +34,18 @@ def decode(payload: bytes | bytearray) -> Any:
 
 def _loads(payload: bytes | bytearray) -> Any:
     try:
-        return json.loads(payload)
+        return msgspec.json.decode(payload)
+    except ValueError:
+        return _loads_leniently(payload)
+
+
+def _loads_leniently(payload: bytes | bytearray) -> Any:
+    try:
+        content = json.loads(payload)  # it takes a byte order mark, and NaN
     except json.JSONDecodeError:
-        return json.loads(_STRING_OR_NOT_FINITE.sub(lambda match: match[1] or b"NaN", payload.rstrip(b"\0")))
+        content = json.loads(_STRING_OR_NOT_FINITE.sub(lambda match: match[1] or b"NaN", payload.rstrip(b"\0")))
+    json.dumps(content, ensure_ascii=False).encode()  # json lets half a surrogate pair in; nothing lets it out
+    return content
 
 
 def check_size(payload: bytes | bytearray) -> None:

@@ -85,7 +85,7 @@ class Feed:
             except NothingToReadError as error:
                 if "BIRTH/" in message.topic:
                     raise BirthNeededError(str(error)) from None
-                raise
+                return Understood([])  # only other metrics have changed
         if gas := self._gas_of.get(message.topic):
             return self._reader.read_gas(message.payload, gas)
         understood = self._reader.read(message.payload)
@@ -97,9 +97,11 @@ class Feed:
         """Whether any settings could make a reading of a metric, so that a change of `device` needs no rebirth."""
         return metric in self._settings.fields.values() or any(map(heading_of, steps_of(metric)))
 
-    def take(self, message: Message, now: float) -> None:
+    def take(self, message: Message, now: float) -> int:
+        """Return how many readings, or parts of them, the message held."""
+        reports: list[Report] = []
         if not message.payload:  # how a retained message is deleted
-            return
+            return 0
         try:
             reports, left_out, untimed = self.understand(message)
         except InputError as error:
@@ -118,6 +120,7 @@ class Feed:
                 else:
                     self._deliver(report, now)
         self._remember()
+        return len(reports)
 
     def _refuse(self, message: Message, error: InputError, now: float) -> None:
         memory = self._memory

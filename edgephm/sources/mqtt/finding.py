@@ -1,6 +1,7 @@
 """Finds the values in a message, each with its time and with the names on the way to it."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Final, Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from edgephm.reading import GASES, QUANTITY, Invalid, checked
 from edgephm.sources.cells import parse_measure
 from edgephm.sources.contract import Found
 from edgephm.sources.mqtt.keys import (
+    LIMITS,
     Layout,
     Name,
     Vocabulary,
@@ -27,7 +29,8 @@ from edgephm.sources.names import MAX_HEADER, Unit, unit_named
 
 _Kind = Literal["path", "nameless", "device", "record"]
 _GASES: Final = frozenset(GASES)
-_OWN_UNIT: Final = Unit()
+OWN_UNIT: Final = Unit()
+_TIME_OF_DAY: Final = re.compile(r"\d\d?:\d\d")
 _NO_DEVICE_TAGS: Final = ("host", "id", "type", "unit", "units", "quality", "topic")  # Telegraf's
 
 
@@ -59,6 +62,9 @@ class Place(Struct, frozen=True):
     def under(self, *names: str) -> "Place":
         steps = (Step("nameless" if is_nameless(name) else "path", name) for name in names)
         return structs.replace(self, steps=(*self.steps, *steps), depth=self.depth + len(names)) if names else self
+
+
+TOP: Final = Place()
 
 
 class Part(Struct):
@@ -95,7 +101,7 @@ class Finder:
                 if self._may_enter(*name.path):
                     found = {name.quantity: self.value(name.quantity, node, name.unit, place)}
                     yield Part(self.enter(node, layout, place, is_tag=True).under(*name.path), found)
-            else:
+            elif not (layout.kinds and any(LIMITS.search(str(node[key])[:MAX_HEADER]) for key in layout.kinds)):
                 yield from self._parts_of_object(node, layout, self.enter(node, layout, place))
 
     def _tag_name(self, node: dict[str, Any], layout: Layout) -> Name | None:
@@ -128,17 +134,17 @@ class Finder:
 
     def _parts_within(self, node: dict[str, Any], layout: Layout, place: Place) -> Iterator[Part]:
         taken = {key for keys in layout.quantities.values() for key, _ in keys.values()}
-        # Where the place for readings is empty, gases under any other key are not those readings.
-        is_empty = any(child in ({}, [], None) and holds_readings(key) for key, child in node.items())
-        for key, child in node.items():
-            if not isinstance(child, dict | list) or key in taken or len(key) > MAX_HEADER:
-                continue
-            if self._may_enter(key) and (is_nameless(key) or self.vocabulary.device or not is_empty):
-                yield from self.parts(child, place.under(*steps_of(key)))
+        keys = [key for key in node if isinstance(node[key], dict | list) and key not in taken and len(key) <= MAX_HEADER]
+        unnamed = [part for key in filter(is_nameless, keys) for part in self.parts(node[key], place.under(key))]
+        yield from unnamed
+        # Where the place for readings has no gas, gases under any other key are not those readings.
+        has_place = "values" in keys or any(node[key] in ({}, [], None) and holds_readings(key) for key in node)
+        if self.vocabulary.device or not has_place or any(part.has_gas for part in unnamed):
+            for key in keys:
+                if not is_nameless(key) and self._may_enter(key):
+                    yield from self.parts(node[key], place.under(*steps_of(key)))
 
     def _may_enter(self, *steps: str) -> bool:
-        if self.vocabulary.listed:
-            return not any(squeezed(step).startswith("err") for step in steps)
         return all(step.casefold() in self.vocabulary.device or not holds_other_figures(step) for step in steps)
 
     def objections(self, node: dict[str, Any], layout: Layout, place: Place) -> Iterator[Part]:
@@ -161,13 +167,15 @@ class Finder:
             time = place.time
         if layout.devices or layout.records or "tags" in node:
             steps += tuple(_identity(node, layout, is_tag))
-        for key in layout.qualities:
+        for key in () if is_tag else layout.qualities:
             doubt = doubt or plainly_bad(key, node[key])
         return Place(steps, place.depth, time, doubt, node[layout.unit] if layout.unit else place.unit)
 
     def _time(self, node: dict[str, Any], layout: Layout) -> Time | None:
         if self._time_path:
             return None if (raw := follow(node, self._time_path)) is None else Time(self._time_path, raw, "sure")
+        if layout.date and _TIME_OF_DAY.match(clock := str(node[layout.times[0]])):
+            return Time(layout.date, f"{node[layout.date]} {clock}", "sure")
         for key in layout.times:
             if node[key] is not None:
                 return Time(key, node[key], "sure")
@@ -182,9 +190,9 @@ class Finder:
             return self.described(quantity, raw, layout.value, unit, place)
         if place.doubt:
             return Invalid(_shown(raw), place.doubt)
-        if place.unit and unit == _OWN_UNIT:
+        if place.unit and unit == OWN_UNIT:
             unit = self._unit_around(quantity, place.unit)
-        if type(raw) is float and unit == _OWN_UNIT:
+        if type(raw) is float and unit == OWN_UNIT:
             return checked(quantity, raw)
         if isinstance(raw, str | float | int) and not isinstance(raw, bool):
             return parse_measure(quantity, raw if isinstance(raw, float) else str(raw), unit)
@@ -210,9 +218,9 @@ class Finder:
         """Beside several quantities, `unit` may be of only some of them, or the number of a device."""
         if isinstance(stated, dict):
             names = ((name_of(key, self.vocabulary), unit) for key, unit in stated.items() if isinstance(unit, str))
-            return next((unit for name, unit in names if name and name.quantity == quantity), _OWN_UNIT)
+            return next((unit for name, unit in names if name and name.quantity == quantity), OWN_UNIT)
         text = str(stated)[:MAX_HEADER]
-        return text if "%" in text and QUANTITY[quantity].is_concentration else unit_named(text, quantity) or _OWN_UNIT
+        return text if "%" in text and QUANTITY[quantity].is_concentration else unit_named(text, quantity) or OWN_UNIT
 
 
 def _identity(node: dict[str, Any], layout: Layout, is_tag: bool) -> Iterator[Step]:

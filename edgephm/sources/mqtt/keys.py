@@ -29,9 +29,11 @@ _ENVELOPE: Final = re.compile(
     r"d|dga|ppm|concentrations?|tags?|metrics|payload|body|messages?|telemetry|state|reported|samples?|records|items"
 )
 _NOT_READINGS: Final = re.compile(
-    r"limit|thresh|alarm|warn|setpoint|err(?:or|s?\b)|fail|\bfaults?\b|\bcodes?\b|\bdiag|\bconfig|\bsettings?\b|\bmeta"
-    r"|\b(?:desired|hi|lo|hh|ll|hihi|lolo|high|low|upper|lower|ranges?|span|raw|flags|scales?|gains?|address(?:es)?)\b"
+    r"limit|thresh|alarm|warn|setpoint|error|fail|\b(?:err|diag|config|meta|qualit|status|enable)"
+    r"|\b(?:fault|code|setting|desired|hi|lo|hh|ll|hihi|lolo|high|low|upper|lower|range|span|raw|scale|gain|address"
+    r"|register|count(?:er)?)(?:e?s)?\b"
 )
+LIMITS: Final = re.compile(r"(?i)limit(?!ed)|thresh|set.?point")  # unlike "alarm", never said of a reading
 _CACHED_KEYS: Final = 64
 
 
@@ -58,6 +60,8 @@ class Layout(NamedTuple):
     times: tuple[str, ...]
     likely_times: tuple[str, ...]  # that count only if they can be read
     other_times: tuple[str, ...]  # that may be of anything
+    date: str | None  # beside a `time` that may be only the time of day
+    kinds: tuple[str, ...]  # whose values say what sort of message it is
     value: str | None
     tags: tuple[str, ...]
     qualities: tuple[str, ...]
@@ -88,7 +92,8 @@ def is_nameless(step: str) -> bool:
 def holds_other_figures(step: str) -> bool:
     """Whether the gases under a key are limits, rates, codes or the like."""
     is_device = re.fullmatch(r"dev\d*", squeezed(step))  # rather than a deviation
-    return not (is_nameless(step) or is_device) and bool(is_derived(step) or _NOT_READINGS.search(words_of(step)))
+    is_other = is_derived(step) or is_derived(step.removesuffix("s")) or _NOT_READINGS.search(words_of(step))
+    return bool(is_other) and not (is_nameless(step) or is_device)
 
 
 def name_of(text: str, vocabulary: Vocabulary) -> Name | None:
@@ -141,6 +146,8 @@ def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
         times=among(_TIME_KEYS),
         likely_times=like(_PLAIN_TIME),
         other_times=tuple(key for key in plain.values() if _ANY_TIME.search(words_of(key))),
+        date=plain.get("date") if "time" in plain else None,
+        kinds=among(("type", "kind", "group", "name", "measurement")),
         value=next(iter(among(VALUE_KEYS)), None),
         tags=among(_TAG_KEYS),
         qualities=among(_QUALITY_KEYS),

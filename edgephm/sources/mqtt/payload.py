@@ -14,11 +14,8 @@ from edgephm.sources.contract import Found
 from edgephm.sources.moments import parse_time
 from edgephm.sources.mqtt.decoding import check_size, decode
 from edgephm.sources.mqtt.devices import Device, NothingToReadError, of_one_device
-from edgephm.sources.mqtt.finding import Finder, Part, Place, Time
+from edgephm.sources.mqtt.finding import OWN_UNIT, TOP, Finder, Part, Time
 from edgephm.sources.mqtt.paths import Paths
-from edgephm.sources.names import Unit
-
-_TOP = Place()
 
 
 class Report(NamedTuple):
@@ -58,6 +55,7 @@ class PayloadReader:
         self._listed = {name: path for name, path in settings.fields.items() if name != "time"}
         self._finder = Finder(settings)
         self._listed_finder = Finder(settings, self._listed)
+        self._paths = Paths(self._finder, settings.fields, self._learned.tags)
 
     def read(self, payload: bytes | bytearray) -> Understood:
         """Read an object of gases, a list of named tags, or a batch of either."""
@@ -67,9 +65,9 @@ class PayloadReader:
         if not isinstance(content, dict | list):
             raise InputError("the payload is not a JSON object")
         if not self._listed:
-            return self._assembled(list(self._finder.parts(content, _TOP)), self._learned.device)
-        parts = Paths(self._finder, self._settings.fields, self._learned.tags).parts(content)
-        return self._assembled(parts or list(self._listed_finder.parts(content, _TOP)), self._learned.device)
+            return self._assembled(list(self._finder.parts(content, TOP)), self._learned.device)
+        parts = self._paths.parts(content)
+        return self._assembled(parts or list(self._listed_finder.parts(content, TOP)), self._learned.device)
 
     def read_gas(self, payload: bytes | bytearray, quantity: str) -> Understood:
         """Read the message of a topic that carries one gas: a bare value, or JSON."""
@@ -85,16 +83,16 @@ class PayloadReader:
         elif isinstance(content, str):
             return Understood([Report(None, {quantity: parse_value(quantity, content)})])
         elif layout and (layout.value or layout.errors) and not self._has(content, quantity):
-            place = finder.enter(content, layout, _TOP, is_tag=True)
-            parts = [Part(place, {quantity: finder.value(quantity, content, Unit(), _TOP)})]
+            place = finder.enter(content, layout, TOP, is_tag=True)
+            parts = [Part(place, {quantity: finder.value(quantity, content, OWN_UNIT, TOP)})]
         else:
-            parts = [part for part in finder.parts(content, _TOP) if quantity in part.found]
+            parts = [part for part in finder.parts(content, TOP) if quantity in part.found]
             for part in parts:
                 part.found = {quantity: part.found[quantity]}
         return self._assembled(parts, Device())  # its topic says whose it is
 
     def _has(self, content: dict[str, Any], quantity: str) -> bool:
-        return any(quantity in part.found and part.place.depth == 0 for part in self._finder.parts(content, _TOP))
+        return any(quantity in part.found and part.place.depth == 0 for part in self._finder.parts(content, TOP))
 
     def _assembled(self, parts: list[Part], device: Device) -> Understood:
         if not parts:

@@ -115,7 +115,8 @@ class Subscription(Session):
 
     def take(self, message: Message) -> None:
         before = self.feed.gathering
-        self.feed.take(message, time.time())
+        if self.feed.take(message, time.time()) > 1:
+            self.end_turn()  # or a backlog of batches would be more than one commit can hold
         if (after := self.feed.gathering) is not before:
             self._time_gathering(restart=not (before and after and len(after.found) > len(before.found)))
         self._dead_since = (self._dead_since or self._loop.time()) if self.feed.death else None

@@ -75,7 +75,7 @@ class Sparkplug:
         if tags is not None:
             birth.sequence, birth.heard = self._heard
             for tag in tags:
-                if tag["name"] in birth.metrics and isinstance(tag["value"], float | int):
+                if tag["name"] in birth.metrics and _is_number(tag["value"]):
                     birth.metrics[tag["name"]].last = tag["value"]
         return tags
 
@@ -120,7 +120,7 @@ class Sparkplug:
     def _is_as_before(self, tags: Iterable[Tag]) -> Iterator[bool]:
         for tag in tags:
             known = self._birth.metrics.get(tag["name"])
-            if known and known.last is not None and isinstance(tag["value"], float | int):
+            if known and known.last is not None and _is_number(tag["value"]):
                 yield math.isclose(tag["value"], known.last, rel_tol=0.5, abs_tol=2)
 
     def _tag(self, name: str, metric: Any, message: Any) -> Tag:
@@ -129,6 +129,8 @@ class Sparkplug:
         value = getattr(metric, field) if field else None
         if field == "float_value":
             value = float(str(np.float32(value)))  # 0.1, rather than 0.10000000149
+        elif isinstance(value, bytes):  # text that is not UTF-8
+            value = value.decode(errors="replace")
         elif field in ("int_value", "long_value") and (bits := _SIGNED_BITS.get(metric.datatype or known.datatype)):
             value = (getattr(metric, field) + (half := 1 << bits - 1)) % (2 * half) - half
         return {
@@ -138,6 +140,10 @@ class Sparkplug:
             "quality": properties.get("quality"),
             "unit": properties.get("engunit", known.unit),
         }
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (float, int) and math.isfinite(value)
 
 
 def _decoded(payload: bytes | bytearray) -> Any:

@@ -121,6 +121,20 @@ def test_a_birth_is_a_reading_and_its_aliases_outlast_a_restart(node):
     assert [each.time for each in node.news if isinstance(each, Measured)] == [TIME, TIME + 60, TIME + 60]
 
 
+def test_changes_of_other_metrics_are_no_refusals(node):
+    for sequence in range(2, 7):
+        node.spark("DDATA", message(sequence, metric("DGA/H2 rate", 0.4), metric("Limits/H2", 100.0)))
+    assert (len(node.readings), node.causes, node.feed.counters["bad_payloads"]) == (1, [None], 0)
+
+
+def test_metrics_of_other_types_do_not_cost_the_aliases():
+    topic = Topic(topic=DEVICE)
+    topic.spark("DBIRTH", message(1, metric("H2", 21.5, 1), metric("H2 alarm", True, 2), metric("CO", b"\xff", 3)))
+    topic.restart()
+    topic.spark("DDATA", data(2, {1: 22.0}))
+    assert topic.readings[1:] == [{"h2": 22}]
+
+
 def test_a_rebirth_changes_the_aliases(node):
     node.spark("DBIRTH", birth(C2H2=0.1, H2=21.0))
     node.spark("DDATA", data(2, {1: 0.2}))

@@ -20,6 +20,7 @@ MS = int(TIME * 1000)
 G = {"H2": 21.5, "CH4": 8}
 READ = {"h2": 21.5, "ch4": 8.0}
 OTHER = {"H2": 900, "CH4": 400}
+NOT_READINGS = "limits faults errorCounts errcode codes status qualities hi desired deltas baselines minimums registers"
 
 
 def reader(zone=UTC, device=None, good_quality=None, **fields):
@@ -100,7 +101,9 @@ def test_one_bad_value_is_invalid_and_the_rest_is_kept(bad):
         ([G, OTHER], "no time for each"),
         ({"values": {}, "last": OTHER}, "no gas"),
         ({"CH4/H2": 0.4, "H2_avg": 3, "Limits.H2": 100, "Ch1.H2.HiLimit": 100}, "no gas"),
-        *(({key: OTHER}, "no gas") for key in ("limits", "faults", "errorCounts", "codes", "status", "hi", "desired")),
+        ({"values": {"Pump": 1}, "rejected": OTHER}, "no gas"),
+        ({"node": "n", "group": "DGA limits", "values": OTHER}, "no gas"),
+        *(({key: OTHER}, "no gas") for key in NOT_READINGS.split()),
         (b"\x08\x80\xd0", "Sparkplug B"),
         (b'{"h2": 1, "a":' + b"[" * 9 + b"]" * 9 + b"}", "nested"),
     ],
@@ -138,6 +141,7 @@ def test_a_gas_on_its_own_topic_has_its_time_quality_and_errors():
         {"TX1.H2.PV": 21.5, "TX1.CH4.PV": 8, "TX1.Alarms.H2": 1, "ts": MS},
         {"ts": MS, "oltc": OTHER, "errors": {"H2": 0.5}, "quality": 87, "status": "bad"} | G,
         {"concentrations": {"H2 (ppb)": 21500, "CH4 (µL/L)": 8}, "UtcTime": "2026-03-01T08:00"},
+        {"Date": "2026-03-01", "Time": "08:00:00", "type": "alarm"} | G,
         {"time": "20260301080000", "unit": "ppb", "H2": 21500, "CH4": 8000},
         {"Payload": {k: {"Value": {"Body": v}, "StatusCode": 0, "SourceTimestamp": MS} for k, v in G.items()}},
         {"H2": {"mag": {"f": 21.5}, "q": 0, "t": TIME - 9e5}, "CH4": {"mag": {"f": 8}, "t": TIME}},
@@ -231,6 +235,11 @@ def test_a_record_with_a_bad_time_does_not_cost_the_rest_of_its_batch():
 )
 def test_the_settings_choose_among_devices(content, settings):
     assert parse(content, **settings) == (TIME, READ)
+
+
+def test_paths_make_one_reading_at_the_time_of_the_whole_message():
+    content = {"time": TIME, "oil": {"t": 55, "rh": 5}, "gas": {"a": {"mag": {"f": 21.5}}}, "x.y": 8}
+    assert parse(content, water="oil.rh", h2="gas.a.mag.f", ch4="x.y") == (TIME, READ | {"water": 5})
 
 
 def test_a_position_among_channels_is_no_batch():
