@@ -134,7 +134,9 @@ class Finder:
 
     def _parts_within(self, node: dict[str, Any], layout: Layout, place: Place) -> Iterator[Part]:
         taken = {key for keys in layout.quantities.values() for key, _ in keys.values()}
-        keys = [key for key in node if isinstance(node[key], dict | list) and key not in taken and len(key) <= MAX_HEADER]
+        keys = [
+            key for key in node if isinstance(node[key], dict | list) and key not in taken and len(key) <= MAX_HEADER
+        ]
         unnamed = [part for key in filter(is_nameless, keys) for part in self.parts(node[key], place.under(key))]
         yield from unnamed
         # Where the place for readings has no gas, gases under any other key are not those readings.

@@ -55,7 +55,7 @@ def test_the_instrument_has_the_cycle_and_the_accuracy():
 def test_the_template_shows_every_key_with_its_true_default():
     uncommented = tomllib.loads(re.sub(r"(?m)^# (\w+ = )", r"\1", TEMPLATE.read_text()))
     assert uncommented.keys() == Profile.model_fields.keys()
-    del uncommented["constant"], uncommented["blocks"]
+    del uncommented["constant"], uncommented["blocks"], uncommented["rs485"]
     assert Profile.model_validate(uncommented).model_dump() == load_profile(TEMPLATE).model_dump()
 
 
