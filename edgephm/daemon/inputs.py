@@ -6,6 +6,7 @@ The alarms follow one series of readings. They cannot tell whose a value is, nor
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import count
 
 import msgspec
 from msgspec import Struct, field, structs
@@ -34,6 +35,7 @@ _ENDS_AND_ADVICE: dict[Kind, tuple[str, str]] = {
 class _Known(Struct, omit_defaults=True):
     """What must outlast a restart, of one input."""
 
+    number: int = 0  # unlike its label, it survives a rename
     place: str = ""
     memory: bytes = b""  # its source's
     gives: set[str] = set()
@@ -45,7 +47,7 @@ class _Known(Struct, omit_defaults=True):
 
 
 class _Saved(Struct):
-    inputs: dict[str, _Known] = {}  # by label, the longest known first
+    inputs: dict[str, _Known] = {}  # by label
     told: dict[Kind, list[str]] = {}  # the causes that each alarm stands for
 
 
@@ -74,22 +76,19 @@ class Inputs:
         self.are_named = bool(settings.inputs)
         self._settings, self._clock, self._saved = settings, clock, _restored(saved)
         self._inputs: dict[str, _Input] = {}
-        before, instruments = self._saved.inputs, instruments_of(settings) if self.are_named else {}
-        labels = {known.place: label for label, known in before.items()}
-        places = {table.place for _, table in settings.sources.values()}
-        # Where two give the same quantity, the monitor keeps it, or else the input that has had it for longer.
-        for label in sorted(settings.sources, key=lambda label: (label != "", [*before, label].index(label))):
+        instruments = instruments_of(settings) if self.are_named else {}
+        before, were = self._saved.inputs, _former_labels(settings, self._saved.inputs)
+        numbers = count(max((known.number for known in before.values()), default=-1) + 1)
+        # Where two give the same quantity, the monitor keeps it, or else the input that has been there for longer.
+        known = {label: before[were[label]] if label in were else _Known(next(numbers)) for label in settings.sources}
+        for label in sorted(known, key=lambda label: (label != "", known[label].number)):
             table = settings.sources[label][1]
-            if (was := labels.get(table.place, label)) in before and before[was].place == table.place:
-                known = before[was]
-            elif label in before and before[label].place not in places:  # its alarms stand until the new one speaks
-                known = structs.replace(before[label], place=table.place, gives=set(), last={})
-            else:
-                was, known = label, _Known(table.place)
-            silence = former._inputs[was].silence if former and was in former._inputs else Silence(clock)
+            if known[label].place != table.place:  # its alarms stand until the new instrument speaks
+                known[label] = structs.replace(known[label], place=table.place, gives=set(), last={})
+            was = former._inputs.get(were[label]) if former and label in were else None
             cycle = instruments[label].cycle if instruments else None
-            self._inputs[label] = _Input(label, table, cycle, known, silence)
-        self._saved.inputs = {label: each.known for label, each in self._inputs.items()}
+            self._inputs[label] = _Input(label, table, cycle, known[label], was.silence if was else Silence(clock))
+        self._saved.inputs = known
         self._owners = self._find_owners()
 
     def save(self) -> bytes:
@@ -212,7 +211,7 @@ class Inputs:
         if not self.are_named:
             for each in self._inputs.values():
                 each.known.overdue = None
-        told: Mapping[Kind, list[str]] = self._saved.told
+        told = self._saved.told
         return [self._condition(kind) for kind in _ENDS_AND_ADVICE if list(self._causes(kind)) != told.get(kind, [])]
 
     def _causes(self, kind: Kind) -> _Causes:
@@ -220,14 +219,14 @@ class Inputs:
         for each in self._inputs.values():
             known = each.known
             if kind == "link" and known.down:
-                causes[known.place] = "warning", f"The link to {each} is down: {known.down}."
+                causes[str(known.number)] = "warning", f"The link to {each} is down: {known.down}."
             elif kind == "stale" and known.overdue:
-                causes[known.place] = "warning", f"No reading from {each} {known.overdue}."
+                causes[str(known.number)] = "warning", f"No reading from {each} {known.overdue}."
             elif kind == "sensor" and known.unreadable:
-                causes[known.place] = "warning", f"Messages from {each} are being refused: {known.unreadable}."
+                causes[str(known.number)] = "warning", f"Messages from {each} are being refused: {known.unreadable}."
         for each, owner, both in self._clashes() if kind == "sensor" else ():
             severity: Severity = "advisory" if set(both).isdisjoint(GASES) else "warning"
-            causes[f"{each.known.place} {severity}"] = (
+            causes[f"{each.known.number} {severity}"] = (
                 severity,
                 f"Both {owner} and {each} give {', '.join(LABELS[quantity] for quantity in both)}. Two instruments "
                 f"cannot share a baseline, so the values of {each} are left out: set `quantities` to choose.",
@@ -246,6 +245,18 @@ class Inputs:
             is_new=bool(told and causes.keys() - told),
             source="gateway" if kind == "link" else "input",
         )
+
+
+def _former_labels(settings: TransformerSettings, before: Mapping[str, _Known]) -> dict[str, str]:
+    """An input is the one that had its label and its place, or else its place, or else its label."""
+    were: dict[str, str] = {}
+    for by_label, by_place in ((True, True), (False, True), (True, False)):
+        for label, (_, table) in settings.sources.items():
+            for old, known in before.items():
+                is_same = (old == label or not by_label) and (known.place == table.place or not by_place)
+                if is_same and label not in were and old not in were.values():
+                    were[label] = old
+    return were
 
 
 def remembered(saved: bytes | None, label: str) -> bytes:

@@ -1,6 +1,7 @@
 """Transformers with several inputs."""
 
 import math
+import random
 
 import pytest
 from edgephm_sim.modbus import SimulatedLine
@@ -24,9 +25,9 @@ def inputs(monitor=None, **named):
     return {"mqtt": {"topic": "dga/T1"} | (monitor or {}), "inputs": tables}
 
 
-def send(gateway, name, values):
+def send(gateway, name, values, age=0):
     found = {quantity: float(value) for quantity, value in values.items() if quantity != "time"}
-    gateway.core.hear(Measured(name, found, "own", gateway.true_time))
+    gateway.core.hear(Measured(name, found, "own", gateway.true_time - age))
 
 
 def run(gateway, payloads, other="T1/meter", values=None, name="T1"):
@@ -171,6 +172,28 @@ def test_what_is_known_of_inputs_follows_renames_and_ends_with_their_removal(gat
     assert (gateway.calls(), gateway.active("GT")) == ([], {"link": "warning"})
     gateway.configure(GT=inputs())
     assert gateway.active("GT") == {}
+
+
+def test_two_inputs_from_one_unit_are_kept_apart(gateway):
+    unit = {"url": "tcp://127.0.0.1", "profile": "vaisala-mht410"}
+    gateway.configure(T1={"modbus": unit, "inputs": {"oil": {"modbus": unit | {"quantities": ["oil_temp"]}}}})
+    for name in ("T1", "T1/oil"):
+        gateway.core.hear(Remember(name, name.encode()))
+    gateway.restart()
+    assert [gateway.core.transformers["T1"].inputs.memory(label) for label in ("", "oil")] == [b"T1", b"T1/oil"]
+
+
+@pytest.mark.parametrize("quantity", ["h2", "water"])
+def test_a_faster_input_neither_raises_an_alarm_nor_delays_one(gateway, quantity):
+    gateway.configure(T1=inputs(fast={"quantities": [quantity]}))
+    noise = random.Random(1)
+    for hour, each in enumerate(healthy(200) + arcing(200, hours=2)):
+        for _ in range(4):
+            gateway.wait(15 * MINUTE)
+            send(gateway, "T1/fast", {quantity: round(noise.gauss(12, 0.3), 2)})
+        send(gateway, "T1", each, age=40 * MINUTE)
+        assert hour >= 200 or gateway.active() == {}
+    assert gateway.active()["gassing"] == "critical"
 
 
 def test_the_poll_memory_of_the_released_store_is_the_monitors(gateway):

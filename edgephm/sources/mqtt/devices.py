@@ -28,6 +28,7 @@ class Device(Struct):
     path: tuple[str, ...] = ()
     names: dict[str, str] = {}  # by the key that gives each
     has_gas: bool = False
+    rivals: str | None = None  # that came together before any had come alone
 
     def __str__(self) -> str:
         return "/".join((*self.names.values(), *self.path))
@@ -37,6 +38,8 @@ class Device(Struct):
         steps = part.place.steps
         path = tuple(step.name for step in steps if step.kind == "path")
         other = Device(path, {step.key: step.name for step in steps if step.kind == "device"}, part.has_gas)
+        if self.rivals and str(other):
+            raise InputError(f"the topic carries several devices ({self.rivals}); say which in `device` or `fields`")
         differs = any(self.names.get(key, name) != name for key, name in other.names.items())
         if self.has_gas and not other.has_gas:
             if differs or path != self.path[: len(path)]:
@@ -49,7 +52,7 @@ class Device(Struct):
             self.path, self.names = path or self.path, self.names | other.names
 
 
-def of_one_device(parts: list[Part], wanted: tuple[str, ...]) -> list[Part]:
+def of_one_device(parts: list[Part], wanted: tuple[str, ...], so_far: Device) -> list[Part]:
     """Return the parts that are of the wanted device, or of the only one. Those with gases come first."""
     if wanted:
         if not (chosen := [part for part in parts if _is_of(part.place.steps, wanted)]):
@@ -70,6 +73,8 @@ def of_one_device(parts: list[Part], wanted: tuple[str, ...]) -> list[Part]:
     ]
     if len(outermost) > 1:
         listed = _listed(outermost)
+        if not so_far.has_gas:
+            so_far.rivals = listed
         raise InputError(f"the payload has several objects with gases ({listed}); say which in `device` or `fields`")
     (device,) = outermost
     around = (part for part in parts if part.overrules or not part.has_gas)

@@ -18,7 +18,7 @@ from edgephm.sources.mqtt.devices import NothingToReadError, OtherDeviceError, T
 from edgephm.sources.mqtt.keys import steps_of
 from edgephm.sources.mqtt.payload import Learned, PayloadReader, Report, Understood
 from edgephm.sources.mqtt.quality import MARKED
-from edgephm.sources.mqtt.sparkplug import Birth, BirthNeededError, Sparkplug
+from edgephm.sources.mqtt.sparkplug import Birth, BirthError, Sparkplug
 from edgephm.sources.names import heading_of
 from edgephm.times import DAY, HOUR
 
@@ -82,10 +82,12 @@ class Feed:
             tags = self._sparkplug.tags(message.topic, message.payload, message.retained)
             try:
                 return Understood([]) if tags is None else self._reader.understand(tags)
-            except NothingToReadError as error:
+            except InputError as error:
                 if "BIRTH/" in message.topic:
-                    raise BirthNeededError(str(error)) from None
-                return Understood([])  # only other metrics have changed
+                    raise BirthError(str(error)) from None
+                if isinstance(error, NothingToReadError):  # only other metrics have changed
+                    return Understood([])
+                raise
         if gas := self._gas_of.get(message.topic):
             return self._reader.read_gas(message.payload, gas)
         understood = self._reader.read(message.payload)
@@ -136,7 +138,7 @@ class Feed:
 
     def _count_against(self, error: InputError) -> None:
         self._refusals = [*self._refusals, type(error)][-_REFUSALS_FOR_ALARM:]
-        is_lasting = len(self._refusals) == _REFUSALS_FOR_ALARM or isinstance(error, TwoDevicesError | BirthNeededError)
+        is_lasting = len(self._refusals) == _REFUSALS_FOR_ALARM or isinstance(error, TwoDevicesError | BirthError)
         if is_lasting and self._is_readable is not False:
             self._is_readable = False
             self._tell(Unreadable(self._name, str(error)))

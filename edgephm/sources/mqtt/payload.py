@@ -76,29 +76,26 @@ class PayloadReader:
             text = payload.rstrip(b"\0").decode(errors="replace")
             return Understood([Report(None, {quantity: parse_value(quantity, text)})])
         content, finder = decode(payload), self._finder
-        layout = finder.layout(content) if isinstance(content, dict) else None
+        if isinstance(content, str):
+            return Understood([Report(None, {quantity: parse_value(quantity, content)})])
         if quantity in self._listed:
             fields = {name: path for name, path in self._settings.fields.items() if name in (quantity, "time")}
-            parts = Paths(finder, fields, {}).parts(content)
-        elif isinstance(content, str):
-            return Understood([Report(None, {quantity: parse_value(quantity, content)})])
-        elif layout and (layout.value or layout.errors) and not self._has(content, quantity):
-            place = finder.enter(content, layout, TOP, is_tag=True)
-            parts = [Part(place, {quantity: finder.value(quantity, content, OWN_UNIT, TOP)})]
-        else:
-            parts = [part for part in finder.parts(content, TOP) if quantity in part.found]
-            for part in parts:
-                part.found = {quantity: part.found[quantity]}
+            return self._assembled(Paths(finder, fields, {}).parts(content), Device())
+        parts = [part for part in finder.parts(content, TOP) if quantity in part.found]
+        for part in parts:
+            part.found = {quantity: part.found[quantity]}
+        if isinstance(content, dict):
+            layout = finder.layout(content)
+            if not parts or (layout.value and all(part.place.depth for part in parts)):
+                place = finder.enter(content, layout, TOP, is_tag=True)
+                parts = [Part(place, {quantity: finder.value(quantity, content, OWN_UNIT, TOP)})]
         return self._assembled(parts, Device())  # its topic says whose it is
-
-    def _has(self, content: dict[str, Any], quantity: str) -> bool:
-        return any(quantity in part.found and part.place.depth == 0 for part in self._finder.parts(content, TOP))
 
     def _assembled(self, parts: list[Part], device: Device) -> Understood:
         if not parts:
             where = "at any path of `fields`" if self._listed else "that is known by name; see `fields` and `device`"
             raise NothingToReadError(f"the payload has no gas {where}")
-        parts = of_one_device(parts, self._finder.vocabulary.device)
+        parts = of_one_device(parts, self._finder.vocabulary.device, device)
         timed, left_out = [], None
         for part in parts:
             try:

@@ -22,8 +22,8 @@ _REBIRTH: Final = "ask the node for a rebirth, or restart it, as edgephm sends i
 Tag = dict[str, Any]
 
 
-class BirthNeededError(InputError):
-    """Nothing can be read until the next birth."""
+class BirthError(InputError):
+    """The birth is missing or unusable, so that what follows it will be refused too."""
 
 
 class _Metric(Struct, array_like=True):
@@ -104,14 +104,14 @@ class Sparkplug:
         birth, tags, by_alias = self._birth, list[Tag](), list[Tag]()
         for outer in message.metrics:
             if not outer.name and birth.aliases is None:
-                raise BirthNeededError(f"its metrics go by aliases, and no birth has said what they mean; {_REBIRTH}")
+                raise BirthError(f"its metrics go by aliases, and no birth has said what they mean; {_REBIRTH}")
             named = _flattened(outer.name or (birth.aliases or {}).get(outer.alias, ""), outer)
             own = [self._tag(name, metric, message) for name, metric in named if self._is_wanted(name)]
             tags += own
             by_alias += () if outer.name else own
         if birth.in_doubt and by_alias:
             if not all(self._is_as_before(by_alias)):
-                raise BirthNeededError(
+                raise BirthError(
                     f"a birth may have been missed, and values have jumped, so aliases may have changed; {_REBIRTH}"
                 )
             birth.in_doubt = False

@@ -124,6 +124,7 @@ def test_a_gas_on_its_own_topic_has_its_time_quality_and_errors():
 
     assert read({"value": 12.5, "ts": MS}) == read({"a": {"b": 12.5}, "ts": MS}, h2="a.b") == [(TIME, {"h2": 12.5})]
     assert read([{"ts": MS, "H2": 1}, {"ts": MS + 60_000, "H2": 2}]) == [(TIME, {"h2": 1}), (TIME + 60, {"h2": 2})]
+    assert read({"values": G, "errors": {"CO": 3002}}) == [(None, {"h2": 21.5})]
     for bad in ({"value": 0, "q": False}, {"values": {}, "errors": {"H2": 3002}}, {"error": 3002}):
         assert isinstance(read(bad)[0].found["h2"], Invalid)
 
@@ -274,6 +275,13 @@ def test_a_second_device_in_a_later_message_is_refused(wrap):
     with pytest.raises(InputError, match="no gas"):
         topic.read(encoded(wrap("TX2", {"moisture": 60})))
     assert topic.read(encoded(wrap("TX1", G))).reports[0].found == READ
+
+
+def test_devices_that_came_together_are_not_read_alone():
+    topic = reader()
+    for content in ({"TX1": G, "TX2": OTHER}, {"TX2": OTHER}):
+        with pytest.raises(InputError, match=r"\(TX1, TX2\); say which in `device`"):
+            topic.read(encoded(content))
 
 
 def test_units_and_times_are_read_as_in_files():
