@@ -73,8 +73,8 @@ class Backlog:
             return "subscription", Message(0, topic, b"", retain=False)
         if self._news and (state := self._next_state(self._news, held)):
             return state
-        if any(topic not in held for topic in self._outbox.unsent_events):
-            topic = self._claim(self._outbox.unsent_events, held)
+        if (events := self._outbox.unsent_events) and any(topic not in held for topic in events):
+            topic = self._claim(events, held)
             return ("event", self._outbox.next_event(topic)) if topic else None
         while self._repeats:
             topic, retain = self._repeats.popitem()

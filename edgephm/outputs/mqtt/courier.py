@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import math
-from typing import NamedTuple
 
+from msgspec import Struct
 from paho.mqtt.client import Client
 
 from edgephm.broker.client import CLOSED
@@ -28,7 +28,7 @@ _SAME_TROUBLE_WITHIN = 30.0
 log = logging.getLogger(__name__)
 
 
-class _Sent(NamedTuple):
+class _Sent(Struct, frozen=True, gc=False):
     sort: Sort
     message: Message
     speed: float
@@ -95,7 +95,7 @@ class Courier(Session):
                 return self._refused(sent, "it has no wildcard subscriptions")
             message_id = client.subscribe(topic, qos=1)[1]
         else:
-            if len(payload) > (room := abilities.room_for_payload(topic)):
+            if abilities.largest_packet < math.inf and len(payload) > (room := abilities.room_for_payload(topic)):
                 if not (short := abridged(payload, room)):
                     return self._refused(sent, f"larger than its limit of {abilities.largest_packet} bytes")
                 payload, self.has_abridged = short, True
