@@ -22,6 +22,12 @@ def seen(broker):
     return broker.client("edgephm/#")
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("edgephm.outputs.mqtt.courier.ANSWER_WAIT", 1.5)
+    monkeypatch.setattr(echoes, "ECHO_WAIT", 2)
+
+
 def all_events_arrived(gateway, seen, name):
     logged = [event.id for event in gateway.core.store.history.events(name)]
     return logged and logged == list(dict.fromkeys(event["id"] for event in seen.records(f"{name}/event")))
@@ -29,7 +35,7 @@ def all_events_arrived(gateway, seen, name):
 
 @pytest.mark.parametrize(("how", "reason"), [("hang_up_on", "it hangs up"), ("ignore", "it does not answer")])
 def test_a_topic_refused_without_a_word_is_set_aside_until_it_is_taken(
-    start_publishing, start_proxy, broker, seen, how, reason
+    start_publishing, start_proxy, broker, seen, impatient, how, reason
 ):
     proxy = start_proxy(broker, **{how: ["T1/event"]})
     gateway = start_publishing(proxy)
@@ -51,7 +57,7 @@ def test_a_topic_refused_without_a_word_is_set_aside_until_it_is_taken(
     assert gateway.delivery.status().flowing
 
 
-def test_an_event_that_is_acknowledged_and_discarded_is_reported(start_publishing, start_broker, tmp_path):
+def test_an_event_that_is_acknowledged_and_discarded_is_reported(start_publishing, start_broker, tmp_path, impatient):
     (acl := tmp_path / "acl").write_text("topic deny edgephm/north/T1/event\ntopic readwrite #\n")
     broker = start_broker(f"acl_file {acl}")
     gateway = start_publishing(broker, protocol="3.1.1")
@@ -68,7 +74,7 @@ def test_an_event_that_is_acknowledged_and_discarded_is_reported(start_publishin
 
 @pytest.mark.parametrize("hang_up_on", [[], ["+"]], ids=["in silence", "by hanging up"])
 def test_a_gateway_that_is_refused_its_own_topics_to_read_raises_nothing(
-    start_publishing, start_broker, start_proxy, tmp_path, hang_up_on
+    start_publishing, start_broker, start_proxy, tmp_path, impatient, hang_up_on
 ):
     (acl := tmp_path / "acl").write_text("topic write #\n")
     gateway = start_publishing(start_proxy(start_broker(f"acl_file {acl}"), hang_up_on=hang_up_on), protocol="3.1.1")
@@ -92,7 +98,7 @@ def test_a_second_transformer_refused_is_a_new_call(start_publishing, start_prox
 
 @pytest.mark.parametrize("hang_up_when_fast", [False, True])
 def test_a_broker_that_takes_100_a_second_gets_everything_at_a_slower_pace(
-    start_publishing, start_proxy, broker, seen, hang_up_when_fast
+    start_publishing, start_proxy, broker, seen, impatient, hang_up_when_fast
 ):
     proxy = start_proxy(broker, rate=100, hang_up_when_fast=hang_up_when_fast)
     gateway = start_publishing(proxy, 14, protocol="3.1.1")
