@@ -1,6 +1,7 @@
 """`edgephm import`."""
 
 import os
+import time
 
 from edgephm.cli.file_options import FileArgument, with_file_options
 from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOption
@@ -22,7 +23,7 @@ def import_(
     """
     from edgephm.cli.logs import caveat_events, opened_log
     from edgephm.config.loading import load_settings
-    from edgephm.daemon.importing import judge_loaded, load_readings
+    from edgephm.daemon.importing import judge_loaded, load_readings, refuse_the_future
     from edgephm.daemon.writer import open_writer
 
     settings = load_settings(config)
@@ -33,6 +34,8 @@ def import_(
         opened_log(file, file_options, settings, progress, only_configured=True) as log,
         open_writer(config) as writer,
     ):
+        for name, readings in log.readings.items():
+            refuse_the_future(name, readings.last, time.time())
         for name, readings in log.readings.items():
             progress.begin(f"Storing {name}", len(readings))
             loaded = load_readings(writer, name, progress.counting(readings), refile_by)

@@ -19,6 +19,7 @@ from edgephm.daemon.clock import Clock
 from edgephm.daemon.inputs import Inputs
 from edgephm.daemon.problems import Problems
 from edgephm.daemon.requests import Act, Change, Load, Loaded
+from edgephm.daemon.restoring import take_over_from_replaced
 from edgephm.daemon.roster import enrol
 from edgephm.daemon.setup import tracker_for, transformer_settings
 from edgephm.daemon.silence import Silence
@@ -32,7 +33,7 @@ from edgephm.reading import GASES, ORIGINS, WATER, Reading, values_of
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event, Kind
 from edgephm.sources.contract import Alive, LinkChange, Measured, News, Remember, Unreadable
 from edgephm.store.database import is_damage
-from edgephm.store.history import Entry, History
+from edgephm.store.history import Entry
 from edgephm.store.store import Store
 from edgephm.times import HOUR, MINUTE, as_datetime, iso
 
@@ -40,7 +41,7 @@ MAX_UNWRITTEN_READINGS = 10_000
 _RELEARNING_ACTIONS = ("rebaseline", "undo-rebaseline")
 _IMPORT_IS_ABANDONED = 10 * MINUTE  # after its last batch
 _LATE_READINGS_WAIT = MINUTE  # for the rest of their backlog
-_BETWEEN_RELEARNINGS = HOUR  # that nobody asked for; each may read years of history
+_REST_AFTER_RELEARNING = 20  # times as long as it took, and an hour at the most, before one that nobody asked for
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ class Core:
         self.settings, self._any_diagnoser = settings, diagnosers[GATEWAY]
         self._changed_alarms.clear()  # their names may be about to change, and a new publisher sends them all
         self.store.outbox.limit = settings.mqtt.outbox_limit if settings.mqtt else 0
-        self._take_over_from_replaced()
+        take_over_from_replaced(self.store, self._tracker_of, self.problems)
         roster = enrol(self.store, settings)
         self.transformers = {
             name: self._revive(entry, diagnosers[name], former.get(entry.id)) for name, entry in roster.entries.items()
@@ -95,34 +96,6 @@ class Core:
             ended: tuple[Kind, ...] = () if "" in sources else ("stale",) if sources else ("link", "stale")
             for kind in ended:
                 self._step(transformer, Condition(self.clock.now(), kind, None, "It has no monitor any more.", ""))
-
-    def _take_over_from_replaced(self) -> None:
-        """A restore is no evidence: alarms that stood in the store that it replaced stand in this one."""
-        for name in self.store.marks("replaced"):
-            try:
-                if not name:
-                    raise InputError("there was no store before it")
-                with History.open(self.store.path.with_name(name)) as replaced:
-                    self._inherit(replaced)
-            except InputError as error:
-                message = f"A backup was restored, and any alarm raised since it was made is lost: {error}."
-                self.problems.notice(message, "notice" if name else "remark")  # moving a gateway calls nobody
-            self.store.set_mark("replaced", name, present=False)
-
-    def _inherit(self, replaced: History) -> None:
-        entries = {}
-        for newer in replaced.entries():
-            by_source = (own for own in self.store.entries if newer.source and own.source == newer.source)
-            by_name = (own for own in self.store.entries if own.name == newer.name)
-            own = entries[newer.name] = next(by_source, None) or next(by_name, None) or self.store.new_entry(newer.name)
-            tracker = self._tracker_of(own)
-            tracker.inherit(self._tracker_of(newer))
-            own.durable, own.learned = tracker.save()
-            self.store.save(own)
-        known = {event.id for event, _ in self.store.history.unsent_events()}
-        for event, topic in replaced.unsent_events():
-            if event.id not in known and event.transformer in entries:
-                self.store.add_event(entries[event.transformer], event, topic)
 
     def _revive(self, entry: Entry, diagnoser: Diagnoser, former: Transformer | None) -> Transformer:
         tracker = self._tracker_of(entry, diagnoser)
@@ -321,6 +294,7 @@ class Core:
         if not (transformer.tracker.has_backlog and self.commit()):
             return False
         fetch, worked = partial(transformer.to_judge, self.store.history), False
+        began = self.clock.monotonic()
         with self._guarding(transformer):
             events = transformer.tracker.step(Relearn(self.clock.now(), fetch))
             if events or not transformer.tracker.has_backlog:
@@ -328,8 +302,10 @@ class Core:
                 self._record(transformer, events)
                 self._recall_latest(transformer)
             worked = True
+        transformer.relearning_took += self.clock.monotonic() - began if worked else math.inf
         if not (worked and transformer.tracker.has_backlog):
-            transformer.relearn_at, transformer.relearned = self.clock.monotonic() + _BETWEEN_RELEARNINGS, []
+            transformer.relearn_at = began + min(_REST_AFTER_RELEARNING * transformer.relearning_took, HOUR)
+            transformer.relearned, transformer.relearning_took = [], 0.0
         return worked
 
     def commit(self) -> bool:

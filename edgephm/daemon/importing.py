@@ -7,10 +7,22 @@ import msgspec
 
 from edgephm.daemon.requests import Load, Loaded, Rebuild
 from edgephm.daemon.writer import Writer
+from edgephm.errors import InputError
+from edgephm.health.timeline import horizon
 from edgephm.reading import Reading
 from edgephm.records.event import Event
+from edgephm.times import DAY, iso
 
 _BATCH = 5000  # small enough that live readings hardly wait for it
+
+
+def refuse_the_future(name: str, newest: Reading, now: float) -> None:
+    """A wrong zone or clock gives hours. More is a slip, and the row would pass for the present state of the oil."""
+    if newest.time > horizon(now) + DAY:
+        raise InputError(
+            f"nothing was imported: a row for {name} is dated {iso(newest.time)}, which is in the future. "
+            "Correct that date, or this computer's clock"
+        )
 
 
 def load_readings(writer: Writer, name: str, readings: Iterable[Reading], refile_by: str | None = None) -> Loaded:

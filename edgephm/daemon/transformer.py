@@ -31,6 +31,7 @@ class Transformer:
     sight: Sight = field(default_factory=Sight)
     counters: Counter[str] = field(default_factory=lambda: Counter(readings=0, duplicates=0, late=0, from_the_future=0))
     relearn_at: float = -math.inf  # monotonic; stored readings that await judging wait until then
+    relearning_took: float = 0.0  # seconds so far
     relearned: list[Event] = field(default_factory=list)  # the answer to whoever asked for that
 
     @property

@@ -63,6 +63,11 @@ class AlarmSet:
             self._states[kind] = structs.replace(theirs, causes=own.causes)
         self._states[kind].take(theirs.causes[source], self._states[kind].since)
 
+    def reopen(self, event_ids: set[str | None]) -> None:
+        for alarm in self._states.values():
+            if alarm.state == "acknowledged" and alarm.event_id in event_ids:
+                alarm.state = "unacknowledged"
+
     def into_log(self, events: Iterable[Event]) -> list[Event]:
         """Make events of past readings part of this log."""
         return [structs.replace(event, id=self._new_id(), historic=True) for event in events]

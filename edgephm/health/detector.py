@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field, structs
@@ -35,6 +35,11 @@ _LAYOUT: Final = zlib.crc32(str(dtype_of(DetectorState).descr).encode())
 _TREATMENT_LASTS: Final = 20 * DAY  # a drop and a declared degassing this close together are one
 _HEATS_OF_FORMATION: Final = {CH4: 77.7, C2H6: 93.5, C2H4: 104.1, C2H2: 278.3}  # kJ/mol
 _MICROLITRES_A_MILLIMOLE: Final = 22400
+
+
+class Call(NamedTuple):
+    time: float
+    ppm: float  # tells apart two samples of one date
 
 
 class SavedDetector(Struct):
@@ -100,12 +105,13 @@ class Detector:
             if news:
                 yield news
 
-    def stands(self, kind: Kind) -> tuple[int, float]:
-        """Return the severity that it gives an alarm, and the time of its latest call."""
+    def stands(self, kind: Kind) -> tuple[int, Call]:
+        """Return the severity that it gives an alarm, and its latest call."""
         if kind == "gassing":
-            return self.standing.episode.severity, self.standing.episode.called_at
+            episode = self.standing.episode
+            return episode.severity, Call(episode.called_at, sum(ppm for ppm in episode.told if ppm > 0))
         conditions = [self.standing.levels[index] for index in NEWS[kind][1]] or [self.standing.sensor]
-        return max((each.severity, each.called_at) for each in conditions)
+        return max((each.severity, Call(each.called_at, each.told)) for each in conditions)
 
     def take_over(self, kind: Kind, other: "Detector") -> None:
         """Take another detector's word on an alarm for its own."""
@@ -127,6 +133,8 @@ class Detector:
         """Say why the latest readings tell nothing of the transformer, if they do not."""
         if self.state.drop.in_doubt:
             return "the monitor may have lost the oil"
+        if all(channel.heard_at == -math.inf for channel in self.state.channels):
+            return "nothing has been measured since the rebaseline"
         sighted = any(channel.count and not channel.trouble for channel in self.state.channels[:N_KEY_GASES])
         if not sighted or (self.origin == "lab" and self.state.time < self.pace.last):
             return f"the latest {'sample' if self.origin == 'lab' else 'reading'} has no usable fault gas"

@@ -42,14 +42,6 @@ class Arrival(Struct, frozen=True):
     stamp: Stamp = "own"
 
 
-class Link(Struct, frozen=True):
-    """The link to the monitor went up or down, as already confirmed by its source."""
-
-    time: float
-    up: bool
-    cause: str
-
-
 class Tick(Struct, frozen=True):
     """Time has passed."""
 
@@ -76,4 +68,4 @@ class Condition(Struct, frozen=True):
     source: Literal["gateway", "input"] = "gateway"  # no reading ends an `input` cause, as it may be another input's
 
 
-Input = list[Reading] | Link | Tick | Action | Relearn | Condition
+Input = list[Reading] | Tick | Action | Relearn | Condition

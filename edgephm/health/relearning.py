@@ -13,6 +13,7 @@ from itertools import groupby
 from msgspec import Struct, structs
 
 from edgephm.health.alarms import AlarmSet
+from edgephm.health.detect import codes
 from edgephm.health.detector import NEWS, Detector, Work
 from edgephm.health.inputs import Fetch
 from edgephm.health.lifecycle import Finding
@@ -22,6 +23,8 @@ from edgephm.records.event import Event, Kind
 from edgephm.times import DAY
 
 _AFTER_RULING = "Confirm with a laboratory sample that the transformer is sound."
+# What the history tells of an episode better than a detector that had lost its own, as it has after an upgrade.
+_COURSE = ("lead", "onset", "baseline", "named_at_size", "pace", "pace_from", "pace_settles", "known_at", "known")
 
 
 class Rebaseline(Struct, frozen=True, order=True):
@@ -102,9 +105,10 @@ class Relearning:
         heard, found, reporter = alarms.causes(own.origin), self._log.causes(own.origin), Reporter(own)
         for present in filter(None, map(reporter.finding, NEWS)):
             kind, is_call = present.kind, self._has_new_call(present.kind)
-            behind = (
-                heard[kind] if kind in heard and heard[kind].rank == present.rank and not is_call else found.get(kind)
-            )
+            is_same = kind in heard and heard[kind].rank == present.rank and not is_call
+            if is_same and present.severity and present.time < heard[kind].time:  # a restored history ends too soon
+                continue
+            behind = heard[kind] if is_same else found.get(kind)
             if present.severity and behind:
                 tell = "call" if is_call else None
                 present = structs.replace(present, fault=behind.fault, evidence=behind.evidence, tell=tell)
@@ -121,22 +125,26 @@ class Relearning:
 
     def _has_new_call(self, kind: Kind) -> bool:
         """Whether readings that had never been judged made a later call than the last that people heard."""
-        (_, heard_at), (_, called_at) = self._live.stands(kind), self._own.stands(kind)
-        return heard_at < called_at and self._backlog.since <= called_at <= self._backlog.until
+        (_, heard), (_, call) = self._live.stands(kind), self._own.stands(kind)
+        return heard < call and self._backlog.since <= call.time <= self._backlog.until
 
     def _carry_over(self) -> None:
         live, own, ruling = self._live, self._own, self._backlog.ruling
-        own.pace.last, ended = max(own.pace.last, live.pace.last), copy(own.standing.episode)
+        knows_better = live.has_forgotten and own.pace.last == live.pace.last
+        own.pace.last, relearned = max(own.pace.last, live.pace.last), copy(own.standing.episode)
         own.standing.started_at = own.standing.started_at if ruling else live.standing.started_at
         episode = live.standing.episode
         for kind in NEWS:
-            (heard, _), (found, called_at) = live.stands(kind), own.stands(kind)
-            is_news = self._has_new_call(kind) if found == heard else found > heard and called_at >= self._backlog.since
+            (heard, _), (found, call) = live.stands(kind), own.stands(kind)
+            is_news = self._has_new_call(kind) if found == heard else found > heard and call.time >= self._backlog.since
             # A person may end gassing that had begun by then, give or take a reading; a level, only by degassing.
             begun = not heard or episode.onset <= ruling.time + DAY if ruling else False
             overruled = begun if kind == "gassing" else ruling and (kind == "sensor" or live.origin == "lab")
             if not (overruled or (is_news and found)):
                 own.take_over(kind, live)
+        if knows_better and {relearned.state, own.standing.episode.state} <= {codes.ACTIVE, codes.SUBSIDING}:
+            for name in _COURSE:
+                setattr(own.standing.episode, name, getattr(relearned, name))
         for each in (own.standing.episode, own.standing.confirmed):  # or old gas in an old log would now look new
-            if ended.ended_at > each.ended_at:
-                each.ended_at, each.accepted = ended.ended_at, ended.accepted
+            if relearned.ended_at > each.ended_at:
+                each.ended_at, each.accepted = relearned.ended_at, relearned.accepted

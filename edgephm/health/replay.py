@@ -18,9 +18,12 @@ def replay(tracker: Tracker, readings: Iterable[Reading]) -> Iterator[Event]:
     last_time = tracker.last_time
     shortest = 0.0  # the expected interval cannot have fallen below this during the batch
     for reading in readings:
+        if len(batch) >= _LARGEST_BATCH:
+            yield from tracker.step(batch)
+            batch, shortest = [], 0.0
         if reading.origin == "monitor" and last_time is not None:
             gap = reading.time - last_time
-            if gap > STALE_INTERVALS * shortest or len(batch) >= _LARGEST_BATCH:
+            if gap > STALE_INTERVALS * shortest:
                 yield from tracker.step(batch)
                 batch = []
                 shortest = tracker.expected_interval or 0.0

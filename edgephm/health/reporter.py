@@ -38,6 +38,7 @@ _NAMEABLE: Final = 6.0  # least rises, of all gases together; below this a name 
 _SURE_OF_FAMILY: Final = 0.75
 _RENAME_MARGIN: Final = 0.2  # of probability, by which a new name must beat the present one
 _STRAY_PACE: Final = 25 / DAY  # ppm, at the most
+_MOST_STRAY: Final = 500.0  # ppm
 _PAPER_IN_FAULT: Final = 3.0  # CO2/CO
 
 
@@ -61,13 +62,17 @@ class Reporter:
         self._episode, self._channels, self._trends = self._standing.episode, self._state.channels[:], detector.trends()
         self._column = self._limits.columns[self._state.column]
         self._levels = [channel.latest for channel in self._channels]
+        self._is_first_look = self._state.time - self._standing.watched_since < self._limits.tuning.first_look
         self._noun = "sample" if self._state.sampled else "reading"
 
     def finding(self, kind: Kind, scratch: Scratch | None = None) -> Finding | None:
         """Return the present word on an alarm, unless its gas is not known. With `scratch`, it is a reading's news."""
         if kind == "sensor":
             return self._sensor()
-        return self._gassing(scratch) if kind == "gassing" else self._standing_level(kind, scratch is not None)
+        finding = self._gassing(scratch) if kind == "gassing" else self._standing_level(kind, scratch is not None)
+        if finding and finding.severity and not scratch:  # the latest reading may have had none of its quantities
+            return structs.replace(finding, time=self._measured(kind) - self._lead)
+        return finding
 
     def _gassing(self, scratch: Scratch | None) -> Finding | None:
         episode, why = self._episode, scratch.why if scratch else 0
@@ -84,24 +89,27 @@ class Reporter:
             episode.fault = FAULTS.index(fault) + 1 if fault else 0
         fault = FAULTS[episode.fault - 1] if episode.fault else None
         rising, severity, lead = episode.state != codes.SUBSIDING, episode.severity, episode.lead
-        span = self._channels[lead].time - episode.onset
-        pace = self._trends[lead][forecast.PACE] if span > self._channels[lead].gap + DAY else math.nan
-        noted, least = self._notes(mix, rises, span), self._limits.min_rise
-        others = sorted(
-            set(range(N_KEY_GASES)) - {lead}, key=lambda gas: -(mix[gas] / least[gas] if mix[gas] > 0 else 0)
-        )
-        told = [lead, *(gas for gas in others if mix[gas] >= least[gas] / 2)]
+        least, channels = self._limits.min_rise, self._channels
+        made = [gas for gas in range(N_KEY_GASES) if mix[gas] >= least[gas] / 2 or (gas == lead and mix[gas] > 0)]
+        told = sorted(made, key=lambda gas: (gas != lead, -mix[gas] / least[gas]))
+        told = [gas for gas in told if not channels[gas].trouble] or told or [lead]
+        span = channels[told[0]].time - episode.onset
+        steady = span > channels[told[0]].gap + DAY and not channels[told[0]].trouble
+        pace, noted = self._trends[told[0]][forecast.PACE] if steady else math.nan, self._notes(mix, rises, span)
         changes = {CHANNELS[gas]: (episode.baseline[gas], self._levels[gas]) for gas in told}
+        remark = wording.FURTHER if why == codes.FASTER and self._state.sampled else wording.REMARKS.get(why, "")
+        doubted = "the further rise" if why == codes.CONFIRMED else "this"
         called_for = LABELS[CHANNELS[scratch.cause.gas]] if scratch else ""
         message = sentences(
             wording.what_rose(changes, span, pace, stopped=not rising),
-            wording.REMARKS.get(why, "").format(gas=called_for, reading=self._noun),
+            wording.has_been(lead, episode.peak[lead], self._levels[lead], least[lead]),
+            remark.format(gas=called_for, reading=self._noun),
             wording.likely_fault(naming, fault),
-            f"Unconfirmed: this rests on one {self._noun}." if episode.state == codes.UNCONFIRMED else None,
+            f"Unconfirmed: {doubted} rests on one {self._noun}." if episode.state == codes.UNCONFIRMED else None,
             "The rise is still small, so the name may change." if fault and episode.named_at_size < _NAMEABLE else None,
             *(words for note, words in wording.DOUBTS.items() if noted & note),
             "The tap changer shares this oil, and could be the source." if noted & notes.SHARED_OIL else None,
-            self._present(episode.onset),
+            self._present("gassing", episode.onset),
         )
         advice = self._advice(severity, None if noted & notes.STRAY_GASSING else fault, False)
         evidence = self._evidence(naming) | self._rise_evidence(scratch, mix, span) if scratch else {}
@@ -116,7 +124,8 @@ class Reporter:
         rising = episode.state not in (codes.QUIET, codes.SUBSIDING)
         severity = max(severity, episode.severity if rising else NONE)
         emergency = rising and severity == CRITICAL and episode.lead not in (CH4, C2H6)
-        return wording.fault_advice(severity, fault, emergency, arcing or bool(episode.acetylene))
+        keep_away = (emergency and bool(episode.acetylene)) or (arcing and (rising or self._is_first_look))
+        return wording.fault_advice(severity, fault, emergency, keep_away)
 
     def _clear_of_noise(self, gas: int, rise: float) -> float:
         lost = rise < max(0.3 * self._limits.min_rise[gas], 2 * self._channels[gas].noise)
@@ -138,9 +147,10 @@ class Reporter:
     def _notes(self, mix: list[float], rises: list[float], span: float) -> int:
         """What `diagnose` would remark on in the new gas. Hydrogen's first few ppm may as well be stray as not."""
         noted = self._diagnoser.notes_on([*mix, rises[CO], max(rises[CO2], 1.0)])
-        mild = not any(mix[gas] >= self._limits.min_rise[gas] for gas in (C2H4, C2H2))
+        mild = not (self._episode.acetylene or any(mix[gas] >= self._limits.min_rise[gas] for gas in (C2H4, C2H2)))
         too_early = not any(mix[gas] >= self._limits.min_rise[gas] for gas in (CH4, C2H6))
-        stray = mild and rises[self._episode.lead] < _STRAY_PACE * span and (too_early or noted & notes.STRAY_GASSING)
+        modest = rises[self._episode.lead] < min(_STRAY_PACE * span, _MOST_STRAY)
+        stray = mild and modest and (too_early or noted & notes.STRAY_GASSING)
         return noted | notes.STRAY_GASSING if stray else noted & ~notes.STRAY_GASSING
 
     def _standing_level(self, kind: Kind, with_evidence: bool) -> Finding | None:
@@ -152,7 +162,7 @@ class Reporter:
             return None
         severity, naming = grades[high[0]], Naming(None)
         passed = {CHANNELS[index]: (self._levels[index], self._limit(index, grades[index])) for index in high}
-        unseen = self._state.time - self._standing.watched_since < self._limits.tuning.first_look
+        unseen = self._is_first_look
         rising = self._episode.state not in (codes.QUIET, codes.SUBSIDING)
         if kind == "level":
             naming = self._diagnoser.name(self._levels)
@@ -167,19 +177,19 @@ class Reporter:
             meaning, advice = self._about_paper(), wording.PAPER_ADVICE[severity]
         else:
             meaning, advice = "Wet oil insulates less well.", wording.MOISTURE_ADVICE[severity]
-        message = sentences(wording.what_is_high(passed), meaning, self._present(self._state.time))
+        was = wording.has_been(high[0], self._standing.levels[high[0]].told, self._levels[high[0]], 0.0)
+        message = sentences(wording.what_is_high(passed), was, meaning, self._present(kind, self._state.time))
         acetylene, evidence = grades.get(C2H2, 0) >= WARNING, self._evidence(naming) if with_evidence else {}
         grade, fault = SEVERITIES[severity], naming.fault
         return Finding(
             self._time, kind, self._origin, grade, message, advice, fault, acetylene, rising or unseen, None, evidence
         )
 
-    def _limit(self, index: int, grade: int) -> float:
-        """Return the limit that a level has passed: the one for its severity, or else the highest below that."""
+    def _limit(self, index: int, grade: int) -> float | None:
+        """Return any limit that a level has passed: the one for its severity, or else the highest below that."""
         above = self._column.levels
         limits = (above.critical, above.warning, above.advisory, above.sample)[CRITICAL - grade :]
-        usual = above.advisory[index]
-        return next((limit[index] for limit in limits if self._levels[index] > limit[index]), usual)
+        return next((limit[index] for limit in limits if self._levels[index] > limit[index]), None)
 
     def _about_paper(self) -> str:
         co, co2, trend = self._levels[CO], self._levels[CO2], self._trends[CO]
@@ -190,10 +200,15 @@ class Reporter:
             return sentences(rose, f"CO2/CO is {co2 / co:.1f}: paper may be overheating.")
         return sentences(rose, "The paper insulation is ageing or running warm.")
 
-    def _present(self, since: float) -> str:
+    def _measured(self, kind: Kind) -> float:
+        """Return when an alarm's own quantities were last measured, on the detector's timeline."""
+        return max(self._channels[index].time for index in NEWS[kind][1] or range(N_KEY_GASES))
+
+    def _present(self, kind: Kind, since: float) -> str:
         doubt = "The clock is in doubt, and so are these times." if self._state.doubted_at >= since else None
-        measured = max(channel.time for channel in self._channels) - self._lead
-        return sentences(wording.present(self._levels[:N_GASES], measured, self._origin == "lab"), doubt)
+        measured = self._measured(kind)
+        levels = [channel.latest if abs(channel.time - measured) < DAY else math.nan for channel in self._channels]
+        return sentences(wording.present(levels[:N_GASES], measured - self._lead, self._origin == "lab"), doubt)
 
     def _sensor(self) -> Finding:
         severity = self._standing.sensor.severity

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, le
 from typing import Final, NamedTuple, get_args
 
 import msgspec
@@ -15,7 +15,7 @@ from edgephm.errors import InputError
 from edgephm.health.alarms import AlarmSet, SavedAlarms
 from edgephm.health.comparison import compare
 from edgephm.health.detector import Detector, SavedDetector, Work
-from edgephm.health.inputs import Arrival, Condition, Input, Link, Provenance, Relearn, Tick
+from edgephm.health.inputs import Arrival, Condition, Input, Provenance, Relearn, Tick
 from edgephm.health.lifecycle import Finding
 from edgephm.health.relearning import Backlog, Rebaseline, Relearning, Ruling
 from edgephm.health.reporter import Reporter, findings
@@ -75,8 +75,8 @@ class Tracker:
         self._explained_silence = 0.0  # by a link that was down
         self._vouched_until = -math.inf  # readings that keep coming are current, whatever times they claim
         for origin, detector in self._detectors.items():
-            if detector.has_forgotten:
-                self._queue(origin, Backlog(math.nextafter(detector.pace.last, math.inf), afresh=True))
+            if detector.has_forgotten:  # nor can it judge the readings that come meanwhile
+                self._queue(origin, Backlog(math.nextafter(detector.pace.last, math.inf), math.inf, afresh=True))
 
     @property
     def expected_interval(self) -> float | None:
@@ -104,8 +104,6 @@ class Tracker:
                 return [event for origin, run in runs for event in self._read(origin, list(run))]
             case Tick():
                 return self._alarms.expire(happened.time) + self._check_silence(happened)
-            case Link():
-                return self._alarms.take(_link_finding(happened))
             case Condition(time, kind, severity, message, advice, is_new, source):
                 finding = Finding(time, kind, source, severity, message, advice, tell="call" if is_new else None)
                 return self._alarms.take(finding)
@@ -155,6 +153,23 @@ class Tracker:
         """Have the whole history judged, and whatever it leaves standing announced."""
         for origin in ORIGINS:
             self._queue(origin, Backlog(-math.inf, afresh=True))
+
+    def began_with(self, other: "Tracker") -> bool:
+        """Whether both have watched since the very same readings."""
+        return any(math.inf > own == theirs for own, theirs in zip(self._beginnings, other._beginnings, strict=True))
+
+    def continues(self, other: "Tracker") -> bool:
+        """Whether it has followed the transformer for all the time that the other has, and so knows better."""
+        as_late = all(self._detectors[each].pace.last >= other._detectors[each].pace.last for each in ORIGINS)
+        return as_late and all(map(le, self._beginnings, other._beginnings)) and min(other._beginnings) < math.inf
+
+    @property
+    def _beginnings(self) -> list[float]:
+        return [detector.standing.watched_since for detector in self._detectors.values()]
+
+    def await_answers_as(self, other: "Tracker") -> None:
+        """Have the calls that are unanswered in another tracker be so in this one."""
+        self._alarms.reopen({alarm.event_id for alarm in other.alarms() if alarm.state == "unacknowledged"})
 
     def inherit(self, other: "Tracker") -> None:
         """Take over the standing alarms of a tracker that has followed the same transformer for as long or longer."""
@@ -231,13 +246,16 @@ class Tracker:
         if action.action == "undo-rebaseline":
             if not rebaselines:
                 raise InputError(f"{self._name} has no rebaseline to undo")
+            if action.at or action.reason:
+                raise InputError("only the last rebaseline can be undone, so give no time or reason")
             changed = rebaselines.pop()
         else:
             if not (work := next((work for work in get_args(Work) if work == action.reason), None)):
                 raise InputError(f"the reason for a rebaseline is one of: {', '.join(get_args(Work))}")
             if action.at and action.at > action.time:
                 raise InputError("a rebaseline cannot be in the future; give it once the work is done")
-            self._alarms.require_insistence(action, ["gassing"], "clear")
+            ended = ("gassing", "level") if work == "degassed" else ("gassing",)
+            self._alarms.require_insistence(action, ended, "clear")
             changed = Rebaseline((action.at or action.time).timestamp() + self._detectors["monitor"].clocks.lead, work)
             rebaselines.append(changed)
             whose = "oil" if work == "degassed" else "monitor"
@@ -269,11 +287,3 @@ class Tracker:
 
 def _overdue_after(interval: float) -> float:
     return max(STALE_INTERVALS * interval, BACKLOG_ARRIVES_WITHIN)
-
-
-def _link_finding(link: Link) -> Finding:
-    if link.up:
-        return Finding(link.time, "link", "gateway", None, "The link is back.")
-    message = f"The link to the monitor is down: {link.cause.rstrip('.')}."
-    advice = "The transformer is not being watched. Check power, cabling and network; `edgephm probe` shows more."
-    return Finding(link.time, "link", "gateway", "warning", message, advice)

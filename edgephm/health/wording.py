@@ -17,13 +17,14 @@ _WORTH_MENTIONING: Final = 0.15  # the probability of a second fault
 _LIKELY: Final = 0.7
 
 REMARKS: Final = {
-    codes.FASTER: "It is coming faster than when you were last told.",
+    codes.FASTER: "It is rising afresh, or faster than before.",
     codes.ACETYLENE: "Acetylene has appeared.",
     codes.PASSED_LIMIT: "{gas} has passed IEEE Table 2.",
     codes.DOUBLED: "{gas} is now twice what you were last told.",
     codes.CONFIRMED: "A second {reading} confirms it.",
     codes.DISMISSED: "The latest {reading} did not confirm the sudden rise before it.",
 }
+FURTHER: Final = "It has risen further since you were last told."  # samples cannot show how fast
 ENDINGS: Final = {
     codes.STOPPED: "Gas has stopped rising. Its present level is the new baseline.",
     codes.FELL_BACK: "Gas is back at its baseline.",
@@ -105,10 +106,17 @@ def what_rose(changes: Mapping[str, tuple[float, float]], span: float, pace: flo
     (lead, (before, after)), *others = list(changes.items())[:_MOST_GASES]
     parts = [f"{LABELS[lead]} {_up(after - before)} ppm ({ppm(before)} to {ppm(after)})"]
     parts += [f"{LABELS[gas]} {_up(after - before)}" for gas, (before, after) in others]
+    if span <= 0:
+        return f"{listed(parts)}, at a pace that is not known."
     if pace > 0 and not stopped:
         return f"{listed(parts)} in {spoken(span)}; {LABELS[lead]} is now rising {_rate(pace)}."
     mean = _rate(max(after - before, 0.0) * DAY / max(span, 1.0))
     return f"{listed(parts)} in {spoken(max(span, 1.0))}: a mean of {mean}{'. It has stopped rising' * stopped}."
+
+
+def has_been(channel: int, peak: float, level: float, least: float) -> str | None:
+    """An alarm whose gas has fallen must still show its cause."""
+    return f"{LABELS[CHANNELS[channel]]} has been as high as {ppm(peak)} ppm." if level < peak / 2 - least else None
 
 
 def _rate(pace: float) -> str:
@@ -119,16 +127,20 @@ def _up(rise: float) -> str:
     return f"up {ppm(rise)}" if rise >= 0 else f"down {ppm(-rise)}"
 
 
-def what_is_high(levels: Mapping[str, tuple[float, float]]) -> str:
+def what_is_high(levels: Mapping[str, tuple[float, float | None]]) -> str:
     """`levels` has each level and the limit that it has passed."""
-    parts = (f"{LABELS[gas]} is {ppm(level)} ppm (limit {ppm(limit)})" for gas, (level, limit) in levels.items())
+    parts = (
+        f"{LABELS[gas]} is {ppm(level)} ppm{f' (limit {ppm(limit)})' if limit else ''}"
+        for gas, (level, limit) in levels.items()
+    )
     text = listed(parts)
     return f"{text[0].upper()}{text[1:]}."
 
 
 def present(levels: Sequence[float], time: float, sampled: bool) -> str:
-    known = (f"{LABELS[gas]} {ppm(level)}" for gas, level in zip(CHANNELS, levels, strict=False) if level >= 0)
-    return f"{'Sampled' if sampled else 'Measured'} {as_datetime(time):%Y-%m-%d %H:%M} UTC: {', '.join(known)} ppm."
+    known = [f"{LABELS[gas]} {ppm(level)}" for gas, level in zip(CHANNELS, levels, strict=False) if level >= 0]
+    when = f"{'Sampled' if sampled else 'Measured'} {as_datetime(time):%Y-%m-%d %H:%M} UTC"
+    return f"{when}: {', '.join(known)} ppm." if known else f"{when}."
 
 
 def likely_fault(naming: Naming, fault: Fault | None) -> str:
@@ -145,7 +157,7 @@ def likely_fault(naming: Naming, fault: Fault | None) -> str:
     return f"{sure} {FAULT_WORDS[fault]} ({fault}, {min(chances[fault], 0.99):.0%}){second}."
 
 
-def fault_advice(severity: int, fault: Fault | None, emergency: bool = False, arcing: bool = False) -> str:
+def fault_advice(severity: int, fault: Fault | None, emergency: bool = False, keep_away: bool = False) -> str:
     """Only a critical alarm whose gas is rising is an emergency."""
     where = _WHERE_TO_LOOK[FAMILY[fault]] if fault and severity > ADVISORY else None
-    return sentences(_KEEP_AWAY if emergency and arcing else None, _UNLOAD if emergency else _URGENCY[severity], where)
+    return sentences(_KEEP_AWAY if keep_away else None, _UNLOAD if emergency else _URGENCY[severity], where)

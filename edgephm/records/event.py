@@ -68,9 +68,9 @@ class Event(Struct, frozen=True, kw_only=True):
     message: str
     advice: str
     by: str | None = None  # the operator, where one caused it
+    evidence: dict[str, Any] | None = None
     measured: datetime | None = None  # the time at which the message's figures were true
     historic: bool = False  # found afterwards, in imported or late readings: it is logged, and never sent
-    evidence: dict[str, Any] | None = None
 
     @property
     def annunciates(self) -> bool:

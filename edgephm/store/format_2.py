@@ -97,7 +97,7 @@ _MEMORY: Any = {
     "itemsize": 2838,
 }
 _LEAST_RISE = (5.5, 3, 3, 2, 1.2)
-_UNCONFIRMED, _ACTIVE = 1, 2
+_UNCONFIRMED, _ACTIVE, _SUBSIDING = 1, 2, 3
 _FAULTS = (None, "PD", "D1", "D2", "T1", "T2", "T3")
 _SENSOR_SOURCES = {"lab": "comparison", "gateway": "clock"}
 
@@ -218,6 +218,7 @@ def _of_monitor(packed: bytes, last: float, shift: float) -> dict[str, object]:
             "acetylene": int(old["acetylene"]),
             "quiet_for": float(old["quiet_for"]),
             "advanced_at": last - float(old["quiet_for"]),
+            **({"state": _SUBSIDING} if old["severity"] and old["quiet_for"] >= 7 * DAY else {}),
         }
 
     episodes = {"episode": episode(memory["episode"])}
@@ -256,12 +257,12 @@ def _episode(
         "severity": severity,
         "rule": -1,
         "lead": lead,
+        "named_at_size": sum(ppm / least for ppm, least in zip(mix, _LEAST_RISE, strict=False) if ppm > 0),
         "onset": onset if severity else last,
         "baseline": baseline,
         "known_at": [last] * 5,
-        "peak": levels[lead],
         **dict.fromkeys(("called_at", "advanced_at", "ended_at"), last),
-        **dict.fromkeys(("told", "known", "accepted"), levels[:5]),
+        **dict.fromkeys(("told", "known", "accepted", "peak"), levels[:5]),
     }
 
 

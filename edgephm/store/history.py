@@ -157,6 +157,9 @@ class History:
         rows = self._connection.execute(f"SELECT record FROM actions WHERE {_OF_TRANSFORMER}", (name,))
         return (msgspec.json.decode(record, type=Action) for (record,) in rows)
 
+    def marks(self, kind: str) -> list[str]:
+        return [mark for (mark,) in self._connection.execute("SELECT mark FROM marks WHERE kind = ?", (kind,))]
+
     def entries(self) -> list[Entry]:
         return [Entry(*row) for row in self._connection.execute("SELECT * FROM transformers")]
 

@@ -179,8 +179,7 @@ class Store:
         return self._marks.get((kind, mark), bool(self._connection.execute(query, (kind, mark)).fetchone()))
 
     def marks(self, kind: MarkKind) -> list[str]:
-        rows = self._connection.execute("SELECT kind, mark FROM marks WHERE kind = ?", (kind,))
-        found = dict.fromkeys(rows, True) | self._marks
+        found = {(kind, mark): True for mark in self.history.marks(kind)} | self._marks
         return [mark for (its_kind, mark), present in found.items() if present and its_kind == kind]
 
     def commit(self) -> None:

@@ -5,7 +5,7 @@ import math
 import pytest
 from msgspec import structs
 
-from edgephm.health.inputs import Link, Tick
+from edgephm.health.inputs import Condition, Tick
 from edgephm.health.replay import replay
 from edgephm.reading import Instrument, Invalid
 from edgephm.times import DAY, HOUR, YEAR
@@ -119,9 +119,9 @@ def test_a_transformer_that_has_never_sent_anything_goes_stale_but_the_gateway_d
 
 def test_link_hides_the_stale_that_it_explains():
     watcher = tracker(interval="1h")
-    assert course(watcher.step(Link(START, False, "no reply")), "link") == [("raised", "warning")]
+    assert course(watcher.step(Condition(START, "link", "warning", "No reply.", "")), "link") == [("raised", "warning")]
     assert watcher.step(Tick(START + DAY, DAY)) == []
-    assert course(watcher.step(Link(START + DAY, True, "")), "link") == [("cleared", "warning")]
+    assert course(watcher.step(Condition(START + DAY, "link", None, "", "")), "link") == [("cleared", "warning")]
     assert watcher.step(Tick(START + DAY + HOUR, DAY + HOUR)) == []
     assert course(watcher.step(Tick(START + DAY + 3 * HOUR, DAY + 3 * HOUR)), "stale") == [("raised", "warning")]
 

@@ -77,7 +77,7 @@ def test_gas_that_is_high_may_swing_by_more():
 
 
 def test_a_fault_on_a_monitor_s_third_day_does_not_wait_for_its_first_week():
-    assert day_of(calls(series(10, ramp("T3", 20, 2.5)))[0]) < 4.5
+    assert day_of(calls(series(10, ramp("T3", 6, 2.5)))[0]) < 5
 
 
 def test_without_co2_a_warm_up_excuses_only_a_little_hydrogen():

@@ -25,8 +25,8 @@ def test_the_baseline_raises_its_published_counts(logs):
     assert [len(log.fixed_limit_alarms) for log in logs] == [43, 4, 12, 19]
 
 
-def test_the_hydrogen_rise_of_mid_2012_raises_gassing(logs):
-    raised = [event.time for event in of(logs[0].events, "gassing") if event.event == "raised"]
+def test_the_hydrogen_rise_of_mid_2012_is_told(logs):
+    raised = [event.time for event in of(logs[0].events, "gassing") if event.event in ("raised", "escalated")]
     assert any(datetime(2012, 4, 15, tzinfo=UTC) < time < datetime(2012, 8, 1, tzinfo=UTC) for time in raised)
 
 

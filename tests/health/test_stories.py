@@ -38,7 +38,7 @@ def test_a_second_burst_that_mixes_in_slowly_annunciates_once(gases, name):
     watcher.step(action(name, 25, alarm="gassing", until=80, reason="known", insist=True))
     [event] = loud(of(watcher.step(readings[150:]), "gassing"))
     assert 44 < day_of(event) < 46
-    assert "faster than when you were last told" in event.message
+    assert "rising afresh" in event.message
 
 
 def test_a_fault_that_follows_the_working_week_is_not_news_every_monday():

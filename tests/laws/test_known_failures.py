@@ -30,38 +30,12 @@ from tests.health.rig import (
     series,
     tracker,
 )
+from tests.laws.living import ARCING, FIVE, HOT, live, on_day, sample
 from tests.support.command import edgephm, records
-from tests.support.gateway import SUBSCRIBED, Gateway
+from tests.support.gateway import SUBSCRIBED
 
 OLD_ARC = HEALTHY | {"h2": 60, "c2h2": 40, "c2h4": 25}
-ARCING = HEALTHY | {"h2": 640, "ch4": 210, "c2h6": 25, "c2h4": 290, "c2h2": 380}
-HOT = {"h2": 60, "ch4": 30, "c2h4": 80, "c2h6": 10}
 FLASHOVER = series(15) + series(20, start=15, base=OLD_ARC)
-FIVE = ("h2", "ch4", "c2h6", "c2h4", "c2h2")
-
-
-@pytest.fixture
-def gateway(tmp_path):
-    """Its clock starts on day 0."""
-    with contextlib.closing(Gateway(tmp_path, START, keep_readings="30d")) as running:
-        yield running
-
-
-def live(gateway, readings, name="T1"):
-    """Send readings as they are made, and return the calls."""
-    for each in readings:
-        gateway.true_time = max(gateway.true_time, each.time)
-        gateway.core.take(structs.replace(each, transformer=name), "own")
-    return gateway.calls()
-
-
-def on_day(gateway, day):
-    gateway.true_time = START + day * DAY
-    return gateway
-
-
-def sample(day, gases):
-    return reading(day, dict(zip(FIVE, gases, strict=True)) if isinstance(gases, tuple) else gases, "lab")
 
 
 @pytest.mark.parametrize(
@@ -126,7 +100,7 @@ def test_a_new_flashover_that_comes_by_import_is_called(gateway, first, second):
 
 
 def test_a_second_problem_of_the_gateway_is_called_though_the_first_was_acknowledged(gateway):
-    gateway.core.problems.set("topics", problems.topics_refused({"a/b": "not authorized"}))
+    gateway.core.problems.set("topics", problems.topics_refused({"edgephm/north/a/b": "not authorized"}))
     assert len(gateway.calls()) == 1
     gateway.act("ack", "gateway")
     gateway.core.problems.set("reload", problems.reload_refused("a slip"))

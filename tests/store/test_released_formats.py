@@ -142,6 +142,13 @@ def test_an_acknowledged_alarm_from_before_the_upgrade_is_called_for_a_new_arc(u
     assert course(_live(upgraded, name, [arc])) == [("escalated", "critical")]
 
 
+def test_a_steady_fault_keeps_its_onset_and_pace_through_the_upgrade(upgraded):
+    upgraded.wait(0)
+    events = _live(upgraded, "unacknowledged", series(36, GOES_ON["unacknowledged"], start=30, every=8 * HOUR))
+    message = upgraded.alarm("gassing", "unacknowledged").message
+    assert not any(words in each for words in ("faster", "still small") for each in [message, *map(str, events)])
+
+
 def test_an_alarm_whose_history_was_purged_ends_when_its_gas_has_stood_for_a_month(upgraded):
     events = _live(upgraded, "purged", series(80, GOES_ON["purged"], start=30, every=8 * HOUR))
     assert course(events) == [("cleared", "warning")]

@@ -52,6 +52,7 @@ def _take_in(
 ) -> bool:
     time, values = row[TIME], row[FIRST_VALUE:]
     scratch.time = state.heard_at = time
+    scratch.undated = scratch.lab and row[DOUBTFUL] > 0
     if row[DOUBTFUL]:
         state.doubted_at = time
     if values[N2] > 0 and not math.isnan(values[O2]):

@@ -10,7 +10,7 @@ from edgephm.health.detect.backstop import BACKSTOP_RULE, enforce, heard_again, 
 from edgephm.health.detect.history import believed, place_at
 from edgephm.health.detect.layout import inlined, inner
 from edgephm.health.detect.rules import Thresholds
-from edgephm.health.detect.state import DetectorState, Episode, Scratch, Standing
+from edgephm.health.detect.state import PACE_MEMORY, SPANS, DetectorState, Episode, Scratch, Standing
 from edgephm.reading import C2H2, N_GASES, N_KEY_GASES
 from edgephm.records.event import ADVISORY, CRITICAL, NONE, WARNING
 from edgephm.times import DAY, YEAR
@@ -27,7 +27,6 @@ TRANSITIONS: Final = {
 _NEXT: Final = np.array(
     [[TRANSITIONS.get(now, {}).get(trigger, now) for trigger in range(END + 1)] for now in range(4)]
 )
-_PACE_MEMORY: Final = 16 * DAY
 
 
 @inlined
@@ -94,20 +93,20 @@ def _call(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
         if begins or why != codes.ACETYLENE:  # a trace that a hot spot has made all along does not lead it
             episode.lead = cause.gas
         episode.pace_from = max(episode.onset, rise.since if why == codes.FASTER else -math.inf)
-        episode.pace_settles = channel.time + min(max(channel.time - episode.pace_from, DAY), _PACE_MEMORY / 2)
+        episode.pace_settles = channel.time + min(max(channel.time - episode.pace_from, DAY), PACE_MEMORY / 2)
     if opens:
         episode.fault, episode.acetylene = 0, False
     episode.state, episode.severity = _NEXT[episode.state, trigger], max(episode.severity, cause.severity)
     episode.rule, episode.called_at, scratch.cause = cause.rule, scratch.time, cause
-    episode.peak = level if cause.gas == episode.lead else seen(state.channels[episode.lead], True)
     episode.quiet_for = episode.fallen_for = 0.0
     episode.advanced_at = channel.time - (channel.gap if trigger == RISE else 0.0)  # the first of the two readings
     for gas in range(N_KEY_GASES):
         each = state.channels[gas]
         episode.known_at[gas], episode.known[gas] = each.time, seen(each, True) if confirming else each.latest
-        episode.pace[gas] = _pace(episode, state, gas)
+        episode.pace[gas], episode.peak[gas] = _pace(episode, state, gas), seen(each, True)
         if episode.severity >= WARNING and each.count:
             episode.told[gas] = episode.known[gas]
+    episode.peak[cause.gas] = level
     new_acetylene = state.channels[C2H2].latest - episode.baseline[C2H2]
     episode.acetylene |= why == codes.ACETYLENE or (
         episode.severity >= WARNING and new_acetylene > limits.min_rise[C2H2] / 2
@@ -138,7 +137,9 @@ def _begin(episode: Episode, state: DetectorState, onset: float) -> None:
         place = place_at(history, onset)
         level, earlier = history.buckets[place].level, history.buckets[max(place - 1, 0)].level
         steady = abs(level - earlier) < 3 * channel.noise and not channel.sampled
-        episode.baseline[gas] = channel.latest if history.count == 0 else (level + earlier) / 2 if steady else level
+        episode.baseline[gas] = (level + earlier) / 2 if steady else level
+        if history.count == 0:
+            episode.baseline[gas] = min(channel.latest, episode.told[gas]) if gas < N_KEY_GASES else channel.latest
 
 
 @inner
@@ -147,7 +148,7 @@ def _pace(episode: Episode, state: DetectorState, gas: int) -> float:
     channel, history = state.channels[gas], state.histories[gas]
     if history.count == 0:
         return math.inf
-    bucket = history.buckets[place_at(history, max(episode.pace_from, channel.time - _PACE_MEMORY))]
+    bucket = history.buckets[place_at(history, max(episode.pace_from, channel.time - PACE_MEMORY))]
     made, elapsed = max(channel.latest, channel.middle) - bucket.level, max(channel.time - bucket.time, 1.0)
     if made < 3 * channel.noise:
         elapsed = max(elapsed, DAY)
@@ -176,35 +177,65 @@ def _slow_down(episode: Episode, state: DetectorState, gas: int, pace: float) ->
 @inner
 def _wind_down(episode: Episode, state: DetectorState, limits: Thresholds, scratch: Scratch) -> int:
     """Count how long sound readings have shown no further rise. Return why the episode ends, if it does."""
-    channel, tuning = state.channels[episode.lead], limits.tuning
-    level = believed(channel)
-    margin = max(limits.min_rise[episode.lead], 3 * channel.noise)
-    if level > episode.peak + margin or scratch.grade.soonest[min(episode.severity, WARNING)] < episode.quiet_for:
-        episode.state = _NEXT[episode.state, ADVANCE]
-        episode.peak, episode.advanced_at, episode.quiet_for = max(level, episode.peak), scratch.time, 0.0
+    lead, tuning = episode.lead, limits.tuning
+    channel = state.channels[lead]
+    meets_a_rule = scratch.grade.soonest[min(episode.severity, WARNING)] < episode.quiet_for
+    if meets_a_rule or _passes_a_peak(episode, state, limits):
+        episode.state, episode.advanced_at, episode.quiet_for = _NEXT[episode.state, ADVANCE], scratch.time, 0.0
+        for gas in range(N_KEY_GASES):
+            episode.peak[gas] = max(episode.peak[gas], believed(state.channels[gas]))
         return codes.NO_CALL
     unseen = channel.trouble or channel.count == 0 or (episode.acetylene and state.channels[C2H2].trouble)
-    if unseen or state.drop.in_doubt or (state.sampled and not scratch.fresh[episode.lead]):
+    if unseen or state.drop.in_doubt or scratch.undated or (state.sampled and not scratch.fresh[lead]):
         return codes.NO_CALL
     episode.quiet_for = min(episode.quiet_for + scratch.watched, scratch.time - episode.advanced_at)
-    remains = max(channel.latest, channel.middle) - episode.baseline[episode.lead]
-    fallen = remains < tuning.fallen_to * (episode.peak - episode.baseline[episode.lead])
-    episode.fallen_for = episode.fallen_for + scratch.watched if fallen else 0.0
+    episode.fallen_for = episode.fallen_for + scratch.watched if _is_back(episode, state, limits) else 0.0
     if episode.fallen_for > tuning.calm_to_clear and scratch.grade.confirmed.severity < episode.severity:
         _accept(episode, state, scratch.time)
         return codes.FELL_BACK
-    # A slow fault's progress takes longer to show.
-    expected = (
-        margin * (episode.advanced_at - episode.onset) / max(episode.peak - episode.baseline[episode.lead], margin)
-    )
-    if episode.quiet_for >= min(max(3 * expected, tuning.least_patience), tuning.most_patience):
+    # A slow fault's progress takes longer to show, and in samples it must outgrow their accuracy.
+    margin = max(_margin(state, limits, lead), tuning.lab_accuracy * episode.peak[lead] if channel.sampled else 0.0)
+    expected = margin * (episode.advanced_at - episode.onset) / max(episode.peak[lead] - episode.baseline[lead], margin)
+    patience = max(3 * expected, tuning.least_patience)
+    if episode.quiet_for >= min(patience, SPANS[-1] if channel.sampled else tuning.most_patience):
         _accept(episode, state, scratch.time)
         return codes.STOPPED
     if episode.quiet_for >= max(3 * expected, tuning.lull):
         episode.state = _NEXT[episode.state, LULL]
-        if episode.pace[episode.lead]:
-            _slow_down(episode, state, episode.lead, 0.0)
+        if episode.pace[lead]:
+            _slow_down(episode, state, lead, 0.0)
     return codes.NO_CALL
+
+
+@inner
+def _margin(state: DetectorState, limits: Thresholds, gas: int) -> float:
+    return max(limits.min_rise[gas], 3 * state.channels[gas].noise)
+
+
+@inner
+def _passes_a_peak(episode: Episode, state: DetectorState, limits: Thresholds) -> bool:
+    """Whether any gas that the fault has made is higher than it has been."""
+    for gas in range(N_KEY_GASES):
+        margin, peak = _margin(state, limits, gas), episode.peak[gas]
+        if gas != episode.lead:  # it must have been part of the fault, and now be clear of the wander of its level
+            margin = margin + limits.tuning.lab_accuracy * peak if peak > episode.baseline[gas] + margin else math.inf
+        if believed(state.channels[gas]) > peak + margin:
+            return True
+    return False
+
+
+@inner
+def _is_back(episode: Episode, state: DetectorState, limits: Thresholds) -> bool:
+    """Whether every gas is where it began. One alone may be a dead channel, and far below, a blind monitor."""
+    for gas in range(N_GASES):
+        channel, start, margin = state.channels[gas], episode.baseline[gas], _margin(state, limits, gas)
+        if channel.latest < limits.tuning.dropped_to * start - margin:
+            return False
+        if gas < N_KEY_GASES:
+            left = max(limits.tuning.fallen_to * (episode.peak[gas] - start), 0.0 if gas == episode.lead else margin)
+            if max(channel.latest, channel.middle) - start >= left:
+                return False
+    return True
 
 
 @inner
@@ -223,7 +254,7 @@ def _tell(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
     announced, calls = scratch.announced, codes.NO_CALL < why < codes.CONFIRMED
     if announced.state == codes.UNCONFIRMED and episode.severity <= announced.severity:
         lead = state.channels[announced.lead]
-        further = lead.sampled and lead.latest > announced.peak * (1 + limits.tuning.lab_accuracy)
+        further = lead.sampled and lead.latest > announced.peak[announced.lead] * (1 + limits.tuning.lab_accuracy)
         if not scratch.fresh[announced.lead] and episode.state == codes.UNCONFIRMED:
             why, calls = codes.NO_CALL, False
         elif calls:

@@ -8,7 +8,7 @@ from edgephm.health.detect.layout import inner
 from edgephm.health.detect.rules import Thresholds
 from edgephm.health.detect.screen import is_witness
 from edgephm.health.detect.state import N_SPANS, DetectorState, Excuse, Rise, Scratch, Span, Standing
-from edgephm.reading import C2H2, CO, CO2, N_GASES, N_KEY_GASES
+from edgephm.reading import C2H2, CO, CO2, H2, N_GASES, N_KEY_GASES
 from edgephm.times import YEAR
 
 
@@ -20,6 +20,8 @@ def explain(standing: Standing, state: DetectorState, limits: Thresholds, scratc
         if not span.notable:
             continue
         gain, returned = _common_gain(state, span), _returned_share(state, limits, span)
+        seasonal = min(gain, limits.tuning.most_gain)
+        recalibrated = min(seasonal, _least_gain(limits, span, H2))  # hydrogen often has its own sensor
         unwitnessed = not max(_missing(state, span.rises[CO2], CO2), 0.0) > state.drop.before[CO2] / 4
         for gas in range(N_KEY_GASES):
             rise, excuse = span.rises[gas], span.excuses[gas]
@@ -29,7 +31,8 @@ def explain(standing: Standing, state: DetectorState, limits: Thresholds, scratc
                 _allow(excuse, codes.DIP, _dip(state, limits, rise, gas))
                 _allow(excuse, codes.RETURN, _missing(state, rise, gas) * returned)
                 _allow(excuse, codes.REBOUND, _rebound(state, limits, rise, gas) if unwitnessed else 0.0)
-                _allow(excuse, codes.COMMON_GAIN, min(gain, limits.tuning.most_gain) * rise.start)
+                shared = seasonal if gas == H2 or rise.elapsed > limits.tuning.season_shows else recalibrated
+                _allow(excuse, codes.COMMON_GAIN, shared * rise.start)
                 _allow(excuse, codes.WARM_UP, _warm_up(standing, state, limits, span, gas, gain))
 
 
@@ -48,12 +51,14 @@ def _dealt_with(standing: Standing, rise: Rise, gas: int) -> float:
 
 @inner
 def _dip(state: DetectorState, limits: Thresholds, rise: Rise, gas: int) -> float:
-    """No gas leaves the oil by itself within days, so one that dipped alone may return to where it was."""
-    before = rise.since - limits.tuning.dip_lasts
-    if state.channels[gas].sampled or before < state.drop.time < math.inf:
+    """No gas leaves the oil by itself in days, nor most of a hydrocarbon in weeks: it may return to where it was."""
+    channel, history, tuning = state.channels[gas], state.histories[gas], limits.tuning
+    if channel.sampled or rise.since - tuning.dip_lasts < state.drop.time:
         return 0.0
-    depth = level_at(state.histories[gas], before) - rise.start
-    return depth if depth > limits.tuning.outlier * state.channels[gas].noise else 0.0
+    was, long_ago = level_at(history, rise.since - tuning.dip_lasts), rise.since - tuning.fade_takes
+    usual = level_at(history, long_ago) if gas != H2 and long_ago > state.drop.time else 0.0
+    was = max(was, usual) if min(rise.start, was) < tuning.dropped_to * usual else was
+    return was - rise.start if was - rise.start > tuning.outlier * channel.noise else 0.0
 
 
 @inner
@@ -74,7 +79,7 @@ def _returned_share(state: DetectorState, limits: Thresholds, span: Span) -> flo
             oxides, least = max(oxides, share if gas > C2H2 else 0.0), min(least, share)
     # Fault gases alone vouch for a monitor that sees the oil again, but not for oil that was truly degassed.
     share = oxides if state.drop.declared or least == math.inf else max(oxides, least)
-    return min(limits.tuning.return_slack * share, 1.0)
+    return min(share if state.sampled else limits.tuning.return_slack * share, 1.0)
 
 
 @inner
@@ -100,6 +105,17 @@ def _common_gain(state: DetectorState, span: Span) -> float:
 
 
 @inner
+def _least_gain(limits: Thresholds, span: Span, but: int) -> float:
+    """The most by which the key gases, but for one, can all have risen. A fault makes more of some than of others."""
+    least = math.inf
+    for gas in range(N_KEY_GASES):
+        rise = span.rises[gas]
+        if gas != but and rise.measured and rise.start + max(rise.latest, 0.0) > 2 * limits.min_rise[gas]:
+            least = min(least, (max(rise.confirmed, rise.latest) + rise.error / 2) / max(rise.start, 1.0))
+    return max(least, 0.0)
+
+
+@inner
 def _warm_up(standing: Standing, state: DetectorState, limits: Thresholds, span: Span, gas: int, gain: float) -> float:
     """A new monitor climbs to the truth in its first days: as CO and CO2 do or, without them, as every gas does."""
     rise = span.rises[gas]
@@ -107,8 +123,6 @@ def _warm_up(standing: Standing, state: DetectorState, limits: Thresholds, span:
         return 0.0
     if state.channels[CO].count or state.channels[CO2].count:
         return gain * max(rise.start, 0.0 if gas == C2H2 else limits.min_rise[gas])
-    least = math.inf
-    for other in range(C2H2):
-        each = span.rises[other]
-        least = min(least, each.latest / max(each.start, 1.0) if each.measured else 0.0)
-    return 0.0 if gas == C2H2 else least * rise.start + limits.tuning.unwitnessed_warm_up * limits.min_rise[gas]
+    least = _least_gain(limits, span, gas)
+    blind = 0.0 if gas == C2H2 else limits.tuning.unwitnessed_warm_up * limits.min_rise[gas]
+    return blind + (least * rise.start if least < math.inf else 0.0)

@@ -2,11 +2,13 @@
 
 import math
 
+from edgephm.health.detect import codes
 from edgephm.health.detect.layout import inner
 from edgephm.health.detect.measure import START_OLDEST
-from edgephm.health.detect.rules import Rule, Thresholds
+from edgephm.health.detect.rules import ANY, Rule, Thresholds
 from edgephm.health.detect.state import (
     N_SPANS,
+    PACE_MEMORY,
     TWO_READINGS,
     Cause,
     Channel,
@@ -29,6 +31,8 @@ def grade(state: DetectorState, limits: Thresholds, scratch: Scratch, episode: E
     for severity in range(WARNING + 1):
         found.soonest[severity] = math.inf
     rules = limits.columns[state.column].rules
+    # Across a gap, a known fault's usual gas would look sudden. What is beyond that may well have been.
+    scratch.bridges_gaps = beyond_known or episode.state == codes.QUIET
     for index in range(N_SPANS):
         span = scratch.spans[index]
         if not span.notable:
@@ -43,22 +47,24 @@ def grade(state: DetectorState, limits: Thresholds, scratch: Scratch, episode: E
                 shortest = min(shortest, rise.elapsed)
         for place in range(len(rules)):
             applies = rules[place].one_sample > NONE if state.sampled else not rules[place].samples_only
-            if applies and shortest <= _longest(rules[place], index):
+            if applies and shortest <= _longest(scratch, rules[place], index):
                 _try(state, limits, scratch, rules[place], place, index, found)
 
 
 @inner
 def _known(episode: Episode, channel: Channel, limits: Thresholds, rise: Rise, gas: int) -> float:
-    """Return the part of a rise that people have been told of, or could expect. Of samples they can expect nothing."""
+    """Return the part of a rise that people have been told of, or could expect from the pace that they know."""
     reaches_back = rise.earliest - rise.elapsed / 4 < episode.known_at[gas]  # a bucket holds older readings too
     told = episode.known[gas] - rise.start if reaches_back and episode.known[gas] > rise.start else 0.0
     elapsed = max(channel.time - max(rise.since, episode.known_at[gas]), DAY)  # a day's load may make it unevenly
-    return told + (0.0 if channel.sampled else limits.tuning.faster * episode.pace[gas] * elapsed)
+    paced = channel.gap <= PACE_MEMORY  # between samples further apart, a ramp and a flashover look alike
+    return told + (limits.tuning.faster * episode.pace[gas] * elapsed if paced else 0.0)
 
 
 @inner
-def _longest(rule: Rule, index: int) -> float:
-    return max(START_OLDEST * rule.within, rule.longest_gap if index <= TWO_READINGS else 0.0)
+def _longest(scratch: Scratch, rule: Rule, index: int) -> float:
+    bridges = index <= TWO_READINGS and (scratch.bridges_gaps or rule.longest_gap == ANY)
+    return max(START_OLDEST * rule.within, rule.longest_gap if bridges else 0.0)
 
 
 @inner
@@ -98,7 +104,7 @@ def _met(
         rise, channel = span.rises[gas], state.channels[gas]
         believed = latest and (rule.one_reading or channel.alone)
         new = (rise.latest if believed else rise.confirmed) - scratch.allowed[gas]
-        if not (new > 0 and rise.elapsed <= _longest(rule, index)):
+        if not (new > 0 and rise.elapsed <= _longest(scratch, rule, index)):
             continue
         level = rise.start + scratch.allowed[gas]
         error = lab_accuracy * level if channel.sampled else rise.latest_error if believed else rise.error

@@ -79,8 +79,9 @@ def _measure_gas(channel: Channel, history: History, limits: Thresholds, scratch
         if recent < count and not channel.sampled:
             weight = totals[count].weight - totals[recent].weight
             lag = channel.time - buckets[0].time - (totals[count].moment - totals[recent].moment) / weight
-            # A mean may hold an excursion that is over.
-            now = min((totals[count].level - totals[recent].level) / weight, believed(channel) + 2 * channel.noise)
+            # A mean may hold an excursion that is over, or gas that has just been removed.
+            present = min(believed(channel), channel.latest / limits.tuning.dropped_to) + 2 * channel.noise
+            now = min((totals[count].level - totals[recent].level) / weight, present)
         if newest - buckets[end - 1].time <= 2 * span and (channel.sampled or count > _BASE):
             _compare(channel, history, limits, scratch, gas, index, first, end, now, weight, lag)
         if span < SPANS[index]:  # that was all there is
@@ -106,7 +107,7 @@ def _compare(
     rise, weight = span.rises[gas], totals[end].weight - totals[first].weight
     rise.measured, rise.earliest = True, history.buckets[first].time
     rise.since = history.buckets[0].time + (totals[end].moment - totals[first].moment) / weight
-    rise.elapsed = channel.time - lag - (history.buckets[end - 1].time if index <= TWO_READINGS else rise.since)
+    rise.elapsed = channel.time - lag - (rise.earliest if index <= TWO_READINGS else rise.since)
     rise.start = (totals[end].level - totals[first].level) / weight
     floor = max(rise.start, channel.detection_limit)
     rise.confirmed, rise.latest = now - floor, channel.latest - floor

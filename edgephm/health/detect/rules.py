@@ -98,6 +98,7 @@ class Tuning(Record):
 
     dropped_to: Float = 0.6  # of CO and CO2, at the most, after degassing; no season takes as much
     drop_takes: Float = 5 * DAY  # to treat the oil of a large transformer
+    fade_takes: Float = 45 * DAY  # for a monitor that slowly loses the oil; less than a season
     came_back: Float = 1.25  # times their lowest, which shows that the monitor does see oil
     collapsed_to: Float = 0.2  # below this, a monitor that has lost the oil looks the same
     collapse_warning: Float = 30 * DAY  # paper gives gas back sooner than this
@@ -106,6 +107,7 @@ class Tuning(Record):
     rebound_lasts: Float = 90 * DAY  # until paper and oil are in balance again
     dip_lasts: Float = 3 * DAY  # a long weekend
     most_gain: Float = 0.5  # by seasons or calibration
+    season_shows: Float = 10 * DAY  # seasons move gases unequally; a quicker gain must be shared by all
     warm_up: Float = 2 * DAY  # for a membrane or a headspace to reach the oil's level
     unwitnessed_warm_up: Float = 6.0  # least rises, where no CO or CO2 can show one
 

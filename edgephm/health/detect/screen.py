@@ -34,7 +34,7 @@ def screen(
         scratch.fresh[index] = False
         if math.isnan(value):
             trouble = codes.INVALID if invalid >> quantity & 1 else codes.SOUND
-        elif not (trouble or lab) and value == 0 and index < N_GASES and _cannot_vanish(state, limits, values, index):
+        elif not (trouble or lab) and index < N_GASES and _has_vanished(state, limits, values, index):
             trouble = codes.ZERO
         if time < channel.heard_at:  # each quantity keeps its own time
             continue
@@ -70,15 +70,18 @@ def _blindness(state: DetectorState, limits: Thresholds, values: Array[float]) -
 
 
 @inner
-def _cannot_vanish(state: DetectorState, limits: Thresholds, values: Array[float], gas: int) -> bool:
-    """Whether a gas has been plentiful since yesterday, and no other has dropped as it would in degassing."""
+def _has_vanished(state: DetectorState, limits: Thresholds, values: Array[float], gas: int) -> bool:
+    """Whether a gas that was plentiful since yesterday is gone, though no other has dropped as in degassing."""
     channel = state.channels[gas]
+    if not 0 <= values[gas] < limits.min_rise[gas] * (2 if channel.trouble == codes.ZERO else 0.5):
+        return False
     least = min(channel.latest, channel.middle, level_at(state.histories[gas], channel.time - DAY))
     if not (channel.time - state.histories[gas].buckets[0].time >= DAY and _is_plenty(state, limits, gas, least)):
         return False
     for other in range(N_GASES):
         level = state.channels[other].middle
-        if 0 < values[other] < limits.tuning.dropped_to * level and _is_plenty(state, limits, other, level):
+        dropped = limits.min_rise[other] / 2 <= values[other] < limits.tuning.dropped_to * level
+        if dropped and _is_plenty(state, limits, other, level):
             return False
     return True
 
@@ -119,7 +122,9 @@ def _take(
     if reported < 0:
         channel.detection_limit = -reported
     elif 0 < reported < channel.detection_limit:
-        channel.detection_limit = 0.0
+        channel.detection_limit = reported if 2 * reported > channel.detection_limit else 0.0
+    elif reported == 0 < channel.latest <= 2 * limits.min_rise[min(index, CO2)]:  # many write 0 for "not detected"
+        channel.detection_limit = min(channel.latest, channel.detection_limit or math.inf)
     if channel.count == 0:
         channel.latest = channel.previous = value
     earlier, previous = channel.previous, channel.latest
@@ -203,22 +208,57 @@ def is_witness(state: DetectorState, limits: Thresholds, gas: int, level: float)
 def notice_drop(state: DetectorState, limits: Thresholds, time: float) -> None:
     """Notice that the oil has lost much of its gas. If nearly all, doubt the monitor until some comes back."""
     drop, tuning = state.drop, limits.tuning
-    witnesses, most_left, all_rising = 0, 0.0, True
-    for gas in range(N_GASES):
+    if drop.in_doubt:
+        drop.in_doubt = not _is_coming_back(state, limits)
+        return
+    took = tuning.drop_takes
+    if not _has_dropped(state, limits, took):
+        took = tuning.fade_takes
+        if not _has_dropped(state, limits, took):
+            return
+    if time - took > drop.time + tuning.drop_takes:
+        goes_on = time - drop.time < 2 * tuning.fade_takes
+        drop.time, drop.declared, drop.deep = time, False, False
+        for gas in range(N_GASES):
+            before = level_at(state.histories[gas], state.channels[gas].time - took)
+            drop.before[gas] = max(before, drop.before[gas]) if goes_on else before
+    if not (drop.deep or drop.declared or state.sampled) and _has_collapsed(state, limits):
+        drop.deep = drop.in_doubt = True
+        for gas in range(N_GASES):
+            drop.lowest[gas] = believed(state.channels[gas])
+
+
+@inner
+def _has_dropped(state: DetectorState, limits: Thresholds, within: float) -> bool:
+    dropped = False
+    for gas in range(N_GASES - 1, -1, -1):  # CO2 usually settles it
         channel = state.channels[gas]
-        level, before = believed(channel), level_at(state.histories[gas], channel.time - tuning.drop_takes)
+        before = level_at(state.histories[gas], channel.time - within)
         if is_witness(state, limits, gas, before):
-            witnesses, most_left = witnesses + 1, max(most_left, level / before)
-        if drop.in_doubt and is_witness(state, limits, gas, drop.before[gas]):
+            if believed(channel) >= limits.tuning.dropped_to * before:
+                return False
+            dropped |= gas != H2 or within <= limits.tuning.drop_takes  # hydrogen does fade by itself
+    return dropped
+
+
+@inner
+def _has_collapsed(state: DetectorState, limits: Thresholds) -> bool:
+    before = state.drop.before
+    for gas in range(N_GASES):
+        level = believed(state.channels[gas])
+        as_in_air = gas == CO2 and level < _AIR_CO2[1] and is_witness(state, limits, CO, before[CO])
+        remains = level >= limits.tuning.collapsed_to * before[gas] and not as_in_air
+        if remains and is_witness(state, limits, gas, before[gas]):
+            return False
+    return True
+
+
+@inner
+def _is_coming_back(state: DetectorState, limits: Thresholds) -> bool:
+    drop, all_rising = state.drop, True
+    for gas in range(N_GASES):
+        if is_witness(state, limits, gas, drop.before[gas]):
+            level = believed(state.channels[gas])
             drop.lowest[gas] = min(drop.lowest[gas], level)
-            all_rising &= level > tuning.came_back * drop.lowest[gas] + 2 * channel.noise
-    drop.in_doubt &= not all_rising
-    if witnesses and most_left < tuning.dropped_to:
-        if time - drop.time > 2 * tuning.drop_takes:
-            drop.time, drop.declared, drop.deep = time, False, False
-            for gas in range(N_GASES):
-                drop.before[gas] = level_at(state.histories[gas], state.channels[gas].time - tuning.drop_takes)
-        if most_left < tuning.collapsed_to and not (drop.deep or drop.declared or state.sampled):
-            drop.deep = drop.in_doubt = True
-            for gas in range(N_GASES):
-                drop.lowest[gas] = believed(state.channels[gas])
+            all_rising &= level > limits.tuning.came_back * drop.lowest[gas] + 2 * state.channels[gas].noise
+    return all_rising

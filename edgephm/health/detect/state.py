@@ -22,6 +22,7 @@ SPANS: Final = (
 ONE_READING, TWO_READINGS = 0, 1
 N_SPANS: Final = len(SPANS)
 N_DRIFTS: Final = SPANS.index(16 * DAY) + 1  # the longer spans learn nothing
+PACE_MEMORY: Final = 16 * DAY  # over which the pace of a fault is taken
 
 PerKeyGas = Annotated[Array[Float], N_KEY_GASES]
 PerGas = Annotated[Array[Float], N_GASES]
@@ -108,7 +109,7 @@ class Episode(Record):
     baseline: PerGas
     told: PerKeyGas = math.nan  # type: ignore[assignment]  # the levels at the latest call, or when first seen
     named_at_size: Float
-    peak: Float  # of the leading gas
+    peak: PerKeyGas
     advanced_at: Time
     quiet_for: Float  # the part of the time since then that sound readings cover
     fallen_for: Float
@@ -202,9 +203,11 @@ class Scratch(Record):
     time: Time
     any_alone: Flag  # some key gas has no second reading coming
     allowed: PerKeyGas  # of the span that is being graded
+    bridges_gaps: Flag  # in that grading, a rise across a gap may count as sudden
     reason: Cause  # for the call that is being weighed
     confirmed_severity: Code  # the episode's, without what rested on one reading
     watched: Float  # the time for which this reading is evidence
+    undated: Flag  # a sample whose time is in doubt may be years old, so it can raise an alarm and clear none
     fresh: Annotated[Array[Flag], N_CHANNELS]  # it has a new measurement
     totals: Annotated[Array[Totals], N_BUCKETS + 1]
     spans: Annotated[Array[Span], N_SPANS]
