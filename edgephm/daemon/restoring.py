@@ -1,4 +1,4 @@
-"""A restore is no evidence, and undoes nothing that people did: the store that it replaced has the last word."""
+"""A restore neither clears an alarm nor hides one again: the store that it replaced knows better."""
 
 from collections.abc import Callable
 
