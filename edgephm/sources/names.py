@@ -14,7 +14,8 @@ MAX_HEADER: Final = 200
 _NAMES: Final = {name: f"{any_of(name)}|{name.replace('_', ' ')}" for name in sorted(QUANTITIES, key=len)[::-1]}
 _QUANTITY: Final = re.compile("|".join(rf"\b(?P<{name}>{words})\b" for name, words in _NAMES.items()))
 _JOINED: Final = re.compile(rf"{any_of('joined')}|(?<=[\u4e00-\u9fff])[a-z\d]+|[a-z\d]+(?=[\u4e00-\u9fff])")
-_FORMULA: Final = re.compile(r"\b[choсно\d]+\b")  # in Russian it is often typed with letters that only look Latin
+# In Russian a formula is often typed with letters that only look Latin. A letter alone is a phase.
+_FORMULA: Final = re.compile(r"\b(?:[choсно\d]{2,}|[сно](?= \d))\b")
 _TO_LATIN: Final = str.maketrans("сно", "cho")
 _PLAIN: Final = re.compile(rf"\b{any_of('plain', 'link')}\b")
 _DERIVED: Final = re.compile(rf"[%δ∆^]|/ ?(?:\d+ ?)?(?:d|h|hr|w|wk|m|mo|y|yr|a|j|dt)\b|{within('derived', 'limit')}")
@@ -63,12 +64,16 @@ def without_unit(header: str, quantity: str | None = None) -> str:
     return re.sub("|".join(units or _ANY_UNIT), " ", _with_plain_signs(header), flags=re.IGNORECASE)
 
 
-@lru_cache(maxsize=4096)
 def unit_of(header: str, quantity: str) -> Unit:
     """Return the unit that a header or key states, or else the quantity's own."""
+    return stated_unit(header, quantity) or Unit()
+
+
+@lru_cache(maxsize=4096)
+def stated_unit(header: str, quantity: str) -> Unit | None:
     units = _UNITS.get(QUANTITY[quantity].unit, {})
     text = _with_plain_signs(header)
-    return next((unit for pattern, unit in units.items() if re.search(pattern, text, re.IGNORECASE)), Unit())
+    return next((unit for pattern, unit in units.items() if re.search(pattern, text, re.IGNORECASE)), None)
 
 
 @lru_cache(maxsize=4096)

@@ -73,9 +73,10 @@ def _sets(indexes: list[int], header: Header) -> str:
 
 
 def _mark(header: Header, index: int) -> str:
-    heading = heading_of(header.cells[index])
-    words = [word for word in words_of(header.cells[index]).split() if heading and word in heading.qualifiers]
-    return " ".join(words).upper() or header.groups[index] or " ".join(heading.qualifiers if heading else ())
+    text, heading = words_of(header.cells[index]), heading_of(header.cells[index])
+    own = heading.qualifiers if heading else frozenset()
+    words = " ".join(word for word in text.split() if word in own) or "".join(sorted(own, key=text.find))  # as in A相H2
+    return words.upper() or header.groups[index]
 
 
 def _choice(quantity: str, indexes: list[int], header: Header) -> str:

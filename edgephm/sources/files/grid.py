@@ -1,6 +1,7 @@
 """Any kind of file as rows of text, so that all that follows is the same for every kind."""
 
 import csv
+import re
 import shutil
 import sys
 import tempfile
@@ -20,6 +21,8 @@ from edgephm.errors import InputError
 from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Row, quantities_named
 from edgephm.sources.files.json_lines import OpenText, is_json, json_rows
 from edgephm.sources.files.web_page import is_web_page, web_page_rows
+from edgephm.sources.names import heading_of, words_of
+from edgephm.sources.words import within
 
 STDIN: Final = Path("-")
 MAX_LINE: Final = 100_000
@@ -106,8 +109,8 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
     separator = _separator(head)
     if not options.encoding and not (first := b"\n".join(sample.split(b"\n", HEAD_ROWS)[:HEAD_ROWS])).isascii():
         in_russian = first.decode("cp1251", "replace").splitlines()
-        if _most_named(in_russian, separator) > _most_named(head, separator):
-            raise InputError("names gases in Russian, as Windows saves it; give --encoding cp1251")
+        if _known_headers(in_russian, separator) > _known_headers(head, separator):
+            raise InputError("has headers in Russian, as Windows saves it; give --encoding cp1251")
     rows = partial(_split, text, separator)
     wrapped = any('="' in line for line in head)
     return [Grid(partial(_unwrapped, rows) if wrapped else rows, separator=separator, row_share=row_share)]
@@ -137,8 +140,10 @@ def _unwrapped(rows: Callable[[], Iterator[Row]]) -> Iterator[Row]:
     return ([cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell for cell in row] for row in rows())
 
 
-def _most_named(lines: list[str], separator: str) -> int:
-    return max(len(quantities_named(line.split(separator))) for line in lines)
+def _known_headers(lines: list[str], separator: str) -> int:
+    cells = {cell for line in lines for cell in line.split(separator)[:MAX_COLUMNS] if not cell.isascii()}
+    known = re.compile(within("time", "equipment", "device", "name", "serial", "place", "plain"))
+    return sum(bool(known.search(words_of(cell)) or ((gas := heading_of(cell)) and not gas.derived)) for cell in cells)
 
 
 def _separator(head: list[str]) -> str:

@@ -1,7 +1,7 @@
 """Finds a table's header among titles, and joins one that takes several rows."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Final
@@ -24,6 +24,7 @@ class Header:
     cells: Row
     groups: Row  # the text over each cell, in the row above
     body: int  # the index of the first row below it
+    titles: Sequence[str] = ()  # the rows above it that hold one text each
 
 
 def quantities_named(row: Row) -> dict[str, int]:
@@ -85,11 +86,12 @@ def _joined(head: list[Row], index: int, columns: set[int]) -> Header:
         cells = [upper if upper == lower else f"{upper} {lower}" for upper, lower in pairs]
         body += 1
     above = head[index - 1] if index else []
-    if _is_title(above) and not any(map(_is_unit, above)):
+    if _is_title(above) and not any(map(is_unit, above)):
         above = []
     pairs = zip_longest(cells, above[: len(cells)], fillvalue="")
-    cells = [(f"{cell} {upper}" if _is_unit(upper) or not cell.strip() else cell).strip() for cell, upper in pairs]
-    return Header(cells, _spread(above, len(cells)), body)
+    cells = [(f"{cell} {upper}" if is_unit(upper) or not cell.strip() else cell).strip() for cell, upper in pairs]
+    titles = [max(row, key=len, default="").strip() for row in head[:index] if _is_title(row)]
+    return Header(cells, _spread(above, len(cells)), body, titles)
 
 
 def _over_values(upper: Row, lower: Row) -> Row:
@@ -105,7 +107,7 @@ def _is_title(row: Row) -> bool:
     return len(set(filter(str.strip, row))) < 2
 
 
-def _is_unit(cell: str) -> bool:
+def is_unit(cell: str) -> bool:
     return bool(cell.strip()) and not words_of(without_unit(cell))
 
 

@@ -63,6 +63,7 @@ def find_layout(
             found = [*found[:1], *flagged["clock"]]
         if found:
             others[field] = found
+            free = {index: cells for index, cells in free.items() if index not in found}
     return Layout(header.cells, gases, others, time_doubt)
 
 

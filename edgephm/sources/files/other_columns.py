@@ -8,8 +8,9 @@ import numpy as np
 
 from edgephm.errors import InputError
 from edgephm.sources.files.dates import Moments, is_date
+from edgephm.sources.files.header import is_unit
 from edgephm.sources.moments import MICRO
-from edgephm.sources.names import heading_of, without_unit, words_of
+from edgephm.sources.names import heading_of, words_of
 from edgephm.sources.words import any_of, each_of, within
 from edgephm.times import DAY
 
@@ -39,6 +40,7 @@ _HEADERS: Final = {
 }
 _TAP_CHANGER: Final = any_of("tap_changer")
 _NAME: Final = r".*[^\W\d_e].*|\d{6,}"  # as against a measurement
+_NUMBERED: Final = rf"{_NAME}|[\d/ -]+"  # as against an acid number
 _NO_NAME: Final = f"{within('derived', 'remark', 'time')}|^(?:{'|'.join(_HEADERS['label'])})$"
 _PLAIN_TIME: Final = rf"(?: ?{within('time', 'sampling', 'plain_time', 'link')})++"
 
@@ -78,8 +80,8 @@ def possible_names(headers: Sequence[str], columns: dict[int, Column], surely: b
         if any(re.fullmatch(pattern, words) for field in ("transformer", "serial") for pattern in _HEADERS[field]):
             return True
         if surely or not cells or heading_of(words) or re.search(_NO_NAME, words):
-            return False
-        return bool(re.search(within("identity"), words)) or all(re.fullmatch(_NAME, cell) for cell in cells)
+            return _has_tap_changer(cells)
+        return all(re.fullmatch(_NUMBERED if re.search(within("identity"), words) else _NAME, cell) for cell in cells)
 
     return [index for index, cells in columns.items() if may_name(words_of(headers[index]), _some(cells))]
 
@@ -171,7 +173,7 @@ def has_clock(cells: Column) -> bool:
 
 
 def _are_units(cells: Column) -> bool:
-    return not any(words_of(without_unit(cell)) for cell in _some(cells))
+    return all(map(is_unit, _some(cells)))
 
 
 def _splits(places: Column, names: Column) -> bool:

@@ -1,6 +1,7 @@
 """A whole file, read as a stream of batches or as labelled cases."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Header, find_he
 from edgephm.sources.files.remarks import Caveats, Remarks
 from edgephm.sources.files.table import Purpose, Table
 from edgephm.sources.names import heading_of
+from edgephm.sources.words import fold
 
 DIAGNOSIS: Final = Purpose(("time", "transformer", "origin", "doubtful_time"))
 HISTORY: Final = DIAGNOSIS._replace(is_history=True)
@@ -55,7 +57,10 @@ def read_batches(path: Path, options: FileOptions = NO_OPTIONS, purpose: Purpose
 
 def batches_of(path: Path, options: FileOptions, purpose: Purpose, remarks: Remarks) -> Iterator[Batch]:
     with open_grids(path, options) as grids:
-        yield from _chosen(_batches(_tables(grids, options, purpose, remarks), options), options.transformer)
+        batches = _batches(_tables(grids, options, purpose, remarks), options)
+        if purpose.is_history or options.transformer:
+            batches = _spelled_alike(batches, options.transformer, remarks)
+        yield from _chosen(batches, options.transformer)
 
 
 def read_cases(path: Path, options: FileOptions = NO_OPTIONS) -> Cases:
@@ -124,6 +129,19 @@ def _with_header(grid: Grid, options: FileOptions) -> tuple[Grid, Header]:
             "name the columns as in --column h2=HEADER or --column h2=NUMBER"
         )
     return grid, across
+
+
+def _spelled_alike(batches: Iterator[Batch], only: str | None, remarks: Remarks) -> Iterator[Batch]:
+    """Tell of names such as `TR-1` and `tr 1`, which may part one transformer's history."""
+    spellings: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for batch in batches:
+        for name in set(batch.names):
+            spellings[tuple(re.findall(r"\d+|[^\W\d_]+", fold(name)))].add(name)
+        yield batch
+    for names in spellings.values():
+        if len(names) > 1 and only in (None, *names):
+            listed = " and ".join(repr(name[:60]) for name in sorted(names)[:3])
+            remarks.caveat(f"{listed} are taken for different transformers; if they are one, spell them alike")
 
 
 def _chosen(batches: Iterator[Batch], transformer: str | None) -> Iterator[Batch]:

@@ -3,47 +3,36 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
-from itertools import islice
 from typing import Final
 
 import numpy as np
 
 from edgephm.errors import InputError
-from edgephm.reading import GASES, KEY_GASES, N2, O2, QUANTITIES, Invalid
+from edgephm.reading import GASES, KEY_GASES, QUANTITIES, Invalid
 from edgephm.sources.cells import MAX_RAW
 from edgephm.sources.files.batch import Batch, Mask
 from edgephm.sources.files.body import Part
 from edgephm.sources.files.header import quantities_named
 from edgephm.sources.files.layout import Layout
 from edgephm.sources.files.remarks import Remarks
-from edgephm.sources.names import words_of
-from edgephm.sources.words import any_of, within
+from edgephm.sources.files.slips import slipped_rows
+from edgephm.sources.files.summaries import summary_rows
 
-_SUMMARY: Final = rf"{any_of('summary')}|.*{within('limit')}.*"
-# Only among dated samples does a standard's number mark its limits; among undated cases it may be their source.
-_STANDARD: Final = re.compile(r"C57\.?104|IEC ?60599|DL/T ?722|GB/T ?7252|NBR ?7274", re.IGNORECASE)
-_GRADE: Final = rf"{within('grade', 'limit')}(?: (?:{any_of('grade', 'limit')}|\d|[iv]+))*"
 _FIGURE: Final = re.compile(r"\W*\d")
-_MOST_GRADES: Final = 10
-_AS_MUCH_AS_AIR: Final = 5000  # ppm; no oil has less O2 and N2 together, unless it is fresh from the degasser
 _TOO_WIDE: Final = "does not fit the header; a separator or quote may be astray"
 _SLIPPED: Final = "impossible, so the row's columns seem to have slipped"
 _WHOLES: Final = (1, 100)
 _ROUNDING: Final = 0.005
 _TOO_MANY_FOR_CHANCE: Final = 3
-_CAPTION: Final = rf"{any_of('equipment')} ?\w+(?: \w+){{0,3}}"
 
 
 class Sieve:
-    def __init__(self, layout: Layout, remarks: Remarks, is_history: bool, is_named: bool, row_word: str) -> None:
+    def __init__(self, layout: Layout, remarks: Remarks, is_history: bool, row_word: str) -> None:
         self._layout = layout
         self._remarks = remarks
         self._is_history = is_history
-        self._is_named = is_named
         self._is_report = row_word == "column"
         self._misfit = "is not a valid JSON object" if row_word == "record" else _TOO_WIDE
-        self._air_is_in_ppm = False
 
     def sift(self, batch: Batch, part: Part) -> Batch:
         """`batch` is what was read from `part`, row for row."""
@@ -59,7 +48,7 @@ class Sieve:
         unread = {row for row, raw in cells if _FIGURE.match(raw)}
         self._remarks.on_rows(skipped - unread, "skipped: no gas values")
         self._remarks.lose_rows(unread, "skipped: none of its figures is a possible gas value")
-        summaries = self._summaries(part, kept & ~dated, bool(dated.any()))
+        summaries = summary_rows(part, self._layout, kept & ~dated, self._is_report or bool(dated.any()))
         self._remarks.on_rows(batch.rows_where(summaries), "skipped: a total, an average or a limit")
         batch = self._with_time_and_name(batch.where(kept & ~summaries))
         self._remarks.on_rows(set(part.too_short).intersection(batch.rows), "fewer cells than the header has")
@@ -74,7 +63,7 @@ class Sieve:
         """A report on one sample gives its date beside a label at the top, and seldom over the results."""
         dated = np.isfinite(batch.times)
         if np.count_nonzero(dated) == 1 and not (dated & with_gases).any():
-            samples = with_gases & ~self._summaries(part, with_gases, among_dated=True)
+            samples = with_gases & ~summary_rows(part, self._layout, with_gases, among_samples=True)
             if np.count_nonzero(samples) == 1:
                 batch.times[samples], batch.times[dated] = batch.times[dated], np.nan
 
@@ -85,21 +74,8 @@ class Sieve:
             named = quantities_named(row)
             if len(named) > 1 and named != quantities_named(self._layout.headers):
                 raise InputError(f"{place} begins another table, with other columns; save each as its own file")
-            text = " ".join(row).strip()
-            if self._is_history and not self._is_named and re.fullmatch(_CAPTION, words_of(text)):
-                raise InputError(
-                    f"{place}, {text[:MAX_RAW]!r}, seems to begin another transformer; "
-                    "add a column that names it, or give --transformer if there is only one"
-                )
-            if text:
+            if "".join(row).strip():
                 yield part.numbers[index]
-
-    def _summaries(self, part: Part, undated: Mask, among_dated: bool) -> Mask:
-        found = np.zeros_like(undated)
-        for column in part.columns[: min(self._layout.gases.values())] if undated.any() else ():
-            if words := {cell for cell in set(column) if _is_summary(cell) or (among_dated and _STANDARD.search(cell))}:
-                found |= np.array([cell in words for cell in column])
-        return found & undated
 
     def _with_time_and_name(self, batch: Batch) -> Batch:
         """History needs both. A diagnosis needs neither, so there the row is only remarked on."""
@@ -120,21 +96,13 @@ class Sieve:
             self._remarks.on_rows(rows, cause + example)
 
     def _void_slipped(self, batch: Batch) -> None:
-        """A row with air's figures under a fault gas, and next to none under O2 and N2, says nothing of any gas.
-
-        The same row is sound where air is given in percent, so it takes more O2 than N2, or other rows in ppm.
-        """
-        oxygen, nitrogen = batch.values[:, O2], batch.values[:, N2]
-        greatest = np.fmax.reduce(batch.values[:, : len(KEY_GASES)], axis=1)
-        slipped = (greatest > _AS_MUCH_AS_AIR) & (nitrogen > 0) & (100 * (oxygen + nitrogen) < greatest)
-        self._air_is_in_ppm |= bool((nitrogen > _AS_MUCH_AS_AIR).any())
-        slipped &= (oxygen > nitrogen) | self._air_is_in_ppm
+        slipped = slipped_rows(batch, self._layout.gases)
         for index in np.flatnonzero(slipped).tolist():
             values = zip(QUANTITIES, batch.values[index].tolist(), strict=True)
             voided = {name: Invalid(f"{value:g}", _SLIPPED) for name, value in values if value == value}
             batch.invalid.setdefault(batch.rows[index], {}).update(voided)
         batch.values[slipped] = np.nan
-        self._remarks.lose_rows(batch.rows_where(slipped), f"not used: so much gas with so little air is {_SLIPPED}")
+        self._remarks.lose_rows(batch.rows_where(slipped), f"not used: the gases are {_SLIPPED}")
 
     def _tell_of_invalid(self, batch: Batch) -> None:
         causes: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
@@ -145,22 +113,6 @@ class Sieve:
             self._remarks.on_rows(raw, f"{quantity} is invalid, {reason}: {raw[min(raw)]!r}")
 
 
-def is_table_of_limits(sheet: str | None, part: Part, layout: Layout) -> bool:
-    """Whether undated rows are limits: by the name of their sheet, or as a scale of grades that every gas climbs."""
-    if "time" in layout.others or layout.time_doubt:
-        return False
-    if re.search(within("limit"), words_of(sheet or "")):
-        return True
-    gases = zip(*(part.columns[index] for index in layout.gases.values()), strict=True)
-    rows = {at: row for at, row in enumerate(islice(gases, _MOST_GRADES + 1)) if _FIGURE.match(row[0])}
-    labels = ({words_of(part.columns[index][at]) for at in rows} for index in layout.unused)
-    if not any(1 < len(grades) == len(rows) and all(map(partial(re.fullmatch, _GRADE), grades)) for grades in labels):
-        return False
-    figures = [[float(re.findall(r"\d+", f"0 {cell}")[-1]) for cell in row] for row in rows.values()]
-    steps = np.diff(figures, axis=0)
-    return bool((steps >= 0).all() or (steps <= 0).all())
-
-
 def _are_shares(batch: Batch) -> bool:
     """Published cases are often scaled under plain headers, and then their levels mean nothing."""
     values = batch.values[:, : len(KEY_GASES)]
@@ -168,7 +120,3 @@ def _are_shares(batch: Batch) -> bool:
         return False
     sums = values.sum(axis=1)
     return any((abs(sums / whole - 1) < _ROUNDING).all() for whole in _WHOLES)
-
-
-def _is_summary(cell: str) -> bool:
-    return not cell[-1:].isdigit() and bool(re.fullmatch(_SUMMARY, words_of(cell)))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, compress, islice
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -17,15 +17,18 @@ from edgephm.sources.files.batch import Batch, Mask
 from edgephm.sources.files.body import Part, parts
 from edgephm.sources.files.dates import Floats
 from edgephm.sources.files.grid import Grid
-from edgephm.sources.files.header import Header
+from edgephm.sources.files.header import Header, is_unit
 from edgephm.sources.files.layout import find_layout
 from edgephm.sources.files.namesakes import Namesakes
 from edgephm.sources.files.numbers import read_values, settle_decimal
 from edgephm.sources.files.other_columns import ORIGINS, are_captions, has_clock, is_place
 from edgephm.sources.files.remarks import Remarks
-from edgephm.sources.files.sieve import Sieve, is_table_of_limits
+from edgephm.sources.files.sieve import Sieve
+from edgephm.sources.files.summaries import is_table_of_limits
 from edgephm.sources.files.time_column import TimeColumn, joined_time
-from edgephm.sources.names import unit_of
+from edgephm.sources.files.units import units_of
+
+_LABELLED_ROWS: Final = 20  # in which to look for a unit
 
 
 class Purpose(NamedTuple):
@@ -49,8 +52,11 @@ class Table:
             raise InputError("no column holds the time; name one with --column time=HEADER")
         if first and is_table_of_limits(None if options.sheet else grid.sheet, first[0], self._layout):
             raise InputError("holds limits; if they are samples, give them a column of dates")
+        beside = (cell for index in self._layout.unused for cell in dict.fromkeys(sample[index][:_LABELLED_ROWS]))
+        labels = beside if grid.row_word == "column" else filter(is_unit, beside)
+        self._units = units_of(header, self._layout.gases, labels, self._remarks)
         is_watched = self._is_history and "transformer" not in options.columns
-        self._namesakes = Namesakes(self._layout, sample, options.transformer) if is_watched else None
+        self._namesakes = Namesakes(self._layout, header, sample, options.transformer) if is_watched else None
         self._origin = options.origin
         self._filled: dict[str, bool] = {}
         self._has_captions = "transformer" in self._layout.others and any(map(self._shows_captions, first))
@@ -68,19 +74,15 @@ class Table:
         self._remarks.on_table(self._layout.describe())
         if self._has_captions:
             self._remarks.on_table("a row that names no transformer is taken for the one named above it")
-        is_named = "transformer" in self._layout.others or bool(self._options.transformer)
-        sieve = Sieve(self._layout, self._remarks, self._is_history, is_named, self._grid.row_word)
+        sieve = Sieve(self._layout, self._remarks, self._is_history, self._grid.row_word)
         for part in self._unread:
             batch = sieve.sift(self._read(part), part)
             if self._namesakes:
                 self._namesakes.note(batch, part)
             yield batch
             self._options.advance(len(part.numbers) * self._grid.row_share)
-        if self._namesakes and (doubt := self._namesakes.doubt()):
-            words, is_strong = doubt
-            if is_strong and not (self._options.transformer and "transformer" not in self._layout.others):
-                raise InputError(words)
-            self._remarks.caveat(words)
+        if self._namesakes:
+            self._namesakes.tell(self._remarks)
 
     def _parts(self) -> Iterator[Part]:
         return parts(self._grid, self._header)
@@ -115,9 +117,8 @@ class Table:
         return filled[1:]
 
     def _values(self, quantity: str, part: Part) -> tuple[Floats, dict[int, Invalid]]:
-        index = self._layout.gases[quantity]
-        unit = unit_of(self._header.cells[index], quantity)
-        return read_values(quantity, part.columns[index], unit, lambda: self._decimal)
+        cells = part.columns[self._layout.gases[quantity]]
+        return read_values(quantity, cells, self._units[quantity], lambda: self._decimal)
 
     @cached_property
     def _decimal(self) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import random
+import shlex
 from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
@@ -18,10 +19,10 @@ def sets_of_gases(spelling, marks):
 
 
 @pytest.mark.parametrize("spelling", ["{mark}_{gas}", "{gas} ({mark})", "{gas}_{mark}", "{gas} {mark} (ppm)"])
-@pytest.mark.parametrize("marks", ["ABC", "DEF", "JKL", "RST", "123"])
+@pytest.mark.parametrize("marks", ["ABC", "DEF", "JKL", "RST", "123", "АВС", ["A相", "B相", "C相"]])
 def test_no_phase_is_taken_for_the_whole(read, spelling, marks):
     text = sets_of_gases(spelling, marks)
-    with pytest.raises(InputError, match=" or ".join(f"--columns-with {mark}" for mark in marks)):
+    with pytest.raises(InputError, match=" or ".join(f"--columns-with {shlex.quote(mark)}" for mark in marks)):
         read(text)
     assert [read(text, columns_with=mark).values[0]["h2"] for mark in marks] == [1, 3, 5]
 
@@ -136,6 +137,8 @@ def test_codes_with_gas_levels_of_their_own_are_not_merged_whatever_their_header
         (two_units("Status,date,x", "OK", "Alarm 2"), False),
         (two_units("Laboratory,date,x", "L1", "L2"), False),
         (two_units("Tap,date,x", "7", "9"), False),
+        (two_units("Acid No,date,x", "0.01", "0.02"), False),
+        (two_units("Bay No,date,x", "1", "2", gas=3), True),
     ],
 )
 def test_a_weaker_sign_of_two_units_is_a_caveat(log, text, is_doubted):
@@ -260,3 +263,127 @@ def test_json_lines_among_comments_and_commas_are_whole_and_a_broken_one_is_not(
     text = '# Exported 2024\n```json\n{"h2": 1},\n{"h2": 2}\n```\n'
     assert (read(text).values, read(text).caveats) == ([{"h2": 1}, {"h2": 2}], "")
     assert "record 6: skipped" in read(text + '{"h2": 90').caveats
+
+
+BEFORE = "2020-01-15,20,5,0,15,3,400,1200,14000,60000\n"
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["21,0,17,3,440,1350,12000,64000", "21,0,17,3,440,1350,12000,64000,", ",21,5,0,17,3,440,1350,12000"],
+    ids=["short", "to the left", "to the right"],
+)
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_a_row_with_its_neighbours_figures_one_column_along_has_slipped(log, row, newest_first):
+    found = log(HEADER + "".join(sorted([BEFORE, f"2021-01-15,{row}\n"], reverse=newest_first)))
+    assert [bool(values) for values in found.values] == [True, False]
+    assert "columns seem to have slipped" in found.caveats
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_fault_has_slipped_though_its_air_is_halved_or_not_measured(read, seed):
+    chance, rows = random.Random(seed), []
+    for _ in range(300):
+        size = 10 ** chance.uniform(1, 4.3)
+        gases = ",".join(f"{size * chance.uniform(0.05, 1):.0f}" for _ in range(5))
+        rest = chance.choice(["400,1200,4000,20000", "400,1200,14000,", "400,1200,,", ",,,"])
+        rows.append(f"{BEFORE}2021-01-15,{gases},{rest}\n")
+    assert read(HEADER + "".join(rows)).caveats == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Концентрации газов, % об.\nДата;Н2;СН4\n15.03.2021;0,06;0,02\n",
+        "Протокол Т-1, % об.\n\nДата;Н2;СН4\n15.03.2021;0,06;0,02\n",
+        "Дата;Концентрация, %об;\n;Н2;СН4\n15.03.2021;0,06;0,02\n",
+        "Газ;Концентрация, % об.\nН2;0,06\nСН4;0,02\n",
+        "Дата;Ед. изм.;Н2;СН4\n15.03.2021;% об.;0,06;0,02\n",
+        "Dissolved gases (mL/L)\nH2,CH4 (ppm)\n0.6,200\n",
+        "Gas content: 85 mL/L\nH2,CH4\n600,200\n",
+        "Total gas in mL/L\nH2,CH4\n600,200\n",
+        "Furans in ppb\nH2 (ppm),CH4 (ppm)\n600,200\n",
+        "Results, with furans in ppb\nH2,CH4\n600,200\n",
+        "Date,Furans (ppb),,\n,2-FAL,H2,CH4\n2021-03-15,90,600,200\n",
+    ],
+)
+def test_a_unit_that_is_stated_once_holds_for_all_the_gases_if_it_is_theirs(read, text):
+    assert read(text).values == [{"h2": 600, "ch4": 200}]
+
+
+def test_two_units_for_all_the_gases_are_refused(read):
+    with pytest.raises(InputError, match="unit could be that of 'Gases in ppm' or 'Gases in ppb'"):
+        read("Gases in ppm\nGases in ppb\nH2,CH4\n600,200\n")
+
+
+@pytest.mark.parametrize("text", ["Трансформатор;Дата;H2\nТ-1;15.03.2020;12\n", "H2, % об.;CH4, % об.\n0,0012;0,1\n"])
+def test_any_header_in_russian_from_windows_asks_for_its_encoding(read, text):
+    with pytest.raises(InputError, match="--encoding cp1251"):
+        read(text.encode("cp1251"))
+    assert read(text.encode("cp1251"), encoding="cp1251").values[0]["h2"] == 12
+
+
+def blocks(first, second):
+    return f"{first}\nDate,H2\n2020-03-15,10\n{second}\nDate,H2\n2022-03-15,200\n"
+
+
+@pytest.mark.parametrize("captions", [("Phase A", "Phase B"), ("AT-1", "AT-2"), ("Main tank", "OLTC")])
+def test_blocks_under_captions_are_not_merged_in_silence(log, captions):
+    with pytest.raises(InputError, match=f"row 4, '{captions[1]}', seems to begin another transformer"):
+        log(blocks(*captions))
+    assert "seems to begin another" in log(blocks(*captions), transformer="T1").caveats
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        blocks("Transformer T1", "Transformer T1"),
+        blocks("Report", "Page 2"),
+        "Date,H2\nAT-1\n2020-03-15,10\n2021-03-15,10\nSite manager\n",
+    ],
+)
+def test_a_repeated_title_or_a_footer_begins_no_other_transformer(log, text):
+    assert log(text).caveats == ""
+
+
+def graded(header):
+    rows = (f"C{year // 4 + 1},{2010 + year}-03-15,{10 + 5 * year**2}\n" for year in range(10))
+    return f"{header},date,h2\n" + "".join(rows)
+
+
+def test_grades_that_follow_one_transformers_gas_are_no_cause_for_refusal(log):
+    assert len(log(graded("luokka")).readings) == 10
+    assert [log(graded(header)).caveats for header in ("IEEE", "Duval", "Standard", "Colour")] == [""] * 4
+
+
+def test_a_tap_changer_among_the_remarks_is_a_caveat(log):
+    assert "'Main tank' and 'OLTC'" in log(two_units("Comment,date,x", "Main tank", "OLTC")).caveats
+
+
+def test_one_name_with_two_spellings_is_a_caveat(log):
+    names = ["TR-1", "tr 1", "TR-11", "TR-1-1"]
+    text = "Transformer,Date,H2\n" + "".join(f"{name},202{at}-03-15,9\n" for at, name in enumerate(names))
+    assert "'TR-1' and 'tr 1' are taken for different" in log(text, transformer="TR-1").caveats
+    assert log(text).caveats.count("taken for different") == 1
+    assert log(text, transformer="TR-11").caveats == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,H2,CH4\n2020-03-15,10,5\nAlarm,100,120\n",
+        "Transformer,Date,H2,CH4\nT1,2020-03-15,10,5\nT1,Limit 2,100,120\n",
+        "Gas,Result,IEEE 90th\nH2,10,100\nCH4,5,120\n",
+    ],
+)
+def test_limits_under_other_names_are_not_diagnosed(read, text):
+    assert read(text).values == [{"h2": 10, "ch4": 5}]
+
+
+def test_a_verdict_on_a_sample_does_not_make_it_a_limit(read):
+    assert len(read("Transformer,Verdict,H2,CH4\nT1,Within limits,10,5\nT2,Above limit,900,300\n").values) == 2
+
+
+def test_a_scale_of_limits_may_have_decimals_and_thousands(read):
+    scale = [["", "C2H2", "CO2"], ["Good", 0.5, "2,500"], ["Fair", 2, "2,501-4,000"], ["Poor", ">35", ">10,000"]]
+    assert "holds limits" in read({"Samples": SAMPLES, "Sheet2": scale}).caveats
