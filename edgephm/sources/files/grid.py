@@ -30,6 +30,7 @@ MAX_LINE: Final = 100_000
 # Not cp1251, for which a long Spanish or French log would be taken.
 _ENCODINGS: Final = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 _SAMPLE_BYTES: Final = 1 << 22
+_detect: Final = partial(chardet.detect, max_bytes=_SAMPLE_BYTES, prefer_superset=False, include_encodings=_ENCODINGS)
 _SEPARATORS: Final = "\t;|,，"
 _WORKBOOK_SIGNATURES: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, xlsb and ods; xls
 
@@ -87,12 +88,7 @@ def _grids(path: Path, options: FileOptions) -> list[Grid]:
         return [Grid(partial(iter, rows), name, row_share=1 / count, hidden=hidden) for name, rows, hidden in sheets]
     if not sample.strip():
         raise InputError("is empty")
-    encoding = (
-        options.encoding
-        or chardet.detect(sample, max_bytes=_SAMPLE_BYTES, prefer_superset=False, include_encodings=_ENCODINGS)[
-            "encoding"
-        ]
-    )
+    encoding = options.encoding or _detect(sample)["encoding"]
     if not encoding:
         raise InputError("is neither text nor a workbook; if it is text, give its --encoding")
     text = partial(_text, path, encoding)

@@ -41,7 +41,7 @@ _HEADERS: Final = {
 _TAP_CHANGER: Final = any_of("tap_changer")
 _NAME: Final = r".*[^\W\d_e].*|\d{6,}"  # as against a measurement
 _NUMBERED: Final = rf"{_NAME}|[\d/ -]+"  # as against an acid number
-_NO_NAME: Final = f"{within('derived', 'remark', 'time')}|^(?:{'|'.join(_HEADERS['label'])})$"
+_NO_NAME: Final = within("derived", "remark", "time")
 _PLAIN_TIME: Final = rf"(?: ?{within('time', 'sampling', 'plain_time', 'link')})++"
 
 
@@ -55,7 +55,7 @@ def columns_headed(field: str, headers: Sequence[str], columns: dict[int, Column
 
 def name_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
     """Return the column that names the transformer, after any that it takes to tell two of one name apart."""
-    filled = {index: cells for index, cells in columns.items() if any(map(str.strip, cells)) and not _are_units(cells)}
+    filled = {index: cells for index, cells in columns.items() if not all(map(is_unit, _some(cells)))}
     whole = {index: cells for index, cells in filled.items() if all(cells)}
     candidates = columns_headed("transformer", headers, filled)
     candidates += columns_headed("serial", headers, whole if candidates else filled)
@@ -77,9 +77,9 @@ def possible_names(headers: Sequence[str], columns: dict[int, Column], surely: b
     """Return the columns headed as names and, unless `surely`, those of codes or words not known as anything else."""
 
     def may_name(words: str, cells: Column) -> bool:
-        if any(re.fullmatch(pattern, words) for field in ("transformer", "serial") for pattern in _HEADERS[field]):
+        if is_headed(words, "transformer", "serial"):
             return True
-        if surely or not cells or heading_of(words) or re.search(_NO_NAME, words):
+        if surely or not cells or heading_of(words) or is_headed(words, "label") or re.search(_NO_NAME, words):
             return _has_tap_changer(cells)
         return all(re.fullmatch(_NUMBERED if re.search(within("identity"), words) else _NAME, cell) for cell in cells)
 
@@ -91,8 +91,8 @@ def _has_tap_changer(cells: Column) -> bool:
     return len(kinds) <= _SAMPLED and any(re.fullmatch(_TAP_CHANGER, words_of(kind)) for kind in kinds)
 
 
-def is_place(header: str) -> bool:
-    return bool(columns_headed("place", [header], {0: ()}))
+def is_headed(header: str, *fields: str) -> bool:
+    return any(columns_headed(field, [header], {0: ()}) for field in fields)
 
 
 def are_captions(names: Column) -> bool:
@@ -161,19 +161,13 @@ def _some(cells: Column) -> list[str]:
 
 def _are_clocks(cells: Column) -> bool:
     """Times of day, whole hours, or a spreadsheet's fractions of a day."""
-    return any(":" in cell for cell in cells) or {bool(re.fullmatch(r"\d\d?|0[.,]\d+", cell)) for cell in cells} == {
-        True
-    }
+    return ":" in "".join(cells) or bool(cells and all(re.fullmatch(r"\d\d?|0[.,]\d+", cell) for cell in cells))
 
 
 def has_clock(cells: Column) -> bool:
     moments = Moments(_some(cells))
     times = np.array([moments.read("dmy")[0], moments.read("mdy")[0]])
     return bool((times % (DAY * MICRO) > 0).any())
-
-
-def _are_units(cells: Column) -> bool:
-    return all(map(is_unit, _some(cells)))
 
 
 def _splits(places: Column, names: Column) -> bool:

@@ -1,11 +1,11 @@
 """A whole file, read as a stream of batches or as labelled cases."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise
+from itertools import chain, groupby, islice, pairwise
 from pathlib import Path
 from typing import Final, cast
 
@@ -18,7 +18,7 @@ from edgephm.sources.files.batch import Batch
 from edgephm.sources.files.dates import Floats
 from edgephm.sources.files.grid import STDIN, Grid, open_grids
 from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Header, find_header, quantities_named
-from edgephm.sources.files.remarks import Caveats, Remarks
+from edgephm.sources.files.remarks import Remarks
 from edgephm.sources.files.table import Purpose, Table
 from edgephm.sources.names import heading_of
 from edgephm.sources.words import fold
@@ -43,7 +43,7 @@ def remarking(path: Path, options: FileOptions) -> Iterator[Remarks]:
     """Name the file in all that is said of it, a refusal included."""
     place = "standard input" if path == STDIN else str(path)
     try:
-        yield Remarks(options, Caveats(), place)
+        yield Remarks(options, place)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
 
@@ -58,9 +58,7 @@ def read_batches(path: Path, options: FileOptions = NO_OPTIONS, purpose: Purpose
 def batches_of(path: Path, options: FileOptions, purpose: Purpose, remarks: Remarks) -> Iterator[Batch]:
     with open_grids(path, options) as grids:
         batches = _batches(_tables(grids, options, purpose, remarks), options)
-        if purpose.is_history or options.transformer:
-            batches = _spelled_alike(batches, options.transformer, remarks)
-        yield from _chosen(batches, options.transformer)
+        yield from _chosen(batches, options.transformer, purpose.is_history, remarks)
 
 
 def read_cases(path: Path, options: FileOptions = NO_OPTIONS) -> Cases:
@@ -131,34 +129,27 @@ def _with_header(grid: Grid, options: FileOptions) -> tuple[Grid, Header]:
     return grid, across
 
 
-def _spelled_alike(batches: Iterator[Batch], only: str | None, remarks: Remarks) -> Iterator[Batch]:
-    """Tell of names such as `TR-1` and `tr 1`, which may part one transformer's history."""
-    spellings: dict[tuple[str, ...], set[str]] = defaultdict(set)
-    for batch in batches:
-        for name in set(batch.names):
-            spellings[tuple(re.findall(r"\d+|[^\W\d_]+", fold(name)))].add(name)
-        yield batch
-    for names in spellings.values():
-        if len(names) > 1 and only in (None, *names):
-            listed = " and ".join(repr(name[:60]) for name in sorted(names)[:3])
-            remarks.caveat(f"{listed} are taken for different transformers; if they are one, spell them alike")
-
-
-def _chosen(batches: Iterator[Batch], transformer: str | None) -> Iterator[Batch]:
+def _chosen(batches: Iterator[Batch], only: str | None, is_history: bool, remarks: Remarks) -> Iterator[Batch]:
     """Keep the rows of one transformer, if one is asked for, and refuse a file that leaves none."""
-    others: set[str] = set()
-    found = False
+    names, found = set[str](), False
     for batch in batches:
-        if transformer and batch:
-            others.update(batch.texts["transformer"])
-            batch = batch.where(np.array([name == transformer for name in batch.texts["transformer"]]))
-        if batch:
+        names.update(batch.names if only or is_history else ())
+        if batch := batch.where(np.array([name == only for name in batch.names], np.bool_)) if only else batch:
             found = True
             yield batch
-    if transformer and others and not found:
+    if only and names and not found:
         raise InputError(
-            f"has no transformer {transformer!r}{did_you_mean(transformer, others)} "
+            f"has no transformer {only!r}{did_you_mean(only, names)} "
             "(to give every row that name, add --column transformer=)"
         )
     if not found:
         raise InputError("has no usable row of gas values")
+    for _, group in groupby(sorted(sorted(names), key=_letters_and_numbers), _letters_and_numbers):
+        if len(alike := list(group)) > 1 and only in (None, *alike):
+            listed = " and ".join(repr(name[:60]) for name in alike[:3])
+            remarks.caveat(f"{listed} are taken for different transformers; if they are one, spell them alike")
+
+
+def _letters_and_numbers(name: str) -> list[str]:
+    """What `TR-1` and `tr 1` have in common."""
+    return re.findall(r"\d+|[^\W\d_]+", fold(name))

@@ -1,7 +1,8 @@
 """Tells the user of bad rows: each by its number, and those with one cause on one line."""
 
 from collections.abc import Iterable
-from itertools import groupby
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
 from typing import Final
 
 from edgephm.config.files import FileOptions
@@ -10,36 +11,17 @@ from edgephm.errors import InputError
 _LISTED: Final = 10  # causes in a result, and rows for each
 
 
-class Caveats:
-    """What a result must say for itself, as nobody may be reading the remarks: that it rests on less than the file."""
-
-    def __init__(self) -> None:
-        self._causes: dict[tuple[str, str], tuple[list[int], int]] = {}  # by place and cause: some rows, and how many
-
-    def add(self, place: str, cause: str, rows: list[int]) -> None:
-        listed, count = self._causes.get((place, cause), ([], 0))
-        self._causes[place, cause] = (listed + rows)[:_LISTED], count + len(rows)
-
-    def sentences(self) -> tuple[str, ...]:
-        found = []
-        for (place, cause), (listed, count) in list(self._causes.items())[:_LISTED]:
-            more = f" and {count - len(listed):,} more" if count > len(listed) else ""
-            found.append(f"{place}{_numbered(listed) + more if listed else ''}: {cause}.")
-        if len(self._causes) > _LISTED:
-            found.append(f"Standard error has {len(self._causes) - _LISTED:,} more such remarks.")
-        return tuple(found)
-
-
+@dataclass(frozen=True)
 class Remarks:
-    def __init__(self, options: FileOptions, caveats: Caveats, place: str, row_word: str = "row") -> None:
-        self._options = options
-        self._caveats = caveats
-        self._place = place
-        self._row_word = row_word
+    """Caveats are those that a result must repeat, as nobody may be reading: that it rests on less than the file."""
 
-    def on_sheet(self, sheet: str | None, row_word: str = "row") -> "Remarks":
-        place = f"{self._place}, sheet {sheet}" if sheet else self._place
-        return Remarks(self._options, self._caveats, place, row_word)
+    _options: FileOptions
+    _place: str
+    _row_word: str = "row"
+    _caveats: dict[tuple[str, str], tuple[list[int], int]] = field(default_factory=dict)  # some rows, and how many
+
+    def on_sheet(self, sheet: str | None, row_word: str) -> "Remarks":
+        return replace(self, _place=f"{self._place}, sheet {sheet}" if sheet else self._place, _row_word=row_word)
 
     def on_table(self, remark: str) -> None:
         self._options.tell(f"{self._place}: {remark}")
@@ -51,18 +33,25 @@ class Remarks:
     def caveat(self, cause: str) -> None:
         """Tell, in the result too, of measurements that go unused or that may be another transformer's."""
         self.on_table(cause)
-        self._caveats.add(self._place, cause, [])
+        self._caveats[self._place, cause] = [], 0
 
     def lose_rows(self, numbers: Iterable[int], cause: str, example: str = "") -> None:
         if ordered := sorted(numbers):
             self.on_rows(ordered, cause + example)
-            self._caveats.add(f"{self._place}: {self._row_word}", cause, ordered)
+            listed, count = self._caveats.get(key := (f"{self._place}: {self._row_word}", cause), ([], 0))
+            self._caveats[key] = (listed + ordered)[:_LISTED], count + len(ordered)
 
     def for_result(self) -> tuple[str, ...]:
         """Return the caveats so far, unless the user would rather have no result than one with a caveat."""
-        if (sentences := self._caveats.sentences()) and self._options.strict:
+        sentences = []
+        for (place, cause), (listed, count) in islice(self._caveats.items(), _LISTED):
+            more = f" and {count - len(listed):,} more" if count > len(listed) else ""
+            sentences.append(f"{place}{_numbered(listed) + more if listed else ''}: {cause}.")
+        if len(self._caveats) > _LISTED:
+            sentences.append(f"Standard error has {len(self._caveats) - _LISTED:,} more such remarks.")
+        if sentences and self._options.strict:
             raise InputError(f"is refused by --strict. {' '.join(sentences)}")
-        return sentences
+        return tuple(sentences)
 
     def place_of(self, numbers: list[int]) -> str:
         return f"{self._row_word}{_numbered(numbers)}"

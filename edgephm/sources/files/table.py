@@ -21,7 +21,7 @@ from edgephm.sources.files.header import Header, is_unit
 from edgephm.sources.files.layout import find_layout
 from edgephm.sources.files.namesakes import Namesakes
 from edgephm.sources.files.numbers import read_values, settle_decimal
-from edgephm.sources.files.other_columns import ORIGINS, are_captions, has_clock, is_place
+from edgephm.sources.files.other_columns import ORIGINS, are_captions, has_clock, is_headed
 from edgephm.sources.files.remarks import Remarks
 from edgephm.sources.files.sieve import Sieve
 from edgephm.sources.files.summaries import is_table_of_limits
@@ -65,10 +65,8 @@ class Table:
     @property
     def names_only_places(self) -> bool:
         """Whether its rows are told apart by tank or phase alone, which another sheet's transformer has too."""
-        columns = self._layout.others.get("transformer", [])
-        return (
-            bool(columns) and "transformer" not in self._options.columns and is_place(self._header.cells[columns[-1]])
-        )
+        columns = [] if "transformer" in self._options.columns else self._layout.others.get("transformer", [])
+        return bool(columns) and is_headed(self._header.cells[columns[-1]], "place")
 
     def batches(self) -> Iterator[Batch]:
         self._remarks.on_table(self._layout.describe())
