@@ -11,11 +11,12 @@ from edgephm.health.tracker import Saved, Tracker
 from edgephm.sources.protocols import gas_monitor_of
 
 REPLAY_EPOCH = "replay"
+_DEFAULTS = TransformerSettings()
 
 
 def transformer_settings(settings: Settings, name: str) -> TransformerSettings:
     """A transformer that is not configured has the defaults."""
-    return settings.transformers.get(name) or TransformerSettings()
+    return settings.transformers.get(name) or _DEFAULTS
 
 
 def diagnoser_for(settings: Settings, name: str, model: Model) -> Diagnoser:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Final
 
 from msgspec import structs
@@ -50,6 +51,11 @@ def findings(detector: Detector, readings: Sequence[Reading]) -> Iterator[Findin
             if news & bits and (finding := reporter.finding(kind, scratch)):
                 tell = "call" if scratch.calls & bits else "update" if news & bits & codes.GASSING else None
                 yield structs.replace(finding, tell=tell)
+
+
+@lru_cache(maxsize=32)
+def _limits_evidence(*levels: tuple[float, ...]) -> dict[str, object]:
+    return dict(zip(("typical", "high", "extreme"), map(by_gas, levels), strict=True))
 
 
 class Reporter:
@@ -233,11 +239,7 @@ class Reporter:
         readings = [{"time": iso(self._time)} | by_gas(self._levels)]
         if newest.count > 1:
             readings.insert(0, {"time": iso(self._time - newest.gap)} | by_gas(c.previous for c in self._channels))
-        limits = {
-            "typical": by_gas(column.typical),
-            "high": by_gas(column.levels.advisory),
-            "extreme": by_gas(column.levels.critical),
-        }
+        limits = _limits_evidence(tuple(column.typical), tuple(column.levels.advisory), tuple(column.levels.critical))
         named = {"probabilities": naming.probabilities} if naming.probabilities else {}
         return {"origin": self._origin, "readings": readings, "limits": limits, **named}
 

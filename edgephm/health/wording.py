@@ -98,7 +98,8 @@ def sentences(*parts: str | None) -> str:
 
 def by_gas(values: Iterable[float]) -> dict[str, float]:
     """Return figures for evidence, without those that are unknown."""
-    return {gas: round(float(value), 2) for gas, value in zip(CHANNELS, values, strict=False) if math.isfinite(value)}
+    known = zip(CHANNELS, values, strict=False)  # `round` to decimals is several times slower
+    return {gas: round(value * 100) / 100 for gas, value in known if -math.inf < value < math.inf}
 
 
 def what_rose(changes: Mapping[str, tuple[float, float]], span: float, pace: float, stopped: bool) -> str:

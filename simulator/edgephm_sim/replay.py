@@ -15,6 +15,8 @@ def replay_fleet(readings: Mapping[str, Iterable[Reading]], settings: Settings) 
     """Return every transformer's events, in time order."""
     model = load_model(settings.model)
     events: list[Event] = []
+    default = diagnoser_for(Settings(), "", model)  # most of a laboratory's fleet is not configured
     for name, own in readings.items():
-        events += replay(tracker_for(settings, name, diagnoser_for(settings, name, model)), own)
+        diagnoser = diagnoser_for(settings, name, model) if name in settings.transformers else default
+        events += replay(tracker_for(settings, name, diagnoser), own)
     return sorted(events, key=attrgetter("time"))
