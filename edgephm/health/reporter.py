@@ -31,7 +31,7 @@ from edgephm.reading import (
     Fault,
     Reading,
 )
-from edgephm.records.event import CRITICAL, NONE, RANK, WARNING, Kind
+from edgephm.records.event import CRITICAL, RANK, WARNING, Kind
 from edgephm.times import DAY, iso
 
 SEVERITIES: Final = tuple(RANK)
@@ -117,21 +117,21 @@ class Reporter:
             "The tap changer shares this oil, and could be the source." if noted & notes.SHARED_OIL else None,
             self._present("gassing", episode.onset),
         )
-        advice = self._advice(severity, None if noted & notes.STRAY_GASSING else fault, False)
+        advice = self._advice(severity, None if noted & notes.STRAY_GASSING else fault)
         evidence = self._evidence(naming) | self._rise_evidence(scratch, mix, span) if scratch else {}
         grade, acetylene = SEVERITIES[severity], bool(episode.acetylene)
         return Finding(
             self._time, "gassing", self._origin, grade, message, advice, fault, acetylene, rising, evidence=evidence
         )
 
-    def _advice(self, severity: int, fault: Fault | None, arcing: bool) -> str:
+    def _advice(self, severity: int, fault: Fault | None) -> str:
         """While gas is rising, every alarm on it gives the one advice. Methane and ethane are no emergency."""
-        episode = self._episode
+        episode, levels = self._episode, [each.severity for each in self._standing.levels[:N_KEY_GASES]]
         rising = episode.state not in (codes.QUIET, codes.SUBSIDING)
-        severity = max(severity, episode.severity if rising else NONE)
-        emergency = rising and severity == CRITICAL and episode.lead not in (CH4, C2H6)
-        keep_away = (emergency and bool(episode.acetylene)) or (arcing and (rising or self._is_first_look))
-        return wording.fault_advice(severity, fault, emergency, keep_away)
+        urgency = max(severity, episode.severity, *levels) if rising else severity
+        emergency = rising and urgency == CRITICAL and episode.lead not in (CH4, C2H6)
+        extreme = levels[C2H2] == CRITICAL and (rising or self._is_first_look)
+        return wording.fault_advice(urgency, fault, emergency, extreme or (emergency and bool(episode.acetylene)))
 
     def _clear_of_noise(self, gas: int, rise: float) -> float:
         lost = rise < max(0.3 * self._limits.min_rise[gas], 2 * self._channels[gas].noise)
@@ -178,7 +178,7 @@ class Reporter:
                 "It is too early to tell whether this gas is old or new." if unseen and not rising else None,
                 "The limits are borrowed from mineral oil." if self._diagnoser.asset.fluid != "mineral" else None,
             )
-            advice = self._advice(severity, naming.fault, grades[C2H2] == CRITICAL)
+            advice = self._advice(severity, naming.fault if severity >= WARNING else None)
         elif kind == "paper":
             meaning, advice = self._about_paper(), wording.PAPER_ADVICE[severity]
         else:

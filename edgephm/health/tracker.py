@@ -190,7 +190,7 @@ class Tracker:
 
     def sight(self) -> Sight:
         """Say how far the latest readings vouch for the transformer."""
-        latest, until = max(self._detectors.values(), key=attrgetter("last_time")), math.inf
+        latest, until = max(self._detectors.values(), key=attrgetter("pace.last")), math.inf
         if self._are_due(latest):
             until = max(latest.last_time + _overdue_after(self._interval), self._vouched_until)
         return Sight(latest.why_blind(), until)

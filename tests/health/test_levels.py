@@ -39,7 +39,7 @@ def test_a_detection_limit_above_the_gas_limit_is_no_level():
 def test_a_level_that_rising_gas_passes_never_advises_less_than_the_rise_does():
     events = tracker().step(series(30, ramp("D2", 40, 20)))
     assert course(events, "level")[0] == ("raised", "warning")
-    assert {event.advice for event in of(events, "level")} == {of(events, "gassing")[-1].advice}
+    assert all(of(events, "gassing")[-1].advice.startswith(event.advice) for event in of(events, "level"))
 
 
 def test_limits_follow_the_transformer():

@@ -72,6 +72,56 @@ def test_acetylene_that_vanishes_alone_clears_no_arc(floor):
     assert (cleared(events), loud(events)[0].severity) == ([], "critical")
 
 
+def test_acetylene_that_vanishes_while_the_gases_that_came_with_it_stay_is_a_dead_channel():
+    arc, watcher = made("D2", 600), tracker()
+    watcher.step(series(90, burst(arc, 30), burst({"c2h2": -arc["c2h2"]}, 30.6)))
+    assert {each.alarm: each.severity for each in watcher.alarms() if each.active} == {
+        "gassing": "critical",
+        "level": "critical",
+        "sensor": "warning",
+    }
+
+
+def test_acetylene_that_faded_slowly_is_no_excuse_for_a_flashover():
+    def faded(day):
+        return {"c2h2": 6 * math.exp(-max(day - 60, 0) / 15)}
+
+    assert course(tracker().step(series(86, faded, burst({"c2h2": 4.5, "h2": 4.5}, 85))))[-1][1] == "critical"
+
+
+def test_one_blip_of_acetylene_makes_no_later_flashover_smaller():
+    events = tracker().step(series(61, burst({"c2h2": 2}, 20, 20.1), burst({"c2h2": 4.5, "h2": 9}, 60), noise=0.2))
+    assert course(events) == [("raised", "warning"), ("escalated", "critical")]
+
+
+def test_a_repair_and_a_degassing_that_nobody_declared_end_every_alarm_and_call_for_nothing():
+    def left(day):
+        return 1 if day < 100 else 0.05 + 0.13 * -math.expm1((100 - day) / 40)
+
+    watcher = tracker()
+    events = watcher.step(series(400, ramp("D2", 12, 60, 95), base=OLD_GAS, gain=left, every=8 * HOUR))
+    assert [event for event in loud(of(events, "gassing")) if day_of(event) > 100] == []
+    assert {each.alarm for each in watcher.alarms() if each.active} <= {"level"}
+
+
+def test_samples_that_give_way_to_daily_readings_show_no_new_pace():
+    fault = ramp("D2", 12, 50)
+    events = tracker().step(series(85, fault, every=7 * DAY) + series(100, fault, start=85, every=DAY))
+    assert not any("faster" in event.message for event in events)
+
+
+def test_a_reading_that_confirms_a_rise_and_shows_far_more_is_called():
+    watcher = tracker()
+    watcher.step(series(30, burst(made("D2", 600), 10)))
+    second = [reading(day, ARCING, c2h2=ppm) for day, ppm in ((30, 380), (30.2, 900))]
+    assert course(watcher.step(second)) == [("escalated", "critical")] * 2
+
+
+def test_a_large_arc_is_not_called_small_at_its_first_reading():
+    [call] = of(tracker().step([*series(10), reading(10, ARCING)]), "gassing")
+    assert "still small" not in call.message
+
+
 def test_a_channel_that_sinks_to_its_floor_is_dead_and_gives_no_present_figure():
     watcher = tracker()
     watcher.step(series(70, ARC, lambda day: {"c2h2": 0.3 - ARC(day)["c2h2"]} if day > 45 else {}))

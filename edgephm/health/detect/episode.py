@@ -40,6 +40,8 @@ def follow(standing: Standing, state: DetectorState, limits: Thresholds, scratch
         why = _wind_down(episode, state, limits, scratch) or why
     just_told = scratch.reason.severity if codes.GRAVER <= why < codes.CONFIRMED else NONE
     jump = _reason_to_call(episode, state, limits, scratch, False)
+    if why >= codes.STOPPED and scratch.reason.severity < WARNING:  # it was graded before the new baseline
+        jump = codes.NO_CALL
     if jump and (jump != codes.FASTER or scratch.reason.severity > just_told or why > codes.ACETYLENE):
         standing.confirmed = episode
         _call(episode, state, limits, scratch, jump, JUMP)
@@ -102,7 +104,8 @@ def _call(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
     episode.advanced_at = channel.time - (channel.gap if trigger == RISE else 0.0)  # the first of the two readings
     for gas in range(N_KEY_GASES):
         each = state.channels[gas]
-        episode.known_at[gas], episode.known[gas] = each.time, seen(each, True) if confirming else each.latest
+        episode.known[gas] = seen(each, True) if confirming else each.latest
+        episode.known_at[gas] = each.time - (each.gap if confirming and each.count > 1 else 0.0)
         episode.pace[gas], episode.peak[gas] = _pace(episode, state, gas), seen(each, True)
         if episode.severity >= WARNING and each.count:
             episode.told[gas] = episode.known[gas]
@@ -171,7 +174,8 @@ def learn_pace(episode: Episode, state: DetectorState, scratch: Scratch) -> None
 def _slow_down(episode: Episode, state: DetectorState, gas: int, pace: float) -> None:
     """The latest reading may be the start of something new, so it is not yet taken as known."""
     channel = state.channels[gas]
-    episode.pace[gas], episode.known_at[gas], episode.known[gas] = pace, channel.time - channel.gap, channel.middle
+    episode.pace[gas], episode.known_at[gas] = pace, channel.time - channel.gap
+    episode.known[gas] = max(channel.middle, episode.known[gas])
 
 
 @inner
@@ -255,6 +259,9 @@ def _tell(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
     if announced.state == codes.UNCONFIRMED and episode.severity <= announced.severity:
         lead = state.channels[announced.lead]
         further = lead.sampled and lead.latest > announced.peak[announced.lead] * (1 + limits.tuning.lab_accuracy)
+        for gas in range(N_KEY_GASES):  # a confirmation must not swallow a far greater rise
+            high = limits.columns[state.column].high[gas]
+            further |= heard_again(state.channels[gas].latest, announced.told[gas], high, False) > 0
         if not scratch.fresh[announced.lead] and episode.state == codes.UNCONFIRMED:
             why, calls = codes.NO_CALL, False
         elif calls:
@@ -269,7 +276,8 @@ def _tell(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
     scratch.calls |= codes.GASSING if calls else 0
     size = 0.0
     for gas in range(N_KEY_GASES):
-        made = believed(state.channels[gas]) - episode.baseline[gas]
+        channel = state.channels[gas]
+        made = (channel.latest if episode.state == codes.UNCONFIRMED else believed(channel)) - episode.baseline[gas]
         size += made / limits.min_rise[gas] if made > 0 else 0.0
     if why or (episode.state == codes.ACTIVE and size > limits.tuning.rename_growth * episode.named_at_size):
         episode.named_at_size = size

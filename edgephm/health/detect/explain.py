@@ -29,7 +29,8 @@ def explain(standing: Standing, state: DetectorState, limits: Thresholds, scratc
             if rise.measured:
                 _allow(excuse, codes.DEALT_WITH, _dealt_with(standing, rise, gas))
                 _allow(excuse, codes.DIP, _dip(state, limits, rise, gas))
-                _allow(excuse, codes.RETURN, _missing(state, rise, gas) * returned)
+                across = rise.earliest < state.drop.time  # the spans since the drop will tell what is new
+                _allow(excuse, codes.RETURN, _missing(state, rise, gas) * (1.0 if across else returned))
                 _allow(excuse, codes.REBOUND, _rebound(state, limits, rise, gas) if unwitnessed else 0.0)
                 shared = seasonal if gas == H2 or rise.elapsed > limits.tuning.season_shows else recalibrated
                 _allow(excuse, codes.COMMON_GAIN, shared * rise.start)
@@ -51,13 +52,13 @@ def _dealt_with(standing: Standing, rise: Rise, gas: int) -> float:
 
 @inner
 def _dip(state: DetectorState, limits: Thresholds, rise: Rise, gas: int) -> float:
-    """No gas leaves the oil by itself in days, nor most of a hydrocarbon in weeks: it may return to where it was."""
-    channel, history, tuning = state.channels[gas], state.histories[gas], limits.tuning
+    """No gas leaves the oil by itself within days, so one that dipped alone may return to where it was."""
+    channel, tuning = state.channels[gas], limits.tuning
     if channel.sampled or rise.since - tuning.dip_lasts < state.drop.time:
         return 0.0
-    was, long_ago = level_at(history, rise.since - tuning.dip_lasts), rise.since - tuning.fade_takes
-    usual = level_at(history, long_ago) if gas != H2 and long_ago > state.drop.time else 0.0
-    was = max(was, usual) if min(rise.start, was) < tuning.dropped_to * usual else was
+    was = level_at(state.histories[gas], rise.since - tuning.dip_lasts)
+    if max(state.drop.time + tuning.drop_takes, rise.since - tuning.fade_takes) < channel.dipped_at:
+        was = max(was, channel.dipped_from)
     return was - rise.start if was - rise.start > tuning.outlier * channel.noise else 0.0
 
 

@@ -26,6 +26,7 @@ _NOW, _START_NEWEST, START_OLDEST = 0.2, 0.8, 1.4
 _LONGEST_NOW: Final = 7 * DAY
 _ROOT_5: Final = math.sqrt(N_KEY_GASES)
 _BASE: Final = 3  # readings, with which the latest one or two are compared
+_ABOVE_ZERO: Final = 1.5  # times the least value that is not written as 0, for a gas to have risen at all
 _CORRELATED: Final = SPANS.index(2 * DAY)  # drift up to this span is noise; beyond, it may be a slow fault
 
 
@@ -117,6 +118,7 @@ def _compare(
     if not channel.sampled:
         noise = tuning.noises * limits.caution * channel.noise * (1 + tuning.noise_unsure_for / channel.count)
         drift = _drift(channel, history, limits, index if index < N_DRIFTS else _CORRELATED)
+        drift = max(drift, _ABOVE_ZERO * channel.zero_below - rise.start)
         rise.error = max(noise * math.sqrt(1 / readings + 1 / weight), drift)
         rise.latest_error = max(noise * math.sqrt(1 + 1 / weight), drift)
     # Five gases add up as squares, so one of them must have come this near to any rule.

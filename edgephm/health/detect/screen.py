@@ -7,7 +7,7 @@ from edgephm.health.detect import codes
 from edgephm.health.detect.history import believed, level_at, remember
 from edgephm.health.detect.layout import Array, inner
 from edgephm.health.detect.rules import Thresholds
-from edgephm.health.detect.state import N_CHANNELS, WATER_CHANNEL, Channel, DetectorState, Scratch
+from edgephm.health.detect.state import N_CHANNELS, WATER_CHANNEL, Channel, DetectorState, History, Scratch
 from edgephm.health.timeline import SAMPLE_SPACING
 from edgephm.reading import C2H2, CO, CO2, H2, N_GASES, N_KEY_GASES, WATER
 from edgephm.times import DAY
@@ -71,12 +71,16 @@ def _blindness(state: DetectorState, limits: Thresholds, values: Array[float]) -
 
 @inner
 def _has_vanished(state: DetectorState, limits: Thresholds, values: Array[float], gas: int) -> bool:
-    """Whether a gas that was plentiful since yesterday is gone, though no other has dropped as in degassing."""
+    """Whether a gas that was plentiful is gone, though no other has dropped as in degassing."""
     channel = state.channels[gas]
     if not 0 <= values[gas] < limits.min_rise[gas] * (2 if channel.trouble == codes.ZERO else 0.5):
         return False
-    least = min(channel.latest, channel.middle, level_at(state.histories[gas], channel.time - DAY))
-    if not (channel.time - state.histories[gas].buckets[0].time >= DAY and _is_plenty(state, limits, gas, least)):
+    yesterday, real = channel.time - DAY, False  # it has lasted a day, or came with others that are still there
+    for each in range(N_GASES):
+        history = state.histories[each]
+        was = level_at(history, yesterday) if history.buckets[0].time <= yesterday else math.nan
+        real |= _is_plenty(state, limits, each, was if each == gas else values[each] - was)
+    if not (real and _is_plenty(state, limits, gas, min(channel.latest, channel.middle))):
         return False
     for other in range(N_GASES):
         level = state.channels[other].middle
@@ -122,13 +126,14 @@ def _take(
     if reported < 0:
         channel.detection_limit = -reported
     elif 0 < reported < channel.detection_limit:
-        channel.detection_limit = reported if 2 * reported > channel.detection_limit else 0.0
-    elif reported == 0 < channel.latest <= 2 * limits.min_rise[min(index, CO2)]:  # many write 0 for "not detected"
-        channel.detection_limit = min(channel.latest, channel.detection_limit or math.inf)
+        channel.detection_limit = 0.0
     if channel.count == 0:
         channel.latest = channel.previous = value
     earlier, previous = channel.previous, channel.latest
-    channel.middle = previous if sampled else max(min(earlier, previous), min(max(earlier, previous), value))
+    middle = previous if sampled else max(min(earlier, previous), min(max(earlier, previous), value))
+    if index < N_KEY_GASES and not sampled:
+        _note_falls(channel, state.histories[index], limits, index, middle, reported)
+    channel.middle = middle
     if channel.count > 0:
         _keep(state, index, channel.middle)
     if changed or analysed:
@@ -139,6 +144,19 @@ def _take(
     if index < N_GASES:
         _learn_noise(channel, limits, index, earlier)
     return True
+
+
+@inner
+def _note_falls(channel: Channel, history: History, limits: Thresholds, gas: int, middle: float, value: float) -> None:
+    """No fault makes a gas fall, so a fall tells of the instrument."""
+    if middle < limits.tuning.dropped_to * channel.middle:
+        lasting = min(channel.middle, level_at(history, channel.time - limits.tuning.season_shows))
+        if middle < limits.tuning.dropped_to * lasting:
+            channel.dipped_at, channel.dipped_from = channel.time, lasting
+    if value == 0 < channel.latest <= 2 * limits.min_rise[gas]:
+        channel.zero_below = min(channel.latest, channel.zero_below or math.inf)
+    elif 0 < value < channel.zero_below:
+        channel.zero_below = value
 
 
 @inner
@@ -216,7 +234,7 @@ def notice_drop(state: DetectorState, limits: Thresholds, time: float) -> None:
         took = tuning.fade_takes
         if not _has_dropped(state, limits, took):
             return
-    if time - took > drop.time + tuning.drop_takes:
+    if time - drop.time > 2 * took:
         goes_on = time - drop.time < 2 * tuning.fade_takes
         drop.time, drop.declared, drop.deep = time, False, False
         for gas in range(N_GASES):

@@ -43,7 +43,10 @@ class Channel(Record):
     middle: Float = math.nan  # the previous value, with any lone spike taken out
     sampled: Flag  # it is a laboratory's, or comes as seldom as one
     alone: Flag  # nothing is about to confirm the latest value
-    detection_limit: Float
+    detection_limit: Float  # as stated
+    zero_below: Float  # many write 0 instead: the least value that it has lately fallen to 0 from
+    dipped_at: Time = NEVER  # when it last lost much of a lasting level at once
+    dipped_from: Float
     noise: Float  # the standard deviation of one value
     changed_at: Time = NEVER
     changes: Int
