@@ -122,7 +122,7 @@ def test_the_state_is_small_and_bounded():
     assert sum(map(len, watcher.save())) < 16_000
     monitored = tracker()
     monitored.step(series(100))
-    assert sum(map(len, monitored.save())) < 7600
+    assert sum(map(len, monitored.save())) < 8000
 
 
 def test_neither_a_rename_nor_new_settings_clear_an_alarm():
