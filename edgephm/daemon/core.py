@@ -293,6 +293,8 @@ class Core:
     def _relearn(self, transformer: Transformer) -> bool:
         if not (transformer.tracker.has_backlog and self.commit()):
             return False
+        if self.store.is_merging:  # a history with a hole would tell another story
+            return self.store.tidy()
         fetch, worked = partial(transformer.to_judge, self.store.history), False
         began = self.clock.monotonic()
         with self._guarding(transformer):

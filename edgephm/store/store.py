@@ -16,11 +16,12 @@ from edgephm.store.outbox import Outbox
 from edgephm.store.packing import pack_values, widened
 from edgephm.store.rollups import roll_up_some
 
-MarkKind = Literal["command", "retained", "notice", "remark", "replaced", "session"]
+MarkKind = Literal["command", "merging", "retained", "notice", "remark", "replaced", "session"]
 
 # Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
 _READINGS_TO_TRUST = 500
 _PURGED_AT_ONCE = 5000
+_MERGED_AT_ONCE = 5000
 
 # The sqlite3 module is slow to bind None, so the nulls are made in SQL.
 _INSERT_READING = "INSERT INTO readings VALUES (?4, ?1, ?2, ?3, ?5, ?6, nullif(?7, 0), nullif(?8, ?2))"
@@ -74,7 +75,8 @@ class Store:
         return len(self._readings)
 
     def new_entry(self, name: str) -> Entry:
-        entry = Entry(max((entry.id for entry in self.entries), default=0) + 1, name)
+        taken = [*(entry.id for entry in self.entries), *(_ids(mark)[0] for mark in self.marks("merging"))]
+        entry = Entry(max(taken, default=0) + 1, name)
         self.entries.append(entry)
         self.save(entry)
         return entry
@@ -127,16 +129,40 @@ class Store:
         self._later("INSERT INTO actions VALUES (?, ?, ?)", self.position, entry.id, msgspec.json.encode(action))
 
     def merge(self, newer: Entry, older: Entry) -> None:
-        """Two entries turn out to be one transformer: give the newer's history to the older."""
-        same = "SELECT 1 FROM readings WHERE transformer = ? AND time = own.time AND packed_values = own.packed_values"
-        self._later(f"DELETE FROM readings AS own WHERE transformer = ? AND EXISTS ({same})", newer.id, older.id)
-        for table in ("readings", "events", "actions"):
+        """Two entries turn out to be one transformer: give the newer's history to the older.
+
+        The latest readings move with the next commit, and `tidy` moves the rest.
+        """
+        for source, target in [*map(_ids, self.marks("merging")), (newer.id, newer.id)]:
+            if target == newer.id:
+                self.set_mark("merging", f"{source} {target}", present=False)
+                self.set_mark("merging", f"{source} {older.id}")
+        for table in ("events", "actions"):
             self._later(f"UPDATE {table} SET transformer = ? WHERE transformer = ?", older.id, newer.id)
         self._later("DELETE FROM transformers WHERE id = ?", newer.id)
         older.poll_memory = newer.poll_memory
         self.entries.remove(newer)
         self.save(older)
         self._newest[older.id] = math.inf  # so that every reading is looked up
+
+    @property
+    def is_merging(self) -> bool:
+        return bool(self.marks("merging"))
+
+    def _merge_some(self) -> bool:
+        """Move readings, newest first, less those that both histories have."""
+        run = self._connection.execute
+        query = "SELECT time FROM readings WHERE transformer = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
+        same = "SELECT 1 FROM readings WHERE transformer = ?2 AND time = own.time AND packed_values = own.packed_values"
+        for (mark,) in (marks := run("SELECT mark FROM marks WHERE kind = 'merging'").fetchall()):
+            source, target = _ids(mark)
+            (since,) = run(query, (source, _MERGED_AT_ONCE // len(marks))).fetchone() or (-math.inf,)
+            due, parameters = "transformer = ?1 AND time >= ?3", (source, target, since)
+            run(f"DELETE FROM readings AS own WHERE {due} AND EXISTS ({same})", parameters)
+            run(f"UPDATE readings SET transformer = ?2 WHERE {due}", parameters)
+            if since == -math.inf:
+                run("DELETE FROM marks WHERE (kind, mark) = ('merging', ?)", (mark,))
+        return bool(marks)
 
     def purge(self, entry: Entry, now: float, keep: float) -> None:
         """Have `tidy` drop readings older than `keep` seconds. Those whose time is in doubt have no age, and stay."""
@@ -145,12 +171,12 @@ class Store:
             self._purges[entry.id] = (-math.inf, min(now, trusted[0]) - keep)
 
     def tidy(self) -> bool:
-        """Do a short stretch of purging or rolling up, in a transaction of its own. Return whether to call again."""
+        """Merge, purge or roll up a short stretch, in a transaction of its own. Return whether to call again."""
         if self._unwritable:
             return False
         try:
             with self._connection:
-                return self._purge_some() or roll_up_some(self._connection)
+                return self._merge_some() or self._purge_some() or roll_up_some(self._connection)
         except sqlite3.Error as error:
             if is_damage(error):
                 raise
@@ -207,6 +233,14 @@ class Store:
         for mark, present in self._marks.items():
             change = "REPLACE INTO marks VALUES (?, ?)" if present else "DELETE FROM marks WHERE (kind, mark) = (?, ?)"
             self._connection.execute(change, mark)
+        if any(kind == "merging" for kind, _ in self._marks):
+            self._merge_some()
+
+
+def _ids(merging: str) -> tuple[int, int]:
+    """Return whose readings are still to move, and to whom."""
+    source, target = merging.split()
+    return int(source), int(target)
 
 
 def _key(entry: Entry, reading: Reading) -> tuple[int, float, bytes]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from edgephm.daemon.opening import diagnosers_for
 from edgephm.daemon.requests import Load, Rebuild
 from edgephm.errors import InputError
 from edgephm.sources.contract import LinkChange
@@ -49,6 +50,27 @@ def test_a_rename_that_is_declared_late_joins_the_histories(gateway):
     assert gateway.active("GT")["gassing"] == "critical"
     assert gateway.core.store.history.transformers() == ["GT"]
     assert len(list(gateway.core.store.history.readings("GT"))) == 58
+
+
+def test_long_histories_are_joined_in_slices_and_judged_only_when_whole(gateway, monkeypatch):
+    monkeypatch.setattr("edgephm.store.store._MERGED_AT_ONCE", 5)
+    moved = {"mqtt": {"topic": "dga/GT"}}
+    gateway.hourly(healthy(50))
+    gateway.configure(GT=moved)
+    gateway.hourly(healthy(50) + arcing(50, hours=8), "GT")
+    settings = gateway.core.settings
+    own = settings.transformers["GT"].model_copy(update={"renamed_from": "T1"})
+    renamed = settings.model_copy(update={"transformers": {"GT": own}})
+    gateway.core.configure(renamed, diagnosers_for(renamed))
+    store, tracker = gateway.core.store, gateway.core.transformers["GT"].tracker
+    assert store.history.count("GT") == 56
+    while store.is_merging:
+        assert tracker.has_backlog
+        assert gateway.core.relearn_what_is_due()
+    assert store.history.count("GT") == 108
+    while gateway.core.relearn_what_is_due():
+        pass
+    assert gateway.active("GT")["gassing"] == "critical"
 
 
 def test_data_alarms_end_with_the_monitor_and_gas_alarms_do_not(gateway):

@@ -163,3 +163,25 @@ def test_readings_come_back_in_slices_with_none_lost_where_they_share_a_time(mon
     readings = [with_values(time, {H2: float(number)}) for number, time in enumerate([5, 5, 5, 1, 5, 9, 7])]
     with stored(readings) as store:
         assert [each.values[H2] for each in store.history.readings("T1", 1, 7)] == [3, 0, 1, 2, 4, 6]
+
+
+def test_merges_that_are_cut_short_or_overtaken_by_another_lose_and_double_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgephm.store.store._MERGED_AT_ONCE", 7)
+    store = Store(tmp_path / "edgephm.db")
+    for day, name in enumerate(("T1", "T2", "T3")):
+        entry = store.new_entry(name)
+        for reading in steady(HOUR, 2, START + day * DAY):
+            store.add_reading(entry, reading)
+    for _ in range(2):
+        store.merge(store.entries[-1], store.entries[-2])
+        store.commit()
+        store.close()
+        store = Store(tmp_path / "edgephm.db")
+        assert store.is_merging
+    store.new_entry("T4")
+    store.commit()
+    tidy(store)
+    assert [reading.time for reading in store.history.readings("T1")] == [each.time for each in steady(HOUR, 4)]
+    assert (store.is_merging, run(store, "SELECT count(*) FROM readings")) == (False, [(96,)])
+    assert store.entries[-1].id == 4
+    store.close()
