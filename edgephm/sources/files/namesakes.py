@@ -24,8 +24,13 @@ _MOST_VALUES: Final = 20_000  # a column with more numbers the samples
 _STRONG: Final = 2
 _APART: Final = 1.5  # times as much gas, and
 _LEAST_GAS: Final = 5.0  # ppm more
-_CAPTION: Final = (  # such as `Transformer North`, `Phase B`, `OLTC` or `AT-2`
-    rf"{any_of('equipment', 'device', 'place')} ?\w+(?: \w+){{0,3}}|{any_of('tap_changer')}|[^\W\d]{{1,3}} ?\d{{1,3}}"
+_CAPTION: Final = "|".join(
+    (
+        rf"{any_of('equipment')} ?\w+(?: \w+){{0,3}}",  # Transformer North
+        rf"{any_of('device', 'place')} (?:\w|\w*\d\w*)",  # Phase B, but not Monitor restarted
+        rf"(?!{any_of('page')} ?\d)[^\W\d]{{1,3}} ?\d{{1,3}}",  # AT-2
+        any_of("tap_changer"),
+    )
 )
 
 _Spread = tuple[int, float, float]  # of some rows: their number, and their least and greatest sums of key gases
@@ -65,7 +70,7 @@ class Namesakes:
         """Refuse on a strong sign, unless the user has given all the rows one name."""
         signs = [*self._signs_in_columns()]
         for row, text in self._captions[:1]:
-            fix = "add a column that names it, or give --transformer if there is only one"
+            fix = "add a column that names it, or give --column transformer= if there is only one"
             words = f"{remarks.place_of([row])}, {text[:60]!r}, seems to begin another transformer; {fix}"
             signs += [(_STRONG, words)] if row < self._last_row else []
         weight, words = max(signs, key=itemgetter(0), default=(0, ""))

@@ -338,11 +338,11 @@ def test_blocks_under_captions_are_not_merged_in_silence(log, captions):
     "text",
     [
         blocks("Transformer T1", "Transformer T1"),
-        blocks("Report", "Page 2"),
+        *(blocks("Report", note) for note in ("Page 2", "Pág. 2", "Стр. 2", "Monitor restarted", "Tank drained")),
         "Date,H2\nAT-1\n2020-03-15,10\n2021-03-15,10\nSite manager\n",
     ],
 )
-def test_a_repeated_title_or_a_footer_begins_no_other_transformer(log, text):
+def test_a_repeated_title_a_note_or_a_footer_begins_no_other_transformer(log, text):
     assert log(text).caveats == ""
 
 
