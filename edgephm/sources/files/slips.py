@@ -35,7 +35,8 @@ def _lack_air(values: Floats) -> Mask:
     The same row is sound where air is given in percent, so it takes more O2 than N2, or other rows in ppm.
     """
     oxygen, nitrogen, greatest = values[:, O2], values[:, N2], np.fmax.reduce(values[:, :N_KEY_GASES], axis=1)
-    lack_air = (greatest > _AS_MUCH_AS_AIR) & (nitrogen > 0) & (100 * (oxygen + nitrogen) < greatest)
+    air = oxygen + nitrogen
+    lack_air = (greatest > _AS_MUCH_AS_AIR) & (air > 0) & (100 * air < greatest)
     return np.asarray(lack_air & ((oxygen > nitrogen) | (nitrogen > _AS_MUCH_AS_AIR).any()))
 
 
