@@ -4,10 +4,11 @@ from msgspec import Struct
 
 from edgephm.errors import InputError
 from edgephm.sources.mqtt.finding import Part, Step
-from edgephm.sources.mqtt.keys import steps_of
+from edgephm.sources.mqtt.keys import squeezed, steps_of
 
 _Identity = tuple[Step, ...]
 _SHOWN = 4
+_UNNAMED = "one with no name"
 
 
 class NothingToReadError(InputError):
@@ -40,14 +41,15 @@ class Device(Struct):
         other = Device(path, {step.key: step.name for step in steps if step.kind == "device"}, part.has_gas)
         if self.rivals and str(other):
             raise InputError(f"the topic carries several devices ({self.rivals}); say which in `device` or `fields`")
-        differs = any(self.names.get(key, name) != name for key, name in other.names.items())
+        differs = any(squeezed(self.names.get(key, name)) != squeezed(name) for key, name in other.names.items())
         if self.has_gas and not other.has_gas:
             if differs or path != self.path[: len(path)]:
                 raise NothingToReadError(f"the payload has no gas, and is of {other}")
         elif other.has_gas and not self.has_gas:
             self.path, self.names, self.has_gas = path, other.names, True
-        elif differs or (path and self.path and path != self.path):
-            raise TwoDevicesError(f"the topic has carried {self}, and now {other} too; say which in `device`")
+        elif differs or (path != self.path and (self.path or self.has_gas) and (path or not part.overrules)):
+            was, now = (str(each) or _UNNAMED for each in (self, other))
+            raise TwoDevicesError(f"the topic has carried {was}, and now {now} too; say which in `device` or `fields`")
         else:
             self.path, self.names = path or self.path, self.names | other.names
 
@@ -100,5 +102,5 @@ def _is_of(steps: tuple[Step, ...], wanted: tuple[str, ...]) -> bool:
 
 
 def _listed(identities: list[_Identity]) -> str:
-    names = list(dict.fromkeys("/".join(step.name[:40] for step in each) or "one with no name" for each in identities))
+    names = list(dict.fromkeys("/".join(step.name[:40] for step in each) or _UNNAMED for each in identities))
     return ", ".join(names[:_SHOWN]) + (" and others" if names[_SHOWN:] else "")

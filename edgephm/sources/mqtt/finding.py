@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Final, Literal, NamedTuple
 
 from msgspec import Struct, structs
 
 from edgephm.config.subscription import SubscriptionSettings
-from edgephm.reading import GASES, QUANTITY, Invalid, checked
+from edgephm.reading import CO, GASES, QUANTITY, Invalid, checked
 from edgephm.sources.cells import parse_measure
 from edgephm.sources.contract import Found
 from edgephm.sources.mqtt.keys import (
@@ -30,8 +30,13 @@ from edgephm.sources.names import MAX_HEADER, Unit, unit_named
 _Kind = Literal["path", "nameless", "device", "record"]
 _GASES: Final = frozenset(GASES)
 OWN_UNIT: Final = Unit()
+_TRACE_GASES: Final = frozenset(GASES[: CO + 1])
+_FULL_REGISTERS: Final = frozenset((32767, 65535, 3276.7, 6553.5, "32767", "65535"))
+_LABEL: Final = re.compile(r"[A-Z]|(?!.*/).*[A-Za-z].*\d")  # such as B or TX-1, and no unit or state
 _TIME_OF_DAY: Final = re.compile(r"\d\d?:\d\d")
-_NO_DEVICE_TAGS: Final = ("host", "id", "type", "unit", "units", "quality", "topic")  # Telegraf's
+_NO_DEVICE_TAG: Final = re.compile(
+    r"host|id|type|units?|quality|topic|stat(?:us|e)|mode|fw|firmware|.*version"
+)  # Telegraf's
 
 
 class Step(NamedTuple):
@@ -81,10 +86,13 @@ class Part(Struct):
 
 
 class Finder:
-    def __init__(self, settings: SubscriptionSettings, listed: Mapping[str, str] | None = None) -> None:
-        """`listed` gives each quantity's key or tag, in place of the usual names."""
+    def __init__(
+        self, settings: SubscriptionSettings, listed: Mapping[str, str] | None = None, enters: str = ""
+    ) -> None:
+        """`listed` gives each quantity's key or tag, in place of the usual names. `enters` is a key to trust."""
         names = tuple((name, quantity) for quantity, name in (listed or {}).items())
         self.vocabulary = Vocabulary(steps_of((settings.device or "").casefold()), names)
+        self._trusted = {*self.vocabulary.device, enters}
         self._good = settings.good_quality
         self._time_path = settings.fields.get("time")
 
@@ -100,7 +108,10 @@ class Finder:
             if layout.tags and (name := self._tag_name(node, layout)):
                 if self._may_enter(*name.path):
                     found = {name.quantity: self.value(name.quantity, node, name.unit, place)}
-                    yield Part(self.enter(node, layout, place, is_tag=True).under(*name.path), found)
+                    place = self.enter(node, layout, place, is_tag=True)
+                    if layout.value and isinstance(inner := node[layout.value], dict):  # OPC UA's has the time
+                        place = self.enter(inner, self.layout(inner), place, is_tag=True)
+                    yield Part(place.under(*name.path), found)
             elif not (layout.kinds and any(LIMITS.search(str(node[key])[:MAX_HEADER]) for key in layout.kinds)):
                 yield from self._parts_of_object(node, layout, self.enter(node, layout, place))
 
@@ -147,11 +158,17 @@ class Finder:
                     yield from self.parts(node[key], place.under(*steps_of(key)))
 
     def _may_enter(self, *steps: str) -> bool:
-        return all(step.casefold() in self.vocabulary.device or not holds_other_figures(step) for step in steps)
+        return all(step.casefold() in self._trusted or not holds_other_figures(step) for step in steps)
 
     def objections(self, node: dict[str, Any], layout: Layout, place: Place) -> Iterator[Part]:
         """Yield the errors and qualities that an object gives by gas, apart from the values."""
-        said = [(name, node[key], not_good("q", node[key], self._good)) for key, name in layout.qualities_of]
+        said = []
+        for key, word, of in layout.qualities_of:
+            value = node.get(key[: -len(word) - 1]) if word.lower() == "error" else None
+            is_error = word.lower().startswith("error")
+            said.append(
+                (of, node[key], error_in(node[key], value) if is_error else not_good(word, node[key], self._good))
+            )
         for key in (*layout.errors, *layout.qualities):
             if isinstance(node[key], dict) and squeezed(key) != "error":
                 for text, code in node[key].items():
@@ -167,7 +184,7 @@ class Finder:
         steps, doubt, time = place.steps, place.doubt, self._time(node, layout)
         if place.time and (not time or (time.trust == "unknown" and place.time.trust != "unknown")):
             time = place.time
-        if layout.devices or layout.records or "tags" in node:
+        if layout.devices or layout.labels or layout.records or "tags" in node:
             steps += tuple(_identity(node, layout, is_tag))
         for key in () if is_tag else layout.qualities:
             doubt = doubt or plainly_bad(key, node[key])
@@ -192,6 +209,8 @@ class Finder:
             return self.described(quantity, raw, layout.value, unit, place)
         if place.doubt:
             return Invalid(_shown(raw), place.doubt)
+        if quantity in _TRACE_GASES and type(raw) is not list and raw in _FULL_REGISTERS:
+            return Invalid(_shown(raw), "a full register, which stands for no value")
         if place.unit and unit == OWN_UNIT:
             unit = self._unit_around(quantity, place.unit)
         if type(raw) is float and unit == OWN_UNIT:
@@ -206,8 +225,7 @@ class Finder:
         """Read `{"value": 12.5, "unit": "ppm"}`, or IEC 61850's `{"mag": {"f": 12.5}, "q": {"validity": "good"}}`."""
         layout, raw = self.layout(description), description.get(key) if key else None
         for error in layout.errors:
-            is_margin = raw is not None and squeezed(error) == "error" and type(description[error]) is int
-            if not is_margin and (reason := error_in(description[error])):
+            if reason := error_in(description[error], raw if squeezed(error) == "error" else None):
                 return Invalid(_shown(description[error] if raw is None else raw), reason)
         is_iec_61850 = squeezed(key or "") in ("mag", "instmag")
         for quality in layout.qualities:
@@ -226,17 +244,26 @@ class Finder:
 
 
 def _identity(node: dict[str, Any], layout: Layout, is_tag: bool) -> Iterator[Step]:
-    names: list[tuple[_Kind, str, object]] = [("device", key, node[key]) for key in layout.devices]
-    names += (("record", key, node[key]) for key in layout.records if not (is_tag and key in layout.tags))
+    labels = (key for key in layout.labels if not is_tag and _LABEL.fullmatch(str(node[key])[:MAX_HEADER]))
+    devices = dict.fromkeys((*layout.devices, *(key for key in labels if not unit_named(str(node[key]), "oil_temp"))))
+    names: list[tuple[_Kind, str, object]] = [("device", key, node[key]) for key in devices]
+    records = (key for key in layout.records if key not in devices and not (is_tag and key in layout.tags))
+    names += (("record", key, node[key]) for key in records)
     if "fields" in node and isinstance(tags := node.get("tags"), dict):
-        names += (("device", key, name) for key, name in tags.items() if key.lower() not in _NO_DEVICE_TAGS)
+        names += (
+            ("device", key, name)
+            for key, name in tags.items()
+            if not _NO_DEVICE_TAG.fullmatch(key[:MAX_HEADER].lower())
+        )
     return (Step(kind, str(name)[:MAX_HEADER], key) for kind, key, name in names if isinstance(name, str | int))
 
 
 def follow(node: Any, path: str) -> Any:
-    if isinstance(node, dict) and path in node:
-        return node[path]
-    for step in path.split("."):
+    return node[path] if isinstance(node, dict) and path in node else node_at(node, path.split("."))
+
+
+def node_at(node: Any, steps: Iterable[str]) -> Any:
+    for step in steps:
         node = child_of(node, step)
     return node
 

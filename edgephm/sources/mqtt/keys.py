@@ -13,14 +13,18 @@ _TIME_KEYS: Final = ("time", "sampletime", "timestamp", "ts", "datetime", "date"
 _TAG_KEYS: Final = ("name", "tagname", "tag", "tagid", "gas", "metric", "point", "key", "displayname", "nodeid", "id")
 _QUALITY_KEYS: Final = ("q", "quality", "validity", "valid", "statuscode", "status")
 _ERROR_KEYS: Final = ("errors", "errorcodes", "errorcode", "error")
-_DEVICE_KEY: Final = re.compile(r"(?:device|dev|transformer|asset|equipment)(?:id|name)?|node|slaveid|compartment")
+_DEVICE_KEY: Final = re.compile(
+    r"(?:device|dev|(?:power)?transformer|trafo|xfmr|asset|equipment|tank)(?:id|name|no|number)?|(?:unit|slave|tx)id"
+    r"|node|deveui|compartment|datasetwriterid"
+)
+_LABEL_KEY: Final = re.compile(r"(?:unit|tx|monitor|sensor|analy[sz]er|phase)(?:id|name)?")
 _RECORD_KEY: Final = re.compile(r"id|name|sn|(?:serial|sensor|monitor|channel|phase|location)(?:id|no|number|name)?")
 _PLAIN_TIME: Final = re.compile(
     r"(?:utc|gmt|local|unix|epoch|iso|source|device|event|reading|measure(?:d|ment)|sampled?|analysis|date)*"
     r"(?:time(?:stamp)?|ts|(?<=d)at|(?<=.)date|utc|epoch)(?:utc|gmt|iso|unix|epoch|[mun]?s)?"
 )
 _ANY_TIME: Final = re.compile(r"\b(?:time|timestamp|datetime|date|ts|at)\b")
-_QUALITY_OF: Final = re.compile(r"(?i)(.+)[ ._/](?:q|quality|validity)")
+_QUALITY_OF: Final = re.compile(r"(?i)(.+?)[ ._/](q|quality|valid(?:ity)?|status(?:_?code)?|error(?:_?code)?)")
 _SEPARATOR: Final = re.compile(r"[./:;=\\](?![^(\[]*[)\]])")
 
 # What holds readings without saying whose they are.
@@ -29,11 +33,15 @@ _ENVELOPE: Final = re.compile(
     r"d|dga|ppm|concentrations?|tags?|metrics|payload|body|messages?|telemetry|state|reported|samples?|records|items"
 )
 _NOT_READINGS: Final = re.compile(
-    r"limit|thresh|alarm|warn|setpoint|error|fail|\b(?:err|diag|config|meta|qualit|status|enable)"
-    r"|\b(?:fault|code|setting|desired|hi|lo|hh|ll|hihi|lolo|high|low|upper|lower|range|span|raw|scale|gain|address"
-    r"|register|count(?:er)?)(?:e?s)?\b"
+    r"limit|thresh|alarm|warn|setpoint|error|fail|\b(?:err|diag|config|cfg|param|meta|qualit|status|enable|calgas)"
+    r"|\b(?:fault|code|setting|desired|hh|ll|hihi|lolo|sp|trip|range|span|raw|scale|gain|address|register|count(?:er)?)"
+    r"(?:e?s)?\b"
+    # These are also found in the names of places.
+    r"|^(?:gas )?(?:hi|lo|high|low|upper|lower|age|ma)(?:e?s)?(?: (?:hi|lo|high|low|levels?|values?|bounds?))?$"
 )
+_SPAN: Final = re.compile(r"(?i)(?<=[a-z]{3})\d+ ?[hdw]$")  # as in delta24h
 LIMITS: Final = re.compile(r"(?i)limit(?!ed)|thresh|set.?point")  # unlike "alarm", never said of a reading
+_LETTER: Final = re.compile(r"(?i)^[cf][ _-]|[ _-][cf]$")
 _CACHED_KEYS: Final = 64
 
 
@@ -56,7 +64,7 @@ class Layout(NamedTuple):
     """The keys of one object, by what they hold."""
 
     quantities: dict[tuple[str, ...], dict[str, tuple[str, Unit]]]  # by path and quantity: the key and its unit
-    qualities_of: tuple[tuple[str, Name], ...]  # such as H2_quality
+    qualities_of: tuple[tuple[str, str, Name], ...]  # keys such as H2_quality, with their last words
     times: tuple[str, ...]
     likely_times: tuple[str, ...]  # that count only if they can be read
     other_times: tuple[str, ...]  # that may be of anything
@@ -68,7 +76,9 @@ class Layout(NamedTuple):
     errors: tuple[str, ...]
     unit: str | None
     devices: tuple[str, ...]  # whose values name a device
+    labels: tuple[str, ...]  # whose values may name a device, or say something else of it
     records: tuple[str, ...]  # whose values tell items apart, but may change from message to message
+    is_bare: bool = False  # it says nothing of its values: no time, name, quality or unit
 
 
 def squeezed(key: str) -> str:
@@ -92,7 +102,9 @@ def is_nameless(step: str) -> bool:
 def holds_other_figures(step: str) -> bool:
     """Whether the gases under a key are limits, rates, codes or the like."""
     is_device = re.fullmatch(r"dev\d*", squeezed(step))  # rather than a deviation
-    is_other = is_derived(step) or is_derived(step.removesuffix("s")) or _NOT_READINGS.search(words_of(step))
+    is_other = (
+        is_derived(step) or is_derived(_SPAN.sub("", step.removesuffix("s"))) or _NOT_READINGS.search(words_of(step))
+    )
     return bool(is_other) and not (is_nameless(step) or is_device)
 
 
@@ -140,9 +152,9 @@ def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
         return tuple(key for short, key in plain.items() if pattern.fullmatch(short))
 
     suffixed = (match for key in plain.values() if (match := _QUALITY_OF.fullmatch(key)))
-    return Layout(
+    layout = Layout(
         quantities=_quantities(keys, vocabulary),
-        qualities_of=tuple((match[0], name) for match in suffixed if (name := name_of(match[1], vocabulary))),
+        qualities_of=tuple((match[0], match[2], name) for match in suffixed if (name := name_of(match[1], vocabulary))),
         times=among(_TIME_KEYS),
         likely_times=like(_PLAIN_TIME),
         other_times=tuple(key for key in plain.values() if _ANY_TIME.search(words_of(key))),
@@ -154,8 +166,10 @@ def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
         errors=among(_ERROR_KEYS),
         unit=next(iter(among(("unit", "units", "engunit", "uom"))), None),
         devices=like(_DEVICE_KEY),
+        labels=like(_LABEL_KEY),
         records=like(_RECORD_KEY),
     )
+    return layout._replace(is_bare=not ("tags" in keys or any(layout._replace(quantities={}, value=None))))
 
 
 _cached_layout = lru_cache(maxsize=128)(_layout)
@@ -164,9 +178,14 @@ _cached_layout = lru_cache(maxsize=128)(_layout)
 def _quantities(keys: tuple[str, ...], vocabulary: Vocabulary) -> dict[tuple[str, ...], dict[str, tuple[str, Unit]]]:
     """Of two keys for one quantity, its own name is taken, or else the one in its own unit."""
     rivals: dict[tuple[tuple[str, ...], str], list[tuple[int, str, Unit]]] = {}
+    headings = {key: heading for key in keys if len(key) <= MAX_HEADER and (heading := heading_of(key))}
+    has_phases = any(heading.qualifiers in ({"a"}, {"b"}) for heading in headings.values())
     for key in keys:
-        if name := name_of(key, vocabulary):
-            rank = (key != name.quantity) + (name.unit != Unit())
+        # A lone C or F, as in C_H2, stands for a concentration or a float, unless there is a phase A or B.
+        is_lettered = key in headings and headings[key].qualifiers in ({"c"}, {"f"}) and not has_phases
+        plain = _LETTER.sub("", key) if is_lettered and not vocabulary.listed else key
+        if name := name_of(key, vocabulary) or name_of(plain, vocabulary):
+            rank = (key != name.quantity) + (name.unit != Unit()) + 2 * (plain != key)
             rivals.setdefault((name.path, name.quantity), []).append((rank, key, name.unit))
     chosen: dict[tuple[str, ...], dict[str, tuple[str, Unit]]] = {}
     for (path, quantity), ranked in rivals.items():

@@ -6,7 +6,7 @@ from typing import Any, Final, NamedTuple
 
 from edgephm.errors import InputError
 from edgephm.reading import Invalid
-from edgephm.sources.mqtt.finding import OWN_UNIT, TOP, Finder, Part, Place, Time, child_of
+from edgephm.sources.mqtt.finding import OWN_UNIT, TOP, Finder, Part, Place, Time, child_of, node_at
 from edgephm.sources.mqtt.keys import VALUE_KEYS, name_of, squeezed
 from edgephm.sources.mqtt.quality import error_in
 
@@ -34,6 +34,7 @@ class Paths:
         self._paths = [self._path(name, tuple(path.split("."))) for name, path in fields.items() if name != "time"]
         columns = zip(*(path.steps for path in self._paths), strict=False)
         self._shared = tuple(steps[0] for steps in takewhile(lambda steps: len(set(steps)) == 1, columns))
+        self._may_be_batch = any(step.isdecimal() or step == _EVERY for step in self._shared)
 
     def _path(self, quantity: str, steps: _Steps) -> _Path:
         position = max((at for at, step in enumerate(steps) if step.isdecimal()), default=None)
@@ -44,9 +45,9 @@ class Paths:
         first = self._paths[0].steps[0]
         if isinstance(content, list) and not (first.isdecimal() or first == _EVERY):
             return [part for item in content if isinstance(item, dict) for part in self.parts(item)]
-        at, records = self._batch(content)
+        at, records = self._batch(content) if self._may_be_batch else (0, ())
         if not records:
-            return self._reading(content, self._paths, None)
+            return self._bare_reading(content) or self._reading(content, self._paths, None)
         parts, time = [], self._time
         for index in records:
             if self._time and self._time[: at + 1] == self._shared[: at + 1]:
@@ -57,7 +58,7 @@ class Paths:
     def _batch(self, content: Any) -> tuple[int, Iterable[int]]:
         """Where all the paths go into one record of a batch, return the step that does, and every record's index."""
         for at in reversed(range(len(self._shared))):
-            if isinstance(items := _node(content, self._shared[:at]), list):
+            if isinstance(items := node_at(content, self._shared[:at]), list):
                 if self._shared[at] == _EVERY:
                     return at, range(len(items))
                 if fellows := self._fellows(items, self._shared[at], self._time and self._time[at + 1 :]):
@@ -72,12 +73,32 @@ class Paths:
         steps, times = self._within(chosen, TOP).steps, {}
         for index, item in enumerate(items):
             if isinstance(item, dict) and (place := self._within(item, TOP)).steps == steps:
-                times[index] = _node(item, time) if time else place.time and place.time.raw
+                times[index] = node_at(item, time) if time else place.time and place.time.raw
         are_timed = None not in times.values() and len(set(map(str, times.values()))) == len(times)
         return list(times) if are_timed else []
 
     def _within(self, node: dict[str, Any], place: Place, is_tag: bool = False) -> Place:
         return self._finder.enter(node, self._finder.layout(node), place, is_tag)
+
+    def _bare_reading(self, content: Any) -> list[Part]:
+        """The usual case, quickly: every path leads to a bare value, and only the whole message says more of them."""
+        finder, found = self._finder, {}
+        if not isinstance(content, dict) or (layout := finder.layout(content)).errors:
+            return []
+        top, seen = finder.enter(content, layout, TOP), content
+        for quantity, steps, _, _, _ in self._paths:
+            node: Any = content
+            for step in steps:
+                if type(node) is not dict:
+                    node = child_of(node, step)
+                elif node is content or node is seen or finder.layout(seen := node).is_bare:
+                    node = node.get(step)
+                else:
+                    return []
+            if node is None or type(node) is dict or (len(steps) > 1 and self._fields[quantity] in content):
+                return []
+            found[quantity] = finder.value(quantity, node, OWN_UNIT, top)
+        return [] if self._time and not top.time else [Part(top, found)]
 
     def _reading(self, content: Any, paths: list[_Path], record_time: _Steps | None) -> list[Part]:
         """The paths make one reading, whatever objects they go through, unless a tag comes twice."""
@@ -89,7 +110,7 @@ class Paths:
         steps = tuple(step for step in parts[0].place.steps if all(step in part.place.steps for part in parts))
         if len(found) < len(parts):
             return [Part(Place(steps, time=part.place.time), part.found) for part in parts]
-        if (time := record_time or self._time) and (raw := _node(content, time)) is not None:
+        if (time := record_time or self._time) and (raw := node_at(content, time)) is not None:
             return [Part(Place(steps, time=Time(self._fields["time"], raw, "sure")), found)]
         if record_time is None and top.time and top.time.trust == "sure":
             return [Part(Place(steps, time=top.time), found)]
@@ -101,7 +122,7 @@ class Paths:
         for path in paths:
             if (at := path.position) is not None:
                 if (to_list := path.steps[:at]) not in seen:
-                    items = _node(content, to_list)
+                    items = node_at(content, to_list)
                     seen[to_list] = list(map(self._tag_of, items)) if isinstance(items, list) else []
                 names, is_value = seen[to_list], path.is_bare and path.description < len(path.steps)
                 if any(names) and (is_value or any(map(self._named, names))):
@@ -137,16 +158,10 @@ class Paths:
                 if isinstance(errors := node.get("errors"), dict) and (reason := error_in(errors.get(steps[-1]))):
                     return Part(place, {quantity: Invalid(str(errors[steps[-1]])[:40], reason)})
                 if at == description and (step in node or finder.layout(node).errors):
-                    whole = node if at == len(steps) - 1 else node | {step: _node(node, steps[at:])}
+                    whole = node if at == len(steps) - 1 else node | {step: node_at(node, steps[at:])}
                     return Part(place, {quantity: finder.described(quantity, whole, step, OWN_UNIT, place)})
             node = child_of(node, step)
         if node is None:
             return None
         value = finder.value(quantity, node, OWN_UNIT, place)
         return Part(self._within(node, place, is_tag=True) if isinstance(node, dict) else place, {quantity: value})
-
-
-def _node(content: Any, steps: _Steps) -> Any:
-    for step in steps:
-        content = child_of(content, step)
-    return content

@@ -55,6 +55,7 @@ class PayloadReader:
         self._listed = {name: path for name, path in settings.fields.items() if name != "time"}
         self._finder = Finder(settings)
         self._listed_finder = Finder(settings, self._listed)
+        self._status_finder = Finder(settings, enters="status")
         self._paths = Paths(self._finder, settings.fields, self._learned.tags)
 
     def read(self, payload: bytes | bytearray) -> Understood:
@@ -65,9 +66,19 @@ class PayloadReader:
         if not isinstance(content, dict | list):
             raise InputError("the payload is not a JSON object")
         if not self._listed:
-            return self._assembled(list(self._finder.parts(content, TOP)), self._learned.device)
+            parts = list(self._finder.parts(content, TOP))
+            if not (parts and any(part.has_gas for part in parts)):
+                parts = self._under_status(content) or parts
+            return self._assembled(parts, self._learned.device)
         parts = self._paths.parts(content)
         return self._assembled(parts or list(self._listed_finder.parts(content, TOP)), self._learned.device)
+
+    def _under_status(self, content: Any) -> list[Part]:
+        """Gases under `status` may be codes, unless a value has shown a fraction."""
+        parts = list(self._status_finder.parts(content, TOP))
+        values = (value for part in parts if part.has_gas for value in part.found.values() if isinstance(value, float))
+        was_read = any(step.casefold() == "status" for step in self._learned.device.path)
+        return parts if was_read or any(value % 1 > 0 for value in values) else []
 
     def read_gas(self, payload: bytes | bytearray, quantity: str) -> Understood:
         """Read the message of a topic that carries one gas: a bare value, or JSON."""
@@ -105,7 +116,7 @@ class PayloadReader:
         if not timed or (left_out and not timed[0][0].has_gas and parts[0].has_gas):
             raise InputError(left_out)
         reports = [Report(timed[0][1], timed[0][0].found)] if len(timed) == 1 else self._batched(timed)
-        if parts[0].place.steps or not device.has_gas:
+        if parts[0].place.steps or device.path or not device.has_gas:
             device.admit(parts[0])
         untimed = parts[0].place.time.key if reports[0].time is None and parts[0].place.time else None
         return Understood(reports, left_out, untimed)

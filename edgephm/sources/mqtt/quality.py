@@ -7,9 +7,11 @@ MARKED: Final = "its sender"  # how each of these reasons begins
 
 _UNRELIABLE: Final = f"{MARKED} marks it as unreliable"
 _BAD: Final = re.compile(r"(?:\b|status)(?:bad|invalid|questionable|uncertain|stale)|^false$")
-_GOOD: Final = re.compile(r"(?:status)?(?:good|ok)|valid|normal|true|$")
+_GOOD: Final = re.compile(r"(?:status)?(?:good|ok)|valid|normal|true|yes|excellent|high|measured|verified|pass|$")
 _OPC_UA_NOT_GOOD: Final = 0xC000_0000
 _OPC_DA_GOOD: Final = range(192, 220)  # Sparkplug and Ignition use these too
+_LEAST_MARGIN: Final = 10
+_MARGIN: Final = re.compile(r"±.*|[\d.]+ ?(?:%|ppm)|-?\d*\.\d+|[\d.]+e[-+]\d+|nan")
 _IEC_61850_VALIDITY: Final = re.compile(r"([01]{2})[01]{11}")
 
 
@@ -35,15 +37,16 @@ def not_good(key: str, quality: object, good: int | str | None, is_iec_61850: bo
         return _UNRELIABLE
     if isinstance(quality, int) and not isinstance(quality, bool):
         # 0 is good in IEC 61850 and OPC UA, and bad in OPC DA and as a truth value.
-        is_good = good is None and (quality == 0 if is_iec_61850 else quality == 1 or quality in _OPC_DA_GOOD)
+        is_good = good is None and (quality == 0 if is_iec_61850 else quality in (1, 100) or quality in _OPC_DA_GOOD)
     else:
         is_good = bool(_GOOD.match(text))
     return None if is_good else f"{MARKED} gives it a quality of {text[:20]}; if that is good, set `good_quality`"
 
 
-def error_in(code: object) -> str | None:
-    """A fraction is a margin of error rather than a code."""
-    if not code or isinstance(code, float) or str(code).lower() in ("0", "ok", "none"):
+def error_in(code: object, value: object = None) -> str | None:
+    """A fraction is a margin of error rather than a code, and so is a number that is small beside its `value`."""
+    is_small = type(code) is int and isinstance(value, int | float) and 0 < code <= max(value, _LEAST_MARGIN)
+    if not code or is_small or _MARGIN.fullmatch(str(code)) or str(code).lower() in ("0", "ok", "none"):
         return None
     return f"{MARKED} reports error {str(code)[:40]}"
 

@@ -21,6 +21,15 @@ G = {"H2": 21.5, "CH4": 8}
 READ = {"h2": 21.5, "ch4": 8.0}
 OTHER = {"H2": 900, "CH4": 400}
 NOT_READINGS = "limits faults errorCounts errcode codes status qualities hi desired deltas baselines minimums registers"
+NOT_READINGS += " SP trip cfg parameters delta24h calgas age mA highLevel"
+
+MARKS = [
+    {"H2_quality": "bad"},
+    {"H2_status": "bad"},
+    {"H2_valid": False},
+    {"H2_error": 3002},
+    {"H2.StatusCode": 1 << 31},
+]
 
 
 def reader(zone=UTC, device=None, good_quality=None, **fields):
@@ -98,6 +107,8 @@ def test_one_bad_value_is_invalid_and_the_rest_is_kept(bad):
         ({"values": kepware(**G) + kepware("Ch1.TX2", C2H2=9)}, "Ch1/TX1, Ch1/TX2.*`device`"),
         ({"metrics": [telegraf(G, tank="main"), telegraf(OTHER, TIME + 60, tank="oltc")]}, "`device`"),
         ([{"id": 1, "ts": MS} | G, {"id": 2, "ts": MS + 1} | OTHER], "`device`"),
+        ([{"trafo": "TX1", "ts": MS} | G, {"trafo": "TX2", "ts": MS + 2000} | OTHER], "`device`"),
+        ({"A_H2": 1, "B_H2": 900, "C_H2": 1}, "no gas"),
         ([G, OTHER], "no time for each"),
         ({"values": {}, "last": OTHER}, "no gas"),
         ({"CH4/H2": 0.4, "H2_avg": 3, "Limits.H2": 100, "Ch1.H2.HiLimit": 100}, "no gas"),
@@ -146,6 +157,13 @@ def test_a_gas_on_its_own_topic_has_its_time_quality_and_errors():
         {"time": "20260301080000", "unit": "ppb", "H2": 21500, "CH4": 8000},
         {"Payload": {k: {"Value": {"Body": v}, "StatusCode": 0, "SourceTimestamp": MS} for k, v in G.items()}},
         {"H2": {"mag": {"f": 21.5}, "q": 0, "t": TIME - 9e5}, "CH4": {"mag": {"f": 8}, "t": TIME}},
+        {"ts": MS, "status": G},
+        {"ts": MS, "status": {"dga": G}, "load": 3},
+        {"ts": MS, "High Street": G},
+        {"ts": MS, "C_H2": 21.5, "C_CH4": 8},
+        {"ts": MS, "H2": {"value": 21.5, "quality": 100}, "CH4": {"value": 8, "q": "measured"}},
+        {"ts": MS, "H2_error": 2, "CH4_error": "5%", "H2_status": "alarm", "CH4_valid": "yes"} | G,
+        [{"DisplayName": k, "Value": {"Value": v, "SourceTimestamp": MS}} for k, v in G.items()],
         pytest.param(encoded({"ts": MS} | G) + b"\0", id="trailing NUL"),
     ],
 )
@@ -166,7 +184,10 @@ def test_gateways_shapes_give_the_same_reading(content):
         {"H2": {"value": 0, "quality": "COMM_FAILURE"}, "CH4": {"value": 8, "quality": "GOOD"}},
         {"H2": {"mag": {"f": 0}, "q": "0100000000000"}, "CH4": {"mag": {"f": 8}, "q": "0000000000000"}},
         {"values": {"H2": 0, "CH4": 8}, "quality": {"H2": 24, "CH4": 192}},
-        {"H2": 0, "H2_quality": "bad", "CH4": 8},
+        *({"H2": 0, "CH4": 8} | mark for mark in MARKS),
+        {"tags": [{"name": "H2", "value": 0, "error": 3002}, {"name": "CH4", "value": 8, "error": 0}]},
+        {"H2": 65535, "CH4": 8},
+        {"H2": {"value": 3276.7}, "CH4": 8},
         {"H2": 0.002, "CH4": 8, "units": {"H2": "%", "CH4": "ppm"}},
         {"metrics": [telegraf({"H2": 0, "Quality": "StatusBadNoData (0x809B0000)"}), telegraf({"CH4": 8})]},
         b'{"H2": -nan, "CH4": 8, "note": "nan"}',
@@ -243,6 +264,12 @@ def test_paths_make_one_reading_at_the_time_of_the_whole_message():
     assert parse(content, water="oil.rh", h2="gas.a.mag.f", ch4="x.y") == (TIME, READ | {"water": 5})
 
 
+@pytest.mark.parametrize("mark", [{"q": False}, {"unit": "%"}, {"errors": {"a": 3002}}])
+def test_paths_heed_what_any_object_on_the_way_says(mark):
+    for content in ({"d": {"a": 0.1}} | mark, {"d": {"a": 0.1} | mark}):
+        assert isinstance(parse(content, h2="d.a").found["h2"], Invalid)
+
+
 def test_a_position_among_channels_is_no_batch():
     content = {"channels": [{"reading": 21.5, "t": TIME}, {"reading": 900, "t": TIME + 60}]}
     assert parse(content, h2="channels.0.reading") == (TIME, {"h2": 21.5})
@@ -263,6 +290,7 @@ def test_positions_in_a_list_of_tags_are_matched_by_name(tags, begins_whole):
     [
         lambda name, gases: {name: gases},
         lambda name, gases: {"device_id": name} | gases,
+        *(lambda name, gases, key=key: {key: name} | gases for key in ("unit", "sensor", "tank", "devEUI")),
         lambda name, gases: {"values": kepware(name, **gases)},
         lambda name, gases: telegraf(gases, unit_name=name),
     ],
@@ -275,6 +303,34 @@ def test_a_second_device_in_a_later_message_is_refused(wrap):
     with pytest.raises(InputError, match="no gas"):
         topic.read(encoded(wrap("TX2", {"moisture": 60})))
     assert topic.read(encoded(wrap("TX1", G))).reports[0].found == READ
+
+
+def test_gases_under_a_new_key_are_not_the_readings_that_came_under_none():
+    topic = reader()
+    topic.read(encoded({"values": G}))
+    with pytest.raises(InputError, match="and now grenzen too"):
+        topic.read(encoded({"grenzen": OTHER}))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"transformer": "T1"} | G, {"transformer": "t-1"} | G),
+        ({"sensor": "ok", "phase": 1, "unit": "ml/m3"} | G, {"sensor": "warm", "phase": 2, "unit": "ppm"} | G),
+        (telegraf(G, firmware="1.2"), telegraf(G, firmware="1.3")),
+        ({"status": {"H2": 0.5}, "water": 5}, {"status": {"H2": 21.5, "CH4": 8}}),
+    ],
+)
+def test_what_names_no_other_device_may_change(one, other):
+    topic = reader()
+    topic.read(encoded(one))
+    assert topic.read(encoded(other)).reports[0].found == READ
+
+
+def test_whole_numbers_under_status_are_readings_once_a_fraction_has_shown_that():
+    topic = reader()
+    topic.read(encoded({"status": G}))
+    assert topic.read(encoded({"status": {"H2": 22}})).reports[0].found == {"h2": 22}
 
 
 def test_devices_that_came_together_are_not_read_alone():
