@@ -97,6 +97,11 @@ class Reading(Struct, frozen=True, gc=False):
     def judged_time(self) -> float:
         return self.time if self.moved_to is None else self.moved_to
 
+    @property
+    def has_gas(self) -> bool:
+        """Only such a reading shows that the transformer is being watched."""
+        return self.values[H2] == self.values[H2] or self.mentions(GASES)
+
     def mentions(self, quantities: Iterable[str]) -> bool:
         """Whether it has a value, valid or not, for any of these."""
         return any(not math.isnan(self.values[INDEX[name]]) or name in (self.invalid or ()) for name in quantities)

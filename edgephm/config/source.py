@@ -33,6 +33,11 @@ class SourceSettings(Section):
     def filed_as(self) -> Origin:
         return "monitor"
 
+    @property
+    def values_hold_for(self) -> float:
+        """Seconds for which a value is still the present one, though later readings lack it."""
+        return 0.0
+
 
 def input_name(transformer: str, label: str) -> str:
     """`T1` is that transformer's monitor, and `T1/meter` its input called meter."""

@@ -1,5 +1,6 @@
 """A subscribed monitor: `[transformers.NAME.mqtt]`."""
 
+import math
 import re
 from typing import Annotated, Self
 
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from edgephm.config.source import SourceSettings
 from edgephm.errors import did_you_mean
 from edgephm.reading import QUANTITIES, Origin
+from edgephm.times import DAY
 
 _SPARKPLUG = re.compile(r"spBv1\.0/([^/+#]+)/(?:[ND](?:BIRTH|DATA|DEATH)|\+)/([^/+#]+)(?:/([^/+#]+))?")
 
@@ -83,3 +85,8 @@ class SubscriptionSettings(SourceSettings):
     @property
     def filed_as(self) -> Origin:
         return self.origin
+
+    @property
+    def values_hold_for(self) -> float:
+        """Sparkplug B sends only changes. Another gateway may too, or may have lost a channel."""
+        return 0.0 if self.origin == "lab" else math.inf if self.node else 7 * DAY

@@ -29,7 +29,7 @@ from edgephm.errors import InputError, did_you_mean
 from edgephm.health.inputs import Arrival, Condition, Input, Moment, Relearn, Stamp, Tick
 from edgephm.health.timeline import in_the_past
 from edgephm.health.tracker import DamagedStateError, Received, Tracker
-from edgephm.reading import GASES, ORIGINS, WATER, Reading, values_of
+from edgephm.reading import ORIGINS, WATER, Reading, values_of
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event, Kind
 from edgephm.sources.contract import Alive, LinkChange, Measured, News, Remember, Unreadable
 from edgephm.store.database import is_damage
@@ -133,8 +133,9 @@ class Core:
                     self._inputs_changed(transformer, conditions)
             case LinkChange(_, up, cause):
                 self._inputs_changed(transformer, [inputs.link(label, up, cause)])
-            case Unreadable(_, cause):
-                self._inputs_changed(transformer, [inputs.unreadable(label, cause)])
+            case Unreadable(_, cause, may_be_harmless):
+                if not (may_be_harmless and (transformer.is_fed_by(label) or inputs.is_unreadable(label))):
+                    self._inputs_changed(transformer, [inputs.unreadable(label, cause)])
             case Remember(_, memory):
                 inputs.remember(label, memory)
                 self._unsaved[name] = transformer
@@ -150,8 +151,9 @@ class Core:
         values, invalid = values_of(found)
         time = self.clock.now() if measured.time is None else measured.time
         reading = Reading(transformer.name, time, values, inputs.table(label).filed_as, invalid)
-        if self.take(reading, measured.stamp) and inputs.are_named:
-            self._inputs_changed(transformer, inputs.heard(label, reading))
+        is_news = self.take(reading, measured.stamp, label)
+        if is_news and ((conditions := inputs.heard(label, reading)) or not reading.has_gas):
+            self._inputs_changed(transformer, conditions)
 
     def _inputs_changed(self, transformer: Transformer, conditions: Iterable[Condition]) -> None:
         for condition in conditions:
@@ -159,18 +161,19 @@ class Core:
         transformer.show_again()
         self._unsaved[transformer.name] = transformer
 
-    def take(self, reading: Reading, stamp: Stamp) -> bool:
+    def take(self, reading: Reading, stamp: Stamp, label: str = "") -> bool:
         """Judge, store and publish a live reading. Return whether it is news: neither a duplicate nor late."""
-        transformer, late, diagnosis = self.transformers[reading.transformer], False, None
+        transformer, diagnosis = self.transformers[reading.transformer], None
         if self.store.find(transformer.entry, reading):
             transformer.counters["duplicates"] += 1
             return False
         transformer.counters["readings"] += 1
-        if transformer.judges(reading):
-            now = Moment(self.clock.now(), self.clock.monotonic(), self._epoch)
-            reading, late, _ = self._receive(transformer, Arrival(reading, now, stamp))
-        if not transformer.inputs.are_named or reading.mentions(GASES):
-            diagnosis = transformer.diagnoser.diagnose(reading) if late else transformer.show(reading)
+        now = Moment(self.clock.now(), self.clock.monotonic(), self._epoch)
+        reading, late, _ = self._receive(transformer, Arrival(reading, now, stamp, transformer.inputs.number(label)))
+        if is_latest := reading.has_gas and not late:
+            diagnosis = transformer.show(reading)
+        elif reading.has_gas or not label:
+            diagnosis = transformer.diagnoser.diagnose(reading)
         if self.store.unwritten_readings >= MAX_UNWRITTEN_READINGS:
             self.overflowed = True
             self.counters["readings_not_kept"] += 1
@@ -178,7 +181,7 @@ class Core:
         self.store.add_reading(transformer.entry, reading)
         if diagnosis and self.settings.mqtt:
             topic = topics.reading(self.settings.gateway, transformer.name)
-            self.store.outbox.add_reading(topic, msgspec.json.encode(diagnosis), retain=not late)
+            self.store.outbox.add_reading(topic, msgspec.json.encode(diagnosis), retain=is_latest)
         return not late
 
     def _receive(self, transformer: Transformer, arrival: Arrival) -> Received:
@@ -295,7 +298,7 @@ class Core:
             return False
         if self.store.is_merging:  # a history with a hole would tell another story
             return self.store.tidy()
-        fetch, worked = partial(transformer.to_judge, self.store.history), False
+        fetch, worked = partial(self.store.history.to_judge, transformer.name), False
         began = self.clock.monotonic()
         with self._guarding(transformer):
             events = transformer.tracker.step(Relearn(self.clock.now(), fetch))

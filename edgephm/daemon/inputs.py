@@ -43,7 +43,7 @@ class _Known(Struct, omit_defaults=True):
     unreadable: str | None = None
     overdue: str | None = None
     pace: Pace = field(default_factory=Pace)
-    last: dict[str, float] = {}
+    values: dict[str, tuple[float, float]] = {}  # the last of each quantity, and when it was taken
 
 
 class _Saved(Struct):
@@ -84,7 +84,7 @@ class Inputs:
         for label in sorted(known, key=lambda label: (label != "", known[label].number)):
             table = settings.sources[label][1]
             if known[label].place != table.place:  # its alarms stand until the new instrument speaks
-                known[label] = structs.replace(known[label], place=table.place, gives=set(), last={})
+                known[label] = structs.replace(known[label], place=table.place, gives=set(), values={})
             was = former._inputs.get(were[label]) if former and label in were else None
             cycle = instruments[label].cycle if instruments else None
             self._inputs[label] = _Input(label, table, cycle, known[label], was.silence if was else Silence(clock))
@@ -105,6 +105,16 @@ class Inputs:
 
     def table(self, label: str) -> SourceSettings:
         return self._inputs[label].table
+
+    def number(self, label: str) -> int:
+        return self._inputs[label].known.number if label in self._inputs else 0
+
+    def is_current(self, label: str) -> bool:
+        known = self._inputs[label].known
+        return bool(known.gives) and not known.overdue
+
+    def is_unreadable(self, label: str) -> bool:
+        return bool(self._inputs[label].known.unreadable)
 
     def memory(self, label: str) -> bytes:
         return self._inputs[label].known.memory
@@ -151,26 +161,38 @@ class Inputs:
         """Note a sign of life, or a new reading. An instrument for gases lives only while it gives some."""
         each = self._inputs[label]
         if reading:
-            values = {name: value for name, value in zip(QUANTITIES, reading.values, strict=True) if value == value}
-            each.known.last = {name: each.known.last[name] for name in each.known.last.keys() - (reading.invalid or {})}
-            each.known.last |= values
-            if values.keys().isdisjoint(self._owners[label] & set(GASES) or QUANTITIES):
+            time, given = min(reading.judged_time, self._clock.now()), zip(QUANTITIES, reading.values, strict=True)
+            values = {name: (value, time) for name, value in given if value == value}
+            for name in each.known.values.keys() - values:
+                if name in (reading.invalid or ()) or each.known.values[name][1] <= time - each.table.values_hold_for:
+                    del each.known.values[name]
+            each.known.values |= values
+            if not self.are_named or values.keys().isdisjoint(self._owners[label] & set(GASES) or QUANTITIES):
                 return []
-            each.known.pace.note([min(reading.judged_time, self._clock.now())])
+            each.known.pace.note([time])
         each.silence.heard(reading=False)
         was_overdue, each.known.overdue = each.known.overdue, None
         return [self._condition("stale")] if was_overdue else []
 
     def completed(self, reading: Reading) -> Reading:
-        """Return a reading of gases with the latest values of the other inputs that are working."""
-        values = list(reading.values)
+        """Return a reading of gases with what it lacks from earlier ones, of the inputs that are working."""
+        added, values, at = dict[int, float](), reading.values, reading.judged_time
         for label, each in self._inputs.items():
-            known, own = each.known, self._owners[label] & each.known.last.keys()
-            is_its_own = any(quantity in GASES and not math.isnan(reading.values[INDEX[quantity]]) for quantity in own)
-            if each.table.filed_as == reading.origin and not (is_its_own or known.down or known.overdue):
-                for quantity in own - (reading.invalid or {}).keys():
-                    values[INDEX[quantity]] = known.last[quantity]
-        return structs.replace(reading, values=tuple(values))
+            known, own = each.known, self._owners[label]
+            wanted = [name for name, (_, time) in known.values.items() if time > at or math.isnan(values[INDEX[name]])]
+            if not wanted or each.table.filed_as != reading.origin:
+                continue
+            if reading.mentions(own.intersection(GASES)):
+                wanted = [name for name in wanted if known.values[name][1] > at - each.table.values_hold_for]
+            elif known.down or known.overdue:
+                continue
+            added |= {
+                INDEX[name]: known.values[name][0]
+                for name in own.intersection(wanted).difference(reading.invalid or ())
+            }
+        if not added:
+            return reading
+        return structs.replace(reading, values=tuple(added.get(index, value) for index, value in enumerate(values)))
 
     def link(self, label: str, up: bool, cause: str) -> Condition:
         each = self._inputs[label]
@@ -214,18 +236,28 @@ class Inputs:
         told = self._saved.told
         return [self._condition(kind) for kind in _ENDS_AND_ADVICE if list(self._causes(kind)) != told.get(kind, [])]
 
+    def _severity_of_losing(self, lost: _Input) -> Severity:
+        """Without a meter or the laboratory, the transformer is still watched if another input watches its gas."""
+        watchers = [
+            each
+            for label, each in self._inputs.items()
+            if each.table.filed_as == "monitor" and not (label and self._owners[label].isdisjoint(GASES))
+        ]
+        return "warning" if lost in watchers or not watchers else "advisory"
+
     def _causes(self, kind: Kind) -> _Causes:
         causes: _Causes = {}
         for each in self._inputs.values():
-            known = each.known
+            known, severity = each.known, self._severity_of_losing(each)
+            key = f"{known.number} {severity}"
             if kind == "link" and known.down:
-                causes[str(known.number)] = "warning", f"The link to {each} is down: {known.down}."
+                causes[key] = severity, f"The link to {each} is down: {known.down}."
             elif kind == "stale" and known.overdue:
-                causes[str(known.number)] = "warning", f"No reading from {each} {known.overdue}."
+                causes[key] = severity, f"No reading from {each} {known.overdue}."
             elif kind == "sensor" and known.unreadable:
                 causes[str(known.number)] = "warning", f"Messages from {each} are being refused: {known.unreadable}."
         for each, owner, both in self._clashes() if kind == "sensor" else ():
-            severity: Severity = "advisory" if set(both).isdisjoint(GASES) else "warning"
+            severity = "advisory" if set(both).isdisjoint(GASES) else "warning"
             causes[f"{each.known.number} {severity}"] = (
                 severity,
                 f"Both {owner} and {each} give {', '.join(LABELS[quantity] for quantity in both)}. Two instruments "

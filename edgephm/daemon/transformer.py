@@ -8,11 +8,11 @@ from edgephm.daemon.inputs import Inputs
 from edgephm.daemon.silence import Silence
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.health.tracker import Tracker
-from edgephm.reading import CONCENTRATIONS, Origin, Reading
+from edgephm.reading import Reading
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm, Event
 from edgephm.records.status import Sight, TransformerStatus
-from edgephm.store.history import Entry, History
+from edgephm.store.history import Entry
 
 
 @dataclass
@@ -41,28 +41,23 @@ class Transformer:
     def show(self, reading: Reading) -> Diagnosis:
         """Make this the latest reading, and return its own diagnosis."""
         latest = diagnosis = self.diagnoser.diagnose(reading)
-        if self.inputs.are_named:
-            latest = self.diagnoser.diagnose(self.inputs.completed(reading))
+        if (completed := self.inputs.completed(reading)) is not reading:
+            latest = self.diagnoser.diagnose(completed)
         latest.prognosis = diagnosis.prognosis = self.tracker.prognosis()
         self.latest, self.latest_at, self.sight = latest, reading.judged_time, self.tracker.sight()
         self.shown = reading
         return diagnosis
 
     def show_again(self) -> None:
-        """Bring what the other inputs add to the latest reading up to date."""
-        if self.shown and self.inputs.are_named:
+        """Bring what other readings add to the latest one up to date."""
+        if self.shown:
             self.show(self.shown)
 
-    def judges(self, reading: Reading) -> bool:
-        """Whether a reading is one for the alarms, which would take a thermometer's pace for the gas monitor's."""
-        return not self.inputs.are_named or reading.mentions(CONCENTRATIONS)
-
-    def to_judge(self, history: History, origin: Origin, after: float, until: float) -> list[tuple[int, Reading]]:
-        while found := history.to_judge(self.name, origin, after, until):
-            if judged := [each for each in found if self.judges(each[1])]:
-                return judged
-            after = found[-1][1].judged_time
-        return []
+    def is_fed_by(self, label: str) -> bool:
+        """Whether an input has given readings, and none is overdue."""
+        if self.inputs.are_named:
+            return self.inputs.is_current(label)
+        return bool(self.latest) and not any(alarm.active and alarm.alarm == "stale" for alarm in self.alarms)
 
     def status(self, now: float, source_counters: dict[str, int]) -> TransformerStatus:
         latest = self.latest

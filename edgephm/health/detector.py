@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any, Final, Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from edgephm.health.detect.advance import DOUBTFUL, FIRST_VALUE, INVALID_BITS, T
 from edgephm.health.detect.layout import allocate, as_dict, dtype_of, fill, view
 from edgephm.health.detect.rules import thresholds_for
 from edgephm.health.detect.state import CHANNELS, DetectorState, Episode, Scratch, Standing
-from edgephm.health.timeline import Clocks, Pace
+from edgephm.health.timeline import Clocks, Pace, sets_pace
 from edgephm.reading import C2H2, C2H4, C2H6, CH4, INDEX, N_GASES, N_KEY_GASES, QUANTITIES, Origin, Reading
 from edgephm.records.event import NONE, Kind
 from edgephm.records.prognosis import NextLimit, Prognosis, Rate, Rates
@@ -81,8 +82,8 @@ class Detector:
 
     @property
     def last_time(self) -> float:
-        """That of its latest reading, by the gateway's clock."""
-        return self.pace.last - self.clocks.lead
+        """That of its latest sample, or reading of gases, by the gateway's clock."""
+        return self.pace.last_timed - self.clocks.lead
 
     def save(self) -> tuple[SavedDetector, bytes]:
         if (standing := self._standings.tobytes()) != self._saved_standing[0]:
@@ -99,7 +100,7 @@ class Detector:
             if reading.invalid or reading.doubtful_time:
                 rows[index, DOUBTFUL] = reading.doubtful_time
                 rows[index, INVALID_BITS] = sum(1 << INDEX[name] for name in reading.invalid or () if name in CHANNELS)
-        self.pace.note(times)
+        self.pace.note(compress(times, map(sets_pace, readings)), max(times, default=-math.inf))
         while done < len(rows):
             done, news = advance(self._standings, self._states, self._thresholds, self._scratches, rows, done)
             if news:

@@ -40,6 +40,7 @@ class Arrival(Struct, frozen=True):
     reading: Reading
     at: Moment
     stamp: Stamp = "own"
+    input: int = 0  # each of a transformer's inputs has its own clock
 
 
 class Tick(Struct, frozen=True):

@@ -21,6 +21,7 @@ def replay(tracker: Tracker, readings: Iterable[Reading]) -> Iterator[Event]:
         if len(batch) >= _LARGEST_BATCH:
             yield from tracker.step(batch)
             batch, shortest = [], 0.0
+        is_timed = reading.origin == "monitor" and reading.has_gas
         if reading.origin == "monitor" and last_time is not None:
             gap = reading.time - last_time
             if gap > STALE_INTERVALS * shortest:
@@ -30,9 +31,9 @@ def replay(tracker: Tracker, readings: Iterable[Reading]) -> Iterator[Event]:
                 silence = STALE_INTERVALS * shortest
                 if gap > silence > 0 and not reading.doubtful_time:
                     yield from tracker.step(Tick(last_time + silence, silence))
-            if 0 < gap < shortest:
+            if is_timed and 0 < gap < shortest:
                 shortest = gap
-        if reading.origin == "monitor" and (last_time is None or reading.time > last_time or reading.doubtful_time):
+        if is_timed and (last_time is None or reading.time > last_time or reading.doubtful_time):
             last_time = reading.time
         batch.append(reading)
     yield from tracker.step(batch)

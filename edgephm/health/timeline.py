@@ -51,6 +51,11 @@ def in_the_past(readings: Iterable[Reading], now: float) -> Iterator[Reading]:
             yield reading
 
 
+def sets_pace(reading: Reading) -> bool:
+    """A thermometer or a moisture probe has a pace and a clock of its own, which say nothing of the monitor's."""
+    return reading.has_gas or reading.origin == "lab"
+
+
 class Pace(Struct, omit_defaults=True):
     """How far the judged readings have got, and how often they come."""
 
@@ -58,18 +63,26 @@ class Pace(Struct, omit_defaults=True):
     gaps: list[float] = []  # the latest, oldest first
     interval: float | None = None  # the longest usual gap
     quicker_for: float = 0.0  # how long every gap has been shorter than that
+    timed: float | None = None  # the last reading that counts for the pace, where later ones do not
+
+    @property
+    def last_timed(self) -> float:
+        return self.last if self.timed is None else self.timed
 
     @property
     def is_sparse(self) -> bool:
         return bool(self.gaps) and median(self.gaps) >= SAMPLE_SPACING
 
-    def note(self, times: Iterable[float]) -> None:
-        """A monitor speeds up for some days when gas rises or someone tends it, and an outage is no habit."""
-        gaps = self.gaps
+    def note(self, times: Iterable[float], reached: float = -math.inf) -> None:
+        """A monitor speeds up for some days when gas rises or someone tends it, and an outage is no habit.
+
+        Readings that do not count for the pace have `reached` some time too.
+        """
+        gaps, last = self.gaps, self.last_timed
         for time in times:
-            gap, known = time - self.last, self.interval or math.inf
+            gap, known = time - last, self.interval or math.inf
             if gap > 0:
-                self.last = time
+                last = time
             if not 0 < gap < math.inf:
                 continue
             gaps.append(gap)
@@ -85,12 +98,15 @@ class Pace(Struct, omit_defaults=True):
                 if not settled or usual > _ALIKE * known or self.quicker_for > _HURRY_LASTS:
                     self.interval, self.quicker_for = usual, 0.0
         del gaps[:-_REMEMBERED]
+        self.last = max(self.last, last, reached)
+        self.timed = last if last < self.last else None
 
 
-class Clocks(Struct, omit_defaults=True):
-    """What live readings have shown of the instrument's clock and the gateway's."""
+class _Clock(Struct, omit_defaults=True):
+    """What one input's live readings have shown of its clock and the gateway's."""
 
-    lead: float = 0.0  # by which judged times are ahead of the gateway's clock, since that went back
+    last: float = -math.inf  # the latest time at which one was judged
+    lead: float = 0.0
     wrong: int = 0  # readings in a row whose own time was not believed
     arrived: Moment | None = None  # the last one that was judged
     late: Moment | None = None  # the first of the late ones since then that have kept pace, by its own time
@@ -98,7 +114,6 @@ class Clocks(Struct, omit_defaults=True):
     def place(
         self, arrival: Arrival, last: float, interval: float, is_behind: Callable[[Reading], bool]
     ) -> Reading | None:
-        """Return the reading with the time at which to judge it, or None if it is late."""
         reading, now, waited = arrival.reading, arrival.at.time, arrival.at.since(self.arrived)
         if arrival.stamp != "own":
             stepped = self.arrived and waited is not None and abs(now - self.arrived.time - waited) > _CLOCK_STEP
@@ -116,7 +131,7 @@ class Clocks(Struct, omit_defaults=True):
             moved = None if believed else _next(last, now, None if reading.origin == "lab" else waited, interval)
             reading = structs.replace(reading, doubtful_time=doubtful, moved_to=moved)
         self.lead = ahead if (ahead := reading.judged_time - now) > 0 and not believed else 0.0
-        self.arrived, self.late = arrival.at, None
+        self.last, self.arrived, self.late = max(last, reading.judged_time), arrival.at, None
         return reading
 
     def _runs_behind(self, arrival: Arrival, interval: float) -> bool:
@@ -128,6 +143,38 @@ class Clocks(Struct, omit_defaults=True):
             self.late = structs.replace(arrival.at, time=arrival.reading.time)
             return False
         return waited > min(interval, BACKLOG_ARRIVES_WITHIN) / 2
+
+
+class Clocks(Struct, omit_defaults=True):
+    """The clocks of a transformer's inputs, none of which says anything of another."""
+
+    lead: float = 0.0  # by which judged times are ahead of the gateway's clock, since that went back
+    inputs: dict[tuple[int, bool], _Clock] = {}
+
+    def is_any_wrong(self, now: float) -> bool:
+        """An input that has long been silent may have been removed."""
+        heard = (clock.arrived.time for clock in self.inputs.values() if clock.wrong > 1 and clock.arrived)
+        return any(abs(now - time) < SAMPLE_SPACING for time in heard)
+
+    def waited(self, arrival: Arrival) -> float | None:
+        """Seconds since its input's last reading that was judged."""
+        return arrival.at.since(self._of(arrival).arrived)
+
+    def _of(self, arrival: Arrival) -> _Clock:
+        return self.inputs.setdefault((arrival.input, sets_pace(arrival.reading)), _Clock())
+
+    def place(
+        self, arrival: Arrival, pace: Pace, interval: float, is_behind: Callable[[Reading], bool]
+    ) -> Reading | None:
+        """Return the reading with the time at which to judge it, or None if it is late."""
+        clock = self._of(arrival)
+        own_last = last = pace.last_timed if sets_pace(arrival.reading) else pace.last
+        if any(other.last == last for other in self.inputs.values() if other is not clock):
+            own_last = clock.last if clock.arrived else min(last, arrival.at.time) - _SKEW
+        reading = clock.place(arrival, own_last, interval, is_behind)
+        if reading and sets_pace(reading) and (own_last == last or reading.judged_time >= last):
+            self.lead = clock.lead
+        return reading
 
 
 def _next(last: float, now: float, waited: float | None, interval: float) -> float:

@@ -55,6 +55,7 @@ class _Durable(Struct):
 
 
 _encode = msgspec.msgpack.Encoder().encode
+_has_gas = attrgetter("has_gas")
 
 
 class Tracker:
@@ -89,7 +90,7 @@ class Tracker:
 
     @property
     def last_time(self) -> float | None:
-        """The time of the monitor's latest reading."""
+        """The time of the monitor's latest reading of gases."""
         return last if (last := self._detectors["monitor"].last_time) > -math.inf else None
 
     @property
@@ -119,16 +120,16 @@ class Tracker:
         """Step with a live reading, at a time that can be believed. One that is late waits for `Relearn`."""
         claimed = arrival.reading
         detector, interval = self._detectors[claimed.origin], self._interval
-        waited = arrival.at.since(detector.clocks.arrived)
-        reading = detector.clocks.place(arrival, detector.pace.last, interval, detector.is_behind)
+        waited = detector.clocks.waited(arrival)
+        reading = detector.clocks.place(arrival, detector.pace, interval, detector.is_behind)
         degassings = (each.time for each in self._durable.rebaselines if each.work == "degassed")
         if not reading or (claimed.origin == "lab" and any(claimed.time < time for time in degassings)):
             self.hold([claimed], position)
             return Received(claimed, True, [])
-        if waited is not None:
+        if waited is not None and claimed.has_gas:
             self._vouched_until = arrival.at.time + _overdue_after(min(waited, interval))
         events = self._read(claimed.origin, [reading])
-        if self._detectors["monitor"].clocks.wrong > 1:
+        if self._detectors["monitor"].clocks.is_any_wrong(arrival.at.time):
             events += self._alarms.take(Finding(arrival.at.time, "sensor", "clock", "advisory", *_WRONG_CLOCK))
         elif self._alarms.is_active("sensor"):
             events += self._alarms.take(
@@ -190,7 +191,7 @@ class Tracker:
 
     def sight(self) -> Sight:
         """Say how far the latest readings vouch for the transformer."""
-        latest, until = max(self._detectors.values(), key=attrgetter("pace.last")), math.inf
+        latest, until = max(self._detectors.values(), key=attrgetter("pace.last_timed")), math.inf
         if self._are_due(latest):
             until = max(latest.last_time + _overdue_after(self._interval), self._vouched_until)
         return Sight(latest.why_blind(), until)
@@ -203,8 +204,8 @@ class Tracker:
     def _read(self, origin: Origin, readings: list[Reading]) -> list[Event]:
         detector, alarms, events = self._detectors[origin], self._alarms, []
         compared = origin == "lab" and self.last_time is not None
-        if alarms.is_active("stale") and not compared:
-            time = readings[0].judged_time - detector.clocks.lead
+        if alarms.is_active("stale") and not compared and (back := next(filter(_has_gas, readings), None)):
+            time = back.judged_time - detector.clocks.lead
             events += alarms.take(Finding(time, "stale", "gateway", None, "Readings are back."))
         for run in ([reading] for reading in readings) if compared else [readings]:
             events += (event for finding in findings(detector, run) for event in alarms.take(finding))

@@ -12,8 +12,13 @@ from edgephm.records.event import RANK, TRANSFORMER_KINDS, Alarm, Severity
 
 # Not knowing comes after the alarms that interrupt a person, and before those that can wait.
 Condition = Literal["critical", "warning", "unknown", "advisory", "normal"]
-SILENCES: Final = ("link", "stale")
+_SILENCES: Final = ("link", "stale")
 OVERDUE: Final = "its readings are overdue"
+
+
+def is_silence(alarm: Alarm) -> bool:
+    """Whether an alarm says that gas readings have stopped. The loss of any other input is only an advisory."""
+    return alarm.alarm in _SILENCES and alarm.severity != "advisory"
 
 
 class Sight(NamedTuple):
@@ -60,7 +65,7 @@ class TransformerStatus(Struct, frozen=True, kw_only=True):
     @property
     def is_silent(self) -> bool:
         """Whether its latest reading may no longer be true."""
-        silenced = any(alarm.active and alarm.alarm in SILENCES for alarm in self.alarms)
+        silenced = any(alarm.active and is_silence(alarm) for alarm in self.alarms)
         return self.latest is None or self.unknown == OVERDUE or silenced
 
     @property
@@ -70,7 +75,7 @@ class TransformerStatus(Struct, frozen=True, kw_only=True):
     @property
     def state(self) -> Condition:
         """Its state, for every output. Unknown is never normal, and never hides a warning."""
-        active = (alarm.severity for alarm in self.alarms if alarm.active and alarm.alarm not in SILENCES)
+        active = (alarm.severity for alarm in self.alarms if alarm.active and not is_silence(alarm))
         worst = max(active, key=RANK.__getitem__, default=None)
         if worst in ("critical", "warning"):
             return worst

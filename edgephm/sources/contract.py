@@ -46,6 +46,7 @@ class Unreadable(Struct, frozen=True):
 
     input: str
     cause: str | None
+    may_be_harmless: bool = False  # as heartbeats are, so long as readings come too
 
 
 class Remember(Struct, frozen=True):

@@ -8,8 +8,10 @@ from edgephm_sim.modbus import SimulatedLine
 
 from edgephm.config.settings import Settings
 from edgephm.daemon.plan import Plan
+from edgephm.daemon.setup import tracker_for
 from edgephm.errors import InputError
-from edgephm.reading import H2, OIL_TEMP
+from edgephm.health.replay import replay
+from edgephm.reading import H2, OIL_TEMP, Invalid
 from edgephm.sources.contract import Alive, LinkChange, Measured, Remember, Unreadable
 from edgephm.times import DAY, HOUR, MINUTE
 from tests.support.gassing import T1_OVER_MQTT, arcing, healthy, payload
@@ -82,6 +84,91 @@ def test_a_dead_meter_is_named_and_its_last_value_is_no_longer_shown(gateway):
     assert gateway.status().latest.gases.get("oil_temp") is None
 
 
+def test_only_the_loss_of_gas_readings_makes_the_state_unknown(gateway):
+    gateway.configure(T1=inputs(meter={"cycle": "15m"}, lab={"origin": "lab"}))
+    run(gateway, healthy(5))
+    gateway.core.hear(LinkChange("T1/lab", False, "no reply"))
+    gateway.wait(50 * MINUTE)
+    assert gateway.active() == {"link": "advisory", "stale": "advisory"}
+    assert (gateway.status().state, gateway.status().is_watched, gateway.calls()) == ("advisory", True, [])
+    gateway.wait(3 * HOUR)
+    assert (gateway.status().state, [call.alarm for call in gateway.calls()]) == ("unknown", ["stale"])
+    send(gateway, "T1", payload(9))
+    assert (gateway.status().state, gateway.active()["stale"]) == ("advisory", "advisory")
+
+
+@pytest.mark.parametrize("values", [{"oil_temp": 55}, {"water": 7}])
+def test_readings_with_no_gas_set_no_pace_and_hide_no_silence_by_any_route(gateway, values):
+    run(gateway, healthy(30), "T1", values)
+    assert (gateway.active(), gateway.status().latest.gases["h2"]) == ({}, payload(29)["h2"])
+    run(gateway, [None] * 4, "T1", values)
+    assert gateway.status().state == "unknown"
+    live = [(event.alarm, event.event, event.message) for event in gateway.news()]
+    again = tracker_for(gateway.core.settings, "T1", gateway.core.transformers["T1"].diagnoser)
+    events = replay(again, gateway.core.store.history.readings("T1"))
+    assert [(event.alarm, event.event, event.message) for event in events] == live
+    assert live == [("stale", "raised", "No reading for 3 h; one is due every 60 min.")]
+
+
+@pytest.mark.parametrize("quantity", ["h2", "water"])
+def test_a_monitor_whose_clock_is_set_back_beside_another_input_is_still_judged_at_once(gateway, quantity):
+    gateway.configure(T1=inputs(fast={"quantities": [quantity]}))
+    for hour, each in enumerate(healthy(60) + arcing(60, hours=2)):
+        run(gateway, [None], "T1/fast", {quantity: 12 + hour % 3 / 10})
+        send(gateway, "T1", each, age=0 if hour < 50 else 400 * DAY)
+    assert gateway.active() == {"gassing": "critical", "level": "critical", "sensor": "advisory"}
+    assert gateway.core.transformers["T1"].counters["late"] == 1
+
+
+def test_one_inputs_fast_clock_casts_no_doubt_on_a_polled_monitor(gateway):
+    gateway.configure(T1=inputs(probe={}))
+    for each in healthy(5):
+        gateway.wait(HOUR)
+        send(gateway, "T1/probe", {"water": 7}, age=-5 * MINUTE)
+        gateway.core.hear(Measured("T1", {"h2": float(each["h2"])}, "polled"))
+    gateway.core.commit()
+    assert [(each.doubtful_time, each.moved_to) for each in gateway.core.store.history.readings("T1")] == [
+        (False, None)
+    ] * 10
+
+
+def test_the_latest_reading_keeps_for_a_week_the_gases_that_were_not_sent_again(gateway):
+    send(gateway, "T1", {"h2": 20, "ch4": 8, "c2h2": 30})
+    gateway.wait(HOUR)
+    gateway.core.hear(Measured("T1", {"h2": 21.0, "ch4": Invalid("nan", "not a number")}, "own", gateway.true_time))
+    gateway.wait(HOUR)
+    send(gateway, "T1", {"h2": 22})
+    gateway.restart()
+    assert [gateway.status().latest.gases.get(gas) for gas in ("h2", "ch4", "c2h2")] == [22, None, 30]
+    gateway.wait(7 * DAY)
+    send(gateway, "T1", {"h2": 23})
+    assert gateway.status().latest.gases.get("c2h2") is None
+
+
+def test_a_sample_is_never_completed_from_an_earlier_one(gateway):
+    gateway.configure(T1=inputs({"origin": "lab"}))
+    send(gateway, "T1", {"h2": 20, "c2h2": 30}, age=DAY)
+    send(gateway, "T1", {"h2": 21})
+    assert gateway.status().latest.gases.get("c2h2") is None
+
+
+@pytest.mark.parametrize("named", [{}, {"meter": {"cycle": "30d"}}])
+def test_messages_with_no_gas_raise_an_alarm_only_where_no_readings_come(gateway, named):
+    gateway.configure(T1=inputs(**named))
+    heartbeats = Unreadable("T1", "the payload has no gas", may_be_harmless=True)
+    gateway.core.hear(heartbeats)
+    assert gateway.active() == {"sensor": "warning"}
+    gateway.core.hear(Unreadable("T1", None))
+    for each in healthy(5):
+        gateway.wait(HOUR)
+        send(gateway, "T1", each)
+        gateway.core.hear(heartbeats)
+    assert gateway.active() == {}
+    gateway.wait(4 * HOUR)
+    gateway.core.hear(heartbeats)
+    assert "no gas" in gateway.alarm("sensor").message
+
+
 def test_a_meter_changes_no_gas_alarm_live_or_relearned(gateway):
     gateway.configure(T1=inputs(meter={}), T2={"mqtt": {"topic": "dga/T2"}})
     for each in healthy(30) + arcing(30):
@@ -145,7 +232,7 @@ def test_a_laboratory_input_has_its_own_baseline_and_is_never_overdue(gateway):
     ],
 )
 def test_a_second_input_in_trouble_is_a_new_call_and_a_restart_is_not(gateway, kind, trouble, end):
-    gateway.configure(T1=inputs(meter={}))
+    gateway.configure(T1=inputs(meter={"quantities": ["h2"]}))
     gateway.core.hear(trouble("T1/meter"))
     assert "input meter" in gateway.calls()[0].message
     gateway.act("ack")
@@ -169,7 +256,7 @@ def test_what_is_known_of_inputs_follows_renames_and_ends_with_their_removal(gat
     gateway.calls()
     gateway.configure(GT=inputs(rtu={"topic": "meter"}, spare={}))
     assert gateway.core.transformers["GT"].inputs.memory("rtu") == b"kept"
-    assert (gateway.calls(), gateway.active("GT")) == ([], {"link": "warning"})
+    assert (gateway.calls(), gateway.active("GT")) == ([], {"link": "advisory"})
     gateway.configure(GT=inputs())
     assert gateway.active("GT") == {}
 

@@ -4,7 +4,7 @@ from typing import Final, NamedTuple, get_args
 
 from edgephm.reading import FAULT_WORDS
 from edgephm.records.event import KINDS, RANK, Alarm
-from edgephm.records.status import SILENCES, Condition, TransformerStatus
+from edgephm.records.status import Condition, TransformerStatus, is_silence
 from edgephm.times import spoken
 
 _WORST_FIRST: Final = get_args(Condition)
@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 def verdict_on(status: TransformerStatus) -> Verdict:
     """Silence is never health, and never hides an alarm about the transformer itself."""
     alarms = sorted(status.alarms, key=_precedence)
-    if alarms and alarms[0].active and alarms[0].alarm not in SILENCES:
+    if alarms and alarms[0].active and not is_silence(alarms[0]):
         headline = headline_of(alarms[0])
     elif status.age is None:
         headline = "No readings yet"
@@ -45,4 +45,4 @@ def headline_of(alarm: Alarm) -> str:
 
 
 def _precedence(alarm: Alarm) -> tuple[bool, bool, int, int]:
-    return not alarm.active, alarm.alarm in SILENCES, -RANK[alarm.severity], list(KINDS).index(alarm.alarm)
+    return not alarm.active, is_silence(alarm), -RANK[alarm.severity], list(KINDS).index(alarm.alarm)

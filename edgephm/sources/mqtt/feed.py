@@ -23,7 +23,6 @@ from edgephm.sources.names import heading_of
 from edgephm.times import DAY, HOUR
 
 _REFUSALS_FOR_ALARM = 3  # in a row
-_RECOVERIES_FOR_HABIT = 2
 _SECOND_DEVICE_STANDS = DAY  # after it was last heard
 
 log = logging.getLogger(__name__)
@@ -40,8 +39,6 @@ class _Memory(Struct, omit_defaults=True):
     topics: list[str] = []
     choices: tuple[str | None, dict[str, str]] | None = None  # the `device` and `fields` under which it has learned
     learned: Learned = field(default_factory=Learned)
-    has_read: bool = False
-    recoveries: int = 0  # from runs of messages that had nothing to read
     second_device_at: float | None = None
     gathering: Report | None = None  # the gases so far, where each has its own topic
     gathered: Report | None = None  # the last such reading
@@ -61,8 +58,8 @@ class Feed:
         self._reader = PayloadReader(settings, zone, memory.learned)
         self._gas_of = {topic: quantity for quantity, topic in settings.topics.items()}
         self._sparkplug = Sparkplug(memory.birth, bool(node[2]), self._is_wanted) if (node := settings.node) else None
-        self._refusals: list[type[InputError]] = []  # the last few in a row
-        self._is_readable: bool | None = None  # as last told
+        self._refusals: Counter[bool] = Counter()  # since the last reading, by whether they may be harmless
+        self._is_readable = self._is_unreadable = False  # as last told
 
     @property
     def gathering(self) -> Report | None:
@@ -126,22 +123,19 @@ class Feed:
 
     def _refuse(self, message: Message, error: InputError, now: float) -> None:
         memory = self._memory
-        if isinstance(error, OtherDeviceError) and memory.has_read:
-            return
-        self.counters["bad_payloads"] += 1
-        log.warning("%s: refused a message on %s: %s", self._name, message.topic, error)
+        if not (isinstance(error, OtherDeviceError) and memory.learned.device.has_gas):
+            self.counters["bad_payloads"] += 1
+            log.warning("%s: refused a message on %s: %s", self._name, message.topic, error)
         if isinstance(error, TwoDevicesError) and abs(now - (memory.second_device_at or -math.inf)) > HOUR:
             memory.second_device_at = now
-        # A topic that has shown heartbeats between its readings would otherwise raise and clear with each reading.
-        if not (isinstance(error, NothingToReadError) and memory.recoveries >= _RECOVERIES_FOR_HABIT):
-            self._count_against(error)
+        self._count_against(error)
 
     def _count_against(self, error: InputError) -> None:
-        self._refusals = [*self._refusals, type(error)][-_REFUSALS_FOR_ALARM:]
-        is_lasting = len(self._refusals) == _REFUSALS_FOR_ALARM or isinstance(error, TwoDevicesError | BirthError)
-        if is_lasting and self._is_readable is not False:
-            self._is_readable = False
-            self._tell(Unreadable(self._name, str(error)))
+        self._refusals[isinstance(error, NothingToReadError)] += 1
+        is_sure = self._refusals[False] >= _REFUSALS_FOR_ALARM or isinstance(error, TwoDevicesError | BirthError)
+        if (is_sure or self._refusals.total() >= _REFUSALS_FOR_ALARM) and not self._is_unreadable:
+            self._is_readable, self._is_unreadable = False, is_sure
+            self._tell(Unreadable(self._name, str(error), may_be_harmless=not is_sure))
 
     def _deliver(self, report: Report, now: float) -> None:
         found = {quantity: value for quantity, value in report.found.items() if value == value}
@@ -153,11 +147,10 @@ class Feed:
             self._recover(now)
 
     def _recover(self, now: float) -> None:
-        memory, refusals, self._refusals = self._memory, self._refusals, []
-        memory.recoveries += memory.has_read and refusals == [NothingToReadError] * _REFUSALS_FOR_ALARM
-        memory.has_read = True
+        memory = self._memory
+        self._refusals.clear()
         if not self._is_readable and abs(now - (memory.second_device_at or -math.inf)) > _SECOND_DEVICE_STANDS:
-            self._is_readable, memory.second_device_at = True, None
+            self._is_readable, self._is_unreadable, memory.second_device_at = True, False, None
             self._tell(Unreadable(self._name, None))
 
     def _gather(self, report: Report, may_be_repeat: bool, now: float) -> None:

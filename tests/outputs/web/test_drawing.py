@@ -117,11 +117,12 @@ def test_amounts_are_plain_numbers():
     ("alarms", "tone", "headline"),
     [
         ([("gassing", "critical"), ("link", "warning")], "critical", "New fault gas"),
-        ([("level", "advisory"), ("stale", "advisory")], "unknown", "High standing gas"),
+        ([("level", "advisory"), ("stale", "warning")], "unknown", "High standing gas"),
         ([("level", "advisory"), ("sensor", "warning")], "warning", "The monitor is in doubt"),
         ([("level", "critical"), ("gassing", "warning")], "critical", "High standing gas"),
         ([("level", "warning"), ("gassing", "warning")], "warning", "New fault gas"),
-        ([("stale", "advisory")], "unknown", "Condition unknown: last read 5 min ago"),
+        ([("stale", "warning")], "unknown", "Condition unknown: last read 5 min ago"),
+        ([("link", "advisory")], "advisory", "No link to the monitor"),
         ([], "normal", "No active alarm"),
     ],
 )

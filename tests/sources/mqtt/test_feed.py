@@ -44,12 +44,12 @@ class Topic:
 
     @property
     def causes(self):
-        return [each.cause for each in self.news if isinstance(each, Unreadable)]
+        return [each.cause for each in self.news if isinstance(each, Unreadable) and not each.may_be_harmless]
 
 
 @pytest.mark.parametrize(
     ("bad", "cause"),
-    [(b"{", "not JSON"), ({"hello": 1}, "no gas"), ({"values": {}, "errors": {"H2": 3002}}, "reports error 3002")],
+    [(b"{", "not JSON"), ({"h2": -5}, "range"), ({"values": {}, "errors": {"H2": 3002}}, "reports error 3002")],
 )
 def test_three_refusals_in_a_row_are_told_once_and_a_reading_ends_them(bad, cause):
     topic = Topic()
@@ -62,12 +62,10 @@ def test_three_refusals_in_a_row_are_told_once_and_a_reading_ends_them(bad, caus
     assert (len(topic.causes), cause in topic.causes[1]) == (3, True)
 
 
-def test_heartbeats_between_readings_soon_stop_raising_and_other_refusals_still_do():
+def test_heartbeats_may_be_harmless_and_hide_no_other_refusals():
     topic = Topic()
-    for _ in range(20):
-        topic.send(GOOD, *[{"online": True}] * 5, GOOD)
-        topic.restart()
-    assert len(list(filter(None, topic.causes))) == 2
+    topic.send(GOOD, *[{"online": True}] * 5)
+    assert (topic.causes, "no gas" in topic.news[-1].cause) == ([None], True)
     topic.send(b"{", b"{", b"{")
     assert "not JSON" in topic.causes[-1]
 
@@ -90,7 +88,7 @@ def test_a_second_device_stands_through_the_first_ones_readings_until_it_goes_or
 def test_a_device_that_never_appears_is_told_with_those_that_do():
     topic = Topic(topic="dga", device="TX9")
     topic.send(*[{"TX1": GOOD}] * 3)
-    assert "only of TX1" in topic.causes[-1]
+    assert "only of TX1" in topic.news[-1].cause
 
 
 @given(st.lists(st.booleans(), min_size=9, max_size=9))
