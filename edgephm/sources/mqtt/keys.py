@@ -33,11 +33,11 @@ _ENVELOPE: Final = re.compile(
     r"d|dga|ppm|concentrations?|tags?|metrics|payload|body|messages?|telemetry|state|reported|samples?|records|items"
 )
 _NOT_READINGS: Final = re.compile(
-    r"limit|thresh|alarm|warn|setpoint|error|fail|\b(?:err|diag|config|cfg|param|meta|qualit|status|enable|calgas)"
-    r"|\b(?:fault|code|setting|desired|hh|ll|hihi|lolo|sp|trip|range|span|raw|scale|gain|address|register|count(?:er)?)"
+    r"limit|thresh|alarm|warn|setpoint|error|fail|\b(?:err|diag|config|cfg|meta|qualit|status|enable|calgas)"
+    r"|\b(?:fault|code|setting|desired|hh|ll|hihi|lolo|range|span|raw|scale|gain|address|register|count(?:er)?)"
     r"(?:e?s)?\b"
     # These are also found in the names of places.
-    r"|^(?:gas )?(?:hi|lo|high|low|upper|lower|age|ma)(?:e?s)?(?: (?:hi|lo|high|low|levels?|values?|bounds?))?$"
+    r"|^(?:gas )?(?:hi|lo|high|low|upper|lower|sp|trip|age|ma)(?:e?s)?(?: (?:hi|lo|high|low|levels?|values?|bounds?))?$"
 )
 _SPAN: Final = re.compile(r"(?i)(?<=[a-z]{3})\d+ ?[hdw]$")  # as in delta24h
 LIMITS: Final = re.compile(r"(?i)limit(?!ed)|thresh|set.?point")  # unlike "alarm", never said of a reading

@@ -21,7 +21,7 @@ G = {"H2": 21.5, "CH4": 8}
 READ = {"h2": 21.5, "ch4": 8.0}
 OTHER = {"H2": 900, "CH4": 400}
 NOT_READINGS = "limits faults errorCounts errcode codes status qualities hi desired deltas baselines minimums registers"
-NOT_READINGS += " SP trip cfg parameters delta24h calgas age mA highLevel"
+NOT_READINGS += " SP trip cfg delta24h calgas age mA highLevel"
 
 MARKS = [
     {"H2_quality": "bad"},
@@ -160,6 +160,7 @@ def test_a_gas_on_its_own_topic_has_its_time_quality_and_errors():
         {"ts": MS, "status": G},
         {"ts": MS, "status": {"dga": G}, "load": 3},
         {"ts": MS, "High Street": G},
+        {"ts": MS, "params": G},
         {"ts": MS, "C_H2": 21.5, "C_CH4": 8},
         {"ts": MS, "H2": {"value": 21.5, "quality": 100}, "CH4": {"value": 8, "q": "measured"}},
         {"ts": MS, "H2_error": 2, "CH4_error": "5%", "H2_status": "alarm", "CH4_valid": "yes"} | G,
