@@ -131,7 +131,11 @@ class Relearning:
     def _carry_over(self) -> None:
         live, own, ruling = self._live, self._own, self._backlog.ruling
         knows_better = live.has_forgotten and own.pace.last == live.pace.last
-        own.pace.last, relearned = max(own.pace.last, live.pace.last), copy(own.standing.episode)
+        if own.pace.last < live.pace.last:  # the history ends too soon, and what fills the gap must count as late
+            own.pace.last = live.pace.last
+            for channel in own.state.channels:
+                channel.heard_at = live.pace.last if channel.count else channel.heard_at
+        relearned = copy(own.standing.episode)
         own.standing.started_at = own.standing.started_at if ruling else live.standing.started_at
         episode = live.standing.episode
         for kind in NEWS:

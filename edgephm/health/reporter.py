@@ -12,7 +12,7 @@ from edgephm.diagnosis.diagnoser import Naming
 from edgephm.health import wording
 from edgephm.health.detect import codes, forecast
 from edgephm.health.detect.rules import RISE_RULES
-from edgephm.health.detect.state import CHANNELS, Scratch
+from edgephm.health.detect.state import CHANNELS, Channel, Scratch
 from edgephm.health.detector import NEWS, Detector
 from edgephm.health.lifecycle import Finding
 from edgephm.health.wording import by_gas, sentences
@@ -51,6 +51,12 @@ def findings(detector: Detector, readings: Sequence[Reading]) -> Iterator[Findin
             if news & bits and (finding := reporter.finding(kind, scratch)):
                 tell = "call" if scratch.calls & bits else "update" if news & bits & codes.GASSING else None
                 yield structs.replace(finding, tell=tell)
+
+
+def _level_near(channel: Channel, time: float) -> float:
+    """A value holds from its measurement for as long as it is repeated."""
+    until = channel.time if channel.trouble else channel.heard_at
+    return channel.latest if channel.time - DAY < time < until + DAY else math.nan
 
 
 @lru_cache(maxsize=32)
@@ -129,7 +135,8 @@ class Reporter:
         episode, levels = self._episode, [each.severity for each in self._standing.levels[:N_KEY_GASES]]
         rising = episode.state not in (codes.QUIET, codes.SUBSIDING)
         urgency = max(severity, episode.severity, *levels) if rising else severity
-        emergency = rising and urgency == CRITICAL and episode.lead not in (CH4, C2H6)
+        lately = rising and episode.quiet_for < self._limits.tuning.least_patience
+        emergency = lately and urgency == CRITICAL and episode.lead not in (CH4, C2H6)
         extreme = levels[C2H2] == CRITICAL and (rising or self._is_first_look)
         return wording.fault_advice(urgency, fault, emergency, extreme or (emergency and bool(episode.acetylene)))
 
@@ -213,8 +220,8 @@ class Reporter:
     def _present(self, kind: Kind, since: float) -> str:
         doubt = "The clock is in doubt, and so are these times." if self._state.doubted_at >= since else None
         measured = self._measured(kind)
-        levels = [channel.latest if abs(channel.time - measured) < DAY else math.nan for channel in self._channels]
-        return sentences(wording.present(levels[:N_GASES], measured - self._lead, self._origin == "lab"), doubt)
+        levels = [_level_near(channel, measured) for channel in self._channels[:N_GASES]]
+        return sentences(wording.present(levels, measured - self._lead, self._origin == "lab"), doubt)
 
     def _sensor(self) -> Finding:
         severity = self._standing.sensor.severity

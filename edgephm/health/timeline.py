@@ -108,6 +108,7 @@ class _Clock(Struct, omit_defaults=True):
     last: float = -math.inf  # the latest time at which one was judged
     lead: float = 0.0
     wrong: int = 0  # readings in a row whose own time was not believed
+    claimed: float = -math.inf  # the time that the last of them claimed
     arrived: Moment | None = None  # the last one that was judged
     late: Moment | None = None  # the first of the late ones since then that have kept pace, by its own time
 
@@ -132,11 +133,12 @@ class _Clock(Struct, omit_defaults=True):
             reading = structs.replace(reading, doubtful_time=doubtful, moved_to=moved)
         self.lead = ahead if (ahead := reading.judged_time - now) > 0 and not believed else 0.0
         self.last, self.arrived, self.late = max(last, reading.judged_time), arrival.at, None
+        self.claimed = reading.time if self.wrong else -math.inf
         return reading
 
     def _runs_behind(self, arrival: Arrival, interval: float) -> bool:
         """A backlog comes in a rush. Late readings that keep the monitor's pace mean a clock that was set back."""
-        if arrival.reading.origin == "lab" or self.wrong > 1:
+        if arrival.reading.origin == "lab" or (self.wrong > 1 and arrival.reading.time >= self.claimed):
             return arrival.reading.origin == "monitor"
         waited = arrival.at.since(self.late)
         if not self.late or waited is None or not 0 <= arrival.reading.time - self.late.time <= 2 * waited:

@@ -148,6 +148,14 @@ def test_even_the_slowest_fault_is_over_a_season_after_it_stops():
     assert (events[-1].event, day_of(events[-1]) < 490) == ("cleared", True)
 
 
+def test_the_noise_of_gas_that_has_grown_a_hundredfold_is_no_further_rise():
+    def scatter(day):
+        return 1 + 0.012 * math.sin(day * day)
+
+    events = of(tracker().step(series(130, ramp("D1", 100, 20, 80), gain=scatter, every=DAY)), "gassing")
+    assert [event.event for event in events if day_of(event) > 83] == ["cleared"]
+
+
 def test_co_that_is_high_already_must_gain_a_share_of_that_to_be_a_surge():
     events = tracker().step(series(60, climb("co", 10, 20, 40), base=HEALTHY | {"co": 900}))
     assert course(events, "paper") == [("raised", "advisory")]

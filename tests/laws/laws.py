@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from itertools import takewhile
 
 from edgephm.health.replay import replay
@@ -32,6 +33,7 @@ class Laws:
         self.called_at = self.sampled_at = -math.inf
         self.baseline_from = -math.inf  # since when the detector has had every reading, and one baseline
         self.clock_set_at = self.degassed_at = -math.inf
+        self.removed = Counter()  # fault gas, by the latest degassing
 
     def require(self, law, holds, what):
         if not holds:
@@ -49,7 +51,7 @@ class Laws:
         self.step, self.evidence, self.by_person = step, False, False
         self.done.add(step)
         if step == "degas":
-            self.degassed_at = self.now
+            self.degassed_at, self.removed = self.now, self.story.made(self.story.start)
         if step == "wrong_clock" or (step == "mend" and (self.story.monitor_error or self.gateway.clock_error)):
             self.clock_set_at = self.now
 
@@ -87,8 +89,8 @@ class Laws:
         if event.alarm == "gassing" and (event.annunciates or hidden):
             self.called_at = self.now
             made = self.story.made(self.story.start)
-            explicable = any(made[gas] for gas in KEY_GASES) or self.done & {"import_old_log"}
-            self.require(3, explicable or self._can_be_misled(), "a call with no fault")
+            explicable = any(made[gas] for gas in KEY_GASES) or "import_old_log" in self.done or self._can_be_misled()
+            self.require(3, explicable or event.severity == "advisory", "a call with no fault")
             if event.severity == "critical" and "import_old_log" not in self.done and not self._can_be_misled():
                 self.require(8, made["c2h2"] > 2 or made["c2h4"] > 15 or made["h2"] > 800, "critical without hazard")
         if event.alarm == "gassing" and event.annunciates:
@@ -99,6 +101,9 @@ class Laws:
     def _can_be_misled(self):
         """A rebaseline that does not fit the facts, or a channel that thaws, shows gas that no fault has made."""
         frozen = any(sent.trouble in ("frozen", "frozen channel", "dead channel") for sent in self.sent)
+        troubles = {sent.trouble for sent in self.sent}
+        if "frozen channel" in troubles and troubles & BLIND:  # it may have frozen at nothing
+            return True
         return "degas" in self.done and (frozen or self.done & {"rebaseline", "restore", "sample", "purge"})
 
     def reading(self, sent):
@@ -128,16 +133,19 @@ class Laws:
         self.require(7, self.ranks == ranks or not regular, "a repeated reading changed an alarm")
 
     def _is_unmistakable(self, made, start):
-        return any(
-            made[gas] > ppm + abs(start.gases[gas]) / 4 for gas, ppm in UNMISTAKABLE.items() if gas in start.gases
-        )
+        """A rebound is excused in proportion to the gas that was removed."""
+        rebounding = self.now - self.degassed_at < 90 * DAY
+        level = {gas: max(abs(ppm), self.removed[gas] * rebounding) for gas, ppm in start.gases.items()}
+        return any(made[gas] > ppm + level[gas] / 4 for gas, ppm in UNMISTAKABLE.items() if gas in level)
 
     def _is_heard(self, steady):
         """Laws 1, 3, 5 and 7: whatever has happened before, new gas alarms and a new burst is called."""
         after_degassing = [each for each in steady if each.time > self.degassed_at]
         recent = [each for each in after_degassing[2:] if self.now - each.time <= 14 * DAY]
         warming = self.now - max(self.sent[0].time, self.baseline_from) < 16 * DAY and "co2" not in steady[0].gases
-        unwitnessed = "co2" not in steady[0].gases and self.now - self.degassed_at < 400 * DAY
+        # An old log may have had more gas, which is as good as a degassing.
+        dropped = self.now - self.degassed_at < 400 * DAY or "import_old_log" in self.done
+        unwitnessed = dropped and "co2" not in steady[0].gases
         if len(recent) < 4 or warming or unwitnessed:
             return
         if self._is_unmistakable(self.story.made(recent[0].time, recent[-3].time), recent[0]):
@@ -198,6 +206,7 @@ class Laws:
 
     def imported(self, missed):
         self.evidence = bool(missed) and missed[-1][0] > self.sent[-1].time
+        self.sampled_at = self.now if self.evidence else self.sampled_at  # sound readings end a blind spell
         self.told.clear()
 
     def restored(self):

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.laws import breach_in
 
 # The long run found a fault in each of these.
-ONCE_BROKEN = [43, 154, 195, 422, 531, 1061, 1249, 1926]
+ONCE_BROKEN = [43, 154, 195, 422, 531, 1061, 1249, 1926, 2187, 3145, 3545, 3833, 4950, 5105, 5370, 6147, 6498]
 
 
 @pytest.mark.parametrize("first", range(0, 120, 10))

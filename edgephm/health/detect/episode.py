@@ -174,8 +174,7 @@ def learn_pace(episode: Episode, state: DetectorState, scratch: Scratch) -> None
 def _slow_down(episode: Episode, state: DetectorState, gas: int, pace: float) -> None:
     """The latest reading may be the start of something new, so it is not yet taken as known."""
     channel = state.channels[gas]
-    episode.pace[gas], episode.known_at[gas] = pace, channel.time - channel.gap
-    episode.known[gas] = max(channel.middle, episode.known[gas])
+    episode.pace[gas], episode.known_at[gas], episode.known[gas] = pace, channel.time - channel.gap, channel.middle
 
 
 @inner
@@ -213,7 +212,8 @@ def _wind_down(episode: Episode, state: DetectorState, limits: Thresholds, scrat
 
 @inner
 def _margin(state: DetectorState, limits: Thresholds, gas: int) -> float:
-    return max(limits.min_rise[gas], 3 * state.channels[gas].noise)
+    channel = state.channels[gas]
+    return max(limits.min_rise[gas], 3 * channel.noise, limits.tuning.advance_share * channel.middle)
 
 
 @inner
@@ -271,6 +271,8 @@ def _tell(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
             why = codes.DISMISSED
         if not calls:
             episode.called_at = min(episode.called_at, announced.called_at)
+            for gas in range(N_KEY_GASES):
+                episode.told[gas] = min(episode.told[gas], announced.told[gas])
     scratch.why = why
     scratch.news |= codes.GASSING if why and (episode.severity or announced.severity) else 0
     scratch.calls |= codes.GASSING if calls else 0

@@ -29,7 +29,7 @@ def explain(standing: Standing, state: DetectorState, limits: Thresholds, scratc
             if rise.measured:
                 _allow(excuse, codes.DEALT_WITH, _dealt_with(standing, rise, gas))
                 _allow(excuse, codes.DIP, _dip(state, limits, rise, gas))
-                across = rise.earliest < state.drop.time  # the spans since the drop will tell what is new
+                across = rise.earliest < state.drop.time - limits.tuning.drop_takes  # later spans tell what is new
                 _allow(excuse, codes.RETURN, _missing(state, rise, gas) * (1.0 if across else returned))
                 _allow(excuse, codes.REBOUND, _rebound(state, limits, rise, gas) if unwitnessed else 0.0)
                 shared = seasonal if gas == H2 or rise.elapsed > limits.tuning.season_shows else recalibrated
@@ -57,7 +57,8 @@ def _dip(state: DetectorState, limits: Thresholds, rise: Rise, gas: int) -> floa
     if channel.sampled or rise.since - tuning.dip_lasts < state.drop.time:
         return 0.0
     was = level_at(state.histories[gas], rise.since - tuning.dip_lasts)
-    if max(state.drop.time + tuning.drop_takes, rise.since - tuning.fade_takes) < channel.dipped_at:
+    with_others = max(state.drop.time, state.channels[CO2].dipped_at) + tuning.drop_takes
+    if max(with_others, rise.since - tuning.fade_takes) < channel.dipped_at:
         was = max(was, channel.dipped_from)
     return was - rise.start if was - rise.start > tuning.outlier * channel.noise else 0.0
 

@@ -43,7 +43,7 @@ RISE_RULES: Final = (
     RiseRule("flashover",    DAY,      (NO,   NO,  NO,   NO,   3),   0.1,  CRITICAL, WARNING,  WARNING, 16 * DAY),
     RiseRule("hot metal",    DAY,      (NO,   NO,  NO,   20,   NO),  0.1,  CRITICAL, WARNING,  WARNING, 16 * DAY,
              with_one_of=(40, 20, NO, NO, NO)),
-    RiseRule("large",        16 * DAY, (1000, NO,  NO,   200,  10),  0.0,  CRITICAL, NONE,     WARNING),
+    RiseRule("large",        16 * DAY, (1000, NO,  NO,   200,  10),  0.05, CRITICAL, NONE,     WARNING),
     RiseRule("fast",         8 * DAY,  (5.5,  10,  15,   1.7,  1.2), 0.06, WARNING,  NONE,     NONE,    16 * DAY,
              with_one_of=(3, NO, NO, 1, 0.6)),
     RiseRule("steady",       16 * DAY, (20,   40,  40,   4,    1.5), 0.06, WARNING,  NONE,     NONE,    30 * DAY),
@@ -112,6 +112,7 @@ class Tuning(Record):
     unwitnessed_warm_up: Float = 6.0  # least rises, where no CO or CO2 can show one
 
     faster: Float = 1.4  # times the known pace: a working week's pace is as much above its mean
+    advance_share: Float = 0.04  # of its level: noise grows with that, and is learned only once the rise is over
     lull: Float = 7 * DAY  # longer than a weekend or a holiday
     least_patience: Float = 30 * DAY  # a fault that needs load may wait weeks for it,
     most_patience: Float = 90 * DAY  # but an alarm that never ends is ignored

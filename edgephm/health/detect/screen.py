@@ -38,6 +38,7 @@ def screen(
             trouble = codes.ZERO
         if time < channel.heard_at:  # each quantity keeps its own time
             continue
+        apart = lab or time - channel.heard_at >= SAMPLE_SPACING
         if trouble or not math.isnan(value):
             channel.heard_at = time
         if trouble:
@@ -45,7 +46,8 @@ def screen(
         elif math.isnan(value):
             channel.alone |= _has_stood(channel, limits, time)
         else:
-            scratch.fresh[index] = _take(state, limits, index, time, value, analysed, lab)
+            anew = analysed or (apart and time > channel.time)
+            scratch.fresh[index] = _take(state, limits, index, time, value, anew, lab)
         anything |= scratch.fresh[index] or channel.alone != was_alone
     return anything
 
@@ -82,12 +84,14 @@ def _has_vanished(state: DetectorState, limits: Thresholds, values: Array[float]
         real |= _is_plenty(state, limits, each, was if each == gas else values[each] - was)
     if not (real and _is_plenty(state, limits, gas, min(channel.latest, channel.middle))):
         return False
+    alone = values[gas] == 0  # a trace may be what degassing left, unless another gas shows that there was none
     for other in range(N_GASES):
-        level = state.channels[other].middle
-        dropped = limits.min_rise[other] / 2 <= values[other] < limits.tuning.dropped_to * level
-        if dropped and _is_plenty(state, limits, other, level):
-            return False
-    return True
+        level = max(state.channels[other].middle, level_at(state.histories[other], yesterday))
+        if other != gas and values[other] > 0 and _is_plenty(state, limits, other, level):
+            if values[other] < limits.tuning.dropped_to * level:
+                return False
+            alone = True
+    return alone
 
 
 @inner
@@ -118,7 +122,7 @@ def _take(
     sampled = lab or (channel.count > 0 and min(gap, channel.gap) >= SAMPLE_SPACING)
     if changed or channel.trouble != codes.FROZEN:
         channel.trouble = codes.SOUND
-    if not (changed or analysed or (gap > 0 and (sampled or channel.cycle == 0))):
+    if not (changed or analysed or (gap > 0 and channel.cycle == 0)):
         if _has_stood(channel, limits, time):
             _keep(state, index, channel.middle)
             channel.time, channel.alone = time, True
@@ -131,7 +135,7 @@ def _take(
         channel.latest = channel.previous = value
     earlier, previous = channel.previous, channel.latest
     middle = previous if sampled else max(min(earlier, previous), min(max(earlier, previous), value))
-    if index < N_KEY_GASES and not sampled:
+    if index < N_GASES and not sampled:
         _note_falls(channel, state.histories[index], limits, index, middle, reported)
     channel.middle = middle
     if channel.count > 0:
