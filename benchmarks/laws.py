@@ -34,12 +34,13 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0)
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.stories)
+    laws = Counter[str]()
     with ProcessPoolExecutor(initializer=logging.disable, initargs=[logging.WARNING]) as pool:
-        breaches = list(filter(None, pool.map(breach_in, seeds, chunksize=10)))
-    print(*breaches, sep="\n\n")
-    laws = Counter(breach.partition(", ")[2].partition(":")[0] for breach in breaches)
+        for breach in filter(None, pool.map(breach_in, seeds, chunksize=10)):
+            print(breach, end="\n\n", flush=True)
+            laws[breach.partition(", ")[2].partition(":")[0]] += 1
     print(f"{len(seeds):,} stories; breaches: {dict(laws) or 'none'}")
-    raise SystemExit(bool(breaches))
+    raise SystemExit(bool(laws))
 
 
 if __name__ == "__main__":

@@ -193,7 +193,8 @@ def _converted(state: Any, judged_to: float) -> dict[str, object]:
             standing = _of_monitor(knowledge["monitor"], last, last - cadence["last_time"] - cadence["correction"])
         pace = {"last": last, "gaps": cadence["gaps"], "interval": cadence["interval"]}
         wrong = "clock" in alarms.get("sensor", {}).get("causes", ())
-        clocks = {"lead": last - cadence["last_time"], "wrong": 2 * wrong}
+        lead = last - cadence["last_time"]
+        clocks = {"lead": lead, "inputs": {(0, True): {"last": last, "lead": lead, "wrong": 2 * wrong}}}
         detectors["monitor"] = {"standing": standing, "pace": pace, "clocks": clocks}
     return {
         "alarms": {"events": state["panel"]["events"], "states": alarms},
