@@ -9,6 +9,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from edgephm.broker import topics
 from edgephm.config.mqtt import BrokerSettings
 from edgephm.errors import InputError
 from edgephm.times import YEAR
@@ -87,6 +88,11 @@ class Broker:
         """Put into words a connection that was closed before any answer."""
         older = ', or try protocol = "3.1.1"' if self.speaks_mqtt5 else ""
         return f"it hangs up without an answer; check port, tls and the client certificate{older}"
+
+
+def chase(client: Client) -> int:
+    """Send a request that changes nothing, and return its id. An answer shows that all before it has been read."""
+    return client.unsubscribe(topics.ROOT)[1] or 0
 
 
 def _tls_context(settings: BrokerSettings) -> ssl.SSLContext:

@@ -6,8 +6,10 @@ from edgephm.config.mqtt import BrokerSettings
 
 
 def publisher_id(broker: BrokerSettings, gateway: str) -> str:
-    """`edgephm-north-2` is an input of `north`, so the gateway `north-2` has a colon, which no name may hold."""
-    return broker.client_id or f"edgephm{':' if re.search(r'-[0-9]+$', gateway) else '-'}{gateway}"
+    """`edgephm-north-2` is an input of `north`, so the gateway `north-2` takes the number 0, which no input has."""
+    if re.search(r"-[0-9]+$", gateway) and not broker.client_id:
+        return input_id(broker, gateway, 0)
+    return broker.client_id or f"edgephm-{gateway}"
 
 
 def input_id(broker: BrokerSettings, gateway: str, number: int, label: str = "") -> str:

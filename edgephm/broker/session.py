@@ -26,7 +26,7 @@ from edgephm.times import MINUTE
 LINK_DOWN_AFTER = 5 * MINUTE  # a broker's restart is no reason to wake anyone, and it keeps what was sent meanwhile
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
 _READS_PER_TURN = 64  # then the other sessions get their turn
-_FILTERS_AT_ONCE = 8  # AWS IoT Core takes no more in one SUBSCRIBE
+FILTERS_AT_ONCE = 8  # AWS IoT Core takes no more in one SUBSCRIBE
 _GREETING_WAIT = 30.0  # for the answers to CONNECT and SUBSCRIBE
 _STEADY_AFTER = 30.0
 _UNSTEADY_LOSSES = 5
@@ -289,8 +289,8 @@ class Session:
         if not self.abilities.wildcards and any("+" in each or "#" in each for each in filters):
             self._fail("it has no wildcard subscriptions")
             return
-        for start in range(0, len(filters), _FILTERS_AT_ONCE):
-            some = filters[start : start + _FILTERS_AT_ONCE]
+        for start in range(0, len(filters), FILTERS_AT_ONCE):
+            some = filters[start : start + FILTERS_AT_ONCE]
             self._awaited_filters[client.subscribe([(each, 1) for each in some])[1] or 0] = some
         if not filters:
             self._become_ready()

@@ -1,5 +1,6 @@
 """A short connection of its own to a broker, for commissioning. Each step that fails raises InputError."""
 
+import contextlib
 import secrets
 import time
 from collections.abc import Callable
@@ -12,19 +13,21 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edgephm.broker.abilities import REFUSALS_OF_A_WILL, WILL_TERMS, Abilities, Terms
-from edgephm.broker.client import Broker
+from edgephm.broker.client import Broker, chase
 from edgephm.errors import InputError
+
+_ANSWER_WAIT = 15.0
+FORWARDING_WAIT = 3.0  # a broker may answer a client before it has passed the message on
 
 
 class Visit:
     """After a refusal, which many brokers follow by hanging up, the next step connects again."""
 
-    def __init__(self, broker: Broker, timeout: float = 5, will_topic: str | None = None) -> None:
+    def __init__(self, broker: Broker, will_topic: str | None = None) -> None:
         """With `will_topic`, it finds the best terms on which the broker takes a last will, as the daemon does."""
         self.heard: dict[str, MQTTMessage] = {}  # the last message on each topic
         self.abilities = Abilities()
         self._broker = broker
-        self._timeout = timeout
         self._will_topic = will_topic
         self._client_id = f"edgephm-probe-{secrets.token_hex(4)}"
         self._client: Client | None = None
@@ -50,9 +53,22 @@ class Visit:
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
         client = self._connected()
         client.publish(topic, payload, self.abilities.qos, retain)
-        if not self.abilities.qos:  # it has no answer, but one to a request behind it shows that it was read
-            client.unsubscribe(self._client_id)
+        if not self.abilities.qos:
+            chase(client)
         self._answer(f"a message on {topic}")
+
+    def catch_up(self, last_request: str) -> None:
+        """Wait until the broker has dealt with all that was sent. It may acknowledge a message, and then hang up."""
+        if self._client:
+            chase(self._client)
+            self._answer(last_request)
+
+    def hears(self, heard: Callable[[], bool]) -> bool:
+        """Whether messages that the broker should be sending do come, however slow the link."""
+        if not self.wait_until(heard, FORWARDING_WAIT):
+            with contextlib.suppress(InputError):
+                self.catch_up("a request")
+        return heard()
 
     def keeps_sessions(self, topic: str) -> bool:
         """Whether the broker remembers a subscription while its client is away. It is left with no session."""
@@ -84,7 +100,7 @@ class Visit:
     def _connect(self, persistent: bool = False) -> Client:
         for terms in WILL_TERMS if self._will_topic else WILL_TERMS[:1]:
             client = self._dial(terms, persistent)
-            if not self.wait_until(lambda: bool(self._answers), self._timeout):
+            if not self.wait_until(lambda: bool(self._answers), _ANSWER_WAIT):
                 cause = self._broker.explain_silence() if self._has_hung_up else "no MQTT answer; check port and tls"
                 maybe_for_the_will = self._has_hung_up and not self._broker.speaks_mqtt5
             elif (answer := self._answers.pop()).is_failure:
@@ -132,7 +148,7 @@ class Visit:
             self._answers.append(reason)
 
     def _answer(self, request: str) -> ReasonCode:
-        if not self.wait_until(lambda: bool(self._answers), self._timeout):
+        if not self.wait_until(lambda: bool(self._answers), _ANSWER_WAIT):
             raise self._failure(f"it {'hangs up on' if self._has_hung_up else 'does not answer'} {request}")
         if (answer := self._answers.pop()).is_failure:
             raise self._failure(f"it refuses {request} ({answer})")

@@ -1,6 +1,6 @@
 """Prints what `probe` finds of the brokers, and returns whether they passed."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from edgephm.broker.client import Broker
 from edgephm.cli.probe_printing import say
@@ -11,11 +11,12 @@ from edgephm.outputs.mqtt.survey import Finding, survey_input, survey_output
 _LEADS = {"good": "  ", "hint": "  hint: ", "failed": "  failed: "}
 
 
-def probe_broker(settings: Settings) -> bool:
+def probe_broker(settings: Settings, transformers: Collection[str]) -> bool:
+    """Test messages go only on the topics of those transformers, and on the gateway's own."""
     passed = True
     if output := settings.mqtt:
         broker = Broker(output)
-        findings = survey_output(broker, settings.gateway, settings.transformers, output.commands)
+        findings = survey_output(broker, settings.gateway, transformers, output.commands)
         passed = _print(f"Broker {broker}, for alarms", findings)
     else:
         say("\nBroker: there is no [mqtt], so no alarm is published")

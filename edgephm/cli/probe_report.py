@@ -28,7 +28,7 @@ def report(settings: Settings, names: list[str], wait: float) -> bool:
     for name, transformer in settings.transformers.items():
         if name in names and not transformer.sources:
             say(f"\n{name}: no monitor; its readings are imported")
-    passed["the broker"] = probe_broker(settings)
+    passed["the broker"] = probe_broker(settings, [name for name in settings.transformers if name in names])
     failed = [name for name, good in passed.items() if not good]
     say(f"\nFailed: {', '.join(failed)}." if failed else "\nNothing failed.")
     return not failed

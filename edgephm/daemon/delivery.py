@@ -107,10 +107,11 @@ class Delivery:
             return
         if self._daemon.sources_are_ready() or self._loop.time() >= self._announce_by:
             self._announce_by = None
-            self._next_beat = self._loop.time() + publisher.broker.settings.keepalive
-            publisher.announce(self._presence(publisher))
+            publisher.announce(self._beat(publisher))
 
-    def _presence(self, publisher: Publisher) -> Presence:
+    def _beat(self, publisher: Publisher) -> Presence:
+        """Return the status to send now, and set the time of the next."""
+        self._next_beat = self._loop.time() + publisher.broker.settings.keepalive
         return Presence(
             gateway=self._plan.settings.gateway,
             online=True,
@@ -118,17 +119,20 @@ class Delivery:
             time=as_datetime(self._core.clock.now()),
             transformers=list(self._plan.settings.transformers),
             heartbeat_seconds=publisher.broker.settings.keepalive,
+            calling={f"{alarm.transformer}/{alarm.alarm}": alarm.event_id or "" for alarm in self._calling()},
         )
+
+    def _calling(self) -> list[Alarm]:
+        return [alarm for each in self._core.transformers.values() for alarm in each.alarms if alarm.is_calling]
 
     def tick(self) -> None:
         """Keep the connection alive, and turn lasting trouble into alarms."""
         unreachable = refused = late = None
         if publisher := self._publisher:
             publisher.keep_alive()
-            calling = [alarm for each in self._core.transformers.values() for alarm in each.alarms if alarm.is_calling]
+            calling = self._calling()
             if publisher.ready and self._announce_by is None and self._loop.time() >= self._next_beat:
-                self._next_beat = self._loop.time() + publisher.broker.settings.keepalive
-                publisher.beat(self._presence(publisher), calling)
+                publisher.beat(self._beat(publisher), calling)
             if publisher.has_long_been_down:
                 unreachable = problems.broker_unreachable(publisher.state)
             if publisher.ready:
@@ -160,7 +164,7 @@ class Delivery:
     def _lacks(self) -> Iterator[tuple[str, Severity]]:
         if publisher := self._publisher:
             if not publisher.abilities.qos:
-                yield "The broker has no QoS 1, so a subscriber that is away misses alarms.", "warning"
+                yield "The broker has no QoS 1, so alarms can be lost unseen.", "warning"
             if not publisher.abilities.retain:
                 yield "The broker keeps no retained messages, so a new subscriber waits for the state.", "advisory"
             if publisher.has_abridged:

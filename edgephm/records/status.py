@@ -42,6 +42,7 @@ class Presence(Struct, frozen=True, kw_only=True):
     reason: str | None = None  # why it is offline
     transformers: list[str] = []
     heartbeat_seconds: int | None = None  # while it is online, this record is sent again that often, with a new time
+    calling: dict[str, str] = {}  # the `event_id` of each unacknowledged warning or critical alarm, by TRANSFORMER/KIND
 
 
 class DeliveryStatus(Struct, frozen=True, kw_only=True):

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import time
 from pathlib import Path
 
 import paho.mqtt.client as mqtt
@@ -16,9 +17,11 @@ from edgephm.broker.session import Session
 from edgephm.config.mqtt import BrokerSettings
 from edgephm.store.database import DATABASE
 from tests.support.gassing import T1_OVER_MQTT, payload
+from tests.support.proxy import SUBSCRIBE
+from tests.support.publishing import TurnedLoop
 from tests.support.waiting import wait_for
 
-NAMES = st.lists(st.sampled_from(["north", "1", "2", "12"]), min_size=1, max_size=3).map("-".join)
+NAMES = st.lists(st.sampled_from(["north", "0", "1", "2", "12"]), min_size=1, max_size=3).map("-".join)
 
 
 @given(st.sets(NAMES, min_size=2, max_size=12))
@@ -32,6 +35,7 @@ def test_no_two_gateways_share_a_client_id(gateways):
 def test_the_ids_that_an_acl_may_name_are_as_released():
     assert publisher_id(BrokerSettings(), "north") == "edgephm-north"
     assert input_id(BrokerSettings(), "north-1", 3) == "edgephm-north-1-3"
+    assert publisher_id(BrokerSettings(), "north-1") == "edgephm-north-1-0"  # new, but fits a pattern for the inputs
     chosen = BrokerSettings(client_id="gw-7")
     assert (publisher_id(chosen, "north"), input_id(chosen, "north", 3)) == ("gw-7", "gw-7-3")
 
@@ -73,26 +77,28 @@ def test_readings_queued_for_the_first_release_arrive_and_a_forgotten_session_is
 @pytest.mark.parametrize(
     ("options", "trouble"),
     [
-        ({"most_filters": 8}, None),
+        ({"most_filters": 8}, "ready"),
         ({"hang_up_on": ["gas/19"]}, "it hangs up on a subscription to "),
         ({"ignore": ["gas/19"]}, "it does not answer a subscription"),
         ({"most_clients": 0}, "it hangs up without an answer"),
     ],
 )
-def test_twenty_topics_are_subscribed_to_or_the_cause_is_named(broker, start_proxy, monkeypatch, options, trouble):
-    async def subscribe():
-        dialler = Dialler(Broker(BrokerSettings(port=start_proxy(broker, **options).port)))
+def test_twenty_topics_are_subscribed_to_or_the_cause_is_named(broker, start_proxy, options, trouble):
+    async def subscribe(loop):
+        dialler = Dialler(Broker(BrokerSettings(port=proxy.port)))
         session = Session(dialler, "many", [f"gas/{number}" for number in range(20)])
         session.start()
-        while not (session.ready or session.trouble):
+        deadline = time.monotonic() + 90
+        while not (session.ready or session.trouble) and time.monotonic() < deadline:
+            loop.now += "ignore" in options and proxy.packets[SUBSCRIBE] == 3
             session.keep_alive()
-            await asyncio.sleep(0.01)
-        found = session.trouble
+            await loop.attend()
+        found = "ready" if session.ready else session.trouble
         session.close()
         dialler.close()
         return found
 
-    if "ignore" in options:
-        monkeypatch.setattr("edgephm.broker.session._GREETING_WAIT", 1)
-    found = asyncio.run(subscribe())
-    assert found.startswith(trouble) if trouble else not found
+    proxy = start_proxy(broker, **options)
+    with asyncio.Runner(loop_factory=TurnedLoop) as runner:
+        found = runner.run(subscribe(runner.get_loop()))
+    assert found.startswith(trouble)

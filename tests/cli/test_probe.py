@@ -236,6 +236,13 @@ def test_probe_shows_how_the_next_message_of_each_input_is_understood(probe, bro
     assert report.endswith("Failed: T1, T2.\n")
 
 
+def test_only_the_named_transformers_topics_get_a_test_event(probe, broker):
+    seen = broker.client("edgephm/+/+/event")
+    probe(f"{broker.toml()}[transformers.T1]\n[transformers.T2]\n", "T2", expect=0)
+    seen.wait_for("T2/event")
+    assert not seen.records("T1/event")
+
+
 def test_an_absent_broker_fails_and_an_unknown_name_is_refused(tmp_path, probe):
     report = probe(f'[mqtt]\nport = {free_port()}\n[transformers.T1.mqtt]\ntopic = "dga"\n')
     assert report.endswith("Failed: T1, the broker.\n")

@@ -50,13 +50,17 @@ def acl(folder, *denied):
 
 def test_field_fault_22_a_denied_event_stays_queued_and_blocks_only_itself(start_site, start_broker, tmp_path):
     broker = start_broker(acl(tmp_path, "edgephm/north/T1/event"))
-    site = start_site(broker=broker)
+    site = start_site(broker.toml() + "keepalive = 5\n" + T1_OVER_MQTT, broker)  # for quick ticks
     site.raise_arcing()
     assert "edgephm/north/T1/event (Not authorized)" in site.seen.wait_for("gateway/event", alarm="system")["message"]
     assert site.daemon.status()["outbox"] > 0
+    assert "Delivery: HELD UP" in (status := site.daemon.run("status").stdout)
+    assert "Set aside: edgephm/north/T1/event" in status
 
     acl(tmp_path)
     broker.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "Reloading" in (broker.folder / "mosquitto.log").read_text())
+    site.daemon.reload(site.toml)
     site.seen.wait_for("gateway/event", alarm="system", event="cleared")
     assert site.seen.records("T1/event")[0]["event"] == "raised"
     wait_for(lambda: site.daemon.status()["outbox"] == 0)
@@ -65,7 +69,7 @@ def test_field_fault_22_a_denied_event_stays_queued_and_blocks_only_itself(start
 def test_field_fault_24_starts_degraded_and_picks_up_a_broker_that_appears(start_daemon, tmp_path):
     broker = Mosquitto(tmp_path)
     polled = f'[transformers.T2.modbus]\nurl = "rtu://{tmp_path}/tty"\nprofile = "vaisala-mht410"\npoll = 0.2\n'
-    daemon = start_daemon(broker.toml() + T1_OVER_MQTT + polled)
+    daemon = start_daemon(broker.toml() + "keepalive = 5\n" + T1_OVER_MQTT + polled)
     wait_for(lambda: any(line.startswith("STATUS=Degraded") and "T2" in line for line in daemon.notifications))
     assert daemon.status()["healthy"]
     assert daemon.status()["brokers"] == {"mqtt": False, "mqtt_input": False}
@@ -87,17 +91,3 @@ def test_field_fault_26_an_emptied_broker_gets_the_retained_state_again(site):
     wait_for(lambda: site.retained().keys() == before.keys())
     for topic in ("edgephm/north/T1/alarm/gassing", "edgephm/north/T1/reading"):
         assert site.retained()[topic] == before[topic]
-
-
-def test_an_alarm_is_out_within_a_minute_despite_hang_ups_and_throttling(start_site, start_proxy, broker):
-    """On a gateway of 25, with the real waits. The test's own patience stands for the minute."""
-    proxy = start_proxy(broker, hang_up_on=["/T1/"], rate=100)
-    others = "".join(T1_OVER_MQTT.replace("T1", f"T{number}") for number in range(1, 26))
-    site = start_site(proxy.toml() + 'protocol = "3.1.1"\n' + broker.toml("mqtt_input") + others, broker)
-    for name in ("T1", "T25"):
-        site.send(healthy(30) + arcing(30), f"dga/{name}")
-    wait_for(lambda: site.seen.records("T25/event", alarm="gassing", severity="critical"), timeout=60)
-    assert "edgephm/north/T1/" in site.seen.wait_for("gateway/event", alarm="system", severity="warning")["message"]
-    assert "Delivery: HELD UP" in (status := site.daemon.run("status").stdout)
-    assert "Set aside: edgephm/north/T1/alarm/" in status
-    assert proxy.dropped

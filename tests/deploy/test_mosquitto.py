@@ -107,9 +107,9 @@ def test_a_gateway_speaks_only_for_itself_and_only_an_operator_commands(central,
     assert [seen.topic for seen in control_room.messages] == ["edgephm/north/T1/event", "edgephm/south/T1/command"]
     assert [seen.topic for seen in south.messages] == ["edgephm/south/T1/command"]
     anonymous = {"port": central.port, "ca_file": pki / "ca.pem"}
-    assert {each.verdict for each in surveyed(60, **anonymous, username="north", password=PASSWORD)} == {"good"}
+    assert {each.verdict for each in surveyed(**anonymous, username="north", password=PASSWORD)} == {"good"}
     with pytest.raises(InputError, match="not authorised"):
-        surveyed(60, **anonymous)
+        surveyed(**anonymous)
 
 
 def test_readers_write_nothing_and_a_gateway_reads_only_its_own(log_in):

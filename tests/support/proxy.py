@@ -14,15 +14,17 @@ CONNECT, CONNACK, PUBLISH, SUBSCRIBE, PINGREQ = 1, 2, 3, 8, 12
 class Proxy(Server):
     """The options are attributes, which a test may change at any time.
 
-    `hang_up_on` and `ignore` are parts of topics and filters. Publishes beyond `rate` in any second are dropped without
-    an answer, as AWS IoT Core does on MQTT 3.1.1, or with `hang_up_when_fast` end the connection.
+    `hang_up_on`, `ignore` and `swallow` (acknowledge and discard) are parts of topics and filters.
+    Publishes beyond `rate` in any second are dropped without an answer,
+    as AWS IoT Core does on MQTT 3.1.1, or with `hang_up_when_fast` end the connection.
     """
 
     def __init__(self, broker, **options):
         super().__init__()
-        self.hang_up_on = self.ignore = ()
+        self.hang_up_on = self.ignore = self.swallow = ()
         self.rate = self.most_filters = self.most_clients = float("inf")
         self.hang_up_when_fast = False
+        self.clock = time.monotonic
         self.connack_properties = b""  # added on MQTT 5
         vars(self).update(options)
         self.connections = Counter()  # by client id
@@ -89,11 +91,13 @@ class Proxy(Server):
                 self.dropped += 1
                 if self.hang_up_when_fast:
                     return
+            elif _any_has(topics, self.swallow):
+                to_broker.write(_packet(first, body.replace(b"edgephm", b"nowhere", 1)))
             elif not _any_has(topics, self.ignore):
                 to_broker.write(_packet(first, body))
 
     def _is_too_fast(self, lately):
-        now = time.monotonic()
+        now = self.clock()
         while lately and now - lately[0] >= 1:
             lately.popleft()
         if len(lately) >= self.rate:

@@ -1,18 +1,37 @@
-"""The daemon's core and its delivery in this process, against a real broker, with the test turning the event loop."""
+"""The daemon's core and its delivery in this process, against a real broker, on a clock that the test turns.
+
+The clock stands still while the broker is at work, so waits cost nothing, and a busy machine cannot make one run out.
+"""
 
 import asyncio
 import time
 
+from edgephm.broker.client import chase
 from edgephm.daemon.delivery import Daemon, Delivery
 from edgephm.daemon.plan import Plan
 from edgephm.records.event import GATEWAY
 from tests.outputs import records
 from tests.support.gateway import Gateway
 
+BUSY_STEP, IDLE_STEP = 0.1, 0.5
+
+
+class TurnedLoop(asyncio.SelectorEventLoop):
+    now = 1.0
+
+    def time(self):
+        return self.now
+
+    async def attend(self):
+        """Read whatever comes in a moment of real time."""
+        await self.run_in_executor(None, time.sleep, 0.0005)
+
 
 class Publishing(Gateway):
     def __init__(self, folder, broker, transformers=2, **mqtt):
-        self._runner = asyncio.Runner()
+        self._runner = asyncio.Runner(loop_factory=TurnedLoop)
+        self.loop = self._runner.get_loop()
+        broker.clock = self.loop.time  # for a proxy's rate
         names = (f"T{number}" for number in range(1, transformers + 1))
         super().__init__(folder, transformers={name: {} for name in names}, mqtt={"port": broker.port} | mqtt)
         self._runner.run(self._start())
@@ -21,24 +40,54 @@ class Publishing(Gateway):
         daemon = Daemon(self._status, lambda: None, lambda: None, lambda: True)
         self.delivery = Delivery(Plan(self.core.settings), self.core, daemon)
         self.delivery.start()
+        self._publisher, self._answered = self.delivery._publisher, set()
+        on_answer = self._publisher.on_answer
+        self._publisher.on_answer = lambda number, refusal: (self._answered.add(number), on_answer(number, refusal))
 
     def _status(self):
         statuses = {name: self.status(name) for name in self.core.transformers}
         return records.gateway(alarms=statuses.pop(GATEWAY).alarms, *statuses.values())  # noqa: B026
 
     def until(self, condition, timeout=90):
-        """Run until the condition holds, and return its value."""
-        return self._runner.run(self._until(condition, time.monotonic() + timeout))
+        """Run until the condition holds, and return its value. The timeout is in real seconds."""
+        return self._runner.run(self._until(condition, time.monotonic() + timeout, self._let_the_broker_answer))
 
-    async def _until(self, condition, deadline):
+    def run_for(self, seconds):
+        end = self.loop.now + seconds
+        self.until(lambda: self.loop.now >= end)
+
+    def run_unanswered_for(self, seconds):
+        """For a broker that has been stopped."""
+        end = self.loop.now + seconds
+        self._runner.run(self._until(lambda: self.loop.now >= end, time.monotonic() + 90))
+
+    async def _until(self, condition, deadline, before_time_passes=None):
         while True:
             self.delivery.tick()
             self.core.commit()
             self.delivery.publish(0)
             if value := condition():
                 return value
-            assert time.monotonic() < deadline, f"timed out: {self.delivery.status()}, {self.system}"
-            await asyncio.sleep(0.03)
+            step = BUSY_STEP if self._publisher._in_flight else IDLE_STEP
+            if before_time_passes:
+                await before_time_passes(deadline)
+            self.loop.now += step
+            await self._attend(deadline)
+
+    async def _let_the_broker_answer(self, deadline):
+        publisher = self._publisher
+        while not (publisher.ready or publisher._retry):
+            await self._attend(deadline)
+        if publisher._in_flight:
+            self._answered.clear()
+            number = chase(publisher.client)
+            publisher.send()
+            while publisher.ready and number not in self._answered:
+                await self._attend(deadline)
+
+    async def _attend(self, deadline):
+        assert time.monotonic() < deadline, f"timed out: {self.delivery.status()}, {self.system}"
+        await self.loop.attend()
 
     def until_all_is_sent(self):
         self.until(lambda: self.delivery.status().flowing and not self.core.store.outbox.depth)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-_EXTRAS: dict[str, object] = {"evidence": None, "prognosis": None, "transformers": []}
+_EXTRAS: dict[str, object] = {"evidence": None, "prognosis": None, "transformers": [], "calling": {}}
 _TEXTS = ("advice", "message")
 _CUT = "..."
 

@@ -15,7 +15,7 @@ Parcel = tuple[Sort, Message]
 
 
 class Backlog:
-    """In order: states that are news, events, repeats, replies, states that only refresh the broker's, readings."""
+    """In order: states that are news, repeats, events, replies, states that only refresh the broker's, readings."""
 
     def __init__(self, outbox: Outbox) -> None:
         self.unretained: Collection[str] = ()  # topics whose readings must leave nothing behind
@@ -43,10 +43,11 @@ class Backlog:
         if topic not in self._news:
             (self._news if is_news else self._refreshers)[topic] = None
 
-    def repeat(self, topic: str, *, retain: bool, payload: bytes | None = None) -> None:
-        if payload:
-            self._states[topic] = payload
-        self._repeats[topic] = retain
+    def repeat(self, topic: str, payload: bytes, *, retain: bool) -> None:
+        if topic in self._news or topic in self._refreshers:  # it has yet to be said once
+            self.state(topic, payload, is_news=True)
+        else:
+            self._states[topic], self._repeats[topic] = payload, retain
 
     def withdraw(self, topics: Iterable[str]) -> None:
         for topic in topics:
@@ -73,13 +74,13 @@ class Backlog:
             return "subscription", Message(0, topic, b"", retain=False)
         if self._news and (state := self._next_state(self._news, held)):
             return state
-        if (events := self._outbox.unsent_events) and any(topic not in held for topic in events):
-            topic = self._claim(events, held)
-            return ("event", self._outbox.next_event(topic)) if topic else None
         while self._repeats:
             topic, retain = self._repeats.popitem()
             if not (topic in held or topic in self._news or topic in self._refreshers):
                 return "repeat", Message(0, topic, self._states[topic], retain)
+        if (events := self._outbox.unsent_events) and any(topic not in held for topic in events):
+            topic = self._claim(events, held)
+            return ("event", self._outbox.next_event(topic)) if topic else None
         if self._replies and (reply := next((each for each in self._replies if each.topic not in held), None)):
             self._replies.remove(reply)
             return "reply", reply

@@ -7,7 +7,7 @@ import math
 from msgspec import Struct
 from paho.mqtt.client import Client
 
-from edgephm.broker.client import CLOSED
+from edgephm.broker.client import CLOSED, chase
 from edgephm.broker.dialler import Dialler
 from edgephm.broker.session import Session
 from edgephm.outputs.mqtt.abridging import abridged
@@ -16,7 +16,8 @@ from edgephm.outputs.mqtt.pace import Pace
 from edgephm.outputs.mqtt.refusals import Refusals
 from edgephm.store.outbox import Message
 
-ANSWER_WAIT = 10.0
+ANSWER_WAIT = 10.0  # then a request is sent behind the message, to tell a drop from a slow link
+SILENCE_WAIT = 40.0
 _UNANSWERED = "no answer to a message"
 _THROTTLES = ("Quota exceeded", "Message rate too high")
 # Other refusals may pass: RabbitMQ refuses a message while one of its subscribers is leaving.
@@ -35,6 +36,15 @@ class _Sent(Struct, frozen=True, gc=False):
     alone: bool
 
 
+class _Wait(Struct):
+    """For the answer to the oldest message. Only its turn is timed, since a slow link is long in clearing a window."""
+
+    sent: _Sent
+    since: float
+    chaser: int | None = None  # the id of the request behind it
+    is_overtaken: bool = False
+
+
 class Courier(Session):
     def __init__(self, dialler: Dialler, client_id: str, backlog: Backlog) -> None:
         super().__init__(dialler, client_id, ())
@@ -44,14 +54,21 @@ class Courier(Session):
         self.has_abridged = False  # on this connection
         self.loss_is_explained = False  # the last one was for a message, so the broker has not restarted
         self._in_flight: dict[int, _Sent] = {}
+        self._partners: dict[
+            int, int
+        ] = {}  # both ways, the ids of a message and of a request that must be answered too
+        self._last_taken = "", -math.inf  # its topic and time
         self._next_alone: Parcel | None = None  # waits for the rest to be answered
         self._on_trial = False
-        self._oldest: tuple[_Sent, float] | None = None  # in flight, and since when it has been the oldest
+        self._wait: _Wait | None = None
         self._refused_at = self._lost_a_burst_at = -math.inf
         self._patrolling: asyncio.TimerHandle | None = None
 
     def on_sent(self, sort: Sort, topic: str) -> None:
         """A message that awaits an answer is on its way."""
+
+    def on_taken(self, topic: str) -> None:
+        """The broker has acknowledged one."""
 
     def give_up(self, message: Message) -> bool:
         """Return whether a message that the broker refuses is not worth insisting on."""
@@ -103,27 +120,41 @@ class Courier(Session):
             message_id = client.publish(topic, payload, qos, bool(retain) and abilities.retain).mid
             if sent.sort == "repeat":
                 return None
-            if not qos:  # it has no answer, but one to a request behind it shows that the broker has read it
-                message_id = client.unsubscribe(topic)[1]
+            if not qos:
+                message_id = chase(client)
+            elif not self.broker.speaks_mqtt5 and (sent.alone or sent.sort == "event"):
+                chaser = chase(client)  # with no way to refuse, a broker may acknowledge and then hang up
+                self._partners |= {message_id: chaser, chaser: message_id}
         self._in_flight[message_id or 0], self._on_trial = sent, sent.alone
         return self.on_sent(sent.sort, topic)
 
     def _patrol(self) -> None:
-        """Only the oldest message's turn is timed, so that a slow link with a full window is not taken for silence."""
-        self._patrolling, now = None, self._loop.time()
-        if oldest := next(iter(self._in_flight.values()), None):
-            if not self._oldest or self._oldest[0] is not oldest:
-                self._oldest = oldest, now
-            elif now - self._oldest[1] >= ANSWER_WAIT:
+        self._patrolling, now, wait = None, self._loop.time(), self._wait
+        if self.client and (oldest := next(iter(self._in_flight.values()), None)):
+            if not wait or wait.sent is not oldest:
+                self._wait = _Wait(oldest, now)
+            elif wait.is_overtaken or now - wait.since >= SILENCE_WAIT:
                 self.lose(_UNANSWERED)
+            elif not wait.chaser and now - wait.since >= ANSWER_WAIT:
+                wait.chaser = chase(self.client)
         self.pump()
 
     def on_answer(self, message_id: int, refusal: str | None) -> None:
-        if not (sent := self._in_flight.pop(message_id, None)):
+        if self._wait and message_id == self._wait.chaser:
+            self._wait.is_overtaken = True
+        sent = self._in_flight.pop(message_id, None)
+        if partner := self._partners.pop(message_id, None):
+            del self._partners[partner]
+            if sent:
+                self._in_flight[partner] = sent
+            return
+        if not sent:
             return
         self._on_trial = False
         if refusal is None:
             self.backlog.taken(sent.sort, sent.message)
+            self.on_taken(sent.message.topic)
+            self._last_taken = sent.message.topic, self._loop.time()
             if sent.alone:
                 self.refusals.taken(sent.message.topic)
         elif refusal in _THROTTLES and not sent.alone:
@@ -150,6 +181,9 @@ class Courier(Session):
     def explain_loss(self, cause: str) -> bool:
         now, unanswered = self._loop.time(), list(self._in_flight.values())
         self.loss_is_explained = self._on_trial or now - self._refused_at < _HANGS_UP_WITHIN
+        topic, taken_at = self._last_taken
+        if not (self.loss_is_explained or self.broker.speaks_mqtt5) and now - taken_at < _HANGS_UP_WITHIN:
+            self.refusals.suspect(topic, now)
         if self._on_trial:
             reason = {CLOSED: "it hangs up", _UNANSWERED: "it does not answer"}.get(cause, f"it hangs up: {cause}")
             self._refused(self._in_flight.popitem()[1], reason, is_certain=False)
@@ -171,5 +205,6 @@ class Courier(Session):
         for sent in self._in_flight.values():
             self.backlog.put_back(sent.sort, sent.message)
         self._in_flight.clear()
+        self._partners.clear()
         self.backlog.nothing_is_out()
         self._next_alone, self._on_trial, self.has_abridged = None, False, False

@@ -71,9 +71,12 @@ class Publisher(Courier):
 
     def on_sent(self, sort: Sort, topic: str) -> None:
         if sort == "event":
-            self.echoes.sent_event(topic, self._loop.time())
+            self.echoes.sent_event(topic)
         elif sort == "subscription":
             self.echoes.subscribed(topic)
+
+    def on_taken(self, topic: str) -> None:
+        self.echoes.acknowledged(topic, self._loop.time())
 
     def give_up(self, message: Message) -> bool:
         """An ACL need not let the gateway read its own topics, nor clear those of a name that it once had."""
@@ -111,10 +114,11 @@ class Publisher(Courier):
         self._has_announced = True
 
     def beat(self, presence: Presence, calling: Iterable[Alarm]) -> None:
-        """Show that the gateway is alive, and repeat its unanswered alarms for whoever got no retained copy."""
-        self.backlog.repeat(self._status_topic, retain=True, payload=msgspec.json.encode(presence))
-        for alarm in calling:
-            self.backlog.repeat(self._topic_of(alarm), retain=False, payload=msgspec.json.encode(alarm))
+        """Show that the gateway is alive. Unanswered alarms are repeated only where a newcomer has no other way."""
+        self.backlog.repeat(self._status_topic, msgspec.json.encode(presence), retain=True)
+        if not self.abilities.retain:
+            for alarm in calling:
+                self.backlog.repeat(self._topic_of(alarm), msgspec.json.encode(alarm), retain=False)
 
     def say_goodbye(self, patience: float) -> None:
         if self.ready:

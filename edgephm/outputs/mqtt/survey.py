@@ -30,23 +30,21 @@ class Finding(NamedTuple):
     words: str
 
 
-def survey_output(
-    broker: Broker, gateway: str, transformers: Collection[str], commands: bool, timeout: float = 5
-) -> Iterator[Finding]:
+def survey_output(broker: Broker, gateway: str, transformers: Collection[str], commands: bool) -> Iterator[Finding]:
     """The broker that alarms go to. Raises InputError if nothing further can be tried."""
-    with Visit(broker, timeout, will_topic=topics.probe(gateway)) as visit:
-        survey = _Survey(visit, broker, gateway, timeout)
+    with Visit(broker, will_topic=topics.probe(gateway)) as visit:
+        survey = _Survey(visit, broker, gateway)
         yield survey.round_trip()
         if not visit.abilities.qos:
-            yield Finding("failed", "it has no QoS 1: alarms go out, but a subscriber that is away misses them")
+            yield Finding("failed", "it has no QoS 1: alarms go out, but can be lost unseen")
         yield survey.size(LARGEST_MESSAGE + len(msgspec.json.encode(list(transformers))))  # `status` lists them
         yield from survey.topics(transformers, commands)
         yield survey.retention()  # last, as RabbitMQ refuses messages while its newcomers are leaving
 
 
-def survey_input(broker: Broker, topic: str, connections: int, timeout: float = 5) -> Iterator[Finding]:
+def survey_input(broker: Broker, topic: str, connections: int) -> Iterator[Finding]:
     """The broker that readings come from, on `topic` among others. Raises InputError likewise."""
-    with Visit(broker, timeout) as visit:
+    with Visit(broker) as visit:
         if not visit.subscribe(topic):
             yield Finding("failed", "it gives readings at QoS 0, so any sent while the gateway is away are lost")
         if not visit.keeps_sessions(topic):
@@ -55,14 +53,14 @@ def survey_input(broker: Broker, topic: str, connections: int, timeout: float = 
             yield Finding("hint", f"It keeps a session, and so the readings sent meanwhile, for only {spoken(expiry)}.")
         else:
             yield Finding("good", "it keeps a session while its client is away")
-    yield _connections(broker, connections, timeout)
+    yield _connections(broker, connections)
 
 
-def _connections(broker: Broker, wanted: int, timeout: float) -> Finding:
+def _connections(broker: Broker, wanted: int) -> Finding:
     with contextlib.ExitStack() as visits:
         for count in range(tried := min(wanted, _MOST_CONNECTIONS)):
             try:
-                visits.enter_context(Visit(broker, timeout))
+                visits.enter_context(Visit(broker))
             except InputError as error:
                 needs = f"the daemon needs {wanted} connections, and it took {count} (stop the daemon, if it runs)"
                 return Finding("failed", f"{needs}: {error}")
@@ -70,18 +68,22 @@ def _connections(broker: Broker, wanted: int, timeout: float) -> Finding:
 
 
 class _Survey:
-    def __init__(self, visit: Visit, broker: Broker, gateway: str, timeout: float) -> None:
+    def __init__(self, visit: Visit, broker: Broker, gateway: str) -> None:
         self._visit = visit
         self._broker = broker
         self._gateway = gateway
-        self._timeout = timeout
         self._topic = topics.probe(gateway)
+
+    @property
+    def _can_read(self) -> bool:
+        """Whether this user is given any transformer's records, without which silence means nothing."""
+        return any(topic.endswith(("/event", f"/alarm/{_PROBE}")) for topic in self._visit.heard)
 
     def _echo(self, payload: bytes, retain: bool = False) -> None:
         """On MQTT 3.1.1 this is the only way to see that publishing is denied."""
         heard, topic = self._visit.heard, self._topic
         self._visit.publish(topic, payload, retain)
-        if not self._visit.wait_until(lambda: topic in heard and heard[topic].payload == payload, self._timeout):
+        if not self._visit.hears(lambda: topic in heard and heard[topic].payload == payload):
             cause = f"a test message never came back; its ACL must let this user write and read {topic}"
             raise InputError(f"broker {self._broker}: {cause}")
 
@@ -101,19 +103,19 @@ class _Survey:
             return Finding("failed", f"{lack} ({error})")
         with contextlib.ExitStack() as visits:
             by_name, by_wildcard = (
-                self._finds(visits.enter_context(Visit(self._broker, self._timeout)), topic_filter, payload)
+                self._finds(visits.enter_context(Visit(self._broker)), topic_filter, payload)
                 for topic_filter in (self._topic, f"{self._topic}/#")
             )
             self._visit.publish(self._topic, b"", retain=True)
         if by_name and not by_wildcard:
-            slow = "so edgephm watch learns of a standing alarm only at the gateway's next heartbeat."
+            slow = "so edgephm watch, unless given --gateway, learns of a gateway only at its next heartbeat."
             return Finding("hint", f"It gave no retained message to a wildcard subscription, {slow}")
         return Finding("good", "it keeps retained messages") if by_name else Finding("failed", lack)
 
     def _finds(self, newcomer: Visit, topic_filter: str, payload: bytes) -> bool:
         with contextlib.suppress(InputError):
             newcomer.subscribe(topic_filter)
-            newcomer.wait_until(lambda: self._topic in newcomer.heard, self._timeout)
+            newcomer.hears(lambda: self._topic in newcomer.heard)
         return any(message.payload == payload for message in newcomer.heard.values())
 
     def size(self, needed: int) -> Finding:
@@ -136,35 +138,35 @@ class _Survey:
             self._visit.subscribe(everything)
         records = dict(_harmless_records(self._gateway, transformers, commands))
         failures = self._try(records)
-        can_read = not records.keys().isdisjoint(self._visit.heard)
-        if can_read and not failures:
-            kept = [topics.status(self._gateway), *(topics.reading(self._gateway, name) for name in transformers)]
-            failures = self._try(self._retained_on(kept))
+        kept = [topics.status(self._gateway), *(topics.reading(self._gateway, name) for name in transformers)]
+        retained = self._retained_on(kept) if self._can_read and not failures else {}
+        failures += self._try(retained)
         yield from (Finding("failed", f"{failure}; check its ACL") for failure in failures)
         if failures:
             return
-        if can_read:
-            yield Finding("good", "it takes a message on each of the gateway's topics")
+        if self._can_read:
+            but = "" if len(retained) == len(kept) else " (status and readings only where one is retained)"
+            yield Finding("good", f"it takes a message on each of the gateway's topics{but}")
         else:
             untried = "so status and readings were not tried, and a topic that is denied in silence would go unseen."
             yield Finding("hint", f"This user may not read {everything}, {untried} Try edgephm test-alarm.")
 
     def _retained_on(self, wanted: Collection[str]) -> dict[str, bytes]:
-        """No made-up status or reading is harmless, but saying again what is there is, even if that is nothing."""
-        readable = []
+        """No made-up status or reading is harmless, but saying again what is there is."""
         with contextlib.suppress(InputError):  # a broker may limit a client's subscriptions
             for topic in wanted:
                 self._visit.subscribe(topic)  # by name, since some give a wildcard nothing retained
-                readable.append(topic)
         self._echo(b"[]")  # follows the retained messages
         heard = self._visit.heard
-        return {topic: bytes(heard.pop(topic).payload) if topic in heard else b"" for topic in readable}
+        return {topic: bytes(heard.pop(topic).payload) for topic in wanted if topic in heard}
 
     def _try(self, messages: dict[str, bytes]) -> list[str]:
         failures, heard = [], self._visit.heard
         for topic, payload in messages.items():
             try:
                 self._visit.publish(topic, payload)
+                if not self._broker.speaks_mqtt5:
+                    self._visit.catch_up(f"a message on {topic}")
             except InputError as error:
                 failures.append(str(error))
             if len(failures) == _MOST_FAILURES:
@@ -172,10 +174,10 @@ class _Survey:
             self._visit.wait_until(lambda: False, _BETWEEN_MESSAGES)
         if failures:
             return failures
-        self._visit.wait_until(lambda: messages.keys() <= heard.keys(), self._timeout)
+        self._visit.hears(lambda: messages.keys() <= heard.keys())
         lost = [f"nothing came back on {topic}" for topic in messages if topic not in heard]
         could_refuse = self._broker.speaks_mqtt5 and self._visit.abilities.qos
-        return [] if could_refuse or len(lost) == len(messages) else lost[:_MOST_FAILURES]
+        return [] if could_refuse or not self._can_read else lost[:_MOST_FAILURES]
 
 
 def _harmless_records(gateway: str, transformers: Collection[str], commands: bool) -> Iterator[tuple[str, bytes]]:

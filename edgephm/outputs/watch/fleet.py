@@ -1,5 +1,6 @@
 """What the broker has told us of the gateways. Messages and the time go in; events that are news come out."""
 
+import re
 import secrets
 from collections import OrderedDict
 from datetime import datetime
@@ -21,6 +22,7 @@ RECONNECT_WAIT = 45.0
 # A broker that crashes forgets the last wills, and may come back saying `online` for ever.
 MISSED_BEATS = 3
 _USUAL_BEAT = 60
+_ALARM_NAME = re.compile(r"([\w.-]{1,64})/(\w{1,64})")  # it goes into a subscription, so it has no wildcard
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -63,6 +65,7 @@ class Fleet:
         self._unconfirmed: set[str] = set()  # gateways with no status since the broker was lost
         self._beats: dict[str, _Beat] = {}
         self._silent: set[str] = set()  # gateways whose heartbeat is overdue
+        self._named: dict[AlarmKey, str] = {}  # alarms that a status says are calling, with their event ids
         self._found_at = now
         self._retains = True
         self._outages: dict[str, Outage] = {}
@@ -97,6 +100,9 @@ class Fleet:
     def _set_presence(self, gateway: str, presence: Presence, now: float) -> None:
         _keep(self.gateways, gateway, presence)
         self._unconfirmed.discard(gateway)
+        for name, event_id in presence.calling.items():
+            if parts := _ALARM_NAME.fullmatch(name):
+                _keep(self._named, AlarmKey(gateway, *parts.groups()), event_id)
         last = self._beats.get(gateway)
         if not presence.heartbeat_seconds:
             self._beats.pop(gateway, None)
@@ -105,6 +111,15 @@ class Fleet:
         else:
             self._beats[gateway] = _Beat(presence.time, now, presence.heartbeat_seconds)
         self._silent.discard(gateway)
+
+    def take_unheard(self, most: int) -> list[AlarmKey]:
+        """Alarms that are said to be calling, but whose state has not come: some brokers give a wildcard none."""
+        unheard: list[AlarmKey] = []
+        while self._named and len(unheard) < most:
+            key, event_id = self._named.popitem()
+            if key not in self.alarms or self.alarms[key].event_id != event_id:
+                unheard.append(key)
+        return unheard
 
     def broker_lost(self, cause: str, now: float) -> None:
         self.broker_outage = self.broker_outage or Outage(cause, now)

@@ -12,7 +12,7 @@ from paho.mqtt.client import MQTTMessage
 from edgephm.broker import topics
 from edgephm.broker.client import Broker
 from edgephm.broker.dialler import Dialler
-from edgephm.broker.session import Session
+from edgephm.broker.session import FILTERS_AT_ONCE, Session
 from edgephm.errors import InputError
 from edgephm.outputs.watch.bell import Bell
 from edgephm.outputs.watch.fleet import Fleet
@@ -56,6 +56,7 @@ class Watcher(Session):
         self._stirred = asyncio.Event()
         self._retained = self._retained_by_last_tick = 0
         self._to_ask_again: list[str] = []
+        self._asked_by_name: list[str] = []
 
     async def run(self) -> None:
         self.start()
@@ -103,6 +104,7 @@ class Watcher(Session):
     def _tick(self) -> None:
         now, date = self._loop.time(), _date()
         self._ask_again()
+        self._ask_by_name()
         self.keep_alive()
         self._news += self.fleet.tick(now, date)
         if self._bell:
@@ -115,6 +117,15 @@ class Watcher(Session):
         drained, self._retained_by_last_tick = self._retained == self._retained_by_last_tick, self._retained
         if self.client and self.ready and drained and self._retained >= _BROKER_QUEUE and self._to_ask_again:
             self.client.subscribe(self._to_ask_again.pop(), qos=1)
+
+    def _ask_by_name(self) -> None:
+        """Each is subscribed to only until the next tick, as a broker may allow few subscriptions."""
+        if self.client and self.ready:
+            if self._asked_by_name:
+                self.client.unsubscribe(self._asked_by_name)
+            self._asked_by_name = [topics.alarm(*key) for key in self.fleet.take_unheard(FILTERS_AT_ONCE)]
+            if self._asked_by_name:
+                self.client.subscribe([(topic, 1) for topic in self._asked_by_name])
 
     def _tell(self) -> None:
         news, self._news = self._news, []

@@ -2,8 +2,11 @@
 
 import contextlib
 import math
+import shutil
+from pathlib import Path
 
 import msgspec
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,9 +20,16 @@ from tests.outputs.records import event
 STEPS = st.tuples(st.sampled_from(["event", "reading", "state", "send", "send", "take", "refuse"]), st.integers(0, 1))
 
 
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    Store(path := tmp_path_factory.mktemp("empty") / "edgephm.db").close()
+    return path
+
+
 @given(st.lists(STEPS, max_size=80))
-def test_nothing_is_lost_reordered_or_left_stale(tmp_path_factory, steps):
-    with contextlib.closing(Store(tmp_path_factory.mktemp("store") / "edgephm.db")) as store:
+def test_nothing_is_lost_reordered_or_left_stale(empty_store, tmp_path_factory, steps):
+    with contextlib.closing(Store(Path(shutil.copy(empty_store, tmp_path_factory.mktemp("store"))))) as store:
+        store.outbox._connection.execute("PRAGMA synchronous = OFF")  # or the disk takes most of the time
         entry, backlog = store.new_entry("T1"), Backlog(store.outbox)
         store.outbox.limit = len(steps)
         made, arrived, retained, in_flight = {}, {}, {}, []
@@ -58,6 +68,20 @@ def test_nothing_is_lost_reordered_or_left_stale(tmp_path_factory, steps):
             assert retained[topic] == payloads[-1]
         if topic.startswith("reading"):
             assert sorted(arrived[topic]) == sorted(payloads)
+
+
+def test_a_backlog_of_events_does_not_silence_the_heartbeat(tmp_path):
+    with contextlib.closing(Store(tmp_path / "edgephm.db")) as store:
+        backlog = Backlog(store.outbox)
+        store.add_event(store.new_entry("T1"), event(), "event")
+        store.commit()
+        backlog.state("status", b"first", is_news=False)
+        assert backlog.next(())[0] == "event"
+        for beat in (b"second", b"third"):
+            backlog.repeat("status", beat, retain=True)
+            sort, message = backlog.next(())
+            assert message.payload == beat
+            backlog.taken(sort, message)
 
 
 @given(st.text(max_size=300), st.integers(0, 900))

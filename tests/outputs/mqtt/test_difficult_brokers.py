@@ -1,12 +1,14 @@
 """Whatever the broker does, either events get through or the gateway says that they do not."""
 
+import contextlib
 import signal
-import time
 
 import msgspec
 import pytest
+from paho.mqtt.client import topic_matches_sub
 
-from edgephm.outputs.mqtt import echoes
+from edgephm.outputs.mqtt.courier import SILENCE_WAIT
+from edgephm.outputs.mqtt.echoes import ECHO_WAIT
 from edgephm.outputs.mqtt.survey import LARGEST_MESSAGE
 from edgephm.records.event import GATEWAY, KINDS
 from tests.support.gassing import arcing, healthy
@@ -22,12 +24,6 @@ def seen(broker):
     return broker.client("edgephm/#")
 
 
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr("edgephm.outputs.mqtt.courier.ANSWER_WAIT", 1.5)
-    monkeypatch.setattr(echoes, "ECHO_WAIT", 2)
-
-
 def all_events_arrived(gateway, seen, name):
     logged = [event.id for event in gateway.core.store.history.events(name)]
     return logged and logged == list(dict.fromkeys(event["id"] for event in seen.records(f"{name}/event")))
@@ -35,7 +31,7 @@ def all_events_arrived(gateway, seen, name):
 
 @pytest.mark.parametrize(("how", "reason"), [("hang_up_on", "it hangs up"), ("ignore", "it does not answer")])
 def test_a_topic_refused_without_a_word_is_set_aside_until_it_is_taken(
-    start_publishing, start_proxy, broker, seen, impatient, how, reason
+    start_publishing, start_proxy, broker, seen, how, reason
 ):
     proxy = start_proxy(broker, **{how: ["T1/event"]})
     gateway = start_publishing(proxy)
@@ -43,10 +39,10 @@ def test_a_topic_refused_without_a_word_is_set_aside_until_it_is_taken(
         gateway.hourly(FAULTY, name)
     system = gateway.until_system_says(f"The broker refuses edgephm/north/T1/event ({reason}).")
     assert system.severity == "warning"
-    gateway.until(
-        lambda: seen.records("gateway/event", alarm="system") and not gateway.core.store.outbox.waiting_readings
-    )
-    assert all_events_arrived(gateway, seen, "T2")
+    gateway.until(lambda: gateway.core.store.outbox.depth == gateway.delivery.status().events_waiting)
+    gateway.run_for(30)
+    seen.wait_for("gateway/event", alarm="system")
+    wait_for(lambda: all_events_arrived(gateway, seen, "T2"))
     status = gateway.delivery.status()
     assert (status.flowing, status.set_aside) == (False, {"edgephm/north/T1/event": reason})
     assert status.events_waiting > 0
@@ -57,31 +53,49 @@ def test_a_topic_refused_without_a_word_is_set_aside_until_it_is_taken(
     assert gateway.delivery.status().flowing
 
 
-def test_an_event_that_is_acknowledged_and_discarded_is_reported(start_publishing, start_broker, tmp_path, impatient):
-    (acl := tmp_path / "acl").write_text("topic deny edgephm/north/T1/event\ntopic readwrite #\n")
-    broker = start_broker(f"acl_file {acl}")
-    gateway = start_publishing(broker, protocol="3.1.1")
+def test_an_event_that_is_acknowledged_and_discarded_is_reported(start_publishing, start_proxy, broker):
+    gateway = start_publishing(proxy := start_proxy(broker, swallow=["T1/event"]), protocol="3.1.1")
     for name in ("T1", "T2"):
         gateway.act("test-alarm", name)
     assert "more" not in gateway.until_system_says("T1/event (it acknowledges events, but").message
     assert not gateway.delivery.status().flowing
-    acl.write_text("topic readwrite #\n")
-    broker.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: "Reloading" in (broker.folder / "mosquitto.log").read_text())
+    proxy.swallow = []
     gateway.act("ack", "T1")
     gateway.until(lambda: not gateway.system)
 
 
+@pytest.mark.parametrize("denied", ["T1/#", "+/alarm/#", "+/reading"])
+def test_a_broker_that_acknowledges_and_then_hangs_up_loses_no_event_and_gets_no_good_topic_blamed(
+    start_publishing, start_broker, tmp_path, denied
+):
+    (acl := tmp_path / "acl").write_text(f"topic deny edgephm/north/{denied}\ntopic readwrite #\n")
+    broker = start_broker(f"acl_file {acl}")
+    seen, gateway = broker.client("edgephm/#"), start_publishing(broker, protocol="3.1.1")
+    for name in ("T1", "T2"):
+        gateway.hourly(FAULTY, name)
+    gateway.run_for(59)
+    wait_for(lambda: all_events_arrived(gateway, seen, "T2"))
+    if (broker.folder / "mosquitto.log").read_text().count("as edgephm-north ") == 1:
+        pytest.skip("this Mosquitto does not hang up, as Debian 12's does")
+    set_aside = gateway.delivery.status().set_aside
+    assert set_aside
+    assert all(topic_matches_sub(f"edgephm/north/{denied}", topic) for topic in set_aside), set_aside
+
+    acl.write_text("topic readwrite #\n")
+    broker.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "Reloading" in (broker.folder / "mosquitto.log").read_text())
+    gateway.until(lambda: all_events_arrived(gateway, seen, "T1") and not gateway.system)
+
+
 @pytest.mark.parametrize("hang_up_on", [[], ["+"]], ids=["in silence", "by hanging up"])
 def test_a_gateway_that_is_refused_its_own_topics_to_read_raises_nothing(
-    start_publishing, start_broker, start_proxy, tmp_path, impatient, hang_up_on
+    start_publishing, start_broker, start_proxy, tmp_path, hang_up_on
 ):
     (acl := tmp_path / "acl").write_text("topic write #\n")
     gateway = start_publishing(start_proxy(start_broker(f"acl_file {acl}"), hang_up_on=hang_up_on), protocol="3.1.1")
     gateway.act("test-alarm", "T1")
     gateway.until_all_is_sent()
-    overdue = time.monotonic() + echoes.ECHO_WAIT + 0.2
-    gateway.until(lambda: time.monotonic() > overdue)
+    gateway.run_for(2 * ECHO_WAIT)
     assert not gateway.system
 
 
@@ -98,10 +112,12 @@ def test_a_second_transformer_refused_is_a_new_call(start_publishing, start_prox
 
 @pytest.mark.parametrize("hang_up_when_fast", [False, True])
 def test_a_broker_that_takes_100_a_second_gets_everything_at_a_slower_pace(
-    start_publishing, start_proxy, broker, seen, impatient, hang_up_when_fast
+    start_publishing, start_proxy, broker, seen, hang_up_when_fast
 ):
     proxy = start_proxy(broker, rate=100, hang_up_when_fast=hang_up_when_fast)
     gateway = start_publishing(proxy, 14, protocol="3.1.1")
+    for number in range(1, 14):
+        gateway.hourly(healthy(30), f"T{number}")
     gateway.hourly(FAULTY, "T14")
     gateway.until_all_is_sent()
     gateway.until(lambda: seen.records("status", online=True) and len(seen.records("T14/reading")) >= len(FAULTY))
@@ -112,6 +128,56 @@ def test_a_broker_that_takes_100_a_second_gets_everything_at_a_slower_pace(
     assert proxy.dropped
     assert gateway.delivery.status().pace <= 100
     assert not gateway.system
+
+
+@PROTOCOLS
+def test_an_alarm_is_out_within_a_minute_despite_hang_ups_and_throttling(
+    start_publishing, start_proxy, broker, seen, protocol
+):
+    proxy = start_proxy(broker, hang_up_on=["/T1/"], rate=100)
+    gateway = start_publishing(proxy, 25, protocol=protocol)
+    gateway.until(lambda: proxy.dropped)
+    started = gateway.loop.now
+    for name in ("T1", "T25"):
+        gateway.hourly(FAULTY, name)
+    gateway.until(lambda: "edgephm/north/T25/event" not in gateway.core.store.outbox.unsent_events)
+    assert gateway.loop.now - started < 60
+    seen.wait_for("T25/event", alarm="gassing", severity="critical")
+    assert gateway.until_system_says("The broker refuses edgephm/north/T1/").severity == "warning"
+
+
+@contextlib.contextmanager
+def stalled(broker):
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+
+
+@PROTOCOLS
+def test_slow_answers_cost_no_connection_and_raise_nothing(start_publishing, start_proxy, broker, seen, protocol):
+    gateway = start_publishing(proxy := start_proxy(broker), protocol=protocol)
+    gateway.run_for(5)
+    for name in ("T1", "T2"):
+        with stalled(broker):
+            gateway.act("test-alarm", name)
+            gateway.run_unanswered_for(SILENCE_WAIT - 5)
+        gateway.until_all_is_sent()
+    assert proxy.connections.total() == 1
+    assert not list(gateway.core.store.history.events(GATEWAY))
+
+
+def test_a_connection_that_has_gone_silent_is_replaced(start_publishing, start_proxy, broker, seen):
+    gateway = start_publishing(proxy := start_proxy(broker))
+    gateway.run_for(5)
+    with stalled(broker):
+        gateway.act("test-alarm", "T1")
+        gateway.run_unanswered_for(SILENCE_WAIT + 5)
+        assert not gateway.delivery.status().flowing
+    gateway.until_all_is_sent()
+    assert proxy.connections.total() == 2
+    wait_for(lambda: all_events_arrived(gateway, seen, "T1"))
 
 
 def test_a_healthy_broker_is_never_paced_even_after_a_restart(start_publishing, broker, seen):
@@ -207,8 +273,7 @@ def test_two_gateways_of_one_name_slow_down_and_say_so(start_publishing, broker)
     assert not one.delivery.status().flowing
 
 
-def test_an_alarm_that_is_not_getting_out_raises_system_whatever_the_cause(start_publishing, broker, monkeypatch):
-    monkeypatch.setattr("edgephm.daemon.delivery.CALL_IS_LATE_AFTER", 0.2)
+def test_an_alarm_that_is_not_getting_out_raises_system_whatever_the_cause(start_publishing, broker):
     broker.stop()
     gateway = start_publishing(broker)
     gateway.act("test-alarm", "T2")
@@ -222,22 +287,34 @@ def test_the_keep_alive_that_the_broker_sets_is_kept(start_publishing, start_pro
     gateway = start_publishing(proxy, keepalive=3600)
     gateway.until(lambda: seen.records("status", online=True))
     gateway.delivery.tick = lambda: None  # the daemon's would come too seldom
-    gateway.until(lambda: proxy.packets[PINGREQ] >= 2, timeout=30)
+    gateway.until(lambda: proxy.packets[PINGREQ])
     assert proxy.connections.total() == 1
 
 
-def test_the_heartbeat_repeats_unanswered_alarms_and_fills_no_absent_clients_queue(start_publishing, broker, seen):
-    gateway = start_publishing(broker, keepalive=5)
+def test_the_heartbeat_names_unanswered_alarms_and_fills_no_absent_clients_queue(start_publishing, broker, seen):
+    gateway = start_publishing(broker)
     gateway.act("test-alarm", "T1")
-    gateway.until(lambda: seen.records("status", online=True, heartbeat_seconds=5))
+    gateway.run_for(10)
+    first = seen.wait_for("status", online=True, heartbeat_seconds=60)
+    assert first["calling"] == {"T1/test": gateway.alarm("test").event_id}
     absent = broker.client("edgephm/#")
     absent.wait_for("status")
     absent.close()
     absent.messages.clear()
     seen.messages.clear()
-    gateway.until(lambda: len(seen.messages) >= 2)
-    assert {message.topic for message in seen.messages} == {"edgephm/north/status", "edgephm/north/T1/alarm/test"}
+    gateway.run_for(120)
+    wait_for(lambda: len(seen.records("status")) == 2)
+    assert {message.topic for message in seen.messages} == {"edgephm/north/status"}
     absent.paho.reconnect()
     absent.paho.loop_start()
-    assert absent.wait_for("status") == seen.records("status")[0]
+    absent.wait_for("status")
     assert all(message.retained for message in absent.messages)
+
+
+def test_where_nothing_is_retained_the_heartbeat_repeats_unanswered_alarms(start_publishing, start_broker):
+    gateway = start_publishing(broker := start_broker("retain_available false"))
+    gateway.act("test-alarm", "T1")
+    gateway.run_for(10)
+    newcomer = broker.client("edgephm/#")
+    gateway.run_for(60)
+    newcomer.wait_for("T1/alarm/test", state="unacknowledged")

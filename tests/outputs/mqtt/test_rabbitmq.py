@@ -1,7 +1,12 @@
 """A second real broker, which refuses a topic or a subscription by hanging up."""
 
+import asyncio
 import contextlib
+import math
 
+from edgephm.broker.client import Broker
+from edgephm.config.mqtt import BrokerSettings
+from edgephm.outputs.watch.watcher import Watcher
 from edgephm.records.event import KINDS
 from tests.support.gassing import arcing, healthy
 from tests.support.rabbitmq import PASSWORD, RabbitMQ
@@ -10,11 +15,28 @@ from tests.support.survey import failures, surveyed
 ALL_BUT_T1 = r"^(?!edgephm\.north\.T1\.)"
 
 
-def test_one_transformer_and_commands_are_denied_and_the_rest_flows(tmp_path, start_publishing):
+async def found_by_a_late_watch(broker, key):
+    found = asyncio.Event()
+    watcher = Watcher(
+        Broker(BrokerSettings(port=broker.port, protocol="3.1.1")),
+        "north",
+        show=print,
+        draw=lambda fleet: key in fleet.alarms and found.set(),
+        offline_after=5,
+    )
+    watching = asyncio.create_task(watcher.run())
+    await asyncio.wait_for(found.wait(), 90)
+    watching.cancel()
+    return watcher.fleet.alarms[key]
+
+
+def test_one_transformer_and_commands_are_denied_and_the_rest_flows(tmp_path, start_publishing, monkeypatch):
     """One test, as RabbitMQ is slow to start. Debian 12's has only MQTT 3.1.1."""
+    for wait in ("ANSWER_WAIT", "SILENCE_WAIT"):  # it answers out of turn, so the test's clock may run ahead of it
+        monkeypatch.setattr(f"edgephm.outputs.mqtt.courier.{wait}", math.inf)
     with contextlib.closing(RabbitMQ(tmp_path, {"north": (ALL_BUT_T1, "^(?!.*command)")})) as broker:
         broker.start()
-        [(verdict, words)] = [each for each in surveyed(5, port=broker.port, protocol="3.1.1") if each[0] != "good"]
+        [(verdict, words)] = [each for each in surveyed(port=broker.port, protocol="3.1.1") if each[0] != "good"]
         assert verdict == "hint"
         assert "no retained message to a wildcard" in words
 
@@ -30,6 +52,8 @@ def test_one_transformer_and_commands_are_denied_and_the_rest_flows(tmp_path, st
         status = gateway.until(lambda: not gateway.delivery.status().pace and gateway.delivery.status())
         assert {topic.split("/")[2] for topic in status.set_aside} == {"T1", "+"}
 
-        found = " ".join(failures(port=broker.port, timeout=5, **north))
+        assert asyncio.run(found_by_a_late_watch(broker, ("north", "T2", "gassing"))).severity == "critical"
+
+        found = " ".join(failures(port=broker.port, **north))
         assert "subscription to edgephm/north/+/command" in found
         assert "hangs up on a message on edgephm/north/T1/event" in found

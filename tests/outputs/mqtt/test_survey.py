@@ -11,6 +11,12 @@ from tests.support.survey import failures, surveyed
 PROTOCOLS = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 
 
+@pytest.fixture(autouse=True)
+def _mosquitto_forwards_before_it_answers(monkeypatch):
+    monkeypatch.setattr("edgephm.broker.visit.FORWARDING_WAIT", 0)
+    monkeypatch.setattr("edgephm.outputs.mqtt.survey._BETWEEN_MESSAGES", 0)
+
+
 def acl(folder, text):
     (folder / "acl").write_text(text)
     return f"acl_file {folder / 'acl'}"
@@ -27,7 +33,8 @@ def retained(broker):
 def test_a_good_broker_passes_and_nobody_is_disturbed(broker, start_publishing, protocol):
     seen, gateway = broker.client("edgephm/#"), start_publishing(broker, 1)
     gateway.hourly(healthy(30) + arcing(30))
-    gateway.until_all_is_sent()
+    gateway.run_for(10)
+    seen.wait_for("status")
     before = retained(broker)
     seen.messages.clear()
     assert {finding.verdict for finding in surveyed(port=broker.port, protocol=protocol)} == {"good"}
@@ -53,8 +60,20 @@ def test_one_denied_topic_is_found(start_broker, tmp_path, protocol, topic):
     needed = ["status", "probe", "+/alarm/+", "+/command", "gateway/+"]
     needed += [f"{name}/{leaf}" for name in ("T1", "T2") for leaf in ("event", "reading", "result")]
     denial = "".join(f"topic {'read' if each == topic else 'readwrite'} edgephm/north/{each}\n" for each in needed)
-    [failure] = failures(port=start_broker(acl(tmp_path, denial)).port, protocol=protocol)
+    broker = start_broker(acl(tmp_path, f"{denial}user daemon\ntopic write #\n"))
+    daemon = broker.client(configure=lambda client: client.username_pw_set("daemon"))
+    for kept in ("status", "T2/reading"):
+        daemon.publish(f"edgephm/north/{kept}", {}, retain=True)
+    [failure] = failures(port=broker.port, protocol=protocol)
     assert f"edgephm/north/{topic}" in failure
+
+
+def test_subscribers_get_only_records_and_no_status_or_reading_is_made_up(broker):
+    seen = broker.client("edgephm/#")
+    assert not failures(port=broker.port)
+    seen.wait_for("T2/result")
+    theirs = [message for message in seen.messages if message.topic != "edgephm/north/probe"]
+    assert all(message.record and not message.topic.endswith(("status", "reading")) for message in theirs)
 
 
 def test_a_hang_up_is_put_down_to_its_topic(broker, start_proxy):

@@ -223,3 +223,12 @@ def test_where_no_status_is_retained_a_gateway_has_until_its_next_heartbeat():
 def test_a_gateway_cannot_speak_for_another(fleet, topic, record):
     with pytest.raises(InputError, match="another gateway"):
         send(fleet, topic, record)
+
+
+def test_calling_alarms_whose_state_has_not_come_are_asked_for_by_name(fleet):
+    send(fleet, ALARM, alarm(event_id="known"))
+    send(fleet, STATUS, presence(calling={"T1/gassing": "known", "Süd.2/link": "new", "#": "x", "+/level": "x"}))
+    assert fleet.take_unheard(8) == [("north", "Süd.2", "link")]
+    send(fleet, STATUS, presence(calling={"T1/gassing": "escalated"}))
+    assert fleet.take_unheard(8) == [("north", "T1", "gassing")]
+    assert fleet.take_unheard(8) == []
