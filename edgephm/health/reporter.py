@@ -135,8 +135,9 @@ class Reporter:
         episode, levels = self._episode, [each.severity for each in self._standing.levels[:N_KEY_GASES]]
         rising = episode.state not in (codes.QUIET, codes.SUBSIDING)
         urgency = max(severity, episode.severity, *levels) if rising else severity
-        lately = rising and episode.quiet_for < self._limits.tuning.least_patience
-        emergency = lately and urgency == CRITICAL and episode.lead not in (CH4, C2H6)
+        quick = not episode.creeps and episode.quiet_for < self._limits.tuning.least_patience
+        hazard = episode.severity >= WARNING and episode.lead not in (CH4, C2H6)
+        emergency = rising and quick and hazard and urgency == CRITICAL
         extreme = levels[C2H2] == CRITICAL and (rising or self._is_first_look)
         return wording.fault_advice(urgency, fault, emergency, extreme or (emergency and bool(episode.acetylene)))
 

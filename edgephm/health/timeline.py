@@ -138,7 +138,9 @@ class _Clock(Struct, omit_defaults=True):
 
     def _runs_behind(self, arrival: Arrival, interval: float) -> bool:
         """A backlog comes in a rush. Late readings that keep the monitor's pace mean a clock that was set back."""
-        if arrival.reading.origin == "lab" or (self.wrong > 1 and arrival.reading.time >= self.claimed):
+        passed = abs(arrival.at.time - self.arrived.time) if self.arrived else math.inf
+        goes_on = 0 <= arrival.reading.time - self.claimed <= max(passed, interval) * STALE_INTERVALS
+        if arrival.reading.origin == "lab" or (self.wrong > 1 and goes_on):
             return arrival.reading.origin == "monitor"
         waited = arrival.at.since(self.late)
         if not self.late or waited is None or not 0 <= arrival.reading.time - self.late.time <= 2 * waited:

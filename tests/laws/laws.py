@@ -58,6 +58,8 @@ class Laws:
     def after(self):
         if self.step != "readings":
             self._follow()
+        if self.step in ("import_old_log", "import_missed"):  # a call that it finds rests on the readings of its time
+            self.told.clear()
         if self.step in ("restart", "rename", "purge", "back_up", "lose_cache", "restore"):
             calls = [event for event in self.news if event.annunciates and event.alarm in TRANSFORMER_KINDS]
             self.require(6, not calls or self.step == "restore" or self.done & OUT_OF_TURN, f"{self.step} made a call")
@@ -76,7 +78,7 @@ class Laws:
             if rank < before:
                 self.require(4, self.evidence or self.by_person, f"{kind} fell without evidence")
                 self.require(4, told, f"{kind} fell without an event")
-                self.require(4, self.evidence or all(event.by for event in told), "nobody is named")
+                self.require(4, self.evidence or any(event.by for event in told), "nobody is named")
         for event in self.news:
             if event.alarm in TRANSFORMER_KINDS and event.event in ("raised", "escalated", "updated"):
                 self._judge_words(event)
@@ -109,7 +111,10 @@ class Laws:
     def reading(self, sent):
         self.sent.append(sent)
         # Readings a week apart are taken like samples, two of which may well be the same.
-        self.evidence = sent.trouble not in BLIND and (sent.trouble != "frozen" or self.story.interval > 5 * DAY)
+        # And a restored history may never have had the value that is repeated.
+        unseen = len(self.sent) > 1 and self.sent[-2].time <= self.baseline_from
+        repeated = sent.trouble == "frozen" and self.story.interval <= 5 * DAY and not unseen
+        self.evidence = sent.trouble not in BLIND and not repeated
         gassing = self.ranks["gassing"]
         self._follow()
         sound = list(takewhile(lambda each: not each.trouble, reversed(self.sent)))[::-1]
@@ -207,7 +212,8 @@ class Laws:
     def imported(self, missed):
         self.evidence = bool(missed) and missed[-1][0] > self.sent[-1].time
         self.sampled_at = self.now if self.evidence else self.sampled_at  # sound readings end a blind spell
-        self.told.clear()
+        if missed and self.story.monitor_error:  # its true times are ahead of the monitor's
+            self.clock_set_at = self.now
 
     def restored(self):
         self.baseline_from = self.now

@@ -32,6 +32,7 @@ def compare(seed):
     choose = random.Random(seed).choice
     mix, ppm, lasts = choose(FAULTS), choose([15, 33, 100, 400, 2000]), choose([0.01, 0.3, 2, 12, 40])
     options = {"base": choose(BASES), "every": choose([HOUR, 4 * HOUR, DAY]), "seed": seed}
+    options["digits"] = 4  # a value that recurs by chance is taken for a repetition, and confirms nothing
     start = 20 + choose([0.02, 0.3, 0.9])
     plain = series(70, _fault(mix, ppm, start, lasts), **options)
     more = choose(["gas", "sooner", "another fault", "samples"])
@@ -41,7 +42,8 @@ def compare(seed):
     elif more == "another fault":
         worse = series(70, _fault(mix, ppm, start, lasts), _fault(choose(FAULTS), ppm, start, lasts), **options)
     else:
-        gain, hurry = (choose([1.5, 5]), 1) if more == "gas" else (1, choose([2, 50]))
+        # At a rule's very edge, noise decides which of two equal rises is seen first. So the sooner is larger too.
+        gain, hurry = (choose([1.5, 5]), 1) if more == "gas" else (1.5, choose([2, 50]))
         worse = series(70, _fault(mix, ppm * gain, start, lasts / hurry), **options)
     before, after = _reached(plain), _reached(worse)
     if any(late > early for early, late in zip(before, after, strict=True)):

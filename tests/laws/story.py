@@ -14,6 +14,7 @@ import numpy as np
 from edgephm_sim.monitor import Monitor
 from edgephm_sim.oil import Degassing, Oil, Source
 
+from edgephm.daemon.importing import refuse_the_future
 from edgephm.errors import InputError
 from edgephm.reading import FAULTS, INDEX, KEY_GASES, Invalid
 from edgephm.store.database import DATABASE
@@ -160,7 +161,7 @@ class Story:
         if self.stamp == "own" and self.random.random() < 0.7:
             self.monitor_error = error
             return "monitor", error / DAY
-        self.gateway.clock_error = min(error, 8 * HOUR)
+        self.gateway.clock_error = min(error, 8 * HOUR) + 7  # or a reading may duplicate an earlier one
         return "gateway", self.gateway.clock_error / DAY
 
     def outage(self):
@@ -172,8 +173,12 @@ class Story:
 
     def import_missed(self):
         missed, self.missed = self.missed, []
-        self.gateway.load([reading_of(self.name, time, gases) for time, gases in missed], self.name)
-        self.laws.imported(missed)
+        readings = [reading_of(self.name, time, gases) for time, gases in missed]
+        with contextlib.suppress(InputError):
+            for newest in readings[-1:]:
+                refuse_the_future(self.name, newest, self.gateway.core.clock.now())
+            self.gateway.load(readings, self.name)
+            self.laws.imported(missed)
 
     def backlog(self):
         """What was missed comes over the broker, late."""

@@ -29,7 +29,7 @@ def judge_levels(standing: Standing, state: DetectorState, limits: Thresholds, s
             severity = min(severity, WARNING if scratch.time == standing.watched_since else NONE)
         # What the very first reading raised, the second may take back.
         at_once = channel.sampled or condition.called_at == standing.watched_since == channel.time - channel.gap
-        watched = math.inf if at_once else min(channel.gap, DAY)
+        watched = math.inf if at_once else min(channel.gap, DAY) if channel.cycle else 0.0  # it may only be repeated
         watched = watched if scratch.fresh[index] and not (state.drop.in_doubt or scratch.undated) else 0.0
         bit = codes.LEVEL if index < N_KEY_GASES else codes.MOISTURE if index == WATER_CHANNEL else codes.PAPER
         if _move(condition, severity, holds, watched, tuning.calm_to_clear, scratch.time):

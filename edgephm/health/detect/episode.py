@@ -73,7 +73,7 @@ def _reason_to_call(
         return codes.NO_CALL
     for gas in range(N_KEY_GASES):
         level, high = seen(state.channels[gas], confirmed), limits.columns[state.column].high[gas]
-        why = heard_again(level, episode.told[gas], high, gas == episode.lead)
+        why = heard_again(level, episode.told[gas], high, gas == C2H2 or episode.lead == gas)
         if why:
             cause.severity, cause.rule, cause.span, cause.gas = episode.severity, BACKSTOP_RULE, 0, gas
             return why
@@ -88,7 +88,8 @@ def _call(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
     level = float(channel.latest) if trigger == JUMP else seen(channel, True)
     if why <= codes.ACETYLENE:  # a new cause, and not more of the same
         reach = 2 * YEAR if cause.rule == BACKSTOP_RULE else 2 * (channel.time - rise.earliest)
-        onset = find_onset(state, cause.gas, level, reach if opens else max(reach, channel.time - episode.onset))
+        reach = min(reach, channel.time - episode.ended_at) if opens else max(reach, channel.time - episode.onset)
+        onset = find_onset(state, cause.gas, level, reach)
         begins = opens or 2 * (channel.time - onset) < channel.time - episode.onset
         if begins:
             _begin(episode, state, onset)
@@ -100,7 +101,7 @@ def _call(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
         episode.fault, episode.acetylene = 0, False
     episode.state, episode.severity = _NEXT[episode.state, trigger], max(episode.severity, cause.severity)
     episode.rule, episode.called_at, scratch.cause = cause.rule, scratch.time, cause
-    episode.quiet_for = episode.fallen_for = 0.0
+    episode.quiet_for, episode.fallen_for, episode.creeps = 0.0, 0.0, episode.creeps and why > codes.ACETYLENE
     episode.advanced_at = channel.time - (channel.gap if trigger == RISE else 0.0)  # the first of the two readings
     for gas in range(N_KEY_GASES):
         each = state.channels[gas]
@@ -184,6 +185,7 @@ def _wind_down(episode: Episode, state: DetectorState, limits: Thresholds, scrat
     channel = state.channels[lead]
     meets_a_rule = scratch.grade.soonest[min(episode.severity, WARNING)] < episode.quiet_for
     if meets_a_rule or _passes_a_peak(episode, state, limits):
+        episode.creeps = episode.quiet_for >= tuning.least_patience
         episode.state, episode.advanced_at, episode.quiet_for = _NEXT[episode.state, ADVANCE], scratch.time, 0.0
         for gas in range(N_KEY_GASES):
             episode.peak[gas] = max(episode.peak[gas], believed(state.channels[gas]))

@@ -77,7 +77,8 @@ def _returned_share(state: DetectorState, limits: Thresholds, span: Span) -> flo
         rise = span.rises[gas]
         if rise.measured and is_witness(state, limits, gas, state.drop.before[gas]):
             missing = _missing(state, rise, gas)
-            share = (state.channels[gas].latest - rise.start) / missing if missing > 0 else 0.0
+            regained = state.channels[gas].latest - rise.start + (0.0 if gas > C2H2 else state.channels[gas].noise)
+            share = regained / missing if missing > 0 else 0.0
             oxides, least = max(oxides, share if gas > C2H2 else 0.0), min(least, share)
     # Fault gases alone vouch for a monitor that sees the oil again, but not for oil that was truly degassed.
     share = oxides if state.drop.declared or least == math.inf else max(oxides, least)

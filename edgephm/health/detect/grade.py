@@ -56,7 +56,8 @@ def _known(episode: Episode, channel: Channel, limits: Thresholds, rise: Rise, g
     """Return the part of a rise that people have been told of, or could expect from the pace that they know."""
     reaches_back = rise.earliest - rise.elapsed / 4 < episode.known_at[gas]  # a bucket holds older readings too
     told = episode.known[gas] - rise.start if reaches_back and episode.known[gas] > rise.start else 0.0
-    elapsed = max(channel.time - max(rise.since, episode.known_at[gas]), DAY)  # a day's load may make it unevenly
+    unevenly = min(DAY, channel.time - episode.pace_from)  # a day's load may make it so, once there has been a day
+    elapsed = max(channel.time - max(rise.since, episode.known_at[gas]), unevenly)
     paced = channel.gap <= PACE_MEMORY  # between samples further apart, a ramp and a flashover look alike
     return told + (limits.tuning.faster * episode.pace[gas] * elapsed if paced else 0.0)
 

@@ -153,7 +153,7 @@ def _take(
 @inner
 def _note_falls(channel: Channel, history: History, limits: Thresholds, gas: int, middle: float, value: float) -> None:
     """No fault makes a gas fall, so a fall tells of the instrument."""
-    if middle < limits.tuning.dropped_to * channel.middle:
+    if middle < limits.tuning.dropped_to * channel.middle and channel.gap < limits.tuning.drop_takes:
         lasting = min(channel.middle, level_at(history, channel.time - limits.tuning.season_shows))
         if middle < limits.tuning.dropped_to * lasting:
             channel.dipped_at, channel.dipped_from = channel.time, lasting
@@ -277,10 +277,12 @@ def _has_collapsed(state: DetectorState, limits: Thresholds) -> bool:
 
 @inner
 def _is_coming_back(state: DetectorState, limits: Thresholds) -> bool:
-    drop, all_rising = state.drop, True
+    """Whether all the witnesses are, or there is a new hydrocarbon, which no air has."""
+    drop, all_rising, any_new = state.drop, True, False
     for gas in range(N_GASES):
+        level = believed(state.channels[gas])
+        drop.lowest[gas] = min(drop.lowest[gas], level)
+        any_new |= H2 < gas < N_KEY_GASES and _is_plenty(state, limits, gas, level - drop.lowest[gas])
         if is_witness(state, limits, gas, drop.before[gas]):
-            level = believed(state.channels[gas])
-            drop.lowest[gas] = min(drop.lowest[gas], level)
             all_rising &= level > limits.tuning.came_back * drop.lowest[gas] + 2 * state.channels[gas].noise
-    return all_rising
+    return all_rising or any_new

@@ -115,6 +115,7 @@ class Episode(Record):
     peak: PerKeyGas
     advanced_at: Time
     quiet_for: Float  # the part of the time since then that sound readings cover
+    creeps: Flag  # its latest advance took longer than any emergency
     fallen_for: Float
     pace: PerKeyGas = math.inf  # type: ignore[assignment]  # the most ppm a second that people know of
     pace_from: Time  # the start of the gassing that it is the mean of
