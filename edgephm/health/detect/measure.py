@@ -120,7 +120,7 @@ def _compare(
         drift = _drift(channel, history, limits, index if index < N_DRIFTS else _CORRELATED)
         most = (
             tuning.plentiful * limits.min_rise[gas] + tuning.most_gain * rise.start
-        )  # whatever a wild past has taught
+        )  # however wild its past
         drift = max(min(drift, most), _ABOVE_ZERO * channel.zero_below - rise.start)
         rise.error = max(noise * math.sqrt(1 / readings + 1 / weight), drift)
         rise.latest_error = max(noise * math.sqrt(1 + 1 / weight), drift)
