@@ -52,7 +52,10 @@ class Laws:
         self.done.add(step)
         if step == "degas":
             self.degassed_at, self.removed = self.now, self.story.made(self.story.start)
-        if step == "wrong_clock" or (step == "mend" and (self.story.monitor_error or self.gateway.clock_error)):
+        # A backlog's true times may be just those that a wrong clock now claims.
+        confusable = step == "backlog" and self.story.monitor_error and self.story.missed
+        mended = step == "mend" and (self.story.monitor_error or self.gateway.clock_error)
+        if step == "wrong_clock" or mended or confusable:
             self.clock_set_at = self.now
 
     def after(self):
