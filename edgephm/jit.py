@@ -37,7 +37,7 @@ def kernel(**options: Any) -> Callable[[_F], _F]:
     def decorate(function: _F) -> _F:
         if not COMPILED:
             return function
-        folder = _cache_folder(function.__module__)
+        folder = _cache_folder(function.__module__) if options.get("cache", True) else None
         numba.config.CACHE_DIR = str(folder or "")
         dispatcher = numba.njit(**{"cache": folder is not None, "error_model": "numpy", **options})(function)
         if not numba.config.DISABLE_JIT:
