@@ -16,6 +16,7 @@ from edgephm.config.source import SourceSettings
 from edgephm.daemon.clock import Clock
 from edgephm.daemon.silence import Silence
 from edgephm.health.inputs import Condition
+from edgephm.health.lifecycle import NO_ACTION
 from edgephm.health.timeline import ASSUMED_INTERVAL, STALE_INTERVALS, Pace
 from edgephm.reading import GASES, INDEX, LABELS, QUANTITIES, Reading
 from edgephm.records.event import RANK, Kind, Severity
@@ -273,7 +274,7 @@ class Inputs:
             kind,
             max((severity for severity, _ in causes.values()), key=RANK.__getitem__, default=None),
             " ".join(message for _, message in causes.values()) or end,
-            f"{_UNWATCHED} " * (not self.are_named) + advice if causes else "No action is needed.",
+            f"{_UNWATCHED} " * (not self.are_named) + advice if causes else NO_ACTION,
             is_new=bool(told and causes.keys() - told),
             source="gateway" if kind == "link" else "input",
         )

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from edgephm.daemon.clock import Clock
 from edgephm.health.inputs import Condition
+from edgephm.health.lifecycle import NO_ACTION
 from edgephm.records.event import RANK, Severity
 from edgephm.store.store import MarkKind, Store
 
@@ -61,7 +62,7 @@ class Problems:
         causes |= {(cause, subject) for cause, problem in self.standing.items() for subject in problem.subjects}
         self._announced, is_new, self._heard = present, not causes <= self._heard, causes
         if not present:
-            return Condition(clock.now(), "system", None, "The gateway is working normally.", "No action is needed.")
+            return Condition(clock.now(), "system", None, "The gateway is working normally.", NO_ACTION)
         ranked = sorted(present, key=lambda problem: -RANK[problem.severity])
         message = " ".join(problem.message for problem in ranked)
         advice = " ".join(dict.fromkeys(problem.advice for problem in ranked))

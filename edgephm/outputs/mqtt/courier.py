@@ -54,9 +54,8 @@ class Courier(Session):
         self.has_abridged = False  # on this connection
         self.loss_is_explained = False  # the last one was for a message, so the broker has not restarted
         self._in_flight: dict[int, _Sent] = {}
-        self._partners: dict[
-            int, int
-        ] = {}  # both ways, the ids of a message and of a request that must be answered too
+        # Both ways, the ids of a message and of a request that must be answered too.
+        self._partners: dict[int, int] = {}
         self._last_taken = "", -math.inf  # its topic and time
         self._next_alone: Parcel | None = None  # waits for the rest to be answered
         self._on_trial = False

@@ -48,9 +48,9 @@ def _loads_leniently(payload: bytes | bytearray) -> Any:
     return content
 
 
-def check_size(payload: bytes | bytearray) -> None:
-    if len(payload) > MAX_PAYLOAD_BYTES:
-        raise InputError(f"the payload is larger than {MAX_PAYLOAD_BYTES} bytes")
+def check_size(payload: bytes | bytearray, limit: int = MAX_PAYLOAD_BYTES) -> None:
+    if len(payload) > limit:
+        raise InputError(f"the payload is larger than {limit} bytes")
 
 
 def _is_deeper_than(content: object, depth: int) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from edgephm.errors import InputError
+from edgephm.sources.mqtt.decoding import check_size
 from edgephm.times import MINUTE
 
 MAX_PAYLOAD_BYTES: Final = 1 << 20  # a birth lists every metric that a device has
@@ -151,8 +152,7 @@ def _decoded(payload: bytes | bytearray) -> Any:
 
     from edgephm.sources.mqtt.sparkplug_schema import Payload
 
-    if len(payload) > MAX_PAYLOAD_BYTES:
-        raise InputError(f"the payload is larger than {MAX_PAYLOAD_BYTES} bytes")
+    check_size(payload, MAX_PAYLOAD_BYTES)
     try:
         return Payload.FromString(bytes(payload))
     except (DecodeError, UnicodeDecodeError):
