@@ -21,6 +21,7 @@ from edgephm.health.relearning import Backlog, Rebaseline, Relearning, Ruling
 from edgephm.health.reporter import Reporter, findings
 from edgephm.health.timeline import ASSUMED_INTERVAL, BACKLOG_ARRIVES_WITHIN, STALE_INTERVALS
 from edgephm.reading import ORIGINS, Origin, Reading
+from edgephm.records.assessment import Assessment
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event
 from edgephm.records.prognosis import Prognosis
 from edgephm.records.status import Sight
@@ -188,6 +189,9 @@ class Tracker:
 
     def prognosis(self) -> Prognosis | None:
         return self._detectors["monitor"].prognosis() or self._detectors["lab"].prognosis()
+
+    def assessment(self) -> Assessment:
+        return Assessment()
 
     def sight(self) -> Sight:
         """Say how far the latest readings vouch for the transformer."""
