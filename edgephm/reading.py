@@ -9,6 +9,8 @@ page all share. A concentration is encoded as:
     NaN        absent, or invalid (`Reading.invalid` then has the raw value and the reason)
 
 Any other quantity, such as a temperature, has its own unit and its own sign.
+
+A load is the root mean square over the time since the reading of load before it, as the loading guide takes it.
 """
 
 import math
@@ -28,7 +30,20 @@ class Quantity(NamedTuple):
     unit: str = "ppm"
     low: float = -0.99  # an analyser's zero wanders a little either way; anything lower is a code or a fault
     high: float = MAX_PPM
-    is_concentration: bool = True
+    is_concentration: bool = True  # so it can be below a detection limit
+    group: Literal["dissolved", "operating", "oil test"] = "dissolved"
+
+
+def _operating(words: str, scada: tuple[int, int], metric: str, unit: str, low: float, high: float) -> Quantity:
+    """What changes by the minute, and may be measured every few seconds."""
+    return Quantity(words, words, scada, metric, unit, low, high, False, "operating")
+
+
+def _oil_test(
+    words: str, scada: tuple[int, int], metric: str, unit: str, low: float, high: float, is_concentration: bool = False
+) -> Quantity:
+    """What a laboratory measures, and stands until its next sample."""
+    return Quantity(words, words, scada, metric, unit, low, high, is_concentration, "oil test")
 
 
 # Stores keep values in this order, so a new quantity is a row at the end.
@@ -43,16 +58,29 @@ QUANTITY: Final = {
     "o2": Quantity("O2", "oxygen", (34, 57)),
     "n2": Quantity("N2", "nitrogen", (36, 58)),
     "water": Quantity("water", "water", (38, 59), "water_ppm"),
-    "oil_temp": Quantity(
-        "oil temperature", "oil temperature", (40, 60), "oil_temperature_celsius", "°C", -60, 200, False
-    ),
+    "oil_temp": _operating("oil temperature", (40, 60), "oil_temperature_celsius", "°C", -60, 200),  # at the top
+    "load": _operating("load", (62, 80), "load_per_unit", "pu", 0, 3),  # of rated current, whichever way it flows
+    "ambient_temp": _operating("ambient temperature", (64, 81), "ambient_temperature_celsius", "°C", -70, 70),
+    "winding_temp": _operating("winding temperature", (66, 82), "winding_temperature_celsius", "°C", -60, 250),
+    "water_rs": _operating("relative saturation", (68, 83), "water_saturation_percent", "%", 0, 120),
+    "furfural": _oil_test("furfural", (70, 84), "furfural_ppm", "ppm", 0, 100, is_concentration=True),
+    "bdv": _oil_test("breakdown voltage", (72, 85), "breakdown_kilovolts", "kV", 1, 130),
+    "acidity": _oil_test("acidity", (74, 86), "acidity_mg_koh_per_gram", "mg KOH/g", 0, 10, is_concentration=True),
+    "ift": _oil_test("interfacial tension", (76, 87), "interfacial_tension_mn_per_metre", "mN/m", 1, 75),
+    "tan_delta": _oil_test("tan delta", (78, 88), "tan_delta_percent", "%", 0, 500),
 }
 QUANTITIES: Final = tuple(QUANTITY)
 INDEX: Final = {quantity: index for index, quantity in enumerate(QUANTITIES)}
 LABELS: Final = {name: quantity.label for name, quantity in QUANTITY.items()}
 H2, CH4, C2H6, C2H4, C2H2, CO, CO2, O2, N2, WATER, OIL_TEMP = range(INDEX["oil_temp"] + 1)
+LOAD, AMBIENT_TEMP, WINDING_TEMP, WATER_RS = range(INDEX["load"], INDEX["water_rs"] + 1)
+FURFURAL, BDV, ACIDITY, IFT, TAN_DELTA = range(INDEX["furfural"], INDEX["tan_delta"] + 1)
 GASES: Final = QUANTITIES[: N2 + 1]
-CONCENTRATIONS: Final = tuple(name for name, quantity in QUANTITY.items() if quantity.is_concentration)
+OPERATING: Final = tuple(name for name, quantity in QUANTITY.items() if quantity.group == "operating")
+OIL_TESTS: Final = tuple(name for name, quantity in QUANTITY.items() if quantity.group == "oil test")
+# What a gas monitor gives has a place in every stored reading and in the middle of a CSV row; the rest follow.
+MONITORED: Final = QUANTITIES[:LOAD]
+FURTHER: Final = QUANTITIES[LOAD:]
 KEY_GASES: Final = GASES[: C2H2 + 1]
 N_KEY_GASES: Final = C2H2 + 1  # those that faults make
 N_GASES: Final = CO2 + 1  # those, CO and CO2, which have limits

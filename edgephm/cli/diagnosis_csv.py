@@ -20,15 +20,15 @@ from edgephm.cli.printing import csv_line
 from edgephm.diagnosis.answers import ANSWERS, METHODS
 from edgephm.diagnosis.diagnoser import Diagnoser, Findings
 from edgephm.diagnosis.notes import note_words
-from edgephm.reading import FAULTS, INDEX, QUANTITIES, Invalid
+from edgephm.reading import FAULTS, FURTHER, INDEX, MONITORED, Invalid
 from edgephm.sources.cells import spell_value
 from edgephm.sources.files import Batch
 from edgephm.times import DAY, iso
 
 COLUMNS: Final = (
-    *("row", "transformer", "time", *QUANTITIES, "status", "fault", "candidates"),
+    *("row", "transformer", "time", *MONITORED, "status", "fault", "candidates"),
     *(f"p_{fault}" for fault in FAULTS),
-    *(*METHODS, "unfamiliar", "notes"),
+    *(*METHODS, "unfamiliar", "notes", *FURTHER),
 )
 
 _Column = Iterable[object]
@@ -62,8 +62,9 @@ def _lines(batch: Batch, diagnoser: Diagnoser) -> bytes:
     findings = diagnoser.diagnose_batch(batch.values, np.where(batch.doubtful_times, np.nan, batch.times))
     columns = [
         *(batch.rows, map(_cell, batch.names), _times(batch.times)),
-        *(_values(batch, quantity) for quantity in QUANTITIES),
+        *(_values(batch, quantity) for quantity in MONITORED),
         *_verdicts(findings, batch.caveats),
+        *(_values(batch, quantity) for quantity in FURTHER),
     ]
     arrays = _ENCODER.encode_lines(zip(*columns, strict=False))
     return arrays.replace(b"[", b"").replace(b"]", b"").replace(_OPENING, b"[").replace(_CLOSING, b"]")

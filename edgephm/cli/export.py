@@ -16,7 +16,7 @@ from edgephm.cli.progress import Progress
 from edgephm.cli.telling import tell
 from edgephm.config.location import state_dir
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import QUANTITIES
+from edgephm.reading import FURTHER, MONITORED
 from edgephm.records.event import GATEWAY, Action, Event
 from edgephm.times import parse_iso
 
@@ -31,7 +31,7 @@ class Records(StrEnum):
 
 
 _COLUMNS = {
-    Records.READINGS: ("transformer", "time", "origin", *QUANTITIES, "doubtful_time"),
+    Records.READINGS: ("transformer", "time", "origin", *MONITORED, "doubtful_time", *FURTHER),
     Records.EVENTS: Event.__struct_fields__,
     Records.ACTIONS: Action.__struct_fields__,
 }

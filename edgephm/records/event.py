@@ -25,6 +25,8 @@ KINDS: Final = {
     "level": KindOfAlarm("transformer", "High standing gas", 11),
     "paper": KindOfAlarm("transformer", "Paper is ageing", 12),
     "moisture": KindOfAlarm("transformer", "Moisture in the oil", 13),
+    "thermal": KindOfAlarm("transformer", "Running hot", 17),
+    "oil": KindOfAlarm("transformer", "Poor oil tests", 18),
     "link": KindOfAlarm("data", "No link to the monitor", 14),
     "stale": KindOfAlarm("data", "Readings have stopped", 15),
     "sensor": KindOfAlarm("data", "The monitor is in doubt", 16),

@@ -2,15 +2,26 @@
 
 import struct
 
-from edgephm.reading import ABSENT, QUANTITIES
+from edgephm.reading import ABSENT, MONITORED, QUANTITIES
 
 _PACKING = struct.Struct(f"<{len(QUANTITIES)}d")
 _ALL_ABSENT = _PACKING.pack(*[ABSENT] * len(QUANTITIES))
+_ONE_ABSENT = struct.pack("<d", ABSENT)
+_LEAST = len(_ONE_ABSENT) * len(MONITORED)
+_NOTHING_FURTHER = _ALL_ABSENT[_LEAST:]
 
 
 def pack_values(values: tuple[float, ...]) -> bytes:
-    """Equal values give equal bytes, as they are part of a reading's identity: one NaN, and no negative zero."""
-    return _PACKING.pack(*[value + 0.0 if value == value else ABSENT for value in values])
+    """Equal values give equal bytes, as they are part of a reading's identity: one NaN, and no negative zero.
+
+    What is absent at the end is left off, so a new quantity changes neither the size nor the identity of a reading.
+    """
+    packed = _PACKING.pack(*[value + 0.0 if value == value else ABSENT for value in values])
+    if packed.endswith(_NOTHING_FURTHER):
+        return packed[:_LEAST]
+    while packed.endswith(_ONE_ABSENT):
+        packed = packed.removesuffix(_ONE_ABSENT)
+    return packed
 
 
 def unpack_values(packed: bytes) -> tuple[float, ...]:

@@ -13,7 +13,7 @@ from edgephm.records.event import Action, Event
 from edgephm.store.database import cannot_write, is_damage, open_for_writing, open_stand_in
 from edgephm.store.history import Entry, History
 from edgephm.store.outbox import Outbox
-from edgephm.store.packing import pack_values, widened
+from edgephm.store.packing import pack_values
 from edgephm.store.rollups import roll_up_some
 
 MarkKind = Literal["command", "merging", "retained", "notice", "remark", "replaced", "session"]
@@ -90,7 +90,7 @@ class Store:
             return None
         key = _key(entry, reading)
         query = "SELECT sequence, lab, packed_values FROM readings WHERE transformer = ? AND time = ?"
-        rows = (row for row in self._connection.execute(query, key[:2]).fetchall() if widened(row[2]) == key[2])
+        rows = (row for row in self._connection.execute(query, key[:2]).fetchall() if row[2] == key[2])
         row = self._readings.get(key) or next(rows, None)
         return (row[0], "lab" if row[1] else "monitor") if row else None
 

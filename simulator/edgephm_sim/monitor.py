@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from edgephm.config.section import Duration, Section
-from edgephm.reading import ABSENT, GASES, KEY_GASES, MAX_PPM, OIL_TEMP, QUANTITIES
+from edgephm.reading import ABSENT, GASES, KEY_GASES, MAX_PPM, MONITORED, OIL_TEMP, QUANTITIES
 from edgephm.times import DAY, HOUR
 from edgephm_sim.oil import Fraction, Ppm, Span
 from edgephm_sim.series import Dissolved, Floats, Mask, Quantity, columns_of, row_of
@@ -108,7 +108,9 @@ class Monitor(Section):
     def _noisy(self, values: Floats, seed: int) -> Floats:
         spread = np.hypot(row_of(_NOISE | self.noise), self.relative_noise * values)
         # RandomState is the one generator whose numbers NumPy promises never to change.
-        noisy: Floats = values + spread * np.random.RandomState(seed).standard_normal(values.shape)
+        random = np.random.RandomState(seed)
+        widths = len(MONITORED), len(QUANTITIES) - len(MONITORED)  # drawn apart, so a new quantity changes no gas
+        noisy: Floats = values + spread * np.hstack([random.standard_normal((len(values), each)) for each in widths])
         return noisy
 
     def _resolved(self, values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from edgephm.reading import QUANTITIES, QUANTITY, Reading, values_of
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-DISSOLVED = tuple(quantity for quantity in QUANTITIES if QUANTITY[quantity].is_concentration)
+DISSOLVED = tuple(quantity for quantity in QUANTITIES if QUANTITY[quantity].group == "dissolved")
 
 
 def _one_of(known: Sequence[str]) -> AfterValidator:

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from edgephm.cli.main import build_app
 from edgephm.diagnosis.answers import METHODS
 from edgephm.errors import InputError
-from edgephm.reading import FAULTS, QUANTITIES
+from edgephm.reading import FAULTS, MONITORED, QUANTITIES
 from tests.support.command import edgephm, records
 
 ARCING = ["--h2", "310", "--ch4", "95", "--c2h6", "14", "--c2h4", "140", "--c2h2", "180"]
@@ -108,11 +108,11 @@ def as_cells(diagnosis):
 @pytest.mark.parametrize("configured", [False, True])
 def test_csv_says_what_json_lines_say(tmp_path, config, configured):
     random = np.random.default_rng(3)
-    lines = [f"name,origin,time,{','.join(QUANTITIES)}"]
+    lines = [f"name,origin,time,{','.join(MONITORED)}"]
     for _ in range(400):
         cells = [
             random.choice([f"{value:.1f}", "", "<0.5", "bad"], p=[0.88, 0.04, 0.06, 0.02])
-            for value in random.lognormal(2.5, 2, len(QUANTITIES) - 1)
+            for value in random.lognormal(2.5, 2, len(MONITORED) - 1)
         ]
         time = random.choice(["2026-03-01T08:00:00Z", "1999-12-31 23:59:59.25", ""])
         start = random.choice(["A", "B", '"C, [east]"']), random.choice(["lab", "monitor"]), time

@@ -1,6 +1,5 @@
 import csv
 import json
-import math
 from datetime import UTC, datetime
 
 import msgspec
@@ -11,7 +10,7 @@ from typer.testing import CliRunner
 
 from edgephm.cli.main import build_app
 from edgephm.errors import InputError
-from edgephm.reading import MAX_PPM, QUANTITIES, Invalid, Reading, values_of
+from edgephm.reading import MAX_PPM, MONITORED, Invalid, Reading, values_of
 from edgephm.records.event import Action, Event
 from edgephm.sources.files import read_log
 from edgephm.store.database import DATABASE
@@ -46,7 +45,7 @@ def gateway(folder, readings, events=(), actions=()):
 def readings(draw):
     unusual = st.builds(Invalid, st.text(max_size=8), st.sampled_from(["not a number", "sensor warming up"]))
     concentration = st.floats(-10, MAX_PPM).map(lambda value: value + 0.0) | st.sampled_from([1.234, 45.678]) | unusual
-    found = draw(st.dictionaries(st.sampled_from(QUANTITIES[:-1]), concentration, min_size=1))
+    found = draw(st.dictionaries(st.sampled_from(MONITORED[:-1]), concentration, min_size=1))
     found |= draw(st.dictionaries(st.just("oil_temp"), st.integers(-60, 200).map(float) | unusual))
     values, invalid = values_of(found)
     time = draw(st.integers(0, 4 * 10**12)) / 1000
@@ -66,7 +65,7 @@ def test_exported_readings_read_back_identically(tmp_path_factory, history):
 
 @pytest.fixture
 def config(tmp_path):
-    history = [Reading("T1", NOON.timestamp() + day * 86400, (day, *[math.nan] * 10)) for day in range(3)]
+    history = [Reading("T1", NOON.timestamp() + day * 86400, values_of({"h2": day})[0]) for day in range(3)]
     event = Event(
         id="north-T1-0-1",
         gateway="north",

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from edgephm.diagnosis.answers import ANSWERS
 from edgephm.diagnosis.notes import note_words
-from edgephm.reading import FAULTS, GASES, KEY_GASES, Invalid
+from edgephm.reading import FAULTS, GASES, KEY_GASES, QUANTITIES, Invalid
 from tests.diagnosis.diagnosing import ARCING, HEALTHY, NOON, diagnose, diagnoser, noted, reading
 
 HOT = {"h2": 100, "ch4": 300, "c2h6": 80, "c2h4": 700, "c2h2": 5}
@@ -177,7 +177,7 @@ def test_a_rise_that_cannot_be_named_has_a_reason(rise):
 def test_a_batch_gives_what_its_readings_give_one_by_one(rows, fluid, shared):
     judge = diagnoser(fluid=fluid, tap_changer_shares_oil=shared, built=2020)
     readings = [reading(row) for row in rows]
-    values = np.array([each.values for each in readings]).reshape(-1, 11)
+    values = np.array([each.values for each in readings]).reshape(-1, len(QUANTITIES))
     batch = judge.diagnose_batch(values, np.full(len(rows), NOON))
     assert len(batch.fault) == len(rows)
     for row, single in enumerate(map(judge.diagnose, readings)):

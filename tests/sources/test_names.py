@@ -31,7 +31,7 @@ DERIVED = (
 )
 
 
-@pytest.mark.parametrize("quantity", QUANTITIES)
+@pytest.mark.parametrize("quantity", NAMES)
 def test_usual_names(quantity):
     assert {name: quantity_of(name) for name in NAMES[quantity].split("|")} == dict.fromkeys(
         NAMES[quantity].split("|"), quantity

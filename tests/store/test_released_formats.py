@@ -10,22 +10,23 @@ import json
 import math
 import shutil
 import sqlite3
-import subprocess
-import sys
+import struct
 from pathlib import Path
 
 import pytest
 from msgspec import structs
 
 from edgephm.errors import InputError
-from edgephm.reading import Invalid
+from edgephm.reading import Invalid, values_of
 from edgephm.records.event import TRANSFORMER_KINDS
 from edgephm.store.backup import restore
 from edgephm.store.database import DATABASE, replace_damaged
 from edgephm.store.history import History
+from edgephm.store.packing import pack_values, unpack_values
 from edgephm.store.schema import MIGRATIONS
 from edgephm.times import DAY, HOUR, parse_iso
 from tests.health.rig import START, burst, course, ramp, reading, series
+from tests.support.command import edgephm
 from tests.support.gateway import Gateway
 from tests.support.store import assert_adds_up, tidy
 
@@ -172,21 +173,13 @@ def test_alarms_are_rescued_from_a_damaged_store_of_any_format(expected, tmp_pat
         }
 
 
-def test_a_quantity_is_added_by_a_row_and_old_stores_still_open(tmp_path):
+def test_an_old_store_knows_its_own_readings_again_and_takes_new_quantities(tmp_path):
     shutil.copy(FIXTURES / "store-1.db", tmp_path / DATABASE)
     (tmp_path / "edgephm.toml").write_text('state_dir = "."\n[transformers.T1]\n')
     (tmp_path / "new.csv").write_text("time,h2,load\n2026-03-04T17:00Z,900,0.8\n")
-    script = """
-import sys, edgephm.reading as table
-table.QUANTITY["load"] = table.Quantity("load", "load", (42, 61), "load_ratio", "pu", 0, 3, False)
-table.QUANTITIES, table.INDEX["load"], table.LABELS["load"] = tuple(table.QUANTITY), len(table.INDEX), "load"
-from edgephm.cli.main import main
-main()
-"""
 
     def run(*arguments):
-        command = [sys.executable, "-c", script, *arguments, "-c", "edgephm.toml"]
-        return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+        return edgephm(*arguments, "-c", "edgephm.toml", cwd=tmp_path).stdout
 
     (tmp_path / "old.csv").write_text(run("export", "--transformer", "T1"))
     run("import", "old.csv")
@@ -194,3 +187,10 @@ main()
     rows = [json.loads(line) for line in run("export", "--transformer", "T1", "--format", "jsonl").splitlines()]
     assert [row.get("load") for row in rows] == [None] * 55 + [0.8]
     assert 'data-quantity="load"' in run("report", "-o", "-")
+
+
+def test_a_reading_of_gases_is_stored_as_the_release_stored_it():
+    gases, with_load = (values_of({"h2": 5.0} | more)[0] for more in ({}, {"load": 0.5}))
+    assert pack_values(gases) == struct.pack("<11d", 5, *[math.nan] * 10)
+    assert pack_values(with_load) == struct.pack("<12d", 5, *[math.nan] * 10, 0.5)
+    assert repr(unpack_values(pack_values(with_load))) == repr(with_load)

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from edgephm.errors import InputError
-from edgephm.reading import Invalid, Reading
+from edgephm.reading import QUANTITIES, Invalid, Reading
 from edgephm.records.event import Action
 from edgephm.store import database, history
 from edgephm.store.history import History
@@ -14,7 +14,7 @@ from edgephm.store.store import Store
 from edgephm.times import DAY, YEAR
 from tests.outputs import records
 
-VALUES = (12.5, -0.5, 0.0, *[math.nan] * 7, -5.0)
+VALUES = (12.5, -0.5, 0.0, *[math.nan] * 7, -5.0, *[math.nan] * 9)
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def store(tmp_path):
 
 def test_a_reading_comes_back_whole_and_is_stored_once(store, tmp_path):
     entry, reading = store.new_entry("T1"), Reading("T1", 1.5, VALUES, "lab", {"co": Invalid("-999", "a code")}, True)
-    same = Reading("T1", 1.5, (12.5, -0.5, -0.0, *[-math.nan] * 7, -5.0))
+    same = Reading("T1", 1.5, (12.5, -0.5, -0.0, *[-math.nan] * 7, -5.0, *[-math.nan] * 9))
     assert store.find(entry, reading) is None
     store.add_reading(entry, reading)
     assert store.find(entry, same) == (1, "lab")
@@ -43,7 +43,11 @@ def test_an_event_is_not_offered_before_its_commit(store):
 
 
 def test_the_journal_gives_readings_events_and_actions_in_the_order_in_which_they_were_stored(store):
-    entry, later, earlier = store.new_entry("T1"), Reading("T1", 9, (1.0,) * 11), Reading("T1", 2, (2.0,) * 11)
+    entry, later, earlier = (
+        store.new_entry("T1"),
+        Reading("T1", 9, (1.0,) * len(QUANTITIES)),
+        Reading("T1", 2, (2.0,) * len(QUANTITIES)),
+    )
     event, action = records.event(), Action(action="ack", transformer="T1", by="ana", time=records.DATE)
     store.add_reading(entry, later)
     store.add_event(entry, event, None)
@@ -74,7 +78,7 @@ def test_readings_are_judged_in_slices_that_never_part_those_of_one_time(store, 
     monkeypatch.setattr(history, "SLICE", 3)
     entry = store.new_entry("T1")
     for number, (time, moved_to) in enumerate([(1, None), (900, 2), (3, None), (3, None), (4, None), (5, None)]):
-        store.add_reading(entry, Reading("T1", time, (float(number),) * 11, moved_to=moved_to))
+        store.add_reading(entry, Reading("T1", time, (float(number),) * len(QUANTITIES), moved_to=moved_to))
     store.add_reading(entry, Reading("T1", 2.5, VALUES, "lab"))
     store.commit()
 

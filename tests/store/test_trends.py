@@ -17,7 +17,7 @@ from edgephm.times import DAY, HOUR, MINUTE
 from tests.support.store import assert_adds_up, stored, tidy
 
 START = 20_000 * DAY
-CLEAN = (12.0, 8.0, 6.0, 4.0, -0.5, 180.0, 1500.0, math.nan, math.nan, 9.0, -5.0)
+CLEAN = (12.0, 8.0, 6.0, 4.0, -0.5, 180.0, 1500.0, math.nan, math.nan, 9.0, -5.0, *[math.nan] * 9)
 
 
 def steady(every, days, start=START):
@@ -152,10 +152,10 @@ def test_a_monitor_pays_for_its_rollups_once_a_day_and_an_hourly_one_has_none(ev
 def test_a_quantity_that_was_added_since_a_rollup_is_absent_from_it():
     with stored(steady(30 * MINUTE, 10)) as store:
         size = POINT["values"].base.itemsize
-        store._connection.create_function("older", 1, lambda point: zlib.compress(zlib.decompress(point)[:-size]))
+        store._connection.create_function("older", 1, lambda point: zlib.compress(zlib.decompress(point)[: -10 * size]))
         run(store, "UPDATE reading_rollups SET point = older(point)")
         values = in_total(store.history.trend("T1", START, START + 10 * DAY, 10).monitor)["values"]
-    assert values[["count", "mean"]][[H2, -1]].tolist() == [(480, 12), (96, -5)]  # two days are not rolled up
+    assert values[["count", "mean"]][[H2, OIL_TEMP]].tolist() == [(480, 12), (96, -5)]  # two days are not rolled up
 
 
 def test_readings_come_back_in_slices_with_none_lost_where_they_share_a_time(monkeypatch):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from edgephm.errors import InputError
-from edgephm.reading import Reading
+from edgephm.reading import QUANTITIES, Reading
 from edgephm.store import database
 from edgephm.store.database import DATABASE, replace_damaged
 from edgephm.store.history import History
@@ -37,7 +37,9 @@ def disk_full():
 
 
 def add(store, time):
-    store.add_reading(store.entries[0] if store.entries else store.new_entry("T1"), Reading("T1", time, (1.0,) * 11))
+    store.add_reading(
+        store.entries[0] if store.entries else store.new_entry("T1"), Reading("T1", time, (1.0,) * len(QUANTITIES))
+    )
 
 
 def left(folder, how):

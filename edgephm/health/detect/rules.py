@@ -7,7 +7,7 @@ from typing import Annotated, Final, Literal, NamedTuple
 import numpy as np
 
 from edgephm.config.alarms import AlarmSettings
-from edgephm.config.asset import Asset, Fluid
+from edgephm.config.asset import Asset, Fluid, Nameplate
 from edgephm.diagnosis.gate import CLEARLY_TYPICAL, gate_levels
 from edgephm.diagnosis.limits import CHANGE, HIGH, LIMITED_GASES, LONG_RATE, TYPICAL, limit_table
 from edgephm.health.detect.layout import Array, Code, Flag, Float, Record, Time, allocate, fill
@@ -176,7 +176,7 @@ _FIRST_LOOK_MILD_GASES: Final = 1000.0  # of CH4 or C2H6; IEEE C57.104 gives it 
 
 def thresholds_for(settings: AlarmSettings, asset: Asset, instrument: Instrument) -> Array[Thresholds]:
     """Most of a fleet's transformers have the same, and share them."""
-    of_asset = asset.model_dump_json(include=set(Asset.model_fields))
+    of_asset = asset.model_dump_json(include=Asset.model_fields.keys() - Nameplate.model_fields.keys())
     return _thresholds(settings.model_dump_json(exclude={"interval"}), of_asset, tuple(instrument.accuracy.items()))
 
 

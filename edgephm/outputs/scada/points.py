@@ -175,7 +175,7 @@ TRANSFORMER_POINTS: Final[tuple[Point[_Unit], ...]] = (
     Point(
         4,
         "transformer_severity",
-        "Worst of gassing, level, paper and moisture",
+        f"Worst of {', '.join(TRANSFORMER_KINDS)}",
         lambda unit: unit.severity(TRANSFORMER_KINDS),
     ),
     Point(5, "data_severity", "Worst of link, stale and sensor", lambda unit: unit.severity(DATA_KINDS)),

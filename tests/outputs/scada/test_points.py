@@ -40,16 +40,30 @@ def test_the_map_is_what_sites_have_engineered_against():
     summary = "heartbeat quality severity unacknowledged transformer_severity data_severity fault ieee_status age"
     kinds = "gassing level paper moisture link stale sensor"
     values = "h2 ch4 c2h6 c2h4 c2h2 co co2 o2 n2 water oil_temp"
-    assert offsets == {
+    further = "load ambient_temp winding_temp water_rs furfural bdv acidity ift tan_delta"
+    released = {
         **{("gateway", name): address for address, name in enumerate(whole.split())},
-        ("gateway", "delivery"): 10,
         **{("T1", name): address for address, name in enumerate(summary.split(), 100)},
         **{("T1", name): address for address, name in enumerate(kinds.split(), 110)},
         **{("T1", name): 120 + 2 * index for index, name in enumerate(values.split())},
         **{("T1", f"{name}_quality"): address for address, name in enumerate(values.split(), 150)},
     }
+    assert offsets == released | {
+        ("gateway", "delivery"): 10,
+        ("T1", "thermal"): 117,
+        ("T1", "oil"): 118,
+        **{("T1", name): 162 + 2 * index for index, name in enumerate(further.split())},
+        **{("T1", f"{name}_quality"): address for address, name in enumerate(further.split(), 180)},
+    }
     faults = ("PD", "D1", "D2", "T1", "T2", "T3")
     assert [read(gateway(transformer("T1", alarm(fault=fault))))["fault"] for fault in faults] == [1, 2, 3, 4, 5, 6]
+
+
+def test_no_two_points_share_a_register():
+    sizes = {"int16": 1, "float32": 2}
+    registers = [point.address + word for point in point_list({"T1": 1}) for word in range(sizes[point.type])]
+    assert len(set(registers)) == len(registers)
+    assert max(registers) < 200
 
 
 def test_a_healthy_transformer_reads_zero_and_each_value_has_its_quality():

@@ -11,7 +11,7 @@ from tests.diagnosis.diagnosing import diagnoser
 from tests.outputs import records
 
 NOW = records.DATE.timestamp()
-CLEAN = np.array([12, 8, 6, 4, 0, 180, 1500, ABSENT, ABSENT, 9, ABSENT])
+CLEAN = np.array([12, 8, 6, 4, 0, 180, 1500, ABSENT, ABSENT, 9, *[ABSENT] * 10])
 RISE = {"h2": 12, "ch4": 36, "c2h6": 10, "c2h4": 80, "c2h2": 2}
 MARKUP = '<img src=x onerror="document.title=1">'
 

@@ -158,7 +158,7 @@ def test_a_gas_on_its_own_topic_has_its_time_quality_and_errors():
         {"Payload": {k: {"Value": {"Body": v}, "StatusCode": 0, "SourceTimestamp": MS} for k, v in G.items()}},
         {"H2": {"mag": {"f": 21.5}, "q": 0, "t": TIME - 9e5}, "CH4": {"mag": {"f": 8}, "t": TIME}},
         {"ts": MS, "status": G},
-        {"ts": MS, "status": {"dga": G}, "load": 3},
+        {"ts": MS, "status": {"dga": G}, "uptime": 3},
         {"ts": MS, "High Street": G},
         {"ts": MS, "params": G},
         {"ts": MS, "C_H2": 21.5, "C_CH4": 8},
