@@ -6,31 +6,22 @@ import numpy as np
 from pydantic import Field
 
 from edgephm.config.section import Duration, Section
-from edgephm.reading import ABSENT, GASES, KEY_GASES, MAX_PPM, MONITORED, OIL_TEMP, QUANTITIES
+from edgephm.reading import ABSENT, GASES, KEY_GASES, LOAD, MAX_PPM, MONITORED, OPERATING, QUANTITIES
 from edgephm.times import DAY, HOUR
-from edgephm_sim.oil import Fraction, Ppm, Span
-from edgephm_sim.series import Dissolved, Floats, Mask, Quantity, columns_of, row_of
+from edgephm_sim.oil import Ppm
+from edgephm_sim.series import Dissolved, Floats, Fraction, Quantity, Span, Spell, columns_of, row_of
 
-# Standard deviations and limits in ppm (°C for oil_temp), of the order that multi-gas monitors show.
+# Standard deviations and limits in ppm (or the quantity's own unit), of the order that multi-gas monitors show.
 _NOISE: Final = {
     "h2": 1.5, "ch4": 0.8, "c2h6": 0.8, "c2h4": 0.5, "c2h2": 0.1, "co": 2, "co2": 15, "o2": 150, "n2": 400,
-    "water": 0.2, "oil_temp": 0.3,
+    "water": 0.2, "oil_temp": 0.3, "load": 0.002, "ambient_temp": 0.3, "winding_temp": 0.5, "water_rs": 0.1,
 }  # fmt: skip
 _DETECTION_LIMITS: Final = {"h2": 2, "ch4": 1, "c2h6": 1, "c2h4": 1, "c2h2": 0.5, "co": 2, "co2": 10}
 _DECIMALS: Final = 1
+_LOAD_DECIMALS: Final = 3
 
 _MOST_OF_A_KIND: Final = 100
 Offsets = dict[Dissolved, Annotated[float, Field(ge=-MAX_PPM, le=MAX_PPM)]]
-
-
-class Spell(Section):
-    """A stretch of time in which something is wrong."""
-
-    at: Duration
-    lasts: Span
-
-    def covers(self, elapsed: Floats) -> Mask:
-        return (elapsed >= self.at) & (elapsed < self.at + self.lasts)
 
 
 class Freeze(Spell):
@@ -115,6 +106,7 @@ class Monitor(Section):
 
     def _resolved(self, values: Floats) -> Floats:
         limits = row_of(_DETECTION_LIMITS | self.detection_limits)
-        limits[OIL_TEMP] = -np.inf
+        limits[columns_of([name for name in OPERATING if name.endswith("_temp")])] = -np.inf
         rounded = np.minimum(values, MAX_PPM).round(_DECIMALS)
+        rounded[:, LOAD] = values[:, LOAD].round(_LOAD_DECIMALS)
         return np.where(rounded < limits, 0.0 - limits, rounded) + 0.0  # the sum turns -0.0 into 0.0

@@ -10,12 +10,13 @@ from pydantic import Field, model_validator
 
 from edgephm.config.section import Section, load
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import MAX_PPM
-from edgephm.times import iso
+from edgephm.reading import LOAD, MAX_PPM
+from edgephm.times import iso, spoken
 from edgephm_sim.modbus import LineFaults
 from edgephm_sim.monitor import Monitor
-from edgephm_sim.oil import Oil, Source, Span
-from edgephm_sim.series import Floats, Series
+from edgephm_sim.oil import Oil, Source
+from edgephm_sim.plant import LONGEST, Curve, Plant
+from edgephm_sim.series import Floats, Series, Span
 
 BUILT_IN: Final = Path(__file__).with_name("scenarios")
 TRACE_START: Final = datetime(2025, 1, 1, tzinfo=UTC).timestamp()  # fixed, so that a trace is the same every time
@@ -29,6 +30,7 @@ class Scenario(Section):
     seed: int = Field(1, ge=0, le=MAX_SEED)
     duration: Span
     oil: Oil = Field(default_factory=Oil)
+    plant: Plant | None = None
     source: list[Source] = Field([], max_length=100)
     monitor: Monitor = Field(default_factory=Monitor)
     line: LineFaults = Field(default_factory=LineFaults)  # over Modbus only
@@ -37,6 +39,10 @@ class Scenario(Section):
     def _not_too_long(self) -> Self:
         if self.duration / self.monitor.cycle >= MAX_READINGS:
             raise ValueError(f"that is over {MAX_READINGS:,} readings: shorten duration or lengthen monitor.cycle")
+        if self.duration > LONGEST and (self.plant or any(source.lag for source in self.source)):
+            raise ValueError(f"with a [plant] or a lag, duration is at most {spoken(LONGEST)}")
+        if not self.plant and any(source.load_exponent for source in self.source):
+            raise ValueError("a source with a load_exponent needs a [plant], which has the load")
         return self
 
     def series(self) -> Series:
@@ -44,7 +50,10 @@ class Scenario(Section):
         return self.series_at(np.arange(self.duration // self.monitor.cycle + 1) * self.monitor.cycle)
 
     def series_at(self, elapsed: Floats) -> Series:
-        return Series(elapsed, self.monitor.measure(elapsed, self.oil.contents(elapsed, self.source), self.seed))
+        monitor, running = self.monitor, self.plant.run(elapsed[-1], self.seed) if self.plant else None
+        if running and "measures" not in monitor.model_fields_set:
+            monitor = monitor.model_copy(update={"measures": [*monitor.measures, "load", "ambient_temp"]})
+        return Series(elapsed, monitor.measure(elapsed, self.oil.contents(elapsed, self.source, running), self.seed))
 
     def measuring(self, quantities: Iterable[str]) -> Self:
         """Return the same story as told by a monitor of other quantities."""
@@ -58,12 +67,23 @@ class Scenario(Section):
             raise InputError(
                 f"the fault begins at {iso(begins)}, but the log ends at {iso(log.times[-1])}; see --start"
             )
-        added = np.sum([source.made_by(log.times - start) for source in self.source], axis=0)
+        log, load = self._with_load(log, start)
+        added = np.sum([source.made_by(log.times - start, load) for source in self.source], axis=0)
         total = np.minimum(np.maximum(log.values, 0) + added, MAX_PPM).round(_OVERLAY_DECIMALS)
         # A monitor that reports nothing but zeros would not have seen the fault either.
-        measuring = (log.values > 0).any(axis=1, keepdims=True)
+        measuring = (log.values[:, :LOAD] > 0).any(axis=1, keepdims=True)
         detected = total >= -log.values
         return Series(log.times, np.where((added > 0) & measuring & detected, total, log.values))
+
+    def _with_load(self, log: Series, start: float) -> tuple[Series, Curve | None]:
+        """A log's own load stands. One without takes the plant's."""
+        if (known := ~np.isnan(log.values[:, LOAD])).any():
+            return log, Curve(log.times[known] - start, log.values[known, LOAD])
+        if not self.plant:
+            return log, None
+        load, values = self.plant.run(min(log.times[-1] - start, LONGEST), self.seed).load, log.values.copy()
+        values[:, LOAD] = np.where(log.times >= start, load.at(log.times - start).round(_OVERLAY_DECIMALS), np.nan)
+        return Series(log.times, values), load
 
 
 def built_in_names() -> list[str]:

@@ -7,13 +7,16 @@ from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
+from edgephm.config.section import Duration, Section
 from edgephm.errors import did_you_mean
 from edgephm.reading import QUANTITIES, QUANTITY, Reading, values_of
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Span = Annotated[Duration, Field(gt=0)]
 
 DISSOLVED = tuple(quantity for quantity in QUANTITIES if QUANTITY[quantity].group == "dissolved")
 
@@ -29,6 +32,16 @@ def _one_of(known: Sequence[str]) -> AfterValidator:
 
 Quantity = Annotated[str, _one_of(QUANTITIES)]
 Dissolved = Annotated[str, _one_of(DISSOLVED)]
+
+
+class Spell(Section):
+    """A stretch of time in which something is wrong."""
+
+    at: Duration
+    lasts: Span
+
+    def covers(self, elapsed: Floats) -> Mask:
+        return (elapsed >= self.at) & (elapsed < self.at + self.lasts)
 
 
 def row_of(by_quantity: Mapping[str, float], otherwise: float = 0.0) -> Floats:
