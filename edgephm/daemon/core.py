@@ -27,10 +27,12 @@ from edgephm.daemon.transformer import Transformer
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
 from edgephm.health.inputs import Arrival, Condition, Input, Moment, Relearn, Stamp, Tick
+from edgephm.health.summary import summarise
 from edgephm.health.timeline import in_the_past
 from edgephm.health.tracker import DamagedStateError, Received, Tracker
 from edgephm.reading import ORIGINS, WATER, Reading, values_of
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event, Kind
+from edgephm.records.summary import Summary
 from edgephm.sources.contract import Alive, LinkChange, Measured, News, Remember, Unreadable
 from edgephm.store.database import is_damage
 from edgephm.store.history import Entry
@@ -60,13 +62,16 @@ class Core:
         self._epoch = secrets.token_hex(4)
         self._unsaved: dict[str, Transformer] = {}
         self._changed_alarms: dict[tuple[str, str], Alarm] = {}
+        self._unsummarised: set[str] = set()
+        self._changed_summaries: dict[str, Summary] = {}
 
     def configure(self, settings: Settings, diagnosers: dict[str, Diagnoser]) -> None:
         """Take up new settings. Alarm state, and how long each monitor has been silent, carry over."""
         self._save_trackers()
         former = {transformer.entry.id: transformer for transformer in self.transformers.values()}
         self.settings, self._any_diagnoser = settings, diagnosers[GATEWAY]
-        self._changed_alarms.clear()  # their names may be about to change, and a new publisher sends them all
+        for changed in (self._changed_alarms, self._unsummarised, self._changed_summaries):
+            changed.clear()  # their names may be about to change, and a new publisher sends them all
         self.store.outbox.limit = settings.mqtt.outbox_limit if settings.mqtt else 0
         take_over_from_replaced(self.store, self._tracker_of, self.problems)
         roster = enrol(self.store, settings)
@@ -96,6 +101,7 @@ class Core:
             ended: tuple[Kind, ...] = () if "" in sources else ("stale",) if sources else ("link", "stale")
             for kind in ended:
                 self._step(transformer, Condition(self.clock.now(), kind, None, "It has no monitor any more.", ""))
+        self.summarise(at_once=True)
 
     def _revive(self, entry: Entry, diagnoser: Diagnoser, former: Transformer | None) -> Transformer:
         tracker = self._tracker_of(entry, diagnoser)
@@ -104,7 +110,8 @@ class Core:
         alarms = tracker.alarms()
         if former:
             return dataclasses.replace(former, diagnoser=diagnoser, tracker=tracker, inputs=inputs, alarms=alarms)
-        return Transformer(entry, diagnoser, tracker, inputs, Silence(self.clock), alarms)
+        summary = summarise(tracker, None, self.clock.now())
+        return Transformer(entry, diagnoser, tracker, inputs, Silence(self.clock), alarms, summary)
 
     def _tracker_of(self, entry: Entry, diagnoser: Diagnoser | None = None) -> Tracker:
         make = partial(tracker_for, self.settings, entry.name, diagnoser or self._any_diagnoser, self._epoch)
@@ -208,6 +215,8 @@ class Core:
                 transformer.silence.length(transformer.tracker.last_time) if self._is_awaited(transformer) else 0.0
             )
             self._step(transformer, Tick(now, silent_for))
+            if transformer.summary.at(now) is not transformer.summary:
+                self._unsummarised.add(transformer.name)
             if transformer.inputs.are_named and (conditions := transformer.inputs.tick()):
                 self._inputs_changed(transformer, conditions)
         self.problems.set("clock", None if self.clock.is_set else problems.CLOCK_UNSET)
@@ -316,6 +325,7 @@ class Core:
     def commit(self) -> bool:
         """Make everything so far durable, and return whether that worked. If not, it all waits for the next try."""
         self._announce_problems()
+        self.summarise()
         self._save_trackers()
         try:
             self.store.commit()
@@ -336,6 +346,24 @@ class Core:
 
     def take_changed_alarms(self) -> list[Alarm]:
         changed, self._changed_alarms = self._changed_alarms, {}
+        return list(changed.values())
+
+    def summarise(self, at_once: bool = False) -> None:
+        """Bring the summaries up to date. Changes of values alone may wait for a later call."""
+        self._unsummarised.update(self._unsaved)
+        now, monotonic = self.clock.now(), self.clock.monotonic()
+        for name in (self._unsummarised & self.transformers.keys()) - {GATEWAY}:
+            transformer = self.transformers[name]
+            before = transformer.summary
+            with self._guarding(transformer):
+                if not transformer.summarise(now, monotonic, at_once):
+                    continue
+            self._unsummarised.remove(name)
+            if msgspec.structs.replace(before, time=transformer.summary.time) != transformer.summary:
+                self._changed_summaries[name] = transformer.summary
+
+    def take_changed_summaries(self) -> list[Summary]:
+        changed, self._changed_summaries = self._changed_summaries, {}
         return list(changed.values())
 
     def _announce_problems(self) -> None:

@@ -7,17 +7,21 @@ from dataclasses import dataclass, field
 from edgephm.daemon.inputs import Inputs
 from edgephm.daemon.silence import Silence
 from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.health.summary import summarise
 from edgephm.health.tracker import Tracker
 from edgephm.reading import Reading
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm, Event
-from edgephm.records.status import Sight, TransformerStatus
+from edgephm.records.status import TransformerStatus
+from edgephm.records.summary import Summary
 from edgephm.store.history import Entry
+
+VALUES_WAIT = 3.0  # seconds between summaries, however many readings come
 
 
 @dataclass
 class Transformer:
-    """`latest`, `sight` and `alarms` are replaced, never changed, so other threads may read them."""
+    """`latest`, `summary` and `alarms` are replaced, never changed, so other threads may read them."""
 
     entry: Entry
     diagnoser: Diagnoser
@@ -25,10 +29,12 @@ class Transformer:
     inputs: Inputs
     silence: Silence
     alarms: list[Alarm]
+    summary: Summary
     latest: Diagnosis | None = None
     latest_at: float = 0.0
     shown: Reading | None = None  # the reading behind `latest`
-    sight: Sight = field(default_factory=Sight)
+    summarised_at: float = -math.inf  # monotonic
+    _summarised: object = None  # the state that `summary` has
     counters: Counter[str] = field(default_factory=lambda: Counter(readings=0, duplicates=0, late=0, from_the_future=0))
     relearn_at: float = -math.inf  # monotonic; stored readings that await judging wait until then
     relearning_took: float = 0.0  # seconds so far
@@ -44,14 +50,24 @@ class Transformer:
         if (completed := self.inputs.completed(reading)) is not reading:
             latest = self.diagnoser.diagnose(completed)
         latest.prognosis = diagnosis.prognosis = self.tracker.prognosis()
-        self.latest, self.latest_at, self.sight = latest, reading.judged_time, self.tracker.sight()
-        self.shown = reading
+        self.latest, self.latest_at, self.shown = latest, reading.judged_time, reading
         return diagnosis
 
     def show_again(self) -> None:
         """Bring what other readings add to the latest one up to date."""
         if self.shown:
             self.show(self.shown)
+
+    def summarise(self, now: float, monotonic: float, at_once: bool) -> bool:
+        """Bring `summary` up to date, unless only values have changed and it is still young. Return whether it did."""
+        alarms = [(alarm.alarm, alarm.state, alarm.active, alarm.severity, alarm.fault) for alarm in self.alarms]
+        state = alarms, self.tracker.sight().why_unknown(now), self.shown is None
+        if not at_once and state == self._summarised and monotonic < self.summarised_at + VALUES_WAIT:
+            return False
+        latest = self.inputs.completed(self.shown) if self.shown else None
+        self.summary = summarise(self.tracker, latest, now, self.inputs.places)
+        self._summarised, self.summarised_at = state, monotonic
+        return True
 
     def is_fed_by(self, label: str) -> bool:
         """Whether an input has given readings, and none is overdue."""
@@ -68,5 +84,5 @@ class Transformer:
             age=max(self.silence.since_reading(), now - self.latest_at) if latest else None,
             alarms=[alarm for alarm in self.alarms if alarm.state != "normal"],
             counters=dict(self.counters) | source_counters,
-            unknown=self.sight.why_unknown(now) if latest else "no readings yet",
+            summary=self.summary.at(now),
         )

@@ -8,6 +8,7 @@ from typing import Any, Final, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field, structs
+from numpy.typing import NDArray
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
@@ -38,6 +39,11 @@ _HEATS_OF_FORMATION: Final = {CH4: 77.7, C2H6: 93.5, C2H4: 104.1, C2H2: 278.3}  
 _MICROLITRES_A_MILLIMOLE: Final = 22400
 
 
+def energy_intensity(gases: Sequence[float]) -> float:
+    """Return the kJ/kL that it takes to make these ppm of hydrocarbons from oil."""
+    return sum(gases[gas] * heat for gas, heat in _HEATS_OF_FORMATION.items()) / _MICROLITRES_A_MILLIMOLE
+
+
 class Call(NamedTuple):
     time: float
     ppm: float  # tells apart two samples of one date
@@ -49,6 +55,7 @@ class SavedDetector(Struct):
     standing: dict[str, Any] = {}
     pace: Pace = field(default_factory=Pace)
     clocks: Clocks = field(default_factory=Clocks)
+    values: dict[str, tuple[float, float]] = {}
     checksum: int | None = None  # of what it has learned, and of that record's layout
 
 
@@ -64,6 +71,7 @@ class Detector:
         """`learned` begins with a monitor's state, and ends with a laboratory's."""
         self.origin, self.settings, self.diagnoser, saved = origin, settings, diagnoser, saved or SavedDetector()
         self.pace, self.clocks = structs.replace(saved.pace, gaps=saved.pace.gaps.copy()), saved.clocks
+        self.values = dict(saved.values)  # the time and value of each quantity's latest usable one
         size = dtype_of(DetectorState).itemsize
         content = learned[-size:] if origin == "lab" else learned[:size]
         # Kernels check no bounds, so they must never be given damaged counts, nor another release's layout.
@@ -89,7 +97,8 @@ class Detector:
         if (standing := self._standings.tobytes()) != self._saved_standing[0]:
             self._saved_standing = standing, as_dict(self.standing)
         learned = self._states.tobytes()
-        return SavedDetector(self._saved_standing[1], self.pace, self.clocks, zlib.crc32(learned, _LAYOUT)), learned
+        checksum = zlib.crc32(learned, _LAYOUT)
+        return SavedDetector(self._saved_standing[1], self.pace, self.clocks, self.values, checksum), learned
 
     def take(self, readings: Sequence[Reading]) -> Iterator[int]:
         """Take readings in, pausing after each that has news to yield its bits."""
@@ -101,10 +110,19 @@ class Detector:
                 rows[index, DOUBTFUL] = reading.doubtful_time
                 rows[index, INVALID_BITS] = sum(1 << INDEX[name] for name in reading.invalid or () if name in CHANNELS)
         self.pace.note(compress(times, map(sets_pace, readings)), max(times, default=-math.inf))
+        self._note_values(readings, rows)
         while done < len(rows):
             done, news = advance(self._standings, self._states, self._thresholds, self._scratches, rows, done)
             if news:
                 yield news
+
+    def _note_values(self, readings: Sequence[Reading], rows: NDArray[np.float64]) -> None:
+        if len(readings) > len(QUANTITIES):  # only the last of each quantity matters
+            back = np.isnan(rows[::-1, FIRST_VALUE:]).argmin(axis=0)
+            readings = [readings[-1 - steps] for steps in sorted(set(back.tolist()), reverse=True)]
+        for reading in readings:
+            time, given = reading.judged_time, zip(QUANTITIES, reading.values, strict=True)
+            self.values.update({name: (time, value) for name, value in given if value == value})
 
     def stands(self, kind: Kind) -> tuple[int, Call]:
         """Return the severity that it gives an alarm, and its latest call."""
@@ -178,7 +196,7 @@ class Detector:
                 soonest = NextLimit(gas, limit, earliest, last)
         if not baselines:
             return None
-        heat = sum(latest[gas] * heat for gas, heat in _HEATS_OF_FORMATION.items()) / _MICROLITRES_A_MILLIMOLE
+        heat = energy_intensity(latest)
         energy = None if math.isnan(heat) else int(heat * 1e4 + 0.5) / 1e4
         return Prognosis(baseline=baselines, rates=rates, energy_intensity=energy, next_limit=soonest)
 

@@ -71,7 +71,8 @@ class Tracker:
             }
         except (msgspec.DecodeError, ValueError, TypeError, IndexError, AttributeError) as error:
             raise DamagedStateError(f"the alarm state of {name} is damaged ({error}); restore a backup") from None
-        self._name, self._stated_interval = name, settings.interval or diagnoser.instrument.cycle
+        self.name, self._stated_interval = name, settings.interval or diagnoser.instrument.cycle
+        self.gateway, self.diagnoser = provenance.gateway, diagnoser
         self._alarms = AlarmSet(name, provenance, durable.alarms)
         self._relearnings: dict[Origin, Relearning] = {}
         self._explained_silence = 0.0  # by a link that was down
@@ -183,6 +184,9 @@ class Tracker:
                     self._alarms.inherit(kind, origin, other._alarms)
                     mine.take_over(kind, theirs)
 
+    def detector(self, origin: Origin) -> Detector:
+        return self._detectors[origin]
+
     def alarms(self) -> list[Alarm]:
         """Return every alarm that has ever been other than normal."""
         return self._alarms.alarms()
@@ -234,9 +238,7 @@ class Tracker:
             self._explained_silence = tick.silent_for
         elif tick.silent_for < self._explained_silence:
             self._explained_silence = 0.0
-        overdue = (
-            tick.silent_for - self._explained_silence >= STALE_INTERVALS * self._interval and self._name != GATEWAY
-        )
+        overdue = tick.silent_for - self._explained_silence >= STALE_INTERVALS * self._interval and self.name != GATEWAY
         if not overdue or self._alarms.is_active("stale") or not self._are_due(self._detectors["monitor"]):
             return []
         message = f"No reading for {spoken(tick.silent_for)}; one is due every {spoken(self._interval)}."
@@ -250,7 +252,7 @@ class Tracker:
         rebaselines, ruling = self._durable.rebaselines, None
         if action.action == "undo-rebaseline":
             if not rebaselines:
-                raise InputError(f"{self._name} has no rebaseline to undo")
+                raise InputError(f"{self.name} has no rebaseline to undo")
             if action.at or action.reason:
                 raise InputError("only the last rebaseline can be undone, so give no time or reason")
             changed = rebaselines.pop()

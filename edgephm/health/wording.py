@@ -110,8 +110,8 @@ def what_rose(changes: Mapping[str, tuple[float, float]], span: float, pace: flo
     if span <= 0:
         return f"{listed(parts)}, at a pace that is not known."
     if pace > 0 and not stopped:
-        return f"{listed(parts)} in {spoken(span)}; {LABELS[lead]} is now rising {_rate(pace)}."
-    mean = _rate(max(after - before, 0.0) * DAY / max(span, 1.0))
+        return f"{listed(parts)} in {spoken(span)}; {LABELS[lead]} is now rising {rate(pace)}."
+    mean = rate(max(after - before, 0.0) * DAY / max(span, 1.0))
     return f"{listed(parts)} in {spoken(max(span, 1.0))}: a mean of {mean}{'. It has stopped rising' * stopped}."
 
 
@@ -120,7 +120,7 @@ def has_been(channel: int, peak: float, level: float, least: float) -> str | Non
     return f"{LABELS[CHANNELS[channel]]} has been as high as {ppm(peak)} ppm." if level < peak / 2 - least else None
 
 
-def _rate(pace: float) -> str:
+def rate(pace: float) -> str:
     return f"{ppm(pace) if pace >= 1 else f'{pace:.2g}'} ppm a day"
 
 

@@ -43,8 +43,11 @@ NONE, ADVISORY, WARNING, CRITICAL = RANK.values()
 Change = Literal["raised", "escalated", "updated", "cleared", "acknowledged", "shelved", "unshelved"]
 State = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved", "out_of_service"]
 
-CommandName = Literal["ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline", "test-alarm"]
-ActionName = Literal[CommandName, "refile"]  # an import that corrected the origin of stored readings
+CommandName = Literal[
+    "ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline", "test-alarm",
+]  # fmt: skip
+# Besides those: an import that corrected the origin of stored readings, and what became of the history as a whole.
+ActionName = Literal[CommandName, "note", "sample", "void", "undo-void", "refile", "rename", "merge", "move"]
 
 
 def known_kind(name: str) -> Kind:
@@ -113,8 +116,12 @@ class Action(Struct, frozen=True, kw_only=True):
     time: datetime
     alarm: Kind | None = None  # ack, shelve, unshelve; an ack with none answers every alarm
     event: str | None = None  # ack: the event that it answers; refused if the alarm has escalated since
-    reason: str | None = None  # shelve and service: any words; rebaseline: degassed, replaced or calibrated
-    until: datetime | None = None  # shelve, service
-    at: datetime | None = None  # rebaseline: when the work was done, by default `time`
+    reason: str | None = None  # shelve, service and void: any words; rebaseline: degassed, replaced or calibrated
+    until: datetime | None = None  # shelve, service; void: the end of the period
+    at: datetime | None = None  # when the work was done, or the sample or reading was taken; by default `time`
     severity: Severity | None = None  # test-alarm, by default a warning
-    insist: bool = False  # shelve, service, rebaseline: even though a critical alarm's gas is still rising
+    insist: bool = False  # shelve, service, rebaseline, void: even though a critical alarm's gas is still rising
+    note: str | None = None  # for the logbook, with any action
+    values: dict[str, float] | None = None  # sample, void: by quantity, as in a Reading
+    count: int | None = None  # void, refile: of readings
+    former: str | None = None  # rename, merge: the name that it had; move: with its gateway's

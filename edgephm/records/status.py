@@ -2,23 +2,14 @@
 
 import math
 from datetime import datetime
-from typing import Final, Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from edgephm.reading import Fault
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import RANK, TRANSFORMER_KINDS, Alarm, Severity
-
-# Not knowing comes after the alarms that interrupt a person, and before those that can wait.
-Condition = Literal["critical", "warning", "unknown", "advisory", "normal"]
-_SILENCES: Final = ("link", "stale")
-OVERDUE: Final = "its readings are overdue"
-
-
-def is_silence(alarm: Alarm) -> bool:
-    """Whether an alarm says that gas readings have stopped. The loss of any other input is only an advisory."""
-    return alarm.alarm in _SILENCES and alarm.severity != "advisory"
+from edgephm.records.summary import OUT_OF_SERVICE, OVERDUE, Condition, Summary
 
 
 class Sight(NamedTuple):
@@ -61,31 +52,28 @@ class TransformerStatus(Struct, frozen=True, kw_only=True):
     age: float | None  # seconds since the latest reading
     alarms: list[Alarm]  # those whose state is not `normal`
     counters: dict[str, int]  # since the daemon started
-    unknown: str | None = None  # why the latest reading does not vouch for it
-
-    @property
-    def is_silent(self) -> bool:
-        """Whether its latest reading may no longer be true."""
-        silenced = any(alarm.active and is_silence(alarm) for alarm in self.alarms)
-        return self.latest is None or self.unknown == OVERDUE or silenced
-
-    @property
-    def is_watched(self) -> bool:
-        return not (self.is_silent or self.unknown)
+    summary: Summary
 
     @property
     def state(self) -> Condition:
-        """Its state, for every output. Unknown is never normal, and never hides a warning."""
-        active = (alarm.severity for alarm in self.alarms if alarm.active and not is_silence(alarm))
-        worst = max(active, key=RANK.__getitem__, default=None)
-        if worst in ("critical", "warning"):
-            return worst
-        in_service = not any(alarm.state == "out_of_service" for alarm in self.alarms)
-        return "unknown" if not self.is_watched else worst or ("normal" if in_service else "unknown")
+        return self.summary.state
+
+    @property
+    def unknown(self) -> str | None:
+        """Why the latest reading does not vouch for it."""
+        return None if self.summary.unknown == OUT_OF_SERVICE else self.summary.unknown
+
+    @property
+    def is_silent(self) -> bool:
+        return self.summary.is_silent
+
+    @property
+    def is_watched(self) -> bool:
+        return not self.unknown
 
     @property
     def severity(self) -> Severity | None:
-        """The worst severity among the active alarms."""
+        """The worst severity among the active alarms. A test counts, so that it reaches SCADA too."""
         return max((alarm.severity for alarm in self.alarms if alarm.active), key=RANK.__getitem__, default=None)
 
     @property

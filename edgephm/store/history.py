@@ -15,6 +15,7 @@ import msgspec
 from edgephm.errors import InputError
 from edgephm.reading import ABSENT, GASES, QUANTITIES, Invalid, Origin, Reading
 from edgephm.records.event import GATEWAY, Action, Event
+from edgephm.records.logbook import LogEntry, logbook
 from edgephm.store.database import as_current, reading
 from edgephm.store.outbox import UNSENT_EVENTS
 from edgephm.store.packing import pack_values, unpack_values
@@ -156,6 +157,15 @@ class History:
     def actions(self, name: str) -> Iterator[Action]:
         rows = self._connection.execute(f"SELECT record FROM actions WHERE {_OF_TRANSFORMER}", (name,))
         return (msgspec.json.decode(record, type=Action) for (record,) in rows)
+
+    def logbook(self, name: str, since: float = -math.inf, until: float = math.inf) -> list[LogEntry]:
+        """Alarms, samples, notes and actions, oldest first."""
+        query = f"SELECT record FROM events WHERE {_OF_TRANSFORMER} AND time BETWEEN ? AND ? ORDER BY time, sequence"
+        records = self._connection.execute(query, (name, since, until))
+        events = (msgspec.json.decode(record, type=Event) for (record,) in records)
+        rows = self._connection.execute(f"SELECT {_COLUMNS} FROM {_OTHERS} 1", (name,))
+        entries = logbook(events, self.actions(name), (_reading(name, *row) for row in rows))
+        return [entry for entry in entries if since <= entry.time.timestamp() <= until]
 
     def marks(self, kind: str) -> list[str]:
         return [mark for (mark,) in self._connection.execute("SELECT mark FROM marks WHERE kind = ?", (kind,))]

@@ -5,7 +5,7 @@ from msgspec import structs
 
 from edgephm.health.inputs import Arrival, Moment
 from edgephm.health.timeline import likely_origin
-from edgephm.records.status import OVERDUE
+from edgephm.records.summary import OVERDUE
 from edgephm.times import DAY, HOUR, MINUTE, YEAR
 from tests.health.rig import START, course, loud, ramp, reading, series, tracker
 

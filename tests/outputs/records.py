@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm, Event
 from edgephm.records.status import DeliveryStatus, GatewayStatus, Presence, TransformerStatus
+from edgephm.records.summary import Summary
 
 DATE = datetime(2026, 3, 1, 8, tzinfo=UTC)
 GASES = {"h2": 310.5, "ch4": 95.0, "c2h6": 0.0, "c2h4": None, "c2h2": 180.0, "water": 7.0, "oil_temp": -4.5}
@@ -29,9 +30,16 @@ def presence(online=True, gateway="north", **fields):
     return Presence(gateway=gateway, online=online, version="1", reason=None if online else "connection lost", **fields)
 
 
-def transformer(name="T1", *alarms, **fields):
+def summary(name="T1", *alarms, unknown=None, **fields):
+    defaults = {"gateway": "north", "time": DATE, "latest": diagnosis()}
+    return Summary(transformer=name, alarms=list(alarms), **defaults | fields).judged(unknown)
+
+
+def transformer(name="T1", *alarms, unknown=None, **fields):
     defaults = {"source": "a monitor", "latest": diagnosis(), "age": 300.0, "counters": {"readings": 12}}
-    return TransformerStatus(name=name, alarms=list(alarms), **defaults | fields)
+    fields = defaults | fields
+    whole = summary(name, *alarms, unknown=unknown, latest=fields["latest"], source=fields["source"])
+    return TransformerStatus(name=name, alarms=list(alarms), **{"summary": whole} | fields)
 
 
 def gateway(*transformers, **fields):

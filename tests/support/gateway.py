@@ -108,6 +108,7 @@ class Gateway:
         return [event for event in self.news() if event.annunciates]
 
     def status(self, name="T1"):
+        self.core.summarise(at_once=True)
         return self.core.transformers[name].status(self.core.clock.now(), {})
 
     def alarm(self, kind, name="T1"):

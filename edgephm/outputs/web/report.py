@@ -9,6 +9,7 @@ from msgspec import structs
 
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
+from edgephm.health import summary as health_summary
 from edgephm.health.inputs import Relearn
 from edgephm.health.replay import replay
 from edgephm.health.tracker import Saved, Tracker
@@ -83,14 +84,10 @@ def report_on_store(
 def _status(
     name: str, reading: Reading | None, now: float, diagnoser: Diagnoser, tracker: Tracker
 ) -> TransformerStatus:
-    latest = diagnoser.diagnose(reading) if reading else None
-    if latest:
-        latest.prognosis = tracker.prognosis()
-    alarms = [alarm for alarm in tracker.alarms() if alarm.state != "normal"]
+    summary = health_summary.summarise(tracker, reading, now)
     age = max(now - reading.judged_time, 0.0) if reading else None
-    unknown = tracker.sight().why_unknown(now)
     return TransformerStatus(
-        name=name, source=None, latest=latest, age=age, alarms=alarms, counters={}, unknown=unknown
+        name=name, source=None, latest=summary.latest, age=age, alarms=summary.alarms, counters={}, summary=summary
     )
 
 

@@ -4,7 +4,8 @@ from typing import Final, NamedTuple, get_args
 
 from edgephm.reading import FAULT_WORDS
 from edgephm.records.event import KINDS, RANK, Alarm
-from edgephm.records.status import Condition, TransformerStatus, is_silence
+from edgephm.records.status import TransformerStatus
+from edgephm.records.summary import Condition, is_silence
 from edgephm.times import spoken
 
 _WORST_FIRST: Final = get_args(Condition)

@@ -7,7 +7,7 @@ from edgephm.config.loading import load_settings
 from edgephm.errors import InputError
 from edgephm.outputs.scada.points import block_image, point_list
 from edgephm.reading import QUANTITIES
-from edgephm.records.status import OVERDUE
+from edgephm.records.summary import OVERDUE
 from edgephm.times import DAY
 from tests.outputs.records import alarm, delivery, gateway, transformer
 from tests.support.command import edgephm

@@ -1,0 +1,153 @@
+"""Makes a transformer's Summary from its tracker: in the daemon, from a stopped store, and for a file alike."""
+
+import math
+from typing import Final
+
+from edgephm.diagnosis.limits import LIMITED_GASES, limits_for
+from edgephm.health import wording
+from edgephm.health.detect import codes, forecast
+from edgephm.health.detector import Detector, energy_intensity
+from edgephm.health.tracker import Tracker
+from edgephm.reading import ABSENT, H2, INDEX, KEY_GASES, LABELS, ORIGINS, QUANTITIES, QUANTITY, Origin, Reading
+from edgephm.records.assessment import LoadAnswer
+from edgephm.records.event import Alarm, Kind, Severity
+from edgephm.records.prognosis import Prognosis
+from edgephm.records.summary import Gassing, Summary, Value
+from edgephm.times import DAY, YEAR, as_datetime
+
+_SIGNIFICANT_ERRORS: Final = 3
+_NOTICEABLE_A_DAY: Final = 0.001  # of the level
+# The energy index leaves hydrogen out, and so would call every partial discharge slow.
+_AS_METHANE: Final = energy_intensity([gas == "ch4" for gas in KEY_GASES])
+_LOAD_WORDS: Final = {"yes": ", with load", "no": ", whatever the load"}
+# As each alarm's advice has it.
+_FOR_FAULT_GAS: Final[dict[Severity | None, float]] = {"advisory": 30 * DAY, "warning": 2 * DAY, "critical": DAY}
+_SAMPLE_WITHIN: Final[dict[Kind, dict[Severity | None, float]]] = {
+    "gassing": _FOR_FAULT_GAS,
+    "level": _FOR_FAULT_GAS,
+    "paper": {"warning": 7 * DAY},
+    "moisture": {"warning": 7 * DAY},
+}
+
+
+def summarise(tracker: Tracker, latest: Reading | None, now: float, source: str | None = None) -> Summary:
+    """`latest` is the last reading of gases, and `source` says where readings come from."""
+    asset, sight, assessment, alarms = tracker.diagnoser.asset, tracker.sight(), tracker.assessment(), tracker.alarms()
+    diagnosis = tracker.diagnoser.diagnose(latest) if latest else None
+    if diagnosis:
+        diagnosis.prognosis = tracker.prognosis()
+    gassing = _gassing(tracker)
+    summary = Summary(
+        gateway=tracker.gateway,
+        transformer=tracker.name,
+        time=as_datetime(round(now, 3)),
+        description=asset.description,
+        site=asset.site,
+        serial=asset.serial,
+        kv=asset.kv,
+        mva=asset.mva,
+        criticality=asset.criticality,
+        fluid=asset.fluid,
+        source=source,
+        current_until=as_datetime(round(sight.current_until, 3)) if math.isfinite(sight.current_until) else None,
+        next_sample=as_datetime(int(due)) if (due := _next_sample(tracker.detector("lab"), alarms)) else None,
+        alarms=alarms,
+        gassing=gassing,
+        values=_values(tracker, latest, diagnosis.prognosis if diagnosis else None),
+        latest=diagnosis,
+        thermal=assessment.thermal,
+        moisture=assessment.moisture,
+        paper=assessment.paper,
+        oil_tests=assessment.oil_tests,
+        follows_load=assessment.follows_load,
+    )
+    return summary.judged(sight.why_unknown(now), _in_words(gassing, assessment.follows_load) if gassing else None)
+
+
+def _values(tracker: Tracker, latest: Reading | None, prognosis: Prognosis | None) -> dict[str, Value]:
+    found: list[tuple[float, str, float, Origin]] = [
+        (time - tracker.detector(origin).clocks.lead, name, value, origin)
+        for origin in ORIGINS
+        for name, (time, value) in tracker.detector(origin).values.items()
+    ]
+    newest = {name: (time, value, origin) for time, name, value, origin in sorted(found)}
+    for name, value in zip(QUANTITIES, latest.values if latest else (), strict=False):
+        if latest and not math.isnan(value):  # the history may be waiting to be judged
+            newest.setdefault(name, (latest.judged_time, value, latest.origin))
+    o2, n2 = (newest[gas][1] if gas in newest else ABSENT for gas in ("o2", "n2"))
+    limits, values = limits_for(tracker.diagnoser.asset, latest.judged_time if latest else None, o2, n2), {}
+    for name in filter(newest.__contains__, QUANTITIES):
+        time, value, origin = newest[name]
+        below = -value if value < 0 and QUANTITY[name].is_concentration else None
+        typical, high = (
+            table[INDEX[name]] if name in LIMITED_GASES and table[INDEX[name]] < math.inf else None
+            for table in (limits.typical, limits.high)
+        )
+        values[name] = Value(
+            value=0.0 if below else value,
+            time=as_datetime(time),
+            origin=origin,
+            below=below,
+            per_day=_noticeable_rate(prognosis, name, value),
+            typical=typical,
+            high=high,
+        )
+    return values
+
+
+def _noticeable_rate(prognosis: Prognosis | None, gas: str, level: float) -> float | None:
+    if not (prognosis and level > 0 and (rates := prognosis.rates.get(gas))):
+        return None
+    for rate in filter(None, (rates.day, rates.week, rates.month)):
+        if abs(rate.ppm_per_day) > max(_SIGNIFICANT_ERRORS * rate.error, _NOTICEABLE_A_DAY * level):
+            return rate.ppm_per_day
+    return None
+
+
+def _gassing(tracker: Tracker) -> Gassing | None:
+    """That of the instrument with the graver episode; the monitor's, if they are equal."""
+    detector = max(map(tracker.detector, ORIGINS), key=lambda each: each.standing.episode.severity)
+    episode, channels = detector.standing.episode, detector.state.channels
+    if episode.state == codes.QUIET or not channels[episode.lead].count:
+        return None
+    rising, confirmed, trends = episode.state != codes.SUBSIDING, episode.state != codes.UNCONFIRMED, detector.trends()
+    rises, paces = {}, [0.0] * len(KEY_GASES)
+    for gas, name in enumerate(KEY_GASES):
+        if math.isnan(rise := channels[gas].latest - episode.baseline[gas]):
+            continue
+        rises[name], span = round(rise, 2), channels[gas].time - episode.onset
+        is_young = span <= channels[gas].gap + DAY  # so a trend would reach back before its onset
+        if rising and rise > 0 and span > 0:
+            pace = rise * DAY / span if is_young else trends[gas][forecast.PACE]
+            paces[gas] = pace if pace > 0 else 0.0
+    return Gassing(
+        origin=detector.origin,
+        onset=as_datetime(episode.onset - detector.clocks.lead),
+        gas=KEY_GASES[episode.lead],
+        rise=rises,
+        per_day=float(f"{paces[episode.lead]:.3g}"),
+        energy_per_day=float(f"{energy_intensity(paces) + paces[H2] * _AS_METHANE:.2g}"),
+        rising=rising,
+        confirmed=confirmed,
+    )
+
+
+def _in_words(gassing: Gassing, follows_load: LoadAnswer | None) -> str:
+    gas, rise = LABELS[gassing.gas], wording.ppm(max(gassing.rise.get(gassing.gas, 0.0), 0.0))
+    if not gassing.rising:
+        return f"{gas} rose {rise} ppm, and has stopped"
+    if not gassing.confirmed:
+        return f"{gas} up {rise} ppm, unconfirmed"
+    if not gassing.per_day:
+        return f"{gas} up {rise} ppm, and steady for now"
+    load = _LOAD_WORDS.get(follows_load.answer, "") if follows_load else ""
+    return f"{gas} rising {wording.rate(gassing.per_day)}{load}"
+
+
+def _next_sample(lab: Detector, alarms: list[Alarm]) -> float | None:
+    """A year after the last one, or as soon after that or after an alarm as its advice says."""
+    dates = [lab.last_time + YEAR] if lab.last_time > -math.inf else []
+    for alarm in alarms:
+        if alarm.active and alarm.since and (within := _SAMPLE_WITHIN.get(alarm.alarm, {}).get(alarm.severity)):
+            dates.append(max(alarm.since.timestamp(), lab.last_time) + within)
+    return min(dates, default=None)

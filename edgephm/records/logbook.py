@@ -1,0 +1,154 @@
+"""The logbook: what happened to a transformer and what people did about it, with one entry for each."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from operator import attrgetter
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from edgephm.reading import QUANTITIES, QUANTITY, Fault, Reading
+from edgephm.records.event import Action, Event, Kind, Severity
+from edgephm.times import as_datetime
+
+# Events that only repeat an action, or the end of one.
+_ECHOES: Final = ("acknowledged", "shelved", "unshelved")
+_WORK: Final = {
+    "degassed": "oil was degassed",
+    "replaced": "monitor was replaced",
+    "calibrated": "monitor was calibrated",
+}
+
+
+class LogEntry(Struct, frozen=True, kw_only=True):
+    """Its times are left out of its words, so that whoever shows it can use the reader's zone."""
+
+    schema: int = 1
+    transformer: str
+    time: datetime  # to the second
+    kind: Literal["alarm", "action", "note", "sample"]
+    what: str  # an event's change or an action's name, such as `raised` or `shelve`; or `sample`
+    text: str
+    by: str | None = None
+    why: str | None = None  # in that person's words
+    at: datetime | None = None  # the moment of the history that it is about, if that is not `time`
+    until: datetime | None = None  # the end of a shelf, a spell out of service, or a period that it is about
+    alarm: Kind | None = None
+    severity: Severity | None = None
+    fault: Fault | None = None
+    advice: str | None = None
+    event: str | None = None  # the id of an alarm's event
+
+
+def logbook(events: Iterable[Event], actions: Iterable[Action] = (), samples: Iterable[Reading] = ()) -> list[LogEntry]:
+    """Return one transformer's entries, oldest first."""
+    actions = list(actions)
+    entered = {action.at for action in actions if action.action == "sample"}
+    of_samples = [_of_sample(sample) for sample in samples if as_datetime(sample.time) not in entered]
+    echoes: dict[tuple[datetime, str | None], list[Event]] = defaultdict(list)
+    of_alarms = []
+    for event in events:
+        if event.event in _ECHOES or (event.alarm == "test" and event.by):
+            echoes[event.time, event.by].append(event)
+        else:
+            of_alarms.append(_of_event(event))
+    of_actions = [_of_action(action, echoes.get((action.time, action.by), [])) for action in actions]
+    of_expiries = [_of_expiry(ended) for (_, by), ended in echoes.items() if not by]
+    return sorted([*of_samples, *of_actions, *of_expiries, *of_alarms], key=attrgetter("time"))
+
+
+def values_in_words(values: dict[str, float]) -> str:
+    """A negative concentration is a detection limit, as in a reading."""
+    parts = []
+    for name, value in values.items():
+        if quantity := QUANTITY.get(name):
+            below = value < 0 and quantity.is_concentration
+            parts.append(f"{quantity.label} {f'<{-value:.7g}' if below else f'{value:,.7g}'} {quantity.unit}")
+    return ", ".join(parts)
+
+
+def known_values(reading: Reading) -> dict[str, float]:
+    return {name: value for name, value in zip(QUANTITIES, reading.values, strict=True) if value == value}
+
+
+def _of_sample(sample: Reading) -> LogEntry:
+    text = f"Laboratory sample: {values_in_words(known_values(sample)) or 'no usable value'}."
+    time = _to_the_second(as_datetime(sample.time))
+    return LogEntry(transformer=sample.transformer, time=time, kind="sample", what="sample", text=text)
+
+
+def _of_event(event: Event) -> LogEntry:
+    return LogEntry(
+        transformer=event.transformer,
+        time=_to_the_second(event.time),
+        kind="alarm",
+        what=event.event,
+        text=event.message,
+        by=event.by,
+        at=_to_the_second(event.measured) if event.measured and event.measured != event.time else None,
+        alarm=event.alarm,
+        severity=event.severity,
+        fault=event.fault,
+        advice=event.advice,
+        event=event.id,
+    )
+
+
+def _of_expiry(ended: list[Event]) -> LogEntry:
+    alarm = ended[0].alarm if len(ended) == 1 else None
+    return LogEntry(
+        transformer=ended[0].transformer,
+        time=_to_the_second(ended[0].time),
+        kind="action",
+        what="unshelve" if alarm else "return",
+        text=f"The {alarm} alarm's shelf ran out." if alarm else "The time ran out, so its alarms are back in use.",
+        alarm=alarm,
+    )
+
+
+def _of_action(action: Action, echoes: list[Event]) -> LogEntry:
+    reason = None if action.action == "rebaseline" else action.reason  # which its text has
+    return LogEntry(
+        transformer=action.transformer,
+        time=_to_the_second(action.time),
+        kind="note" if action.action == "note" else "sample" if action.action == "sample" else "action",
+        what=action.action,
+        text=_in_words(action, echoes) + " Insisted, in spite of any critical alarm." * action.insist,
+        by=action.by or None,
+        why=None if action.action == "note" else " ".join(filter(None, (reason, action.note))) or None,
+        at=action.at and _to_the_second(action.at),
+        until=action.until and _to_the_second(action.until),
+        alarm=action.alarm,
+        severity=action.severity,
+    )
+
+
+def _in_words(action: Action, echoes: list[Event]) -> str:
+    kinds = [action.alarm] if action.alarm else list(dict.fromkeys(event.alarm for event in echoes))
+    alarms = f"the {' and '.join(kinds)} alarm{'s' * (len(kinds) > 1)}" if kinds else "its alarms"
+    values = values_in_words(action.values or {})
+    readings = f"the reading: {values}" if values else f"{action.count or 'some'} reading{'s' * (action.count != 1)}"
+    words = {
+        "ack": f"Acknowledged {alarms}.",
+        "shelve": f"Shelved {alarms}.",
+        "unshelve": f"Took {alarms} off the shelf.",
+        "service": "Took it out of service.",
+        "return": "Returned it to service.",
+        "rebaseline": f"Rebaselined: the {_WORK.get(action.reason or '', 'work was done')}.",
+        "undo-rebaseline": "Undid the last rebaseline.",
+        "test-alarm": "Sent a test alarm.",
+        "note": action.note or "",
+        "sample": f"Entered a laboratory sample: {values}.",
+        "void": f"Voided {readings}.",
+        "undo-void": f"Restored {readings}.",
+        "refile": f"Corrected the origin of {readings}.",
+        "rename": f"Renamed from {action.former}.",
+        "merge": f"Joined with the history of {action.former}.",
+        "move": f"Moved here from {action.former}.",
+    }
+    return words.get(action.action, f"{action.action}.")
+
+
+def _to_the_second(time: datetime) -> datetime:
+    return time.replace(microsecond=0)
