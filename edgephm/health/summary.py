@@ -13,7 +13,7 @@ from edgephm.records.assessment import LoadAnswer
 from edgephm.records.event import Alarm, Kind, Severity
 from edgephm.records.prognosis import Prognosis
 from edgephm.records.summary import Gassing, Summary, Value
-from edgephm.times import DAY, YEAR, as_datetime
+from edgephm.times import DAY, YEAR, as_datetime, spoken
 
 _SIGNIFICANT_ERRORS: Final = 3
 _NOTICEABLE_A_DAY: Final = 0.001  # of the level
@@ -125,6 +125,8 @@ def _gassing(tracker: Tracker) -> Gassing | None:
         onset=as_datetime(episode.onset - detector.clocks.lead),
         gas=KEY_GASES[episode.lead],
         rise=rises,
+        peak=round(episode.peak[episode.lead], 2),
+        days=round((channels[episode.lead].time - episode.onset) / DAY, 4),
         per_day=float(f"{paces[episode.lead]:.3g}"),
         energy_per_day=float(f"{energy_intensity(paces) + paces[H2] * _AS_METHANE:.2g}"),
         rising=rising,
@@ -133,13 +135,14 @@ def _gassing(tracker: Tracker) -> Gassing | None:
 
 
 def _in_words(gassing: Gassing, follows_load: LoadAnswer | None) -> str:
-    gas, rise = LABELS[gassing.gas], wording.ppm(max(gassing.rise.get(gassing.gas, 0.0), 0.0))
-    if not gassing.rising:
-        return f"{gas} rose {rise} ppm, and has stopped"
+    gas, rise = LABELS[gassing.gas], gassing.rise.get(gassing.gas, 0.0)
+    made = f"{gas} up {wording.ppm(rise)} ppm" + (f" in {spoken(gassing.days * DAY)}" if gassing.days > 0 else "")
+    if rise <= 0:
+        return f"{gas} reached {wording.ppm(gassing.peak)} ppm, and has fallen back"
     if not gassing.confirmed:
-        return f"{gas} up {rise} ppm, unconfirmed"
+        return f"{made}, unconfirmed"
     if not gassing.per_day:
-        return f"{gas} up {rise} ppm, and steady for now"
+        return f"{made}, and {'steady for now' if gassing.rising else 'has stopped'}"
     load = _LOAD_WORDS.get(follows_load.answer, "") if follows_load else ""
     return f"{gas} rising {wording.rate(gassing.per_day)}{load}"
 

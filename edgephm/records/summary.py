@@ -53,6 +53,8 @@ class Gassing(Struct, frozen=True, kw_only=True):
     onset: datetime
     gas: str  # the one that leads it
     rise: dict[str, float]  # ppm of each fault gas since the onset
+    peak: float  # the highest that the leading gas has been
+    days: float  # from the onset to its latest value
     per_day: float  # ppm of the leading gas, now
     energy_per_day: float  # kJ/kL, now
     rising: bool
@@ -151,14 +153,15 @@ class Summary(Struct, frozen=True, kw_only=True):
         return structs.replace(self, unknown=why, is_silent=is_silent, state="unknown", reason=reason)
 
 
-def worst_first(summary: Summary) -> tuple[int, bool, int, float, int, str]:
+def worst_first(summary: Summary) -> tuple[int, int, int, float, int, str]:
     """The ranking: state, active gassing before old gas, hazard, how fast energy is being made, criticality, name."""
     lead, gassing = summary.lead, summary.gassing
     is_about_gas = lead is not None and lead.alarm in _GAS_KINDS
     is_active = is_about_gas and gassing is not None and gassing.rising
+    activity = next((RANK[alarm.severity] for alarm in summary.alarms if is_active and alarm.alarm == "gassing"), 0)
     return (
         CONDITIONS.index(summary.state),
-        not is_active,
+        -activity,
         -_HAZARD[summary.fault] if is_about_gas else 0,
         -gassing.energy_per_day if gassing else 0.0,
         -summary.criticality,

@@ -18,7 +18,7 @@ from edgephm.health.detect.state import (
     Rise,
     Scratch,
 )
-from edgephm.reading import C2H2, N_KEY_GASES
+from edgephm.reading import C2H2, C2H4, N_KEY_GASES
 from edgephm.records.event import NONE, WARNING
 from edgephm.times import DAY
 
@@ -76,6 +76,8 @@ def _try(
     gas, acetylene = _met(state, scratch, rule, limits.tuning.lab_accuracy, index, False)
     if gas >= 0:
         _note(found.confirmed, rule.confirmed, place, index, gas)
+        if _is_hot_metal(state, limits, scratch, index):
+            _note(found.confirmed, WARNING, place, index, C2H4)
         if acetylene and rule.confirmed >= WARNING:
             _note(found.acetylene, WARNING, place, index, C2H2)
         for severity in range(min(rule.confirmed, WARNING) + 1):
@@ -84,6 +86,14 @@ def _try(
         gas, _ = _met(state, scratch, rule, limits.tuning.lab_accuracy, index, True)
         if gas >= 0:
             _note(found.latest, _unconfirmed(state, rule, gas), place, index, gas)
+
+
+@inner
+def _is_hot_metal(state: DetectorState, limits: Thresholds, scratch: Scratch, index: int) -> bool:
+    """Whether samples show ethylene high and still gaining. A monitor would see it quicken; they may not for a year."""
+    rise, high = scratch.spans[index].rises[C2H4], limits.columns[state.column].high[C2H4]
+    gains = rise.confirmed - scratch.allowed[C2H4] > limits.min_rise[C2H4]
+    return state.sampled and gains and rise.start + rise.confirmed > high
 
 
 @inner
