@@ -16,15 +16,19 @@ class Call:
 
 def read_call() -> Call:
     event = json.load(sys.stdin.buffer)
+    unit, fault = f"{event['gateway']}/{event['transformer']}", event.get("fault")
+    called = ", ".join(filter(None, (event.get("description"), event.get("site"))))
+    rating = ", ".join(f"{event[field]:g} {name}" for field, name in (("kv", "kV"), ("mva", "MVA")) if event.get(field))
     words = (
         f"Reminder {event['reminder']}:" if event.get("reminder") else "",
         event["severity"].upper(),
-        f"{event['gateway']}/{event['transformer']}:",
+        f"{unit} ({called}):" if called else f"{unit}:",
         event["alarm"],
         event["event"],
-        f"({event['fault']})" if event.get("fault") else "",
+        f"(fault {fault})" if fault else "",  # a transformer may be called T3 too
     )
-    body = f"{event['message']}\n\n{event['advice']}\n\nAt {event['time']}, event {event['id']}\n"
+    heading = f"{', '.join(filter(None, (unit, called, rating)))}\n\n" if called or rating else ""
+    body = f"{heading}{event['message']}\n\n{event['advice']}\n\nAt {event['time']}, event {event['id']}\n"
     return Call(event, " ".join(" ".join(words).split()), body)  # one line, whatever the names hold
 
 

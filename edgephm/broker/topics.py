@@ -11,6 +11,14 @@ def reading(gateway: str, transformer: str) -> str:
     return f"{ROOT}/{gateway}/{transformer}/reading"
 
 
+def summary(gateway: str, transformer: str) -> str:
+    return f"{ROOT}/{gateway}/{transformer}/summary"
+
+
+def is_summary(topic: str) -> bool:
+    return topic.split("/")[3:] == ["summary"]
+
+
 def event(gateway: str, transformer: str) -> str:
     return f"{ROOT}/{gateway}/{transformer}/event"
 

@@ -1,7 +1,6 @@
 """The live view of `watch` and `demo`: events scroll past, above a table of the present, worst first."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Self
 
@@ -15,11 +14,17 @@ from edgephm.cli.printing import printable
 from edgephm.outputs.watch.fleet import Fleet
 from edgephm.reading import KEY_GASES, LABELS
 from edgephm.records.diagnosis import Diagnosis
-from edgephm.records.event import GATEWAY, RANK, Alarm, Event
-from edgephm.times import as_seconds, spoken
+from edgephm.records.event import Alarm, Event
+from edgephm.records.summary import Summary
+from edgephm.times import as_datetime, as_seconds, spoken
 
-_STYLES = {"advisory": "cyan", "warning": "yellow", "critical": "bold red"}
-_OFFLINE = "bold magenta"
+_STYLES = {
+    "advisory": "cyan",
+    "warning": "yellow",
+    "critical": "bold red",
+    "unknown": "bold magenta",
+    "normal": "green",
+}
 _LINES_BESIDE_ROWS = 6
 
 
@@ -54,47 +59,40 @@ class LiveView:
 
 def overview(fleet: Fleet, now: float, room: int) -> Iterator[RenderableType]:
     """The table, in about `room` lines, and a line that sums the fleet up."""
-    alarms: dict[tuple[str, str], list[Alarm]] = defaultdict(list)
-    for (gateway, transformer, _), alarm in fleet.alarms.items():
-        alarms[gateway, transformer].append(alarm)
-    offline = {gateway: cause for gateway in fleet.gateways if (cause := fleet.why_offline(gateway))}
-    rows = {*alarms, *fleet.readings, *((gateway, GATEWAY) for gateway in offline)}
-    rows |= {(gateway, name) for gateway, seen in fleet.gateways.items() if seen for name in seen.transformers}
-
-    def urgency(row: tuple[str, str]) -> tuple[int, tuple[str, str]]:
-        ranks = [RANK[alarm.severity] for alarm in alarms[row] if alarm.active]
-        return -max([*ranks, RANK["warning"] if row[0] in offline else 0]), row
-
+    summaries = fleet.worst_first(as_datetime(now))
     gases = (Column(LABELS[gas], justify="right", no_wrap=True) for gas in KEY_GASES)
     table = Table("Gateway", "Unit", Column("State", ratio=1), *gases, Column("Age", justify="right"), box=None)
-    for row in sorted(rows, key=urgency):
+    for summary in summaries:
         if room <= 0:
             break
-        state = _state(alarms[row], offline.get(row[0]), row in fleet.readings and not fleet.broker_outage)
-        table.add_row(*map(_text, row), Text("\n").join(state), *_reading_cells(fleet.readings.get(row), now))
-        room -= len(state)
+        lines, latest = _state(summary), summary.latest or fleet.readings.get((summary.gateway, summary.transformer))
+        table.add_row(_text(summary.gateway), _text(summary.transformer), Group(*lines), *_reading_cells(latest, now))
+        room -= len(lines)
     yield table
     if fleet.broker_outage:
         yield _text(f"NOT LIVE: {fleet.broker_outage.cause}", "bold white on red")
     else:
-        hidden = f"; {len(rows) - table.row_count} less urgent rows do not fit" if len(rows) > table.row_count else ""
-        yield _text(f"{len(fleet.gateways) - len(offline)} of {len(fleet.gateways)} gateways online{hidden}")
+        left, online = len(summaries) - table.row_count, sum(not fleet.why_offline(each) for each in fleet.gateways)
+        hidden = f"; {left} less urgent rows do not fit" if left else ""
+        yield _text(f"{online} of {len(fleet.gateways)} gateways online{hidden}")
 
 
-def _state(alarms: list[Alarm], offline: str | None, has_data: bool) -> list[Text]:
-    lines = [
-        _alarm_line(alarm) for alarm in sorted(alarms, key=lambda alarm: (not alarm.active, -RANK[alarm.severity]))
-    ]
-    if offline:
-        lines.append(_text(f"OFFLINE: {offline}", _OFFLINE))
-    # Not green: only the gateway knows whether the reading still vouches for the transformer.
-    return lines or [_text("no alarm") if has_data else _text("no data", "dim")]
+def _state(summary: Summary) -> list[Text]:
+    """The state and its reason, then the alarms."""
+    state = summary.state.upper() if summary.state != "normal" else "normal"
+    reason = f" {summary.reason}" if summary.state != "normal" else ""
+    lines = [_text(state, _STYLES[summary.state]) + _text(reason)]
+    if summary.alarms:
+        lines.append(Text(", ").join(map(_alarm_line, summary.alarms)))
+    for line in lines:
+        line.no_wrap, line.overflow = True, "ellipsis"
+    return lines
 
 
 def _alarm_line(alarm: Alarm) -> Text:
     if not alarm.active or not alarm.severity:
         return _text(f"{alarm.alarm} ({alarm.state.replace('_', ' ')})", "dim")
-    words = " ".join(filter(None, (alarm.severity.upper(), alarm.alarm, alarm.fault)))
+    words = " ".join(filter(None, (alarm.alarm, alarm.fault)))
     answered = "" if alarm.state == "unacknowledged" else f" ({alarm.state.replace('_', ' ')})"
     return _text(words + answered, _STYLES[alarm.severity])
 
@@ -119,6 +117,7 @@ def _headline(event: Event) -> Text:
     return Text.assemble(
         _text(f"{event.time:%Y-%m-%d %H:%M:%S %Z}  ", "dim"),
         _text(f"{event.gateway}/{event.transformer}  ", "bold"),
+        _text(f"{event.description}  " if event.description else ""),
         _text(" ".join(filter(None, (event.alarm, event.event, event.severity.upper(), event.fault))), style),
     )
 

@@ -8,22 +8,28 @@ from edgephm.cli.printing import print_records, printable
 from edgephm.cli.telling import tell
 from edgephm.config.location import state_dir
 from edgephm.daemon.control_client import NotRunningError, ask
+from edgephm.errors import InputError
 from edgephm.records.status import DeliveryStatus, GatewayStatus, TransformerStatus
+from edgephm.records.summary import worst_first
 from edgephm.times import spoken
 
-_TRANSFORMER_COLUMNS = ("transformer", "severity", "fault", "alarms", "data_age", "counters", "state")
-_FOR_PEOPLE = ("transformer", "state", "fault", "alarms", "data_age", "counters")
+_TRANSFORMER_COLUMNS = ("transformer", "severity", "fault", "alarms", "data_age", "counters", "state", "reason")
+_FOR_PEOPLE = ("transformer", "state", "fault", "alarms", "data_age", "reason")
 _ALARM_COLUMNS = ("transformer", "alarm", "state", "severity", "since", "message")
 _MOST_TOPICS_SHOWN = 12
 
 
 def status(config: ConfigOption = None, output: FormatOption = Format.TABLE) -> None:
-    """Show the running daemon's transformers, alarms, data age, counters and outbox. Exits 1 if it is down or stuck."""
+    """Show the running daemon's transformers, worst first, alarms and outbox. Exits 1 if it is down or stuck."""
     try:
         gateway = msgspec.json.decode(ask(state_dir(config), {"request": "status"}), type=GatewayStatus)
     except NotRunningError as error:
         tell(f"edgephm: {error}")
         raise typer.Exit(1) from None
+    except msgspec.ValidationError:
+        raise InputError("the daemon is of another version than this command; restart it") from None
+    if output is not Format.JSONL:  # programs may rely on the configuration's order there
+        gateway.transformers.sort(key=lambda each: worst_first(each.summary))
     if output is Format.JSONL:
         print_records([gateway], output, ())
     elif output is Format.CSV:
@@ -47,9 +53,9 @@ def _print_for_people(gateway: GatewayStatus) -> None:
         print(f"Problem: {printable(problem)}")
     print()
     print_records(map(_row, gateway.transformers), Format.TABLE, _FOR_PEOPLE)
-    for transformer in gateway.transformers:
-        if transformer.unknown and transformer.latest:
-            print(f"{transformer.name} is not being watched: {transformer.unknown}.")
+    if counted := [row for row in map(_row, gateway.transformers) if row["counters"]]:
+        print()
+        print_records(counted, Format.TABLE, ("transformer", "counters"))
     if alarms := gateway.every_alarm:
         print()
         print_records(alarms, Format.TABLE, _ALARM_COLUMNS)
@@ -73,6 +79,7 @@ def _row(transformer: TransformerStatus) -> dict[str, object]:
         "alarms": [alarm.alarm for alarm in transformer.alarms if alarm.active] or "none",
         "data_age": "no data" if transformer.age is None else spoken(transformer.age),
         "counters": _counts(transformer.counters),
+        "reason": transformer.summary.reason,
     }
 
 

@@ -95,9 +95,10 @@ class Delivery:
 
     def publish(self, committed_readings: int) -> None:
         """Send what is waiting. Call after each commit."""
-        changed_alarms = self._core.take_changed_alarms()
+        changed_alarms, summaries = self._core.take_changed_alarms(), self._core.take_changed_summaries()
         if self._publisher:
             self._publisher.show(changed_alarms)
+            self._publisher.summarise(summaries)
             self._announce_when_subscribed(self._publisher)
             # Input can come faster than the broker's window lets output go; this holds it back a little.
             self._publisher.pump(min(committed_readings * _DRAIN_SECONDS_PER_READING, _MAX_DRAIN_SECONDS))
@@ -178,7 +179,8 @@ class Delivery:
         if not (publisher := self._publisher):
             return None
         set_aside, limit = publisher.refusals.reasons, publisher.pace.limit
-        is_failing = set_aside or publisher.unsteadiness or self._core.problems.standing.keys() & {"calls", "topics"}
+        is_refused = not all(map(topics.is_summary, set_aside)) or publisher.echoes.swallowed
+        is_failing = is_refused or publisher.unsteadiness or "calls" in self._core.problems.standing
         return DeliveryStatus(
             flowing=publisher.ready and not is_failing,
             events_waiting=sum(self._core.store.outbox.unsent_events.copy().values()),

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from itertools import product
 from typing import Literal, NamedTuple
 
+from edgephm.broker import topics
 from edgephm.daemon.clock import Clock
 from edgephm.health.inputs import Condition
 from edgephm.health.lifecycle import NO_ACTION
@@ -94,7 +95,8 @@ def topics_refused(refused: Mapping[str, str]) -> Problem:
     first, *rest = sorted(refused, key=lambda topic: (not topic.endswith("/event"), topic))
     message = f"The broker refuses {_some([f'{first} ({refused[first]})', *rest])}."
     transformers = frozenset(topic.split("/")[2] for topic in refused)
-    return Problem("warning", message, "Check its ACL and its limit on size, with edgephm probe.", transformers)
+    severity: Severity = "advisory" if all(map(topics.is_summary, refused)) else "warning"  # no call rests on one
+    return Problem(severity, message, "Check its ACL and its limit on size, with edgephm probe.", transformers)
 
 
 def connection_unsteady(broker: object, client_id: str, cause: str) -> Problem:

@@ -145,7 +145,9 @@ class Service:
         for transformer in self._core.transformers.values():
             deadlines += (transformer.tracker.expected_interval, *transformer.inputs.intervals)
         periods = (deadline / _TICKS_PER_DEADLINE for deadline in deadlines if deadline)
-        return max(_SHORTEST_TICK, min(_LONGEST_TICK, *periods, _LONGEST_TICK))
+        now, summaries = self._core.clock.now(), (each.summary for each in self._core.transformers.values())
+        lapses = (each.current_until.timestamp() - now for each in summaries if each.current_until)
+        return max(_SHORTEST_TICK, min([_LONGEST_TICK, *periods, *(wait for wait in lapses if wait >= 0)]))
 
     def _reload(self) -> None:
         notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")

@@ -8,6 +8,7 @@ from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.model import Model
 from edgephm.health.inputs import Provenance
 from edgephm.health.tracker import Saved, Tracker
+from edgephm.records.event import NAMEPLATE
 from edgephm.sources.protocols import gas_monitor_of
 
 REPLAY_EPOCH = "replay"
@@ -29,5 +30,6 @@ def tracker_for(
 ) -> Tracker:
     transformer = transformer_settings(settings, name)
     configuration = hashlib.blake2s(transformer.model_dump_json().encode(), digest_size=4).hexdigest()
-    provenance = Provenance(settings.gateway, epoch, __version__, diagnoser.model.version, configuration)
+    nameplate = {field: value for field in NAMEPLATE if (value := getattr(transformer, field))}
+    provenance = Provenance(settings.gateway, epoch, __version__, diagnoser.model.version, configuration, nameplate)
     return Tracker(name, transformer.alarms, diagnoser, provenance, saved)

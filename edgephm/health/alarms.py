@@ -211,6 +211,7 @@ class AlarmSet:
             advice=shown.advice if alarm.causes else lead.advice if news is lead else NO_ACTION,
             measured=None if isinstance(news, str) else as_datetime(lead.time),
             evidence=about.evidence | {"versions": versions},
+            **provenance.nameplate,
         )
 
     def _alarm(self, kind: Kind, alarm: AlarmState) -> Alarm:
@@ -229,6 +230,7 @@ class AlarmSet:
             since=None if alarm.since is None else as_datetime(alarm.since),
             until=None if alarm.until is None else as_datetime(alarm.until),
             event_id=alarm.event_id,
+            **self._provenance.nameplate,
         )
 
 

@@ -1,7 +1,7 @@
 """Everything that can happen to a transformer's alarms. Times are Unix seconds."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -16,13 +16,14 @@ Fetch = Callable[[Origin, float, float], list[tuple[int, Reading]]]
 
 
 class Provenance(Struct, frozen=True):
-    """Who is judging: the parts of an event's id, and the versions in its evidence."""
+    """Who is judging: the parts of an event's id, the versions in its evidence, and what it says of the asset."""
 
     gateway: str
     epoch: str
     software: str
     model: str
     configuration: str
+    nameplate: dict[str, Any] = {}
 
 
 class Moment(Struct, frozen=True, array_like=True):

@@ -9,10 +9,12 @@ from edgephm.records.command import Command, Result
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm, Event
 from edgephm.records.status import Presence
+from edgephm.records.summary import Summary
 
 # Each is named for the last fixed level of its topic.
 RECORDS: Final = {
     "status": Presence,
+    "summary": Summary,
     "reading": Diagnosis,
     "event": Event,
     "alarm": Alarm,

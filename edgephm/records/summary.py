@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from edgephm.reading import FAULT_WORDS, Fault, Origin
 from edgephm.records.assessment import LoadAnswer, Moisture, OilTest, Paper, Thermal
 from edgephm.records.diagnosis import Diagnosis
-from edgephm.records.event import KINDS, RANK, Alarm, Severity
+from edgephm.records.event import GATEWAY, KINDS, RANK, Alarm, Severity
 
 # Not knowing comes after the alarms that interrupt a person, and before those that can wait.
 Condition = Literal["critical", "warning", "unknown", "advisory", "normal"]
@@ -134,7 +134,7 @@ class Summary(Struct, frozen=True, kw_only=True):
             is_silent=False,
         )
         silence = next((_SILENCES[alarm.alarm] for alarm in alarms if alarm.active and is_silence(alarm)), None)
-        if why := silence or (blind if self.latest else NO_READINGS):
+        if why := silence or (blind if self.latest or self.transformer == GATEWAY else NO_READINGS):
             return seen.unseen(why, is_silent=why in (silence, OVERDUE, NO_READINGS))
         is_away = any(alarm.state == "out_of_service" for alarm in alarms)
         return seen.unseen(OUT_OF_SERVICE, is_silent=False) if is_away else seen

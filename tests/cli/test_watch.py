@@ -14,7 +14,7 @@ from edgephm.config.mqtt import BrokerSettings
 from edgephm.outputs.watch.fleet import Fleet
 from edgephm.outputs.watch.watcher import Watcher
 from edgephm.records.event import KINDS
-from tests.outputs.records import DATE, alarm, diagnosis, event, presence
+from tests.outputs.records import DATE, alarm, diagnosis, event, presence, summary
 from tests.support.command import edgephm
 from tests.support.waiting import wait_for
 from tests.support.watch import Watch, lines, publish
@@ -122,13 +122,32 @@ def test_the_table_is_worst_first_and_never_calls_silence_health():
     }.items():
         fleet.receive(f"edgephm/{topic}", msgspec.json.encode(record), 0)
     assert screen(fleet)[1:] == [
-        "north T1 CRITICAL gassing D2",
-        r"[b]\x1b gateway OFFLINE: connection lost",
-        "north A no alarm 310 95.0 <0.5 bad 180 2 h",
-        "north B no data",
+        "north T1 CRITICAL C2H2 up; no readings yet",
+        "gassing D2",
+        r"[b]\x1b gateway WARNING OFFLINE: connection lost",
+        "north B UNKNOWN No readings yet",
+        "north A normal 310 95.0 <0.5 bad 180 2 h",
         "1 of 2 gateways online",
     ]
     assert screen(fleet, room=1)[-1].endswith("3 less urgent rows do not fit")
     fleet.broker_lost("refused", 1)
-    assert "no alarm" not in "".join(screen(fleet))
+    assert "normal" not in "".join(screen(fleet))
     assert screen(fleet)[-1] == "NOT LIVE: refused"
+
+
+def test_the_table_follows_summaries_to_unknown_and_none_hides_an_alarm():
+    fleet = Fleet(None, 5, 0)
+    fleet.broker_found(0, DATE)
+    for topic, record in {
+        "north/status": presence(transformers=["A", "B", "T1"]),
+        "north/A/summary": summary("A"),
+        "north/B/summary": summary("B", current_until=DATE),
+        "north/T1/summary": summary("T1"),
+        "north/T1/alarm/gassing": alarm(fault="D2"),
+    }.items():
+        fleet.receive(f"edgephm/{topic}", msgspec.json.encode(record), 0)
+    states = [(each.transformer, each.state) for each in fleet.worst_first(DATE.replace(hour=9))]
+    assert states == [("T1", "critical"), ("B", "unknown"), ("A", "normal")]
+    assert "north B UNKNOWN Its readings are overdue" in "".join(screen(fleet))
+    fleet.receive("edgephm/north/status", msgspec.json.encode(presence(False)), 0)
+    assert fleet.worst_first(DATE)[-2].reason == "Its gateway is offline"

@@ -91,3 +91,20 @@ def test_field_fault_26_an_emptied_broker_gets_the_retained_state_again(site):
     wait_for(lambda: site.retained().keys() == before.keys())
     for topic in ("edgephm/north/T1/alarm/gassing", "edgephm/north/T1/reading"):
         assert site.retained()[topic] == before[topic]
+
+
+def test_the_summary_follows_the_state_is_coalesced_and_goes_with_its_name(start_site, start_broker):
+    broker = start_broker()
+    nameplate = '[transformers.T1]\ndescription = "No. 1"\nsite = "Hill"\nmva = 60\n'
+    site = start_site(broker.toml() + nameplate + T1_OVER_MQTT, broker)
+    site.seen.wait_for("T1/summary", state="unknown", reason="No readings yet", description="No. 1")
+    site.raise_arcing()
+    call = site.seen.wait_for("T1/event", severity="critical")
+    assert (call["description"], call["site"], call["mva"]) == ("No. 1", "Hill", 60)
+    assert site.seen.wait_for("T1/summary", severity="critical")["reason"].startswith("C2H2 ")
+    assert len(site.seen.records("T1/summary")) < len(healthy(30)) / 2
+    assert "C2H2" in site.daemon.run("status", "--format", "csv").stdout.splitlines()[1].rpartition("critical")[2]
+
+    site.daemon.reload(site.toml.replace("transformers.T1", "transformers.T9"))
+    wait_for(lambda: [topic for topic in site.retained() if "summary" in topic] == ["edgephm/north/T9/summary"])
+    assert site.retained()["edgephm/north/T9/summary"]["state"] == "critical"

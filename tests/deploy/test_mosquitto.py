@@ -119,7 +119,8 @@ def test_readers_write_nothing_and_a_gateway_reads_only_its_own(log_in):
         for topic in ("status", "bridge", "probe", "T1/event", "T1/alarm/gassing", "T1/reading", "T1/result"):
             client.publish(f"edgephm/{reader}/{topic}", {"by": reader})
     publish(log_in("south"), event(gateway="south"))
-    own = [f"edgephm/north/{topic}" for topic in ("status", "bridge", "T1/alarm/gassing", "T1/reading", "T1/event")]
+    written = ("status", "bridge", "T1/alarm/gassing", "T1/reading", "T1/summary", "T1/event")
+    own = [f"edgephm/north/{topic}" for topic in written]
     for topic in own:
         north.publish(topic, {"by": "north"})
     for client in (north, everything):

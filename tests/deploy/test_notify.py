@@ -102,7 +102,7 @@ def test_the_mail_says_what_happened_and_goes_only_where_it_should(mail, securit
     done, server = mail(security, SMTP_SECURITY=security, SMTP_USER=user)
     assert done.returncode == 0, done.stderr
     assert server.mail["Subject"].startswith("Reminder 2: CRITICAL north/Tñ Bcc: ")
-    assert server.mail["Subject"].endswith("gassing raised (D2)")
+    assert server.mail["Subject"].endswith("gassing raised (fault D2)")
     assert not {"Bcc", "Cc"} & set(server.mail)
     assert server.mail.get_content().splitlines()[:5] == ["C2H2 <!channel> 5 µL", ".", "up", "", "Sample it."]
     recipients = [line.partition(":")[2] for line in server.received if line.lower().startswith("rcpt")]

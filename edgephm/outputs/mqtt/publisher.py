@@ -1,4 +1,4 @@
-"""Puts the gateway's state on its topics: whether it is running, its alarms, and its answers to commands."""
+"""Puts the gateway's state on its topics: whether it is running, alarms, summaries, and answers to commands."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from edgephm.outputs.mqtt.courier import Courier
 from edgephm.outputs.mqtt.echoes import Echoes
 from edgephm.records.event import GATEWAY, KINDS, Alarm
 from edgephm.records.status import GatewayStatus, Presence
+from edgephm.records.summary import Summary
 from edgephm.store.outbox import Message, Outbox
 
 
@@ -58,6 +59,7 @@ class Publisher(Courier):
         names = (GATEWAY, *(transformer.name for transformer in status.transformers))
         standing = {(alarm.transformer, alarm.alarm): alarm for alarm in status.every_alarm}
         self.show(standing.values())
+        self.summarise(transformer.summary for transformer in status.transformers)
         for name, kind in ((name, kind) for name in names for kind in KINDS if (name, kind) not in standing):
             normal = Alarm(gateway=self._gateway, transformer=name, alarm=kind, active=False, state="normal")
             self.backlog.state(self._topic_of(normal), msgspec.json.encode(normal), is_news=False)
@@ -108,6 +110,12 @@ class Publisher(Courier):
         for alarm in alarms:
             self.backlog.state(self._topic_of(alarm), msgspec.json.encode(alarm), is_news=True)
 
+    def summarise(self, summaries: Iterable[Summary]) -> None:
+        """They go behind the events, which call people, and ahead of the readings."""
+        for summary in summaries:
+            topic = topics.summary(self._gateway, summary.transformer)
+            self.backlog.state(topic, msgspec.json.encode(summary), is_news=False)
+
     def announce(self, presence: Presence) -> None:
         """The first time, it follows the alarms' states, which it vouches for."""
         self.backlog.state(self._status_topic, msgspec.json.encode(presence), is_news=self._has_announced)
@@ -135,7 +143,7 @@ class Publisher(Courier):
 
 def _topics_of(retired: Iterable[str], present_gateway: str) -> Iterator[str]:
     for gateway, name in (each.split("/") for each in retired):
-        yield topics.reading(gateway, name)
+        yield from (topics.reading(gateway, name), topics.summary(gateway, name))
         yield from (topics.alarm(gateway, name, kind) for kind in KINDS)
         if gateway != present_gateway:
             yield topics.status(gateway)

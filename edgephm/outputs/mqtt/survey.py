@@ -18,7 +18,7 @@ from edgephm.records.command import Result
 from edgephm.records.event import GATEWAY, Alarm, Event
 from edgephm.times import DAY, spoken
 
-LARGEST_MESSAGE = 4096  # bytes; an event with its evidence is about half that
+LARGEST_MESSAGE = 8192  # bytes; a summary with two alarms is about half that
 _BETWEEN_MESSAGES = 0.02  # keeps below the clouds' limits
 _MOST_FAILURES = 5  # each may cost a connection, or a wait
 _MOST_CONNECTIONS = 200  # each takes three of the 1,024 descriptors that a shell usually allows
@@ -138,17 +138,18 @@ class _Survey:
             self._visit.subscribe(everything)
         records = dict(_harmless_records(self._gateway, transformers, commands))
         failures = self._try(records)
-        kept = [topics.status(self._gateway), *(topics.reading(self._gateway, name) for name in transformers)]
+        kept = [topics.status(self._gateway)]
+        kept += (topic(self._gateway, name) for name in transformers for topic in (topics.reading, topics.summary))
         retained = self._retained_on(kept) if self._can_read and not failures else {}
         failures += self._try(retained)
         yield from (Finding("failed", f"{failure}; check its ACL") for failure in failures)
         if failures:
             return
         if self._can_read:
-            but = "" if len(retained) == len(kept) else " (status and readings only where one is retained)"
+            but = "" if len(retained) == len(kept) else " (status, readings and summaries only where one is retained)"
             yield Finding("good", f"it takes a message on each of the gateway's topics{but}")
         else:
-            untried = "so status and readings were not tried, and a topic that is denied in silence would go unseen."
+            untried = "so retained topics were not tried, and a topic that is denied in silence would go unseen."
             yield Finding("hint", f"This user may not read {everything}, {untried} Try edgephm test-alarm.")
 
     def _retained_on(self, wanted: Collection[str]) -> dict[str, bytes]:

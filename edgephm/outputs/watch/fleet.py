@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
@@ -10,11 +10,12 @@ import msgspec
 
 from edgephm.errors import InputError
 from edgephm.records.diagnosis import Diagnosis
-from edgephm.records.event import GATEWAY, Alarm, Event, Kind
+from edgephm.records.event import GATEWAY, NAMEPLATE, Alarm, Event, Kind
 from edgephm.records.status import Presence
+from edgephm.records.summary import Summary, ranked
 
 MAX_PAYLOAD_BYTES = 256 * 1024
-MAX_RECORDS = 50_000  # of each sort: gateways, readings, standing alarms and remembered event ids
+MAX_RECORDS = 50_000  # of each sort: gateways, readings, summaries, standing alarms and remembered event ids
 # A gateway publishes an alarm's state ahead of its queued events, so the event itself may yet come.
 EVENT_WAIT = 5.0
 # After a broker restart, gateways and bridges take this long to find it again.
@@ -26,7 +27,7 @@ _ALARM_NAME = re.compile(r"([\w.-]{1,64})/(\w{1,64})")  # it goes into a subscri
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
-_Record = TypeVar("_Record", Event, Alarm)
+_Record = TypeVar("_Record", Event, Alarm, Summary)
 
 
 class AlarmKey(NamedTuple):
@@ -57,6 +58,7 @@ class Fleet:
     def __init__(self, gateway: str | None, offline_after: float, now: float) -> None:
         self.gateways: dict[str, Presence | None] = {gateway: None} if gateway else {}
         self.readings: dict[tuple[str, str], Diagnosis] = {}
+        self.summaries: dict[tuple[str, str], Summary] = {}
         self.alarms: dict[AlarmKey, Alarm] = {}  # those that are not normal
         self.broker_outage: Outage | None = Outage("connecting to the broker", now)
         self._name = gateway or "fleet"
@@ -85,6 +87,11 @@ class Fleet:
                 self._set_alarm(AlarmKey(gateway, transformer, kind), alarm, now)
             case [gateway, transformer, "reading"]:
                 _set(self.readings, (gateway, transformer), _decode(payload, Diagnosis) if payload else None)
+            case [gateway, transformer, "summary"]:
+                summary = _of(gateway, _decode(payload, Summary)) if payload else None
+                if summary and summary.transformer != transformer:
+                    raise InputError(f"it speaks for another transformer, {summary.transformer[:64]!r}")
+                _set(self.summaries, (gateway, transformer), summary)
             case [gateway, "status"] if payload:
                 self._set_presence(gateway, _decode(payload, Presence), now)
             case [gateway, "bridge"] if payload == b"0":
@@ -150,6 +157,34 @@ class Fleet:
         if not presence.online:
             return presence.reason or "it gave no reason"
         return "its heartbeat has stopped" if gateway in self._silent else None
+
+    def worst_first(self, date: datetime) -> list[Summary]:
+        """Every transformer, and each gateway that is in trouble. Those of a gateway that is away are unknown."""
+        alarms: dict[tuple[str, str], list[Alarm]] = defaultdict(list)
+        for (gateway, transformer, _), alarm in self.alarms.items():
+            alarms[gateway, transformer].append(alarm)
+        offline = {gateway: cause for gateway in self.gateways if (cause := self.why_offline(gateway))}
+        rows = {*alarms, *self.readings, *self.summaries, *((gateway, GATEWAY) for gateway in offline)}
+        rows |= {(gateway, name) for gateway, seen in self.gateways.items() if seen for name in seen.transformers}
+        summaries = []
+        for gateway, name in rows:
+            summary = self._summary(gateway, name, alarms[gateway, name], date)
+            if name == GATEWAY and gateway in offline:
+                state = "critical" if summary.state == "critical" else "warning"
+                summary = msgspec.structs.replace(summary, state=state, reason=f"OFFLINE: {offline[gateway]}")
+            elif gateway in offline or self.broker_outage:
+                summary = summary.unseen("its gateway is offline" if gateway in offline else "the broker is away")
+            summaries.append(summary)
+        return ranked(summaries)
+
+    def _summary(self, gateway: str, name: str, alarms: list[Alarm], date: datetime) -> Summary:
+        """A gateway may publish none, and one that the broker has stopped taking must hide no alarm."""
+        published = self.summaries.get((gateway, name))
+        if published and _gravity(published.alarms) >= _gravity(alarms):
+            return published.at(date.timestamp())
+        latest = self.readings.get((gateway, name))
+        bare = published or Summary(gateway=gateway, transformer=name, time=date)
+        return msgspec.structs.replace(bare, alarms=alarms, latest=latest).judged()
 
     def tick(self, now: float, date: datetime) -> list[Event]:
         """Return what the passing of time has made news: missed alarms, and outages that have lasted."""
@@ -252,6 +287,10 @@ def _set(records: dict[_Key, _Value], key: _Key, value: _Value | None) -> None:
         _keep(records, key, value)
 
 
+def _gravity(alarms: list[Alarm]) -> set[tuple[Kind, str | None]]:
+    return {(alarm.alarm, alarm.severity) for alarm in alarms if alarm.active}
+
+
 def _needs_reminders(alarm: Alarm) -> bool:
     return alarm.state == "unacknowledged" and alarm.severity == "critical"
 
@@ -270,6 +309,7 @@ def _as_event(alarm: Alarm, date: datetime) -> Event:
         message=alarm.message if alarm.active else f"Since cleared, but never acknowledged: {alarm.message}",
         advice=alarm.advice,
         measured=alarm.measured,
+        **{field: getattr(alarm, field) for field in NAMEPLATE},
     )
 
 

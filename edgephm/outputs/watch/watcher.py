@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Watcher(Session):
     """Follows one gateway, or all. Make it inside the event loop, then await `run` until cancelled.
 
-    `show` gets each event once. With `draw`, which gets the fleet twice a second, readings are followed too.
+    `show` gets each event once. With `draw`, which gets the fleet twice a second, readings and summaries are too.
     """
 
     def __init__(
@@ -46,6 +46,7 @@ class Watcher(Session):
         if draw:
             filters.append(topics.reading(level, "+"))
         self._narrow_filters = [*filters, *(topics.alarm(level, "+", kind) for kind in KINDS)]
+        self._summaries = [topics.summary(level, "+")] if draw else []
         filters.append(topics.alarm(level, "+", "+"))  # a newer gateway may have more kinds
         super().__init__(Dialler(broker), f"watch-{session or secrets.token_hex(8)}", filters)
         self.persistent = session is not None
@@ -80,7 +81,9 @@ class Watcher(Session):
         if self._has_had_a_session and not resumed:
             log.warning("broker %s forgot the session, so events sent meanwhile are missing", self.broker)
         self._has_had_a_session = self.persistent
-        self._to_ask_again = list(self._narrow_filters)
+        self._to_ask_again = [*self._summaries, *self._narrow_filters]
+        if self.client and self._summaries:  # apart, as an ACL that refuses them is no reason to hear no alarm
+            self.client.subscribe([(topic, 1) for topic in self._summaries])
         self._note(self.fleet.broker_found(self._loop.time(), _date(), self.abilities.retain))
 
     def on_message(self, message: MQTTMessage) -> None:

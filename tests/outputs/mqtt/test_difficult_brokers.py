@@ -134,9 +134,10 @@ def test_a_broker_that_takes_100_a_second_gets_everything_at_a_slower_pace(
 def test_an_alarm_is_out_within_a_minute_despite_hang_ups_and_throttling(
     start_publishing, start_proxy, broker, seen, protocol
 ):
-    proxy = start_proxy(broker, hang_up_on=["/T1/"], rate=100)
+    proxy = start_proxy(broker, rate=100)
     gateway = start_publishing(proxy, 25, protocol=protocol)
     gateway.until(lambda: proxy.dropped)
+    proxy.hang_up_on = ["/T1/"]  # only now, or the pace that it guesses from them may never meet the limit
     started = gateway.loop.now
     for name in ("T1", "T25"):
         gateway.hourly(FAULTY, name)
