@@ -62,5 +62,5 @@ def diagnose(
     fleet = Fleet(config, model, {key: value for key, value in traits.items() if value is not None}, file_options.tell)
     with Progress(wanted=not sys.stdout.isatty()) as progress:  # there the diagnoses themselves show it
         progress.begin("Diagnosing", 1)
-        options = replace(file_options.in_zone(fleet.zone), advance=progress.advance)
+        options = replace(file_options.configured(fleet.zone, fleet.assets), advance=progress.advance)
         print_diagnoses(read_batches(file, options) if file else [typed_batch(given, options)], fleet, output)

@@ -1,6 +1,7 @@
 """The flags of every command that reads a user's file."""
 
 import inspect
+import math
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -13,8 +14,8 @@ from typer.models import OptionInfo
 
 from edgephm.cli.printing import printable
 from edgephm.config.files import DateOrder, FileOptions
-from edgephm.errors import InputError
-from edgephm.reading import Origin
+from edgephm.errors import InputError, did_you_mean
+from edgephm.reading import QUANTITIES, Origin
 
 _PANEL = "Reading the file"
 FILE_HELP = "CSV, TSV, a workbook or JSON lines; - for standard input."
@@ -35,6 +36,10 @@ def _file_options(
         list[str] | None, _flag("Take a field from this header or column number, as in h2=Gas1.", "FIELD=HEADER")
     ] = None,
     columns_with: Annotated[str | None, _flag("Take gases only from headers that hold this text.", "TEXT")] = None,
+    units: Annotated[
+        list[str] | None, _flag("A column's unit, as in furfural=ppb, load=A or oil_temp=F.", "QUANTITY=UNIT")
+    ] = None,
+    rated_load: Annotated[float | None, _flag("The rating, in whatever unit the column of load has.", "N")] = None,
     sheet: Annotated[str | None, _flag("Read only this sheet of a workbook.", "NAME")] = None,
     origin: Annotated[Origin | None, _flag("Who measured the gases; by default, told from the intervals.")] = None,
     date_order: Annotated[DateOrder | None, _flag("The order of day, month and year in 01/02/2026.")] = None,
@@ -46,9 +51,13 @@ def _file_options(
     encoding: Annotated[str | None, _flag("The text's encoding, such as cp1252 or gbk.", "NAME")] = None,
     strict: Annotated[bool, _switch("--strict", "Refuse a file whose result would have a caveat.")] = False,
 ) -> FileOptions:
+    if rated_load is not None and not 0 < rated_load < math.inf:
+        raise InputError("--rated-load should be a number above 0")
     return FileOptions(
         columns=dict(map(_field_and_header, column or ())),
         columns_with=columns_with,
+        units=dict(map(_quantity_and_unit, units or ())),
+        rated_load=rated_load,
         sheet=sheet,
         transformer=transformer,
         origin=origin,
@@ -84,6 +93,20 @@ def _field_and_header(text: str) -> tuple[str, str]:
     if not equals:
         raise InputError(f"--column {text}: write FIELD=HEADER, as in --column 'h2=Gas 1'")
     return field.strip().lower(), header.strip()
+
+
+def _quantity_and_unit(text: str) -> tuple[str, str]:
+    from edgephm.sources.units import declared_unit
+
+    quantity, _, unit = (part.strip() for part in text.partition("="))
+    if (quantity := quantity.lower()) not in QUANTITIES or not unit:
+        hint = did_you_mean(quantity, QUANTITIES) if unit else ""
+        raise InputError(f"--units {text}: write QUANTITY=UNIT, as in --units furfural=ppb{hint}")
+    try:
+        declared_unit(unit, quantity)
+    except InputError as error:
+        raise InputError(f"--units: {error}") from None
+    return quantity, unit
 
 
 def _zone(name: str) -> ZoneInfo:

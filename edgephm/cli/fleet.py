@@ -39,6 +39,10 @@ class Fleet:
             loaded = load_model(model)
         self._default = Diagnoser(loaded, asset)
 
+    @property
+    def assets(self) -> dict[str, Asset]:
+        return {name: diagnoser.asset for name, diagnoser in self._configured.items()}
+
     def diagnoser(self, name: str) -> Diagnoser:
         """A row that names no transformer belongs to the configured one, if there is only one."""
         if name in self._configured:

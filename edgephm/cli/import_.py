@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 
 from edgephm.cli.file_options import FileArgument, with_file_options
 from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOption
@@ -31,7 +32,7 @@ def import_(
     events = []
     with (
         Progress() as progress,
-        opened_log(file, file_options, settings, progress, only_configured=True) as log,
+        opened_log(file, replace(file_options, ask=progress.ask), settings, progress, only_configured=True) as log,
         open_writer(config) as writer,
     ):
         for name, readings in log.readings.items():

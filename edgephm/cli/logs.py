@@ -21,7 +21,9 @@ def opened_log(
 ) -> Iterator[Log[Readings]]:
     """Open a log in the configured zone, with its readings under the names of the configured transformers."""
     progress.begin("Reading the file", 1)
-    with open_log(file, replace(options.in_zone(settings.zone), advance=progress.advance)) as log:
+    with open_log(
+        file, replace(options.configured(settings.zone, settings.transformers), advance=progress.advance)
+    ) as log:
         yield replace(log, readings=_assigned(log, settings, only_configured))
 
 

@@ -22,7 +22,7 @@ from edgephm.times import spoken
 
 def probe_modbus(settings: Settings, names: Collection[str], wait: float) -> dict[str, bool]:
     passed: dict[str, bool] = {}
-    for bus in by_bus(resolve(settings.inputs_by("modbus"))):
+    for bus in by_bus(resolve(settings.inputs_by("modbus"), settings)):
         with Port() as port:
             passed |= {monitor.name: _polled(settings, port, monitor, bus) for monitor in bus if monitor.name in names}
     return passed

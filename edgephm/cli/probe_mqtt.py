@@ -1,6 +1,7 @@
 """Listens to each MQTT input, and prints how its next message is understood."""
 
 import contextlib
+import time
 from collections.abc import Collection
 
 from edgephm.broker.client import Broker
@@ -12,8 +13,9 @@ from edgephm.config.subscription import SubscriptionSettings
 from edgephm.daemon.inputs import remembered
 from edgephm.errors import InputError
 from edgephm.reading import Invalid
+from edgephm.sources.contract import rating_of
 from edgephm.sources.mqtt.devices import NothingToReadError
-from edgephm.sources.mqtt.feed import Feed, Message
+from edgephm.sources.mqtt.feed import Feed, Message, hints_on
 from edgephm.sources.mqtt.payload import Understood
 from edgephm.store.database import DATABASE
 from edgephm.store.history import History
@@ -27,7 +29,9 @@ class _Listener:
 
     def __init__(self, settings: Settings, name: str, table: SubscriptionSettings) -> None:
         self.table = table
-        self.feed = Feed(name, table, settings.zone, _daemons_memory(settings, name), lambda _: None)
+        self.feed = Feed(
+            name, table, settings.zone, _daemons_memory(settings, name), lambda _: None, rating_of(settings, name)
+        )
         self.heard: dict[str, tuple[Message, Understood | InputError]] = {}
         self.awaited = set(table.own_topics)
 
@@ -35,7 +39,7 @@ class _Listener:
         topic = self.table.own_topics[0] if self.table.node else message.topic  # a birth has values too
         if message.payload and message.topic in self.table.all_topics and topic in self.awaited:
             try:
-                outcome: Understood | InputError = self.feed.understand(message)
+                outcome: Understood | InputError = self.feed.understand(message, time.time())
             except InputError as error:
                 outcome = error
             if isinstance(outcome, InputError) or outcome.reports:
@@ -101,13 +105,15 @@ def _show(message: Message, outcome: Understood | InputError) -> bool:
     if isinstance(outcome, InputError):
         say(str(outcome), "  failed: ")
         return False
-    for time, found in outcome.reports[:_SHOWN_READINGS]:
+    for taken, found in outcome.reports[:_SHOWN_READINGS]:
         values = [f"{name} {in_words(name, value)}" for name, value in found.items() if value == value]
-        say(", ".join([f"time {'none' if time is None else iso(time)}", *values]), "    = ")
+        say(", ".join([f"time {'none' if taken is None else iso(taken)}", *values]), "    = ")
     if more := len(outcome.reports[_SHOWN_READINGS:]):
         say(f"and {more} more", "    = ")
     if outcome.left_out:
         say(f"part of it is left out: {outcome.left_out}", "  failed: ")
+    for hint in hints_on(outcome).values():
+        say(hint, "  hint: ")
     if outcome.untimed:
         say(f"It will be stamped on arrival. If {outcome.untimed!r} is its time, name that in `fields`.", "  hint: ")
     if message.retained and outcome.reports[0].time is None:

@@ -5,7 +5,7 @@ import sys
 import textwrap
 
 from edgephm.cli.printing import printable
-from edgephm.reading import QUANTITIES, QUANTITY, Invalid
+from edgephm.reading import QUANTITY, Invalid
 
 SHOWN_BYTES = 300
 
@@ -24,6 +24,5 @@ def in_words(name: str, value: float | Invalid | None) -> str:
         return "good"
     if isinstance(value, Invalid):
         return f"INVALID{f' ({value.raw})' if value.raw else ''}: {value.reason}"
-    if name in QUANTITIES and not QUANTITY[name].is_concentration:
-        return f"{value:.10g} {QUANTITY[name].unit}"
-    return f"<{-value:.10g} ppm" if value < 0 else f"{value:.10g} ppm"
+    known = QUANTITY.get(name, QUANTITY["h2"])
+    return f"<{-value:.10g} {known.unit}" if value < 0 and known.is_concentration else f"{value:.10g} {known.unit}"

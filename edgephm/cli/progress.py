@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Final, Self, TypeVar
 
@@ -66,6 +66,22 @@ class Progress:
         while some := list(islice(items, _COUNTED_TOGETHER)):
             yield some
             self.advance(len(some))
+
+    def ask(self, question: str, answers: Sequence[str]) -> str | None:
+        """Return the answer that a person chooses, if one is at the terminal."""
+        if not (self._display and sys.stdin.isatty()):
+            return None
+        from rich.prompt import Prompt
+        from rich.text import Text
+
+        self.__exit__()
+        words, console = Text(f"{question} Enter leaves it out."), self._display.console
+        try:
+            return Prompt.ask(words, console=console, choices=list(answers), case_sensitive=False, default=None)
+        except EOFError:
+            return None
+        finally:
+            self._display.start()
 
     def _show(self) -> None:
         if self._display:

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from edgephm.config.source import SourceSettings
+from edgephm.config.source import QuantityName, SourceSettings
 from edgephm.errors import did_you_mean
 from edgephm.reading import QUANTITIES, Origin
 from edgephm.times import DAY
@@ -39,6 +39,7 @@ class SubscriptionSettings(SourceSettings):
     topic: Topic | None = None  # of whole readings, or of a Sparkplug B node or device
     topics: dict[FieldName, Topic] = {}  # or one topic a gas
     fields: dict[FieldName, str] = {}  # dotted paths, or names of tags, where the usual names do not serve
+    units: dict[QuantityName, str] = {}  # of values that state none, where it is not the usual one
     device: str | None = Field(None, max_length=200, pattern=r"\w")  # whose values, where the topic carries several
     good_quality: int | str | None = None  # the sender's code for it, where that is not a usual one
     gather: float = Field(10, gt=0, le=3600)  # seconds that one reading's messages, or tags, may take to arrive

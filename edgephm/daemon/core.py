@@ -16,7 +16,7 @@ from edgephm.config.settings import Settings
 from edgephm.config.source import split_input
 from edgephm.daemon import problems
 from edgephm.daemon.clock import Clock
-from edgephm.daemon.inputs import Inputs
+from edgephm.daemon.inputs import Inputs, Thinned
 from edgephm.daemon.problems import Problems
 from edgephm.daemon.requests import Act, Change, Load, Loaded
 from edgephm.daemon.restoring import take_over_from_replaced
@@ -33,7 +33,8 @@ from edgephm.health.tracker import DamagedStateError, Received, Tracker
 from edgephm.reading import ORIGINS, WATER, Reading, values_of
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event, Kind
 from edgephm.records.summary import Summary
-from edgephm.sources.contract import Alive, LinkChange, Measured, News, Remember, Unreadable
+from edgephm.sources.contract import Alive, Found, LinkChange, Measured, News, Remember, Unreadable
+from edgephm.sources.thinning import INTERVAL
 from edgephm.store.database import is_damage
 from edgephm.store.history import Entry
 from edgephm.store.store import Store
@@ -155,12 +156,43 @@ class Core:
             if inputs.owns_nothing(label):
                 self.hear(Alive(measured.input))
             return
-        values, invalid = values_of(found)
         time = self.clock.now() if measured.time is None else measured.time
-        reading = Reading(transformer.name, time, values, inputs.table(label).filed_as, invalid)
+        reading = self._reading_of(transformer, label, time, found)
+        if inputs.is_sample(label, found):
+            self._sampled(transformer, label, reading, found, "own" if measured.stamp == "own" else "polled")
+            return
+        if "load" in found:  # it stands for the time since the last
+            self._take_held_back(transformer, inputs.held_back([label]))
         is_news = self.take(reading, measured.stamp, label)
         if is_news and ((conditions := inputs.heard(label, reading)) or not reading.has_gas):
             self._inputs_changed(transformer, conditions)
+
+    def _reading_of(self, transformer: Transformer, label: str, time: float, found: Found) -> Reading:
+        values, invalid = values_of(found)
+        return Reading(transformer.name, time, values, transformer.inputs.table(label).filed_as, invalid)
+
+    def _sampled(self, transformer: Transformer, label: str, sample: Reading, found: Found, stamp: Stamp) -> None:
+        """Every sample is shown, and is a sign of life. Only those that become readings are judged, or cost a write."""
+        inputs = transformer.inputs
+        is_new, due = inputs.thin(label, sample.time, found, stamp)
+        conditions = inputs.heard(label, sample) if is_new else []
+        self._take_held_back(transformer, due)
+        if conditions:
+            self._inputs_changed(transformer, conditions)
+        elif is_new and transformer.shows_otherwise(found):
+            transformer.show_again()
+            self._unsummarised.add(transformer.name)
+
+    def _take_held_back(self, transformer: Transformer, due: list[Thinned]) -> None:
+        for label, stamp, (time, found) in due:
+            self.take(self._reading_of(transformer, label, time, found), stamp, label)
+        if due:
+            self._inputs_changed(transformer, [])
+
+    def take_samples(self) -> None:
+        """Make readings of the samples that are waiting for their interval's end, as the inputs are about to stop."""
+        for transformer in self.transformers.values():
+            self._take_held_back(transformer, transformer.inputs.held_back())
 
     def _inputs_changed(self, transformer: Transformer, conditions: Iterable[Condition]) -> None:
         for condition in conditions:
@@ -179,7 +211,7 @@ class Core:
         reading, late, _ = self._receive(transformer, Arrival(reading, now, stamp, transformer.inputs.number(label)))
         if is_latest := reading.has_gas and not late:
             diagnosis = transformer.show(reading)
-        elif reading.has_gas or not label:
+        elif reading.has_gas or not transformer.inputs.is_meter(label):
             diagnosis = transformer.diagnoser.diagnose(reading)
         if self.store.unwritten_readings >= MAX_UNWRITTEN_READINGS:
             self.overflowed = True
@@ -215,6 +247,7 @@ class Core:
                 transformer.silence.length(transformer.tracker.last_time) if self._is_awaited(transformer) else 0.0
             )
             self._step(transformer, Tick(now, silent_for))
+            self._take_held_back(transformer, transformer.inputs.held_back(idle_for=INTERVAL))
             if transformer.summary.at(now) is not transformer.summary:
                 self._unsummarised.add(transformer.name)
             if transformer.inputs.are_named and (conditions := transformer.inputs.tick()):
@@ -264,7 +297,8 @@ class Core:
     def _load(self, transformer: Transformer, load: Load) -> Loaded:
         store, entry, tracker, now = self.store, transformer.entry, transformer.tracker, self.clock.now()
         position, unjudged, misfiled = store.position, [], []
-        for reading in in_the_past(load.readings, now):
+        for given in in_the_past(load.readings, now):
+            reading = store.what_it_adds(entry, given)
             if not (found := store.find(entry, reading)):
                 store.add_reading(entry, reading)
                 unjudged.append(reading)

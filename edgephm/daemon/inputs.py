@@ -3,8 +3,9 @@
 The alarms follow one series of readings. They cannot tell whose a value is, nor who has fallen silent, so that is here.
 """
 
+import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 
@@ -15,15 +16,17 @@ from edgephm.config.settings import TransformerSettings
 from edgephm.config.source import SourceSettings
 from edgephm.daemon.clock import Clock
 from edgephm.daemon.silence import Silence
-from edgephm.health.inputs import Condition
+from edgephm.health.inputs import Condition, Stamp
 from edgephm.health.lifecycle import NO_ACTION
 from edgephm.health.timeline import ASSUMED_INTERVAL, STALE_INTERVALS, Pace
-from edgephm.reading import GASES, INDEX, LABELS, QUANTITIES, Reading
+from edgephm.reading import FURTHER, GASES, INDEX, LABELS, OPERATING, QUANTITIES, Reading
 from edgephm.records.event import RANK, Kind, Severity
 from edgephm.sources.contract import Found
 from edgephm.sources.protocols import instruments_of
+from edgephm.sources.thinning import INTERVAL, Taken, Thinner, is_sample
 from edgephm.times import spoken
 
+Thinned = tuple[str, Stamp, Taken]  # with the label of its input
 _Causes = dict[str, tuple[Severity, str]]  # by what tells one cause from another
 _UNWATCHED = "The transformer is not being watched."
 _ENDS_AND_ADVICE: dict[Kind, tuple[str, str]] = {
@@ -59,6 +62,9 @@ class _Input:
     cycle: float | None
     known: _Known
     silence: Silence
+    thinner: Thinner = dataclasses.field(default_factory=Thinner)
+    sampled_at: float = math.inf  # monotonic, while its thinner may be holding something
+    stamp: Stamp = "own"  # of its latest sample
 
     def __str__(self) -> str:
         return f"input {self.label}" if self.label else "the monitor"
@@ -136,6 +142,41 @@ class Inputs:
         own = self._owners[label]
         return found if found.keys() <= own else {name: value for name, value in found.items() if name in own}
 
+    def is_meter(self, label: str) -> bool:
+        """Whether what it gives without a gas is thinned, and kept off the `reading` topic."""
+        return bool(label) or (label in self._inputs and not self._inputs[label].known.gives.isdisjoint(FURTHER))
+
+    def is_sample(self, label: str, found: Found) -> bool:
+        return is_sample(found) and self.is_meter(label) and self.table(label).filed_as == "monitor"
+
+    def thin(self, label: str, time: float, found: Found, stamp: Stamp) -> tuple[bool, list[Thinned]]:
+        """Return whether a sample is news, and the readings that are due."""
+        each = self._inputs[label]
+        each.sampled_at, each.stamp, is_new = self._clock.monotonic(), stamp, each.thinner.is_new(time, found)
+        return is_new, [(label, stamp, taken) for taken in each.thinner.add(time, found)]
+
+    def held_back(self, labels: Iterable[str] | None = None, idle_for: float = 0.0) -> list[Thinned]:
+        """Return what is waiting in the thinners that have had no sample for so long."""
+        held, now = [], self._clock.monotonic()
+        for each in self._inputs.values() if labels is None else map(self._inputs.__getitem__, labels):
+            if now - each.sampled_at >= idle_for:
+                held += [(each.label, each.stamp, taken) for taken in each.thinner.close()]
+                each.sampled_at = math.inf
+        return held
+
+    def present(self, monitors_interval: float | None) -> dict[str, tuple[float, float]]:
+        """Return the operating quantities of the inputs that are working, each with its time, thinned or not."""
+        found, now = dict[str, tuple[float, float]](), self._clock.now()
+        for label, each in self._inputs.items():
+            if each.table.filed_as == "monitor" and not (each.known.down or each.known.overdue):
+                interval = (self.interval(label) if self.are_named else monitors_interval) or ASSUMED_INTERVAL
+                since, own = (
+                    now - STALE_INTERVALS * max(interval, INTERVAL),
+                    self._owners[label].intersection(OPERATING),
+                )
+                found |= {name: it for name, it in each.known.values.copy().items() if name in own and it[1] >= since}
+        return found
+
     def owns_nothing(self, label: str) -> bool:
         return not self._owners[label]
 
@@ -164,7 +205,7 @@ class Inputs:
         if reading:
             time, given = min(reading.judged_time, self._clock.now()), zip(QUANTITIES, reading.values, strict=True)
             values = {name: (value, time) for name, value in given if value == value}
-            for name in each.known.values.keys() - values:
+            for name in each.known.values.keys() - values - set(() if reading.has_gas else GASES):
                 if name in (reading.invalid or ()) or each.known.values[name][1] <= time - each.table.values_hold_for:
                     del each.known.values[name]
             each.known.values |= values

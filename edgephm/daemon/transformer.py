@@ -14,9 +14,12 @@ from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm, Event
 from edgephm.records.status import TransformerStatus
 from edgephm.records.summary import Summary
+from edgephm.sources.contract import Found
+from edgephm.sources.thinning import has_moved
 from edgephm.store.history import Entry
 
 VALUES_WAIT = 3.0  # seconds between summaries, however many readings come
+_WORTH_SHOWING = 0.1  # of a large change
 
 
 @dataclass
@@ -44,6 +47,15 @@ class Transformer:
     def name(self) -> str:
         return self.entry.name
 
+    @property
+    def operating(self) -> dict[str, tuple[float, float]]:
+        return self.inputs.present(self.tracker.expected_interval)
+
+    def shows_otherwise(self, found: Found) -> bool:
+        """Whether a sample is far enough from the summary's values to be worth publishing another."""
+        shown = {name: value.value for name, value in self.summary.values.items()}
+        return any(has_moved(name, shown.get(name), value, _WORTH_SHOWING) for name, value in found.items())
+
     def show(self, reading: Reading) -> Diagnosis:
         """Make this the latest reading, and return its own diagnosis."""
         latest = diagnosis = self.diagnoser.diagnose(reading)
@@ -65,7 +77,7 @@ class Transformer:
         if not at_once and state == self._summarised and monotonic < self.summarised_at + VALUES_WAIT:
             return False
         latest = self.inputs.completed(self.shown) if self.shown else None
-        self.summary = summarise(self.tracker, latest, now, self.inputs.places)
+        self.summary = summarise(self.tracker, latest, now, self.inputs.places, self.operating)
         self._summarised, self.summarised_at = state, monotonic
         return True
 
@@ -85,4 +97,5 @@ class Transformer:
             alarms=[alarm for alarm in self.alarms if alarm.state != "normal"],
             counters=dict(self.counters) | source_counters,
             summary=self.summary.at(now),
+            operating={name: value for name, (value, _) in self.operating.items()},
         )

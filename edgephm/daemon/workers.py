@@ -36,6 +36,7 @@ class Workers:
 
     def stop(self, going_offline: bool) -> None:
         """Commit and publish what is in hand, then close everything."""
+        self._core.take_samples()
         self.flush()
         self._delivery.stop(going_offline)
         self.abandon()

@@ -1,6 +1,8 @@
 """Makes a transformer's Summary from its tracker: in the daemon, from a stopped store, and for a file alike."""
 
 import math
+from collections.abc import Mapping
+from operator import itemgetter
 from typing import Final
 
 from edgephm.diagnosis.limits import LIMITED_GASES, limits_for
@@ -14,6 +16,8 @@ from edgephm.records.event import Alarm, Kind, Severity
 from edgephm.records.prognosis import Prognosis
 from edgephm.records.summary import Gassing, Summary, Value
 from edgephm.times import DAY, YEAR, as_datetime, spoken
+
+_Sampled = Mapping[str, tuple[float, float]]
 
 _SIGNIFICANT_ERRORS: Final = 3
 _NOTICEABLE_A_DAY: Final = 0.001  # of the level
@@ -30,8 +34,13 @@ _SAMPLE_WITHIN: Final[dict[Kind, dict[Severity | None, float]]] = {
 }
 
 
-def summarise(tracker: Tracker, latest: Reading | None, now: float, source: str | None = None) -> Summary:
-    """`latest` is the last reading of gases, and `source` says where readings come from."""
+def summarise(
+    tracker: Tracker, latest: Reading | None, now: float, source: str | None = None, sampled: _Sampled | None = None
+) -> Summary:
+    """`latest` is the last reading of gases, and `source` says where readings come from.
+
+    `sampled` has a meter's latest values with their times, which may be newer than any reading.
+    """
     asset, sight, assessment, alarms = tracker.diagnoser.asset, tracker.sight(), tracker.assessment(), tracker.alarms()
     diagnosis = tracker.diagnoser.diagnose(latest) if latest else None
     if diagnosis:
@@ -53,7 +62,7 @@ def summarise(tracker: Tracker, latest: Reading | None, now: float, source: str 
         next_sample=as_datetime(int(due)) if (due := _next_sample(tracker.detector("lab"), alarms)) else None,
         alarms=alarms,
         gassing=gassing,
-        values=_values(tracker, latest, diagnosis.prognosis if diagnosis else None),
+        values=_values(tracker, latest, diagnosis.prognosis if diagnosis else None, sampled or {}),
         latest=diagnosis,
         thermal=assessment.thermal,
         moisture=assessment.moisture,
@@ -64,13 +73,16 @@ def summarise(tracker: Tracker, latest: Reading | None, now: float, source: str 
     return summary.judged(sight.why_unknown(now), _in_words(gassing, assessment.follows_load) if gassing else None)
 
 
-def _values(tracker: Tracker, latest: Reading | None, prognosis: Prognosis | None) -> dict[str, Value]:
+def _values(
+    tracker: Tracker, latest: Reading | None, prognosis: Prognosis | None, sampled: _Sampled
+) -> dict[str, Value]:
     found: list[tuple[float, str, float, Origin]] = [
         (time - tracker.detector(origin).clocks.lead, name, value, origin)
         for origin in ORIGINS
         for name, (time, value) in tracker.detector(origin).values.items()
     ]
-    newest = {name: (time, value, origin) for time, name, value, origin in sorted(found)}
+    found += ((time, name, value, "monitor") for name, (value, time) in sampled.items())
+    newest = {name: (time, value, origin) for time, name, value, origin in sorted(found, key=itemgetter(0))}
     for name, value in zip(QUANTITIES, latest.values if latest else (), strict=False):
         if latest and not math.isnan(value):  # the history may be waiting to be judged
             newest.setdefault(name, (latest.judged_time, value, latest.origin))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from edgephm.reading import GASES, QUANTITY
+from edgephm.reading import FURTHER, GASES, QUANTITY
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import DATA_KINDS, GATEWAY, RANK, TRANSFORMER_KINDS, Alarm, Kind
 from edgephm.records.prognosis import Prognosis
@@ -35,7 +35,7 @@ _HELP = {
     "reading_age_seconds": "Time since the latest reading.",
     "gas_ppm": "Dissolved gas in the latest reading; 0 is below the detection limit.",
     **{
-        quantity.metric: f"{quantity.words.capitalize()} in the latest reading."
+        quantity.metric: f"The latest {quantity.words}, in {quantity.unit}."
         for name, quantity in QUANTITY.items()
         if name not in GASES
     },
@@ -98,6 +98,11 @@ def _transformer_samples(transformer: TransformerStatus) -> Iterator[_Sample]:
         yield "reading_age_seconds", {}, transformer.age
     for counter, count in transformer.counters.items():
         yield "source_total", {"counter": counter}, count
+    of_gas_reading = transformer.latest.gases if transformer.latest else {}
+    values = {name: value for name, value in of_gas_reading.items() if name not in FURTHER} | transformer.further
+    for quantity, value in values.items():
+        if value is not None:
+            yield QUANTITY[quantity].metric, {"gas": quantity} if quantity in GASES else {}, value
     if transformer.latest:
         yield from _reading_samples(transformer.latest)
 
@@ -113,9 +118,6 @@ def _alarm_samples(alarms: list[Alarm], always: tuple[Kind, ...]) -> Iterator[_S
 
 
 def _reading_samples(latest: Diagnosis) -> Iterator[_Sample]:
-    for quantity, value in latest.gases.items():
-        if value is not None:
-            yield QUANTITY[quantity].metric, {"gas": quantity} if quantity in GASES else {}, value
     if latest.status is not None:
         yield "ieee_status", {}, latest.status
     if latest.prognosis:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from edgephm.reading import Fault
+from edgephm.reading import OIL_TESTS, Fault
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import RANK, TRANSFORMER_KINDS, Alarm, Severity
 from edgephm.records.summary import OUT_OF_SERVICE, OVERDUE, Condition, Summary
@@ -53,6 +53,7 @@ class TransformerStatus(Struct, frozen=True, kw_only=True):
     alarms: list[Alarm]  # those whose state is not `normal`
     counters: dict[str, int]  # since the daemon started
     summary: Summary
+    operating: dict[str, float] = {}  # load and temperatures as they are now, from the inputs that are working
 
     @property
     def state(self) -> Condition:
@@ -62,6 +63,11 @@ class TransformerStatus(Struct, frozen=True, kw_only=True):
     def unknown(self) -> str | None:
         """Why the latest reading does not vouch for it."""
         return None if self.summary.unknown == OUT_OF_SERVICE else self.summary.unknown
+
+    @property
+    def further(self) -> dict[str, float]:
+        """The present load and temperatures, and the latest of each oil test."""
+        return self.operating | {name: it.value for name, it in self.summary.values.items() if name in OIL_TESTS}
 
     @property
     def is_silent(self) -> bool:

@@ -5,8 +5,8 @@ import unicodedata
 from typing import Final
 from urllib.parse import quote, unquote
 
-from edgephm.reading import ABSENT, QUANTITY, Invalid, checked
-from edgephm.sources.names import Unit, unit_named
+from edgephm.reading import ABSENT, OIL_TESTS, QUANTITY, Invalid
+from edgephm.sources.units import NO_RATING, OWN_UNIT, Rating, Unit, converted, unit_named
 from edgephm.sources.words import any_of, fold
 
 MAX_RAW: Final = 80
@@ -15,8 +15,6 @@ DASHES: Final = frozenset("-‐‑‒–—−－")
 # One mark and three digits: a thousand and more in one country, one and a bit in the next.
 AMBIGUOUS: Final = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
-_PPM: Final = Unit()
-_CONVERTED_PLACES: Final = 9
 _NOT_DETECTED: Final = re.compile(any_of("not_detected"))
 _NOT_MEASURED: Final = re.compile(rf"[-‐–—−_*?/. ]*|{any_of('not_measured')}")
 _NUMBER: Final = re.compile(
@@ -29,7 +27,9 @@ _GROUPED: Final = re.compile(r"[1-9]\d{0,2}([.,' ’])(?:\d{2,3}\1)*\d{3}")
 _MARKED_INVALID: Final = re.compile(r"invalid \((?P<reason>.*?)\): (?P<raw>.*)", re.DOTALL)
 
 
-def parse_value(quantity: str, text: str, decimal: str = ".", unit: Unit = _PPM) -> float | Invalid:
+def parse_value(
+    quantity: str, text: str, decimal: str = ".", unit: Unit = OWN_UNIT, rating: Rating = NO_RATING
+) -> float | Invalid:
     """Return a value in a reading's encoding. `decimal` only settles a number that could be read either way.
 
     A value over an instrument's range, `>5000`, is that bound: to leave it out would hide the worst faults.
@@ -52,23 +52,25 @@ def parse_value(quantity: str, text: str, decimal: str = ".", unit: Unit = _PPM)
     if not (stated := unit_named(match["unit"], quantity) if match["unit"] else unit):
         return Invalid(raw, f"not in {QUANTITY[quantity].unit}")
     number = float(digits + (match["exponent"] or "")) * (-1 if match["sign"] in ("-", "−") else 1)
-    value = _converted(quantity, number, stated)
+    value = converted(quantity, number, stated.rated(rating))
     if isinstance(value, Invalid):
         return Invalid(raw, value.reason)
-    if match["sign"].startswith(("<", "≤")):
-        return 0.0 - value if QUANTITY[quantity].is_concentration else Invalid(raw, "it has no detection limit")
-    return value
+    if not match["sign"].startswith(("<", "≤")):
+        return value
+    if QUANTITY[quantity].is_concentration:
+        return 0.0 - value
+    return value if quantity in OIL_TESTS else Invalid(raw, "it has no detection limit")
 
 
-def parse_measure(quantity: str, raw: float | str, unit: str | Unit = "") -> float | Invalid:
+def parse_measure(
+    quantity: str, raw: float | str, unit: str | Unit = "", rating: Rating = NO_RATING
+) -> float | Invalid:
     """Return a number, or a text as `parse_value` takes it, that comes with a unit or its name, such as `°F`."""
-    if not (known := unit if isinstance(unit, Unit) else unit_named(unit, quantity) if unit.strip() else _PPM):
+    if not (known := unit if isinstance(unit, Unit) else unit_named(unit, quantity) if unit.strip() else OWN_UNIT):
         return Invalid(f"{raw} {unit}"[:MAX_RAW], f"not in {QUANTITY[quantity].unit}")
-    return _converted(quantity, raw, known) if isinstance(raw, float) else parse_value(quantity, str(raw), unit=known)
-
-
-def _converted(quantity: str, number: float, unit: Unit) -> float | Invalid:
-    return checked(quantity, number if unit == _PPM else round(number * unit.scale + unit.offset, _CONVERTED_PLACES))
+    if isinstance(raw, float):
+        return converted(quantity, raw, known.rated(rating))
+    return parse_value(quantity, str(raw), ".", known, rating)
 
 
 def spell_value(quantity: str, value: float | Invalid) -> float | str:
@@ -76,6 +78,8 @@ def spell_value(quantity: str, value: float | Invalid) -> float | str:
     if isinstance(value, Invalid):
         raw = "".join(char if char.isprintable() and char != "%" else quote(char) for char in value.raw)
         return f"invalid ({value.reason}): {raw}"
+    if value == 0 and quantity in OIL_TESTS:
+        return "ND"  # a plain 0 would be "not tested"
     return f"<{-value!r}" if value < 0 and QUANTITY[quantity].is_concentration else value
 
 

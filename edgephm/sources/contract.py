@@ -10,12 +10,18 @@ from msgspec import Struct
 
 from edgephm.broker.register import Register
 from edgephm.config.settings import Settings
-from edgephm.config.source import SourceSettings
+from edgephm.config.source import SourceSettings, split_input
 from edgephm.health.inputs import Stamp
 from edgephm.reading import Instrument, Invalid
+from edgephm.sources.units import Rating
 
 Found = dict[str, float | Invalid]  # by quantity
 _Table = TypeVar("_Table", bound=SourceSettings)
+
+
+def rating_of(settings: Settings, name: str) -> Rating:
+    """Return the rating of an input's transformer."""
+    return Rating.of(settings.transformers[split_input(name)[0]])
 
 
 class Measured(Struct, frozen=True):

@@ -1,47 +1,26 @@
 """What a column's header, or a message's key, says that it holds."""
 
 import re
-import unicodedata
 from functools import lru_cache
 from typing import Final, NamedTuple
 
-from edgephm.reading import QUANTITIES, QUANTITY
+from edgephm.reading import FURTHER, GASES, MONITORED
+from edgephm.sources.units import MAX_HEADER, without_unit
 from edgephm.sources.words import any_of, fold, within
 
-MAX_HEADER: Final = 200
-
 # The longest first, or `CO 2` would be CO.
-_NAMES: Final = {name: f"{any_of(name)}|{name.replace('_', ' ')}" for name in sorted(QUANTITIES, key=len)[::-1]}
+_NAMES: Final = {name: f"{any_of(name)}|{name.replace('_', ' ')}" for name in sorted(MONITORED, key=len)[::-1]}
 _QUANTITY: Final = re.compile("|".join(rf"\b(?P<{name}>{words})\b" for name, words in _NAMES.items()))
+_FURTHER: Final = {
+    **{name: re.compile(rf"{within(name)}|\b{name.replace('_', ' ')}\b") for name in FURTHER},
+    "oil_temp": re.compile(within("top_oil")),
+}
 _JOINED: Final = re.compile(rf"{any_of('joined')}|(?<=[\u4e00-\u9fff])[a-z\d]+|[a-z\d]+(?=[\u4e00-\u9fff])")
 # In Russian a formula is often typed with letters that only look Latin. A letter alone is a phase.
 _FORMULA: Final = re.compile(r"\b(?:[choсно\d]{2,}|[сно](?= \d))\b")
 _TO_LATIN: Final = str.maketrans("сно", "cho")
 _PLAIN: Final = re.compile(rf"\b{any_of('plain', 'link')}\b")
 _DERIVED: Final = re.compile(rf"[%δ∆^]|/ ?(?:\d+ ?)?(?:d|h|hr|w|wk|m|mo|y|yr|a|j|dt)\b|{within('derived', 'limit')}")
-
-
-class Unit(NamedTuple):
-    """ppm, or °C, is `scale` times the number plus `offset`."""
-
-    scale: float = 1.0
-    offset: float = 0.0
-
-
-_CONCENTRATION_UNITS: Final = {
-    r"ppm(?: ?\(?[vw] ?/ ?[vw]\)?|[vw]\b)?|parts per million|\bvpm\b|[μu]l ?[/_ ] ?l\b|[μu]l ?[·.*]? ?l ?[-−]1": Unit(),
-    r"ml ?/ ?m3|mg ?[/_] ?(?:kg|l)\b|[μu]g ?/ ?g\b|[μu]mol ?/ ?mol|[x×]? ?10\^?[-−]6|мкл ?/ ?л|\bг ?/ ?т\b": Unit(),
-    r"% ?об\w*\.?|\bоб\.? ?%": Unit(1e4),  # of the oil's volume; elsewhere a percentage is a share of the gas
-    r"ppbv?|\bnl ?/ ?l\b": Unit(1e-3),
-    r"\bml ?/ ?l\b": Unit(1e3),
-}
-_TEMPERATURE_UNITS: Final = {
-    r"(?:°|deg(?:rees?)?)[ ._]*[cс](?:elsius)?\b|[(\[](?:o?c|cel)[)\]]|[ _]c$|celsius": Unit(),
-    r"(?:°|deg(?:rees?)?)[ ._]*f(?:ahrenheit)?\b|[(\[](?:o?f|fah)[)\]]|[ _]f$|fahrenheit": Unit(5 / 9, -160 / 9),
-    r"[(\[]k[)\]]|kelvin": Unit(1, -273.15),
-}
-_UNITS: Final = {"ppm": _CONCENTRATION_UNITS, "°C": _TEMPERATURE_UNITS}
-_ANY_UNIT: Final = _CONCENTRATION_UNITS | _TEMPERATURE_UNITS
 
 
 class Heading(NamedTuple):
@@ -54,36 +33,7 @@ class Heading(NamedTuple):
 
 def words_of(header: str) -> str:
     """Return a header's words, folded, with one space between them: `SampleDate_UTC` gives `sample date utc`."""
-    parted = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})", " ", header[:MAX_HEADER])
-    return " ".join(re.findall(r"[^\W_]+", fold(parted)))
-
-
-def without_unit(header: str, quantity: str | None = None) -> str:
-    """Return a header less the units of a quantity, or of any."""
-    units = _UNITS.get(QUANTITY[quantity].unit) if quantity else None
-    return re.sub("|".join(units or _ANY_UNIT), " ", _with_plain_signs(header), flags=re.IGNORECASE)
-
-
-def unit_of(header: str, quantity: str) -> Unit:
-    """Return the unit that a header or key states, or else the quantity's own."""
-    return stated_unit(header, quantity) or Unit()
-
-
-@lru_cache(maxsize=4096)
-def stated_unit(header: str, quantity: str) -> Unit | None:
-    units = _UNITS.get(QUANTITY[quantity].unit, {})
-    text = _with_plain_signs(header)
-    return next((unit for pattern, unit in units.items() if re.search(pattern, text, re.IGNORECASE)), None)
-
-
-@lru_cache(maxsize=4096)
-def unit_named(name: str, quantity: str) -> Unit | None:
-    """Return the unit that a text such as `°F` names and no more, or None if it is no unit of this quantity."""
-    own, text = QUANTITY[quantity].unit, _with_plain_signs(name).strip()
-    for pattern, unit in (_UNITS.get(own) or {re.escape(own): Unit()}).items():
-        if any(re.fullmatch(pattern, spelling, re.IGNORECASE) for spelling in (text, f"({text})")):
-            return unit
-    return None
+    return " ".join(re.findall(r"[^\W_]+", fold(_parted(header))))
 
 
 def is_derived(header: str) -> bool:
@@ -93,7 +43,7 @@ def is_derived(header: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def heading_of(header: str) -> Heading | None:
-    """Return what a header says, or None unless it names exactly one quantity."""
+    """Return what a header says, or None unless it names exactly one of the quantities that gas monitors give."""
     named, _ = _named(without_unit(header))
     if len(named) != 1:
         return None
@@ -104,16 +54,31 @@ def heading_of(header: str) -> Heading | None:
 
 
 @lru_cache(maxsize=4096)
-def quantity_of(header: str) -> str | None:
-    """Return the quantity that a header or key names, in ppm or °C and with no word that might change its meaning."""
-    heading = heading_of(header)
-    if not heading or heading.qualifiers or heading.derived or unit_of(header, heading.quantity) != Unit():
+def further_heading_of(header: str) -> Heading | None:
+    """Return what a header says of load, heat or an oil test.
+
+    Their words are everyday ones, as in `H2 at full load`, so they are tried only where no gas is meant.
+    """
+    first = heading_of(header)
+    if first and (first.quantity in GASES or not (first.derived or first.qualifiers)):
         return None
-    return heading.quantity
+    found, whole = [], words_of(header)
+    for quantity, name in _FURTHER.items():
+        # The second is for a unit that is part of the name, as in `Moisture (%RS)`.
+        for words in (words_of(without_unit(_parted(header), quantity)), whole) if name.search(whole) else ():
+            if name.search(words):
+                others = _PLAIN.sub(" ", name.sub(" ", words))
+                found.append(Heading(quantity, frozenset(others.split()), bool(_DERIVED.search(others))))
+    best = min(found, key=lambda heading: len(heading.qualifiers), default=None)
+    return None if first and best and best.qualifiers else best
 
 
-def _with_plain_signs(header: str) -> str:
-    return unicodedata.normalize("NFKC", header[:MAX_HEADER].replace("º", "°"))
+def any_heading_of(header: str) -> Heading | None:
+    return further_heading_of(header) or heading_of(header)
+
+
+def _parted(header: str) -> str:
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})", " ", header[:MAX_HEADER])
 
 
 def _named(text: str) -> tuple[set[str], frozenset[str]]:

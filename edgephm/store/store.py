@@ -8,12 +8,12 @@ from typing import Literal
 
 import msgspec
 
-from edgephm.reading import Origin, Reading
+from edgephm.reading import ABSENT, FURTHER, GASES, Origin, Reading
 from edgephm.records.event import Action, Event
 from edgephm.store.database import cannot_write, is_damage, open_for_writing, open_stand_in
 from edgephm.store.history import Entry, History
 from edgephm.store.outbox import Outbox
-from edgephm.store.packing import pack_values
+from edgephm.store.packing import pack_values, unpack_values
 from edgephm.store.rollups import roll_up_some
 
 MarkKind = Literal["command", "merging", "retained", "notice", "remark", "replaced", "session"]
@@ -93,6 +93,25 @@ class Store:
         rows = (row for row in self._connection.execute(query, key[:2]).fetchall() if row[2] == key[2])
         row = self._readings.get(key) or next(rows, None)
         return (row[0], "lab" if row[1] else "monitor") if row else None
+
+    def what_it_adds(self, entry: Entry, reading: Reading) -> Reading:
+        """Return a reading less the values of a stored one that lacks only further quantities.
+
+        So a file that is imported again, now that its oil tests can be read, doubles none of its samples.
+        """
+        if reading.time > self._newest_of(entry) or not reading.mentions(FURTHER):
+            return reading
+        query = "SELECT packed_values FROM readings WHERE transformer = ? AND time = ? ORDER BY sequence"
+        values, whole = reading.values, pack_values(reading.values)
+        for (packed,) in self._connection.execute(query, (entry.id, reading.time)).fetchall():
+            stored = unpack_values(packed)
+            rest = tuple(own if its != its else ABSENT for own, its in zip(values, stored, strict=True))
+            is_part = all(its != its or its == own for own, its in zip(values, stored, strict=True))
+            if packed == whole:
+                return reading
+            if is_part and any(own == own for own in rest) and all(own != own for own in rest[: len(GASES)]):
+                values = rest
+        return reading if values is reading.values else msgspec.structs.replace(reading, values=values, invalid=None)
 
     def _newest_of(self, entry: Entry) -> float:
         if entry.id not in self._newest:

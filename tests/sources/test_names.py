@@ -3,7 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgephm.reading import QUANTITIES
-from edgephm.sources.names import heading_of, quantity_of
+from edgephm.sources.names import heading_of
+from edgephm.sources.units import OWN_UNIT, unit_of
+
+
+def quantity_of(key):
+    """The quantity that a key names, in its own unit and with no word that might change its meaning."""
+    heading = heading_of(key)
+    is_plain = heading and not (heading.qualifiers or heading.derived) and unit_of(key, heading.quantity) == OWN_UNIT
+    return heading.quantity if is_plain else None
+
 
 NAMES = {
     "h2": "H2|H₂|h2_ppm|H2ppm|Hydrogen (H2)|Hidrógeno (ppm)|Hidrogênio|氢气|氢气H2含量(μL/L)|φ(H2)/(µL/L)"

@@ -13,7 +13,7 @@ from typing import Final, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from edgephm.config.scada import BLOCK_REGISTERS
-from edgephm.reading import FAULTS, QUANTITY
+from edgephm.reading import FAULTS, FURTHER, QUANTITY
 from edgephm.records.event import DATA_KINDS, GATEWAY, KINDS, RANK, TRANSFORMER_KINDS, Alarm, Kind
 from edgephm.records.status import GatewayStatus, TransformerStatus
 from edgephm.times import MINUTE
@@ -75,7 +75,8 @@ class _Unit:
             return Quality.ABSENT
         if not self.gateway.healthy or self.status.is_silent:
             return Quality.STALE
-        suspect = self.status.unknown or self.status.latest.invalid or _worst(self.status.alarms, ["sensor"])
+        invalid = (self.status.latest.invalid or {}).keys() - FURTHER  # which have qualities of their own
+        suspect = self.status.unknown or invalid or _worst(self.status.alarms, ["sensor"])
         return Quality.INVALID if suspect else Quality.GOOD
 
     @property
@@ -94,6 +95,10 @@ class _Unit:
         return self.unless_blind(_worst(self.status.alarms, kinds))
 
     def quality_of(self, quantity: str) -> Quality:
+        if (value := self._apart_from_gases(quantity)) is not None:
+            return Quality.GOOD if value or not QUANTITY[quantity].is_concentration else Quality.BELOW_LIMIT
+        if quantity in FURTHER:
+            return Quality.STALE if quantity in self.status.summary.values else Quality.ABSENT
         if not (latest := self.status.latest) or quantity not in latest.gases:
             return Quality.ABSENT
         if not self.current:
@@ -103,7 +108,14 @@ class _Unit:
         return Quality.GOOD if value or not QUANTITY[quantity].is_concentration else Quality.BELOW_LIMIT
 
     def value_of(self, quantity: str) -> float | None:
+        if (value := self._apart_from_gases(quantity)) is not None or quantity in FURTHER:
+            return value
         return self.status.latest.gases.get(quantity) if self.status.latest and self.current else None
+
+    def _apart_from_gases(self, quantity: str) -> float | None:
+        """A meter's value is current while its own input works, and an oil test stands until the next."""
+        is_metered = quantity in FURTHER or not self.status.operating.keys().isdisjoint(FURTHER)
+        return self.status.further.get(quantity) if self.gateway.healthy and is_metered else None
 
     def ieee_status(self) -> int | None:
         return self.status.latest.status if self.status.latest and self.current else None

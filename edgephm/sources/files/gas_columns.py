@@ -1,13 +1,14 @@
-"""Decides which column holds each gas."""
+"""Decides which column holds each gas, and each further quantity."""
 
 import shlex
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from edgephm.errors import InputError
-from edgephm.reading import GASES, QUANTITIES
+from edgephm.reading import FURTHER, GASES, MONITORED
 from edgephm.sources.files.header import Header
 from edgephm.sources.files.remarks import Remarks
-from edgephm.sources.names import Heading, heading_of, is_derived, words_of
+from edgephm.sources.names import Heading, further_heading_of, heading_of, is_derived, words_of
 from edgephm.sources.words import fold
 
 _LISTED = 6
@@ -26,8 +27,8 @@ def gas_columns(header: Header, flagged: dict[str, int | None], having: str, rem
     marked = marked or [index for index, name in names.items() if fold(having) in fold(name)]
     headings = {index: headings[index] for index in marked}
     usual = _usual_qualifiers([heading for heading in headings.values() if heading.quantity in GASES])
-    columns = {quantity: index for quantity, index in flagged.items() if quantity in QUANTITIES and index is not None}
-    for quantity in (quantity for quantity in QUANTITIES if quantity not in flagged):
+    columns = {quantity: index for quantity, index in flagged.items() if quantity in MONITORED and index is not None}
+    for quantity in (quantity for quantity in MONITORED if quantity not in flagged):
         rivals = {index: heading for index, heading in headings.items() if heading.quantity == quantity}
         fit = _fitting(rivals, usual, header)
         if len(fit) == 1:
@@ -40,7 +41,26 @@ def gas_columns(header: Header, flagged: dict[str, int | None], having: str, rem
     unchosen = {index: heading for index, heading in headings.items() if heading.quantity not in flagged}
     for indexes in _other_sets(unchosen, columns, header):
         remarks.caveat(f"left out another set of gases, which {_sets(indexes[:1], header)} reads")
-    return {quantity: columns[quantity] for quantity in QUANTITIES if quantity in columns}
+    return {quantity: columns[quantity] for quantity in MONITORED if quantity in columns}
+
+
+def further_columns(
+    header: Header, flagged: dict[str, int | None], gases: dict[str, int], free: Iterable[int], remarks: Remarks
+) -> dict[str, int]:
+    """Return the columns of load, heat and oil tests. A doubt costs only its own column."""
+    headings = {index: heading for index in free if (heading := further_heading_of(header.cells[index]))}
+    of_gases = (heading_of(header.cells[index]) for quantity, index in gases.items() if quantity in GASES)
+    usual = _usual_qualifiers([heading for heading in of_gases if heading])
+    columns = {quantity: index for quantity, index in flagged.items() if quantity in FURTHER and index is not None}
+    for quantity in (name for name in ("oil_temp", *FURTHER) if name not in flagged and name not in gases):
+        rivals = {
+            at: heading for at, heading in headings.items() if heading.quantity == quantity and not heading.derived
+        }
+        if len(fit := _fitting(rivals, usual, header)) == 1:
+            columns[quantity] = fit[0]
+        elif rivals:
+            remarks.on_table(f"left out: {_choice(quantity, list(rivals), header)}")
+    return columns
 
 
 def _usual_qualifiers(headings: list[Heading]) -> list[frozenset[str]]:

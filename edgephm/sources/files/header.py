@@ -1,16 +1,18 @@
 """Finds a table's header among titles, and joins one that takes several rows."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Final
 
-from edgephm.reading import QUANTITIES, Invalid
+from edgephm.reading import FURTHER, QUANTITIES, Invalid
 from edgephm.sources.cells import parse_value
-from edgephm.sources.names import heading_of, is_derived, without_unit, words_of
+from edgephm.sources.names import Heading, heading_of, is_derived, words_of
+from edgephm.sources.units import unit_named, without_unit
 
 Row = list[str]
+Naming = Callable[[str], Heading | None]
 
 HEAD_ROWS: Final = 200  # the header is looked for among this many
 MAX_COLUMNS: Final = 1000
@@ -27,10 +29,10 @@ class Header:
     titles: Sequence[str] = ()  # the rows above it that hold one text each
 
 
-def quantities_named(row: Row) -> dict[str, int]:
+def quantities_named(row: Row, naming: Naming = heading_of) -> dict[str, int]:
     """Return the quantities that a row names, each with the index of its first cell."""
     cells = enumerate(row[:MAX_COLUMNS])
-    headings = ((heading_of(cell), index) for index, cell in cells if _HAS_WORDS.search(cell))
+    headings = ((naming(cell), index) for index, cell in cells if _HAS_WORDS.search(cell))
     return {heading.quantity: index for heading, index in reversed(list(headings)) if heading}
 
 
@@ -42,12 +44,15 @@ def column_called(name: str, cells: Row) -> int | None:
     return int(name) - 1 if name.isdecimal() and 0 < int(name[:9]) <= len(cells) else None
 
 
-def find_header(head: list[Row], flagged: Mapping[str, str]) -> Header | None:
+def find_header(head: list[Row], flagged: Mapping[str, str], naming: Naming = heading_of) -> Header | None:
     """Return the row that names the most gases before values begin, or None if no row names one."""
     chosen = [name for field, name in flagged.items() if field in QUANTITIES and name]
     found, columns, to_beat = None, set[int](), 0
     for index, row in enumerate(head):
-        named = {*quantities_named(row).values(), *_indexes((name for name in chosen if not name.isdecimal()), row)}
+        named = {
+            *quantities_named(row, naming).values(),
+            *_indexes((name for name in chosen if not name.isdecimal()), row),
+        }
         if found is not None and _has_values(row, columns):
             if len(columns) > 1:
                 break
@@ -120,6 +125,8 @@ def _continues_header(row: Row, columns: set[int]) -> bool:
 
 
 def _explains(cell: str) -> bool:
+    if any(unit_named(cell.strip(" ()[]"), quantity) for quantity in FURTHER):
+        return True
     heading = heading_of(cell) or heading_of(f"H2 {cell}")
     if not heading or not isinstance(parse_value("h2", cell), Invalid):
         return False

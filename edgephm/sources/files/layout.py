@@ -7,9 +7,9 @@ from typing import Final
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import GASES, QUANTITIES
+from edgephm.reading import FURTHER, GASES, QUANTITIES
 from edgephm.sources.files import other_columns as other
-from edgephm.sources.files.gas_columns import gas_columns
+from edgephm.sources.files.gas_columns import further_columns, gas_columns
 from edgephm.sources.files.header import Header, Row, column_called
 from edgephm.sources.files.other_columns import Column
 from edgephm.sources.files.remarks import Remarks
@@ -18,20 +18,33 @@ _FIELDS: Final = (*QUANTITIES, *other.FIELDS)
 _LISTED: Final = 30  # unused columns that are named
 
 
+class NoGasError(InputError):
+    """A table with no column of gas, which may yet be one of load or of oil tests."""
+
+
 @dataclass(frozen=True)
 class Layout:
     headers: Row
-    gases: dict[str, int]
+    gases: dict[str, int]  # with water and the oil's temperature; in a table with no gas, all its quantities
+    further: dict[str, int]  # those beside the gases, which have no say in what a row is
     others: dict[str, list[int]]  # a time or a name may take several columns
     time_doubt: str | None  # why no column was taken for the time, where several could be
 
     @property
+    def quantities(self) -> dict[str, int]:
+        return self.gases | self.further
+
+    @property
+    def has_gas(self) -> bool:
+        return not self.gases.keys().isdisjoint(GASES)
+
+    @property
     def unused(self) -> list[int]:
-        used = {*self.gases.values(), *chain(*self.others.values())}
+        used = {*self.quantities.values(), *chain(*self.others.values())}
         return [index for index in range(len(self.headers)) if index not in used]
 
     def describe(self) -> str:
-        taken = self.others | {quantity: [index] for quantity, index in self.gases.items()}
+        taken = self.others | {quantity: [index] for quantity, index in self.quantities.items()}
         pairs = [(field, " + ".join(map(self._name, columns))) for field, columns in taken.items()]
         unused = [self._name(index) for index in self.unused if self.headers[index]]
         listed = ", ".join(unused[:_LISTED]) + (" and more" if unused[_LISTED:] else "")
@@ -42,15 +55,20 @@ class Layout:
 
 
 def find_layout(
-    header: Header, sample: Sequence[Column], options: FileOptions, fields: Sequence[str], remarks: Remarks
+    header: Header,
+    sample: Sequence[Column],
+    options: FileOptions,
+    fields: Sequence[str],
+    remarks: Remarks,
+    needs_gas: bool,
 ) -> Layout:
     """Place the gases and the other `fields` that the caller has a use for."""
     flagged = {field: _flagged(field, name, header) for field, name in options.columns.items()}
     firsts = {field: next(iter(columns), None) for field, columns in flagged.items()}
     gases = gas_columns(header, firsts, options.columns_with or "", remarks)
-    if not gases.keys() & GASES:
-        listed = ", ".join(repr(cell[:60]) for cell in header.cells[:_LISTED] if cell)
-        raise InputError(f"none of {listed} is a gas's concentration; if one is, name it as in --column h2=HEADER")
+    has_gas = not gases.keys().isdisjoint(GASES)
+    if needs_gas and not has_gas:
+        raise _no_gas(header)
     taken = {*chain(*flagged.values()), *gases.values()}
     free = {index: cells for index, cells in enumerate(sample) if index not in taken}
     others, time_doubt = {}, None
@@ -64,7 +82,19 @@ def find_layout(
         if found:
             others[field] = found
             free = {index: cells for index, cells in free.items() if index not in found}
-    return Layout(header.cells, gases, others, time_doubt)
+    further = further_columns(header, firsts, gases, free, remarks)
+    if has_gas:
+        return Layout(header.cells, gases, further, others, time_doubt)
+    layout = Layout(header.cells, gases | further, {}, others, time_doubt)
+    # Water or oil temperature beside columns that are not understood is more likely a log whose gases were missed.
+    if not layout.gases or (layout.unused and not layout.gases.keys() & {*FURTHER, *flagged}):
+        raise _no_gas(header)
+    return layout
+
+
+def _no_gas(header: Header) -> NoGasError:
+    listed = ", ".join(repr(cell[:60]) for cell in header.cells[:_LISTED] if cell)
+    return NoGasError(f"none of {listed} is a gas's concentration; if one is, name it as in --column h2=HEADER")
 
 
 def _flagged(field: str, name: str, header: Header) -> list[int]:

@@ -13,7 +13,7 @@ from edgephm.errors import InputError
 from edgephm.reading import ABSENT, QUANTITY, Invalid
 from edgephm.sources.cells import AMBIGUOUS, decimal_mark, parse_value
 from edgephm.sources.files.dates import Floats
-from edgephm.sources.names import Unit
+from edgephm.sources.units import CONVERTED_PLACES, NO_RATING, UNSTATED, Rating, Unit
 
 _SWAP_MARKS: Final = str.maketrans(",.", ".,")
 _SHAPE: Final = str.maketrans("23456789", "11111111")  # numbers of one shape show the same
@@ -24,7 +24,7 @@ _parse_value = lru_cache(maxsize=1 << 12)(parse_value)
 
 
 def read_values(
-    quantity: str, cells: Sequence[str], unit: Unit, decimal: Callable[[], str]
+    quantity: str, cells: Sequence[str], unit: Unit, decimal: Callable[[], str], rating: Rating = NO_RATING
 ) -> tuple[Floats, dict[int, Invalid]]:
     """Return values in a reading's encoding, and the invalid ones by index. `decimal` is asked only if it matters."""
     if not (text := "".join(cells)):
@@ -32,10 +32,15 @@ def read_values(
     mark = decimal() if "," in text or "." in text else "."
     values = _floats(_translated(cells, _SWAP_MARKS) if mark == "," else cells)
     # A plain number stands as it is; whatever else a cell holds is for `parse_value` to judge.
-    plain = (values >= max(QUANTITY[quantity].low, 0)) & (values <= QUANTITY[quantity].high) & (unit == Unit())
+    known, unit = QUANTITY[quantity], unit.rated(rating)
+    plain = values > 0 if known.group == "oil test" else values >= (0 if known.is_concentration else -np.inf)
+    if unit.scale != 1 or unit.offset:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = (values * unit.scale + unit.offset).round(CONVERTED_PLACES)
+    plain &= (values >= known.low) & (values <= known.high) & (not unit.per and unit != UNSTATED)
     invalid = {}
     for index in np.flatnonzero(~plain).tolist():
-        value = _parse_value(quantity, cells[index], mark, unit)
+        value = _parse_value(quantity, cells[index], mark, unit, rating)
         if isinstance(value, Invalid):
             invalid[index], value = value, ABSENT
         values[index] = value

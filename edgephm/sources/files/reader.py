@@ -17,10 +17,11 @@ from edgephm.reading import GASES
 from edgephm.sources.files.batch import Batch
 from edgephm.sources.files.dates import Floats
 from edgephm.sources.files.grid import STDIN, Grid, open_grids
-from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Header, find_header, quantities_named
+from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Header, Naming, find_header, quantities_named
+from edgephm.sources.files.layout import NoGasError
 from edgephm.sources.files.remarks import Remarks
 from edgephm.sources.files.table import Purpose, Table
-from edgephm.sources.names import heading_of
+from edgephm.sources.names import any_heading_of, further_heading_of, heading_of
 from edgephm.sources.words import fold
 
 DIAGNOSIS: Final = Purpose(("time", "transformer", "origin", "doubtful_time"))
@@ -84,20 +85,37 @@ def _batches(tables: list[Table], options: FileOptions) -> Iterator[Batch]:
 
 
 def _tables(grids: list[Grid], options: FileOptions, purpose: Purpose, remarks: Remarks) -> list[Table]:
-    """Pass over the sheets that cannot be read, saying so, as long as one can."""
+    """Pass over the sheets that cannot be read, saying so, as long as one can. Without gas, only history has a use."""
+    tables, refusals = _read_sheets(grids, options, purpose, remarks, needs_gas=True)
+    lack_gas = all(isinstance(error, NoGasError) for grid, error in refusals if not grid.hidden)
+    if purpose.is_history and lack_gas and not tables:
+        tables, refusals = _read_sheets(grids, options, purpose, remarks, needs_gas=False)
+    told = [(grid, f"sheet {grid.sheet}: {error}" if grids[1:] else str(error)) for grid, error in refusals]
+    if not tables:
+        raise InputError("; ".join(refusal for _, refusal in told) or "is empty")
+    for grid, refusal in told:
+        hint = "; --sheet imports its other quantities" if purpose.is_history and _names_further(grid) else ""
+        (remarks.caveat if _names_gases(grid) else remarks.on_table)(f"skipped {refusal}{hint}")
+    return tables
+
+
+def _read_sheets(
+    grids: list[Grid], options: FileOptions, purpose: Purpose, remarks: Remarks, needs_gas: bool
+) -> tuple[list[Table], list[tuple[Grid, InputError]]]:
     tables, refusals = [], []
     for grid in grids:
         try:
             if grid.hidden:
                 raise InputError("is hidden; --sheet reads it")
-            tables.append(Table(*_with_header(grid, options), options, purpose, remarks))
+            found = _with_header(grid, options, heading_of if needs_gas else any_heading_of)
+            tables.append(Table(*found, options, purpose, remarks, needs_gas))
         except InputError as error:
-            refusals.append((grid, f"sheet {grid.sheet}: {error}" if grids[1:] else str(error)))
-    if not tables:
-        raise InputError("; ".join(refusal for _, refusal in refusals) or "is empty")
-    for grid, refusal in refusals:
-        (remarks.caveat if _names_gases(grid) else remarks.on_table)(f"skipped {refusal}")
-    return tables
+            refusals.append((grid, error))
+    return tables, refusals
+
+
+def _names_further(grid: Grid) -> bool:
+    return not grid.hidden and any(len(quantities_named(row, further_heading_of)) > 1 for row in grid.head())
 
 
 def _names_gases(grid: Grid) -> bool:
@@ -106,25 +124,24 @@ def _names_gases(grid: Grid) -> bool:
     return any(heading and not heading.derived and len(heading.qualifiers) <= 1 for heading in headings)
 
 
-def _with_header(grid: Grid, options: FileOptions) -> tuple[Grid, Header]:
+def _with_header(grid: Grid, options: FileOptions, naming: Naming) -> tuple[Grid, Header]:
     """Find a sheet's header: along a row or, in a report that lists the gases downwards, down a column."""
-    across = find_header(grid.head(), options.columns)
-    if not across or len(quantities_named(across.cells)) == 1:
+    across = find_header(grid.head(), options.columns, naming)
+    if not across or len(quantities_named(across.cells, naming)) == 1:
         turned = grid.transposed()
-        down = find_header(turned.head(), options.columns)
-        if down and len(quantities_named(down.cells)) > 1:
-            counts = Counter(
-                heading.quantity for heading in map(heading_of, down.cells) if heading and not heading.derived
-            )
+        down = find_header(turned.head(), options.columns, naming)
+        if down and len(quantities_named(down.cells, naming)) > 1:
+            counts = Counter(heading.quantity for heading in map(naming, down.cells) if heading and not heading.derived)
             if min(counts.values(), default=0) > 1 and not (options.columns or options.columns_with):
                 raise InputError("has one gas on each row, and each gas several times; give each gas a column")
             if any(quantities_named(row).keys() & GASES for row in islice(grid.rows(), HEAD_ROWS, None)):
                 raise InputError(f"lists gases downwards, and more of them below row {HEAD_ROWS}; give each a column")
             return turned, down
     if not across:
-        raise InputError(
+        raise NoGasError(
             f"no header in the first {HEAD_ROWS} rows names a gas, as H2 or Hydrogen would; "
             "name the columns as in --column h2=HEADER or --column h2=NUMBER"
+            + ("" if naming is heading_of else "; a file of load or oil tests likewise, as in --column load=HEADER")
         )
     return grid, across
 

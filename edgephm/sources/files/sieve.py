@@ -37,16 +37,17 @@ class Sieve:
     def sift(self, batch: Batch, part: Part) -> Batch:
         """`batch` is what was read from `part`, row for row."""
         self._remarks.lose_rows(part.too_wide, f"skipped: {self._misfit}")
-        kept = np.count_nonzero(~np.isnan(batch.values[:, : len(GASES)]), axis=1) > 0
+        leading = batch.values[:, : len(GASES)] if self._layout.has_gas else batch.values
+        kept = np.count_nonzero(~np.isnan(leading), axis=1) > 0
         if self._is_report:
             self._date_only_sample(batch, part, kept)
         dated = np.isfinite(batch.times)
         if self._is_history:  # which also keeps a reading of moisture alone, or of a monitor's errors
             kept |= dated & (~np.isnan(batch.values).all(axis=1) | np.isin(batch.rows, list(batch.invalid)))
         skipped = set(self._with_text(part, ~kept))
-        cells = ((row, bad.raw) for row in skipped for bad in batch.invalid.get(row, {}).values())
-        unread = {row for row, raw in cells if _FIGURE.match(raw)}
-        self._remarks.on_rows(skipped - unread, "skipped: no gas values")
+        cells = ((row, name, bad.raw) for row in skipped for name, bad in batch.invalid.get(row, {}).items())
+        unread = {row for row, name, raw in cells if name in self._layout.gases and _FIGURE.match(raw)}
+        self._remarks.on_rows(skipped - unread, f"skipped: no {'gas ' * self._layout.has_gas}values")
         self._remarks.lose_rows(unread, "skipped: none of its figures is a possible gas value")
         summaries = summary_rows(part, self._layout, kept & ~dated, self._is_report or bool(dated.any()))
         self._remarks.on_rows(batch.rows_where(summaries), "skipped: a total, an average or a limit")

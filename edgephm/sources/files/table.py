@@ -11,11 +11,12 @@ import numpy as np
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.health.timeline import likely_origin
-from edgephm.reading import INDEX, KEY_GASES, QUANTITIES, Invalid
+from edgephm.reading import FURTHER, INDEX, KEY_GASES, QUANTITIES, Invalid
 from edgephm.sources.cells import DASHES
 from edgephm.sources.files.batch import Batch, Mask
 from edgephm.sources.files.body import Part, parts
 from edgephm.sources.files.dates import Floats
+from edgephm.sources.files.further import FurtherColumn
 from edgephm.sources.files.grid import Grid
 from edgephm.sources.files.header import Header, is_unit
 from edgephm.sources.files.layout import find_layout
@@ -37,7 +38,9 @@ class Purpose(NamedTuple):
 
 
 class Table:
-    def __init__(self, grid: Grid, header: Header, options: FileOptions, purpose: Purpose, remarks: Remarks) -> None:
+    def __init__(
+        self, grid: Grid, header: Header, options: FileOptions, purpose: Purpose, remarks: Remarks, needs_gas: bool
+    ) -> None:
         self._grid, self._header, self._options, self._is_history = grid, header, options, purpose.is_history
         self._remarks = remarks.on_sheet(grid.sheet, grid.row_word)
         self.sheet = grid.sheet
@@ -45,7 +48,7 @@ class Table:
         first = list(islice(rest, 1))
         self._unread = chain(first, rest)
         sample = first[0].columns if first else [()] * len(header.cells)
-        self._layout = find_layout(header, sample, options, purpose.fields, self._remarks)
+        self._layout = find_layout(header, sample, options, purpose.fields, self._remarks, needs_gas)
         if self._layout.time_doubt:
             self._do_without_times(self._layout.time_doubt)
         elif self._is_history and "time" not in self._layout.others:
@@ -54,7 +57,12 @@ class Table:
             raise InputError("holds limits; if they are samples, give them a column of dates")
         beside = (cell for index in self._layout.unused for cell in dict.fromkeys(sample[index][:_LABELLED_ROWS]))
         labels = beside if grid.row_word == "column" else filter(is_unit, beside)
-        self._units = units_of(header, self._layout.gases, labels, self._remarks)
+        self._units = units_of(header, self._layout.quantities, labels, options.units, self._remarks)
+        self._further = {
+            name: FurtherColumn(name, header.cells[at], self._units[name], options, self._remarks, self._layout.has_gas)
+            for name, at in self._layout.quantities.items()
+            if name in FURTHER
+        }
         is_watched = self._is_history and "transformer" not in options.columns
         self._namesakes = Namesakes(self._layout, header, sample, options.transformer) if is_watched else None
         self._origin = options.origin
@@ -89,14 +97,14 @@ class Table:
         count = len(part.numbers)
         values = np.full((count, len(QUANTITIES)), np.nan)
         invalid: dict[int, dict[str, Invalid]] = defaultdict(dict)
-        for quantity in self._layout.gases:
-            values[:, INDEX[quantity]], bad = self._values(quantity, part)
-            for index, value in bad.items():
-                invalid[part.numbers[index]][quantity] = value
         texts = {field: self._text(field, part) for field in self._layout.others}
         if self._has_captions:
             texts["transformer"] = self._filled_down(texts["transformer"])
         names = texts.get("transformer") or [""] * count
+        for quantity in self._layout.quantities:
+            values[:, INDEX[quantity]], bad = self._values(quantity, part, texts.get("transformer"))
+            for index, value in bad.items():
+                invalid[part.numbers[index]][quantity] = value
         times = self._time_column.read(texts["time"], names) if "time" in texts else np.full(count, np.nan)
         from_lab = self._from_lab(texts, times, names)
         if (in_doubt := np.isinf(times)).any():  # told once, so not again for each row
@@ -114,13 +122,24 @@ class Table:
         self._caption = filled[-1]
         return filled[1:]
 
-    def _values(self, quantity: str, part: Part) -> tuple[Floats, dict[int, Invalid]]:
-        cells = part.columns[self._layout.gases[quantity]]
+    def _values(self, quantity: str, part: Part, names: Sequence[str] | None) -> tuple[Floats, dict[int, Invalid]]:
+        cells = part.columns[self._layout.quantities[quantity]]
+        if column := self._further.get(quantity):
+            sheet = self.sheet if self.sheet in self._options.nameplates else None
+            owners = names or [sheet or self._options.transformer or ""]
+            return column.read(cells, owners, lambda: self._decimal_of_all)
         return read_values(quantity, cells, self._units[quantity], lambda: self._decimal)
 
     @cached_property
     def _decimal(self) -> str:
-        columns = ({name: part.columns[index] for name, index in self._layout.gases.items()} for part in self._parts())
+        return self._decimal_in(self._layout.gases)
+
+    @cached_property
+    def _decimal_of_all(self) -> str:
+        return self._decimal_in(self._layout.quantities)
+
+    def _decimal_in(self, quantities: dict[str, int]) -> str:
+        columns = ({name: part.columns[index] for name, index in quantities.items()} for part in self._parts())
         return self._options.decimal or settle_decimal(columns, self._grid.separator)
 
     def _text(self, field: str, part: Part) -> Sequence[str]:
@@ -172,7 +191,7 @@ class Table:
 
     def _is_filled(self, gas: str) -> bool:
         if gas not in self._filled:
-            self._filled[gas] = any(not np.isnan(self._values(gas, part)[0]).all() for part in self._parts())
+            self._filled[gas] = any(not np.isnan(self._values(gas, part, None)[0]).all() for part in self._parts())
         return self._filled[gas]
 
 

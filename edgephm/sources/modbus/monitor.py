@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from edgephm.config.modbus import Endpoint, ModbusSettings, parse_url
+from edgephm.config.settings import Settings
 from edgephm.config.source import split_input, table_of
 from edgephm.errors import InputError
 from edgephm.reading import GASES
+from edgephm.sources.contract import rating_of
 from edgephm.sources.modbus.profile import Profile, profile_for
 
 
@@ -34,11 +36,15 @@ class Monitor:
         return f"unit {self.unit} on {self.endpoint}"
 
 
-def resolve(monitors: Mapping[str, ModbusSettings]) -> list[Monitor]:
+def resolve(monitors: Mapping[str, ModbusSettings], whole: Settings | None = None) -> list[Monitor]:
+    """A load in amperes or MVA can be read only with the ratings in the `whole` configuration."""
     resolved = []
     for name, settings in monitors.items():
         try:
-            resolved.append(_resolve(name, settings))
+            monitor = _resolve(name, settings)
+            resolved.append(
+                replace(monitor, profile=monitor.profile.rated(rating_of(whole, name))) if whole else monitor
+            )
         except InputError as error:
             raise InputError(f"{table_of(name, 'modbus')}: {error}") from None
     return resolved

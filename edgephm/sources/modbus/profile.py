@@ -11,12 +11,15 @@ from edgephm.config.section import Section, load
 from edgephm.config.source import Cycle, QuantityName
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import GASES, MAX_PPM, QUANTITY, Instrument
+from edgephm.sources.thinning import LARGE_CHANGE
+from edgephm.sources.units import NO_RATING, OWN_UNIT, Rating, Unit, declared_unit
 
 BUILT_IN = Path(__file__).with_name("profiles")
 TEMPLATE = BUILT_IN / "template.toml"
 DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS = 2, 3, 4
 LAST_ADDRESS = 0xFFFF
 _MAX_ENTRIES = 64
+_HEAT = ("load", "ambient_temp", "winding_temp")
 
 RegisterType = Literal["int16", "uint16", "int32", "uint32", "float32"]
 _Number = Annotated[float, Field(ge=-1e39, le=1e39)]
@@ -108,6 +111,7 @@ class Accuracy(Section):
 class Value(Register):
     scale: _Number = 1
     offset: _Number = 0
+    unit: _Words | None = None  # of the scaled number, and of `range`; by default the quantity's own
     sentinels: _Codes = []  # raw contents that mean "no value"
     clipped_high: _Codes = []
     clipped_low: _Codes = []
@@ -138,6 +142,27 @@ class Profile(LineOptions):
     flags: list[Flag] = Field([], max_length=_MAX_ENTRIES)
     constant: Constant | None = None
     blocks: list[Block] = Field([], max_length=_MAX_ENTRIES)
+    _rating: Rating = NO_RATING
+
+    def rated(self, rating: Rating) -> Self:
+        """Return it as it is used on one transformer, or raise InputError if its load needs more of the rating."""
+        profile = self.model_copy()
+        profile._rating = rating
+        for name, value in self.values.items():
+            if value.unit:
+                declared_unit(value.unit, name, rating)
+        return profile
+
+    def unit_of(self, quantity: str) -> Unit:
+        name = self.values[quantity].unit
+        return declared_unit(name, quantity).rated(self._rating) if name else OWN_UNIT
+
+    @property
+    def metered(self) -> frozenset[str]:
+        """The quantities of which every poll is a sample. Beside gases, only load or heat is worth that."""
+        if self.values.keys() <= LARGE_CHANGE.keys():
+            return frozenset(self.values)
+        return frozenset(self.values.keys() & {"oil_temp", *_HEAT} if self.values.keys() & _HEAT else ())
 
     @property
     def instrument(self) -> Instrument:
@@ -171,6 +196,10 @@ class Profile(LineOptions):
         for name, value in self.values.items():
             if value.detection_limit and not QUANTITY[name].is_concentration:
                 raise ValueError(f"values.{name}: only a concentration has a detection_limit")
+            try:
+                self.unit_of(name)
+            except InputError as error:
+                raise ValueError(f"values.{name}.unit: {error}") from None
         for index, flag in enumerate(self.flags):
             if unread := set(flag.applies_to) - self.values.keys():
                 raise ValueError(f"flags.{index} applies to {min(unread)}, which is not in values")

@@ -4,9 +4,10 @@ import math
 import struct
 from collections.abc import Mapping, Sequence
 
-from edgephm.reading import QUANTITY, Invalid, checked
+from edgephm.reading import QUANTITY, Invalid
 from edgephm.sources.contract import Found
 from edgephm.sources.modbus.profile import Constant, Flag, Place, Profile, Register, Span, Value
+from edgephm.sources.units import converted
 
 # What each request brought: its registers, or the monitor's refusal in words.
 Replies = Mapping[Span, Sequence[int] | str]
@@ -87,12 +88,12 @@ def value_of(profile: Profile, replies: Replies, quantity: str) -> float | Inval
     if math.isnan(number) or not spellings.isdisjoint(value.sentinels):
         return Invalid(f"0x{content.hex().upper()}", NO_VALUE)
     if value.range and not spellings.isdisjoint(value.clipped_high):
-        return _measured(quantity, value, value.range[1])
+        return _measured(profile, quantity, value.range[1])
     if value.range and not spellings.isdisjoint(value.clipped_low):
-        return _measured(quantity, value, value.range[0])
+        return _measured(profile, quantity, value.range[0])
     if _looks_swapped(quantity, value, number):
         return Invalid(repr(number), _SWAPPED)
-    return _measured(quantity, value, round(number * value.scale + value.offset, _DECIMALS))
+    return _measured(profile, quantity, round(number * value.scale + value.offset, _DECIMALS))
 
 
 def _looks_swapped(quantity: str, value: Value, number: float) -> bool:
@@ -102,15 +103,17 @@ def _looks_swapped(quantity: str, value: Value, number: float) -> bool:
     return number != 0 and number % _WORD == 0 and value.scale == 1 and quantity not in AIR
 
 
-def _measured(quantity: str, value: Value, number: float) -> float | Invalid:
-    is_concentration = QUANTITY[quantity].is_concentration
+def _measured(profile: Profile, quantity: str, number: float) -> float | Invalid:
+    value, is_concentration = profile.values[quantity], QUANTITY[quantity].is_concentration
     if value.range:
         low, high = value.range
         if number > high + (high - low) * (_OVER_RANGE - 1) or (not is_concentration and number < low):
             return Invalid(repr(number), "outside the monitor's range")
     if is_concentration and value.accuracy and -value.accuracy.ppm <= number < 0:
         number = 0.0  # a zero that has drifted no further than the maker allows
-    result = checked(quantity, number)
+    result = converted(quantity, number, profile.unit_of(quantity))
+    if result != result:
+        return Invalid(repr(number), NO_VALUE)
     if value.detection_limit and not isinstance(result, Invalid) and result < value.detection_limit:
         return -value.detection_limit
     return result

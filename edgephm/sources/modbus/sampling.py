@@ -22,7 +22,7 @@ class _Memory(msgspec.Struct, frozen=True):
 
 
 class Sampler:
-    """`now` is monotonic, and `wall` is Unix time. For an instrument with no gas, read its values for gases."""
+    """`now` is monotonic, and `wall` is Unix time. For an instrument of oil tests, read its values for gases."""
 
     def __init__(self, profile: Profile, saved: bytes | None, now: float, wall: float) -> None:
         self._profile, self._leading = profile, profile.leading

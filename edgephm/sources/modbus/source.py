@@ -19,7 +19,7 @@ _MAX_WAITING_POLLS = 1000
 class ModbusSource(Source[ModbusSettings]):
     def __init__(self, inputs: Mapping[str, ModbusSettings], settings: Settings) -> None:
         super().__init__(inputs, settings)
-        self._monitors = {monitor.name: monitor for monitor in resolve(inputs)}
+        self._monitors = {monitor.name: monitor for monitor in resolve(inputs, settings)}
         self._poller: Poller | None = None
 
     @staticmethod

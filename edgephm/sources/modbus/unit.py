@@ -14,6 +14,7 @@ from edgephm.sources.modbus.port import Port
 from edgephm.sources.modbus.registers import decode
 from edgephm.sources.modbus.sampling import Sampler, agreed
 from edgephm.sources.modbus.serial_port import other_users
+from edgephm.sources.thinning import has_moved
 from edgephm.times import HOUR, MINUTE
 
 _COUNTERS = (
@@ -46,6 +47,8 @@ class Unit:
         self._client = Client(port, monitor)
         self._requests = plan_requests(monitor.profile)
         self._sampler = Sampler(monitor.profile, memory, time.monotonic(), time.time())
+        self._metered = monitor.profile.metered
+        self._last_confirmed: Found = {}
         self._up: bool | None = None
         self._failures = self._successes = 0  # in a row
         self._logged: dict[str, float] = {}
@@ -101,20 +104,28 @@ class Unit:
 
     def _take(self, found: Found) -> None:
         now = time.monotonic()  # read once, or a cycle that ends in between would let an unconfirmed poll through
-        if self._sampler.is_reading(found, now):
+        is_meter = self._metered == found.keys()
+        has_leapt = any(has_moved(name, self._last_confirmed.get(name), found[name]) for name in self._metered)
+        if has_leapt or (not is_meter and self._sampler.is_reading(found, now)):
             if (confirmed := self._confirmed(found)) is None:
                 self._client.counters["unconfirmed"] += 1
                 self._warn("the gases differ from one read to the next, so none is taken")
                 return
-            found = confirmed
+            found = self._last_confirmed = confirmed
         name = self.monitor.name
-        if self._sampler.is_reading(found, now):
+        if is_meter:
+            self._emit(Measured(name, found, "polled"))
+            self._warn_of_invalid(found)
+        elif self._sampler.is_reading(found, now):
             memory = self._sampler.memory_with(found, time.time())
             self._emit(Measured(name, found, "polled"), Remember(name, memory))
             self._sampler.taken(found, memory, now)
             self._warn_of_invalid(found)
-        elif self._sampler.valid(found):
-            self._emit(Alive(name))
+        else:
+            if self._metered:
+                self._emit(Measured(name, {quantity: found[quantity] for quantity in self._metered}, "polled"))
+            if self._sampler.valid(found):
+                self._emit(Alive(name))
 
     def _succeeded(self) -> None:
         self._failures, self._successes = 0, self._successes + 1

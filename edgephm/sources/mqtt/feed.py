@@ -1,9 +1,10 @@
 """Turns the messages of one input into news for the daemon. It does no I/O and reads no clock."""
 
+import json
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -12,18 +13,30 @@ from msgspec import Struct, field
 
 from edgephm.config.subscription import SubscriptionSettings
 from edgephm.errors import InputError
-from edgephm.reading import Invalid
-from edgephm.sources.contract import Measured, News, Remember, Unreadable
+from edgephm.reading import FURTHER, GASES, MONITORED, OPERATING, Invalid
+from edgephm.sources.contract import Found, Measured, News, Remember, Unreadable
 from edgephm.sources.mqtt.devices import NothingToReadError, OtherDeviceError, TwoDevicesError
 from edgephm.sources.mqtt.keys import steps_of
 from edgephm.sources.mqtt.payload import Learned, PayloadReader, Report, Understood
 from edgephm.sources.mqtt.quality import MARKED
 from edgephm.sources.mqtt.sparkplug import Birth, BirthError, Sparkplug
-from edgephm.sources.names import heading_of
+from edgephm.sources.names import any_heading_of
+from edgephm.sources.thinning import INTERVAL, LARGE_CHANGE, is_sample
+from edgephm.sources.units import (
+    CHOICES,
+    FOREIGN_REASON,
+    NO_RATING,
+    OPEN_QUESTIONS,
+    UNRATED_REASON,
+    Rating,
+    usual_units,
+)
 from edgephm.times import DAY, HOUR
 
 _REFUSALS_FOR_ALARM = 3  # in a row
 _SECOND_DEVICE_STANDS = DAY  # after it was last heard
+_DOUBT_LASTS = DAY  # after a number that shows a bare `load` to be in some other unit, where 2 is no overload
+_FURTHER = frozenset(FURTHER)
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +56,7 @@ class _Memory(Struct, omit_defaults=True):
     gathering: Report | None = None  # the gases so far, where each has its own topic
     gathered: Report | None = None  # the last such reading
     birth: Birth = field(default_factory=Birth)
+    doubted: dict[str, float] = {}  # by quantity, to the hour
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -50,13 +64,24 @@ _encode = msgspec.msgpack.Encoder().encode
 
 class Feed:
     def __init__(
-        self, name: str, settings: SubscriptionSettings, zone: tzinfo, saved: bytes, tell: Callable[[News], None]
+        self,
+        name: str,
+        settings: SubscriptionSettings,
+        zone: tzinfo,
+        saved: bytes,
+        tell: Callable[[News], None],
+        rating: Rating = NO_RATING,
     ) -> None:
         self.counters: Counter[str] = Counter(bad_payloads=0)
         self._name, self._settings, self._saved, self._tell = name, settings, saved, tell
         self._memory = memory = _restored(saved, settings)
-        self._reader = PayloadReader(settings, zone, memory.learned)
+        self._reader = PayloadReader(settings, zone, memory.learned, rating)
         self._gas_of = {topic: quantity for quantity, topic in settings.topics.items()}
+        # A meter keeps its own pace, and would end every reading of gases before the rest of it came.
+        prompt = set(OPERATING) - set(MONITORED) if settings.topics.keys() & GASES else set(LARGE_CHANGE)
+        self._gathered = settings.topics.keys() - prompt
+        self._hints: set[str] = set()  # that have been logged
+        self._remembered_at = -math.inf
         self._sparkplug = Sparkplug(memory.birth, bool(node[2]), self._is_wanted) if (node := settings.node) else None
         self._refusals: Counter[bool] = Counter()  # since the last reading, by whether they may be harmless
         self._is_readable = self._is_unreadable = False  # as last told
@@ -73,8 +98,32 @@ class Feed:
         if self._sparkplug:
             self._sparkplug.reconnected()
 
-    def understand(self, message: Message) -> Understood:
+    def understand(self, message: Message, now: float) -> Understood:
         """Return what a message says, or raise InputError."""
+        understood = self._without_doubted(self._read(message), now)
+        if understood.passed_over and not understood.reports and not self._sparkplug:
+            raise NothingToReadError("; ".join(hints_on(understood).values()))
+        cause = None if self._sparkplug or self._gas_of else _why_unusable(understood.reports)
+        if cause and not _is_marked(understood.reports):
+            raise InputError(cause)
+        return understood
+
+    def _without_doubted(self, understood: Understood, now: float) -> Understood:
+        doubted, passed_over = self._memory.doubted, dict(understood.passed_over or {})
+        said: list[Mapping[str, float | Invalid]] = [passed_over, *(report.found for report in understood.reports)]
+        for found in said:
+            for name in found.keys() & CHOICES.keys():
+                if isinstance(value := found[name], Invalid) and value.reason == FOREIGN_REASON:
+                    doubted[name] = now // HOUR * HOUR
+        for name in doubted.keys() - self._settings.units:
+            for report in understood.reports if abs(now - doubted[name]) < _DOUBT_LASTS else ():
+                if isinstance(report.found.get(name), float):
+                    passed_over[name] = Invalid(repr(report.found.pop(name)), FOREIGN_REASON)
+        if not passed_over:
+            return understood
+        return understood._replace(reports=[each for each in understood.reports if each.found], passed_over=passed_over)
+
+    def _read(self, message: Message) -> Understood:
         if self._sparkplug:
             tags = self._sparkplug.tags(message.topic, message.payload, message.retained)
             try:
@@ -87,14 +136,11 @@ class Feed:
                 raise
         if gas := self._gas_of.get(message.topic):
             return self._reader.read_gas(message.payload, gas)
-        understood = self._reader.read(message.payload)
-        if (cause := _why_unusable(understood.reports)) and not _is_marked(understood.reports):
-            raise InputError(cause)
-        return understood
+        return self._reader.read(message.payload)
 
     def _is_wanted(self, metric: str) -> bool:
         """Whether any settings could make a reading of a metric, so that a change of `device` needs no rebirth."""
-        return metric in self._settings.fields.values() or any(map(heading_of, steps_of(metric)))
+        return metric in self._settings.fields.values() or any(map(any_heading_of, steps_of(metric)))
 
     def take(self, message: Message, now: float) -> int:
         """Return how many readings, or parts of them, the message held."""
@@ -102,10 +148,15 @@ class Feed:
         if not message.payload:  # how a retained message is deleted
             return 0
         try:
-            reports, left_out, untimed = self.understand(message)
+            understood = self.understand(message, now)
         except InputError as error:
             self._refuse(message, error, now)
         else:
+            reports, left_out, untimed, _ = understood
+            for name, hint in hints_on(understood).items():
+                if name not in self._hints:
+                    self._hints.add(name)
+                    log.warning("%s: %s", self._name, hint)
             if left_out:
                 self.counters["bad_payloads"] += 1
                 log.warning("%s: left out part of a message on %s: %s", self._name, message.topic, left_out)
@@ -114,11 +165,17 @@ class Feed:
             for report in reports:
                 if message.retained and report.time is None:
                     self.counters["retained_without_time"] += 1  # it could be years old
-                elif self._gas_of:
+                elif not self._gathered.isdisjoint(report.found):
                     self._gather(report, message.retained or message.resent, now)
                 else:
                     self._deliver(report, now)
-        self._remember()
+        # Sparkplug B numbers every message, and a meter's numbers are not worth a write each.
+        is_meter = (
+            self._sparkplug and "DATA/" in message.topic and reports and all(is_sample(it.found) for it in reports)
+        )
+        if not (is_meter and abs(now - self._remembered_at) < INTERVAL):
+            self._remember()
+            self._remembered_at = now
         return len(reports)
 
     def _refuse(self, message: Message, error: InputError, now: float) -> None:
@@ -143,8 +200,13 @@ class Feed:
             self._tell(Measured(self._name, found, "delivered" if report.time is None else "own", report.time))
         if cause := _why_unusable([report]):
             self._count_against(InputError(cause))
-        elif self._refusals or not self._is_readable:
+        elif (self._refusals or not self._is_readable) and (_of_monitor(found) or not self._carries_gas):
             self._recover(now)
+
+    @property
+    def _carries_gas(self) -> bool:
+        """If so, a sound load says nothing of whether its gases are understood."""
+        return self._memory.learned.device.has_gas or not self._gathered.isdisjoint(GASES)
 
     def _recover(self, now: float) -> None:
         memory = self._memory
@@ -161,7 +223,7 @@ class Feed:
         if memory.gathering and not memory.gathering.goes_with(report, within):
             self.finish_gathering(now)
         memory.gathering = memory.gathering.joined(report) if memory.gathering else report
-        if len(memory.gathering.found) == len(self._gas_of):
+        if len(memory.gathering.found) == len(self._gathered):
             self.finish_gathering(now)
 
     def finish_gathering(self, now: float) -> None:
@@ -181,12 +243,33 @@ def _holds(whole: Report, part: Report, within: float) -> bool:
     return is_near and all(whole.found.get(quantity) == value for quantity, value in part.found.items())
 
 
+def hints_on(understood: Understood) -> dict[str, str]:
+    """Say why each quantity that was passed over was, and what would have it read."""
+    return {name: f"left out: {_in_words(name, value)}" for name, value in (understood.passed_over or {}).items()}
+
+
+def _in_words(name: str, value: Invalid) -> str:
+    words = f"{name} is {value.raw!r}: {value.reason}"
+    if value.reason == UNRATED_REASON:
+        return f"{words}; give it its kv and mva, or amps"
+    if value.reason in OPEN_QUESTIONS:
+        return f"{words}; set units.{name} to {' or '.join(map(json.dumps, usual_units(name)))}"
+    return words
+
+
+def _of_monitor(found: Found) -> bool:
+    return not found.keys() <= _FURTHER
+
+
 def _why_unusable(reports: list[Report]) -> str | None:
-    cause = None
+    """A sound load does not make up for unusable gases."""
+    cause, of_monitor = None, any(_of_monitor(report.found) for report in reports)
     for report in reports:
         for name, value in report.found.items():
+            if of_monitor and name in _FURTHER:
+                continue
             if isinstance(value, Invalid):
-                cause = cause or f"{name} is {value.raw!r}: {value.reason}"
+                cause = cause or _in_words(name, value)
             elif value == value:
                 return None
     return cause or "the payload has no value"

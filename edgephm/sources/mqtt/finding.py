@@ -8,7 +8,7 @@ from typing import Any, Final, Literal, NamedTuple
 from msgspec import Struct, structs
 
 from edgephm.config.subscription import SubscriptionSettings
-from edgephm.reading import CO, GASES, QUANTITY, Invalid, checked
+from edgephm.reading import CO, FURTHER, GASES, QUANTITY, Invalid, checked
 from edgephm.sources.cells import parse_measure
 from edgephm.sources.contract import Found
 from edgephm.sources.mqtt.keys import (
@@ -16,6 +16,7 @@ from edgephm.sources.mqtt.keys import (
     Layout,
     Name,
     Vocabulary,
+    any_name_of,
     holds_other_figures,
     holds_readings,
     is_nameless,
@@ -25,11 +26,20 @@ from edgephm.sources.mqtt.keys import (
     steps_of,
 )
 from edgephm.sources.mqtt.quality import error_in, not_good, plainly_bad
-from edgephm.sources.names import MAX_HEADER, Unit, unit_named
+from edgephm.sources.units import (
+    MAX_HEADER,
+    NO_RATING,
+    OWN_UNIT,
+    Rating,
+    Unit,
+    declared_unit,
+    stated_unit,
+    unit_by_name,
+    unit_named,
+)
 
 _Kind = Literal["path", "nameless", "device", "record"]
 _GASES: Final = frozenset(GASES)
-OWN_UNIT: Final = Unit()
 _TRACE_GASES: Final = frozenset(GASES[: CO + 1])
 _FULL_REGISTERS: Final = frozenset((32767, 65535, 3276.7, 6553.5, "32767", "65535"))
 _LABEL: Final = re.compile(r"[A-Z]|(?!.*/).*[A-Za-z].*\d")  # such as B or TX-1, and no unit or state
@@ -79,6 +89,7 @@ class Part(Struct):
     found: Found
     times: tuple[Time, ...] = ()  # the values' own, where their place has none
     overrules: bool = False  # it only says which values are invalid
+    is_further: bool = False  # found by an everyday word, such as `load`, so nothing about it may cost a gas
 
     @property
     def has_gas(self) -> bool:
@@ -87,7 +98,11 @@ class Part(Struct):
 
 class Finder:
     def __init__(
-        self, settings: SubscriptionSettings, listed: Mapping[str, str] | None = None, enters: str = ""
+        self,
+        settings: SubscriptionSettings,
+        rating: Rating = NO_RATING,
+        listed: Mapping[str, str] | None = None,
+        enters: str = "",
     ) -> None:
         """`listed` gives each quantity's key or tag, in place of the usual names. `enters` is a key to trust."""
         names = tuple((name, quantity) for quantity, name in (listed or {}).items())
@@ -95,6 +110,7 @@ class Finder:
         self._trusted = {*self.vocabulary.device, enters}
         self._good = settings.good_quality
         self._time_path = settings.fields.get("time")
+        self._rating, self._units = rating, units_for(settings)
 
     def layout(self, node: dict[str, Any]) -> Layout:
         return layout_of(tuple(node), self.vocabulary)
@@ -107,41 +123,57 @@ class Finder:
             layout = self.layout(node)
             if layout.tags and (name := self._tag_name(node, layout)):
                 if self._may_enter(*name.path):
-                    found = {name.quantity: self.value(name.quantity, node, name.unit, place)}
+                    found = self._found(name.quantity, node, name.unit, place)
                     place = self.enter(node, layout, place, is_tag=True)
                     if layout.value and isinstance(inner := node[layout.value], dict):  # OPC UA's has the time
                         place = self.enter(inner, self.layout(inner), place, is_tag=True)
-                    yield Part(place.under(*name.path), found)
+                    yield Part(place.under(*name.path), found, is_further=name.is_further or name.quantity not in found)
             elif not (layout.kinds and any(LIMITS.search(str(node[key])[:MAX_HEADER]) for key in layout.kinds)):
                 yield from self._parts_of_object(node, layout, self.enter(node, layout, place))
 
     def _tag_name(self, node: dict[str, Any], layout: Layout) -> Name | None:
         if not (layout.value or layout.errors or layout.qualities) or layout.quantities:
             return None
-        names = (name_of(text, self.vocabulary) for key in layout.tags if isinstance(text := node[key], str))
+        texts = [text for key in layout.tags if isinstance(text := node[key], str)]
+        names = (naming(text, self.vocabulary) for naming in (name_of, any_name_of) for text in texts)
         return next(filter(None, names), None)
+
+    def _found(self, quantity: str, raw: object, unit: Unit, place: Place) -> Found:
+        """Water whose unit is %RS or aw is the relative saturation."""
+        stated = raw.get(self.layout(raw).unit or "") if quantity == "water" and isinstance(raw, dict) else None
+        if isinstance(stated, str) and stated.strip() != "%" and unit_named(stated[:MAX_HEADER], "water_rs"):
+            quantity = "water_rs"
+        return {quantity: self.value(quantity, raw, unit, place)}
 
     def _parts_of_object(self, node: dict[str, Any], layout: Layout, place: Place) -> Iterator[Part]:
         has_gas = False
         for path, keys in layout.quantities.items():
             if path and not self._may_enter(*path):
                 continue
-            found = {
-                quantity: self.value(quantity, raw, unit, place)
-                for quantity, (key, unit) in keys.items()
-                if (raw := node[key]) is not None
-            }
-            part = Part(place.under(*path), found)
-            if not (place.time and place.time.trust == "sure"):
-                described = (raw for key, _ in keys.values() if isinstance(raw := node[key], dict))
-                part.times = tuple(time for raw in described if (time := self._time(raw, self.layout(raw))))
+            part = self._part_at(path, keys, node, place)
             has_gas |= not (path or _GASES.isdisjoint(keys))
-            if found:
+            if part.found:
                 yield part
+        for path, keys in layout.further.items():
+            if self._may_enter(*path) and (part := self._part_at(path, keys, node, place)).found:
+                yield structs.replace(part, is_further=True)
         if layout.errors or layout.qualities or layout.qualities_of:
             yield from self.objections(node, layout, place)
         if self.vocabulary.device or not has_gas:  # what lies within an object of gases is about them
             yield from self._parts_within(node, layout, place)
+
+    def _part_at(
+        self, path: tuple[str, ...], keys: dict[str, tuple[str, Unit]], node: dict[str, Any], place: Place
+    ) -> Part:
+        part = Part(place.under(*path), {})
+        for quantity, (key, unit) in keys.items():
+            if type(raw := node[key]) is dict:
+                part.found |= self._found(quantity, raw, unit, place)
+                if not (place.time and place.time.trust == "sure") and (time := self._time(raw, self.layout(raw))):
+                    part.times += (time,)
+            elif raw is not None:
+                part.found[quantity] = self.value(quantity, raw, unit, place)
+        return part
 
     def _parts_within(self, node: dict[str, Any], layout: Layout, place: Place) -> Iterator[Part]:
         taken = {key for keys in layout.quantities.values() for key, _ in keys.values()}
@@ -172,12 +204,13 @@ class Finder:
         for key in (*layout.errors, *layout.qualities):
             if isinstance(node[key], dict) and squeezed(key) != "error":
                 for text, code in node[key].items():
-                    if name := name_of(text, self.vocabulary):
+                    if name := any_name_of(text, self.vocabulary):
                         reason = error_in(code) if key in layout.errors else not_good(key, code, self._good)
                         said.append((name, code, reason))
         for name, code, reason in said:
             if reason:
-                yield Part(place.under(*name.path), {name.quantity: Invalid(_shown(code), reason)}, overrules=True)
+                found: Found = {name.quantity: Invalid(_shown(code), reason)}
+                yield Part(place.under(*name.path), found, overrules=True, is_further=name.is_further)
 
     def enter(self, node: dict[str, Any], layout: Layout, place: Place, is_tag: bool = False) -> Place:
         """Return the place within an object."""
@@ -211,12 +244,14 @@ class Finder:
             return Invalid(_shown(raw), place.doubt)
         if quantity in _TRACE_GASES and type(raw) is not list and raw in _FULL_REGISTERS:
             return Invalid(_shown(raw), "a full register, which stands for no value")
-        if place.unit and unit == OWN_UNIT:
-            unit = self._unit_around(quantity, place.unit)
-        if type(raw) is float and unit == OWN_UNIT:
+        if place.unit and (unit == OWN_UNIT or (isinstance(unit, Unit) and unit.doubt)):
+            unit = self._unit_around(quantity, place.unit) or unit
+        if self._units and isinstance(unit, Unit) and (unit == OWN_UNIT or unit.doubt):
+            unit = self._units.get(quantity, unit)
+        if type(raw) is float and unit == OWN_UNIT and quantity in _GASES:
             return checked(quantity, raw)
         if isinstance(raw, str | float | int) and not isinstance(raw, bool):
-            return parse_measure(quantity, raw if isinstance(raw, float) else str(raw), unit)
+            return parse_measure(quantity, raw if isinstance(raw, float) else str(raw), unit, self._rating)
         return Invalid(_shown(raw), "not a number")
 
     def described(
@@ -234,13 +269,20 @@ class Finder:
         stated = description[layout.unit] if layout.unit else None
         return self.value(quantity, raw, stated if stated and isinstance(stated, str) else unit, place)
 
-    def _unit_around(self, quantity: str, stated: object) -> Unit | str:
+    def _unit_around(self, quantity: str, stated: object) -> Unit | str | None:
         """Beside several quantities, `unit` may be of only some of them, or the number of a device."""
         if isinstance(stated, dict):
-            names = ((name_of(key, self.vocabulary), unit) for key, unit in stated.items() if isinstance(unit, str))
-            return next((unit for name, unit in names if name and name.quantity == quantity), OWN_UNIT)
+            names = ((any_name_of(key, self.vocabulary), unit) for key, unit in stated.items() if isinstance(unit, str))
+            return next((unit for name, unit in names if name and name.quantity == quantity), None)
         text = str(stated)[:MAX_HEADER]
-        return text if "%" in text and QUANTITY[quantity].is_concentration else unit_named(text, quantity) or OWN_UNIT
+        return text if "%" in text and QUANTITY[quantity].is_concentration else unit_named(text, quantity)
+
+
+def units_for(settings: SubscriptionSettings) -> dict[str, Unit]:
+    """Return the units of values that state none: those in `units`, or else what a listed path or topic says."""
+    listed = {name: place for name, place in (settings.topics | settings.fields).items() if name in FURTHER}
+    units = {name: stated_unit(place, name) or unit_by_name(name) for name, place in listed.items()}
+    return units | {name: declared_unit(unit, name) for name, unit in settings.units.items()}
 
 
 def _identity(node: dict[str, Any], layout: Layout, is_tag: bool) -> Iterator[Step]:

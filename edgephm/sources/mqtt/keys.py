@@ -2,10 +2,12 @@
 
 import re
 from functools import lru_cache
+from operator import itemgetter
 from typing import Final, NamedTuple
 
 from edgephm.errors import InputError
-from edgephm.sources.names import MAX_HEADER, Unit, heading_of, is_derived, unit_of, words_of
+from edgephm.sources.names import further_heading_of, heading_of, is_derived, words_of
+from edgephm.sources.units import MAX_HEADER, OWN_UNIT, UNSTATED, Unit, stated_unit, unit_of
 
 # These are matched in lower case and without separators. Where several may be present, the best comes first.
 VALUE_KEYS: Final = ("value", "val", "v", "pv", "body", "ppm", "mag", "instmag", "f", "i")  # the last are IEC 61850's
@@ -50,6 +52,7 @@ class Vocabulary(NamedTuple):
 
     device: tuple[str, ...] = ()  # in steps
     listed: tuple[tuple[str, str], ...] = ()  # names and their quantities; if there are any, no other name counts
+    further: bool = False  # the names are those of load, heat and oil tests, and not of gases
 
 
 class Name(NamedTuple):
@@ -58,12 +61,14 @@ class Name(NamedTuple):
     path: tuple[str, ...]
     quantity: str
     unit: Unit
+    is_further: bool = False
 
 
 class Layout(NamedTuple):
     """The keys of one object, by what they hold."""
 
     quantities: dict[tuple[str, ...], dict[str, tuple[str, Unit]]]  # by path and quantity: the key and its unit
+    further: dict[tuple[str, ...], dict[str, tuple[str, Unit]]]  # likewise
     qualities_of: tuple[tuple[str, str, Name], ...]  # keys such as H2_quality, with their last words
     times: tuple[str, ...]
     likely_times: tuple[str, ...]  # that count only if they can be read
@@ -112,13 +117,18 @@ def name_of(text: str, vocabulary: Vocabulary) -> Name | None:
     return _name_of(text, vocabulary) if len(text) <= MAX_HEADER else None
 
 
+def any_name_of(text: str, vocabulary: Vocabulary) -> Name | None:
+    return name_of(text, vocabulary) or name_of(text, vocabulary._replace(further=True))
+
+
 @lru_cache(maxsize=4096)
 def _name_of(text: str, vocabulary: Vocabulary) -> Name | None:
     if vocabulary.listed:
         quantity = dict(vocabulary.listed).get(text)
         is_within_device = bool(vocabulary.device) and set(vocabulary.device) <= set(steps_of(text.casefold()))
-        return Name(vocabulary.device * is_within_device, quantity, unit_of(text, quantity)) if quantity else None
-    if whole := _plain((), text):
+        path = vocabulary.device * is_within_device
+        return Name(path, quantity, stated_unit(text, quantity) or OWN_UNIT) if quantity else None
+    if whole := _plain((), text, vocabulary):
         return whole
     steps = list(steps_of(text)) or [""]
     while len(steps) > 1 and squeezed(steps[-1]) in VALUE_KEYS:
@@ -126,16 +136,16 @@ def _name_of(text: str, vocabulary: Vocabulary) -> Name | None:
     # In TX1_H2 or H2_avg, only the settings can say that the other word is a device's name.
     if vocabulary.device and (parted := re.fullmatch(rf"(?i)({re.escape(vocabulary.device[-1])})[ _-](.+)", steps[-1])):
         steps[-1:] = parted.groups()
-    *path, last = steps
-    is_ratio = bool(path and _plain((), path[-1]))
-    return None if is_ratio else _plain(tuple(path), last)
+    *folders, last = steps
+    is_ratio = bool(folders and _plain((), folders[-1], vocabulary))
+    return None if is_ratio else _plain(tuple(folders), last, vocabulary)
 
 
-def _plain(path: tuple[str, ...], text: str) -> Name | None:
-    heading = heading_of(text)
+def _plain(path: tuple[str, ...], text: str, vocabulary: Vocabulary) -> Name | None:
+    heading = further_heading_of(text) if vocabulary.further else heading_of(text)
     if not heading or heading.qualifiers or heading.derived:
         return None
-    return Name(path, heading.quantity, unit_of(text, heading.quantity))
+    return Name(path, heading.quantity, unit_of(text, heading.quantity), vocabulary.further)
 
 
 def layout_of(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
@@ -154,7 +164,8 @@ def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
     suffixed = (match for key in plain.values() if (match := _QUALITY_OF.fullmatch(key)))
     layout = Layout(
         quantities=_quantities(keys, vocabulary),
-        qualities_of=tuple((match[0], match[2], name) for match in suffixed if (name := name_of(match[1], vocabulary))),
+        further={} if vocabulary.listed else _quantities(keys, vocabulary._replace(further=True)),
+        qualities_of=tuple((it[0], it[2], name) for it in suffixed if (name := any_name_of(it[1], vocabulary))),
         times=among(_TIME_KEYS),
         likely_times=like(_PLAIN_TIME),
         other_times=tuple(key for key in plain.values() if _ANY_TIME.search(words_of(key))),
@@ -169,7 +180,7 @@ def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
         labels=like(_LABEL_KEY),
         records=like(_RECORD_KEY),
     )
-    return layout._replace(is_bare=not ("tags" in keys or any(layout._replace(quantities={}, value=None))))
+    return layout._replace(is_bare=not ("tags" in keys or any(layout._replace(quantities={}, further={}, value=None))))
 
 
 _cached_layout = lru_cache(maxsize=128)(_layout)
@@ -185,12 +196,13 @@ def _quantities(keys: tuple[str, ...], vocabulary: Vocabulary) -> dict[tuple[str
         is_lettered = key in headings and headings[key].qualifiers in ({"c"}, {"f"}) and not has_phases
         plain = _LETTER.sub("", key) if is_lettered and not vocabulary.listed else key
         if name := name_of(key, vocabulary) or name_of(plain, vocabulary):
-            rank = (key != name.quantity) + (name.unit != Unit()) + 2 * (plain != key)
+            rank = (key != name.quantity) * (1 + (name.unit != OWN_UNIT) + (name.unit == UNSTATED)) + 2 * (plain != key)
             rivals.setdefault((name.path, name.quantity), []).append((rank, key, name.unit))
     chosen: dict[tuple[str, ...], dict[str, tuple[str, Unit]]] = {}
     for (path, quantity), ranked in rivals.items():
-        (rank, key, unit), *others = sorted(ranked)
-        if others and others[0][0] == rank:
+        (rank, key, unit), *others = sorted(ranked, key=itemgetter(0, 1))
+        if not others or others[0][0] != rank:
+            chosen.setdefault(path, {})[quantity] = key, unit
+        elif not vocabulary.further:
             raise InputError(f"the payload has two keys for {quantity}; say which in `fields`")
-        chosen.setdefault(path, {})[quantity] = key, unit
     return chosen

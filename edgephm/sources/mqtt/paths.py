@@ -6,9 +6,10 @@ from typing import Any, Final, NamedTuple
 
 from edgephm.errors import InputError
 from edgephm.reading import Invalid
-from edgephm.sources.mqtt.finding import OWN_UNIT, TOP, Finder, Part, Place, Time, child_of, node_at
+from edgephm.sources.mqtt.finding import TOP, Finder, Part, Place, Time, child_of, node_at
 from edgephm.sources.mqtt.keys import VALUE_KEYS, name_of, squeezed
 from edgephm.sources.mqtt.quality import error_in
+from edgephm.sources.units import OWN_UNIT
 
 _Steps = tuple[str, ...]
 _EVERY: Final = "*"

@@ -4,7 +4,7 @@ import math
 from datetime import tzinfo
 from typing import Any, NamedTuple
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from edgephm.config.subscription import SubscriptionSettings
 from edgephm.errors import InputError
@@ -14,8 +14,10 @@ from edgephm.sources.contract import Found
 from edgephm.sources.moments import parse_time
 from edgephm.sources.mqtt.decoding import check_size, decode
 from edgephm.sources.mqtt.devices import Device, NothingToReadError, of_one_device
-from edgephm.sources.mqtt.finding import OWN_UNIT, TOP, Finder, Part, Time
+from edgephm.sources.mqtt.finding import TOP, Finder, Part, Time, units_for
 from edgephm.sources.mqtt.paths import Paths
+from edgephm.sources.mqtt.quality import MARKED
+from edgephm.sources.units import NO_RATING, OWN_UNIT, Rating
 
 
 class Report(NamedTuple):
@@ -38,6 +40,7 @@ class Understood(NamedTuple):
     reports: list[Report]  # oldest first
     left_out: str | None = None  # why a part of a batch could not be read
     untimed: str | None = None  # a key that may have been meant for the time
+    passed_over: dict[str, Invalid] | None = None  # by quantity: what only seemed to be load, heat or an oil test
 
 
 class Learned(Struct):
@@ -45,17 +48,21 @@ class Learned(Struct):
 
     device: Device = field(default_factory=Device)
     tags: dict[str, str] = {}
+    meter: Device = field(default_factory=Device)  # of messages with only further quantities, until a gas comes
 
 
 class PayloadReader:
     """Each method raises InputError, with the cause, for a message that it cannot read."""
 
-    def __init__(self, settings: SubscriptionSettings, zone: tzinfo, learned: Learned | None = None) -> None:
+    def __init__(
+        self, settings: SubscriptionSettings, zone: tzinfo, learned: Learned | None = None, rating: Rating = NO_RATING
+    ) -> None:
         self._settings, self._zone, self._learned = settings, zone, learned or Learned()
         self._listed = {name: path for name, path in settings.fields.items() if name != "time"}
-        self._finder = Finder(settings)
-        self._listed_finder = Finder(settings, self._listed)
-        self._status_finder = Finder(settings, enters="status")
+        self._finder = Finder(settings, rating)
+        self._rating, self._units = rating, units_for(settings)
+        self._listed_finder = Finder(settings, rating, self._listed)
+        self._status_finder = Finder(settings, rating, enters="status")
         self._paths = Paths(self._finder, settings.fields, self._learned.tags)
 
     def read(self, payload: bytes | bytearray) -> Understood:
@@ -69,9 +76,41 @@ class PayloadReader:
             parts = list(self._finder.parts(content, TOP))
             if not (parts and any(part.has_gas for part in parts)):
                 parts = self._under_status(content) or parts
+            if any(part.is_further for part in parts):
+                return self._with_further(parts)
             return self._assembled(parts, self._learned.device)
         parts = self._paths.parts(content)
         return self._assembled(parts or list(self._listed_finder.parts(content, TOP)), self._learned.device)
+
+    def _with_further(self, parts: list[Part]) -> Understood:
+        """The gases are read as if nothing else were there, and whatever else is plain is added to them."""
+        learned, first = self._learned, [part for part in parts if not part.is_further]
+        passed_over = _take_out_unusable(parts)
+        further = [part for part in parts if part.is_further and part.found]
+        if not first:
+            try:
+                device = structs.replace(learned.device) if learned.device.has_gas else learned.meter
+                understood = self._assembled(further, device) if further else Understood([])
+            except InputError as error:
+                raise NothingToReadError(str(error)) from None
+            return understood._replace(passed_over=passed_over)
+        understood = self._assembled(first, learned.device)
+        try:
+            own = of_one_device(first + further, self._finder.vocabulary.device, Device())
+            others = self._batched([(part, self._time(part)) for part in own if part.is_further])
+        except InputError as error:
+            passed_over |= {name: Invalid("", str(error)) for part in further for name in part.found}
+            others = []
+        return understood._replace(reports=self._beside(understood.reports, others), passed_over=passed_over)
+
+    def _beside(self, reports: list[Report], others: list[Report]) -> list[Report]:
+        """Add other values to the reading of their time, which keeps its own."""
+        by_time = {report.time: report.found for report in reports}
+        for time, found in others:
+            is_near = Report(time, {}).goes_with(reports[-1], self._settings.gather)
+            own = reports[-1].time if is_near and time not in by_time else time
+            by_time[own] = found | by_time.get(own, {})
+        return sorted(map(Report._make, by_time.items()), key=lambda it: math.inf if it.time is None else it.time)
 
     def _under_status(self, content: Any) -> list[Part]:
         """Gases under `status` may be codes, unless a value has shown a fraction."""
@@ -85,10 +124,10 @@ class PayloadReader:
         if not payload.lstrip().startswith((b"{", b"[", b'"')):
             check_size(payload)
             text = payload.rstrip(b"\0").decode(errors="replace")
-            return Understood([Report(None, {quantity: parse_value(quantity, text)})])
+            return self._bare(quantity, text)
         content, finder = decode(payload), self._finder
         if isinstance(content, str):
-            return Understood([Report(None, {quantity: parse_value(quantity, content)})])
+            return self._bare(quantity, content)
         if quantity in self._listed:
             fields = {name: path for name, path in self._settings.fields.items() if name in (quantity, "time")}
             return self._assembled(Paths(finder, fields, {}).parts(content), Device())
@@ -101,6 +140,10 @@ class PayloadReader:
                 place = finder.enter(content, layout, TOP, is_tag=True)
                 parts = [Part(place, {quantity: finder.value(quantity, content, OWN_UNIT, TOP)})]
         return self._assembled(parts, Device())  # its topic says whose it is
+
+    def _bare(self, quantity: str, text: str) -> Understood:
+        value = parse_value(quantity, text, ".", self._units.get(quantity, OWN_UNIT), self._rating)
+        return Understood([Report(None, {quantity: value})])
 
     def _assembled(self, parts: list[Part], device: Device) -> Understood:
         if not parts:
@@ -164,6 +207,17 @@ class PayloadReader:
                 report = reports.pop().joined(report)
             reports.append(report)
         return reports
+
+
+def _take_out_unusable(parts: list[Part]) -> dict[str, Invalid]:
+    """A `load` that is no load may be anything, so it is no fault, unless its sender marks it as one."""
+    unusable = {}
+    for part in (part for part in parts if part.is_further):
+        for name, value in list(part.found.items()):
+            if isinstance(value, Invalid) and not value.reason.startswith(MARKED):
+                unusable[name] = value
+                del part.found[name]
+    return unusable
 
 
 def _is_same(one: float | Invalid, other: float | Invalid) -> bool:

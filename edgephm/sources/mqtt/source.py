@@ -15,10 +15,12 @@ from edgephm.broker.client_ids import input_id
 from edgephm.broker.dialler import Dialler
 from edgephm.broker.session import Session
 from edgephm.config.settings import Settings
-from edgephm.config.source import split_input
+from edgephm.config.source import split_input, table_of
 from edgephm.config.subscription import SubscriptionSettings
-from edgephm.sources.contract import Host, LinkChange, Source
+from edgephm.errors import InputError
+from edgephm.sources.contract import Host, LinkChange, Source, rating_of
 from edgephm.sources.mqtt.feed import Feed, Message
+from edgephm.sources.units import Rating, declared_unit
 
 _DEATH_LASTS = 5.0  # a node that takes over its own session dies and is born within moments
 
@@ -29,6 +31,8 @@ class MqttSource(Source[SubscriptionSettings]):
         broker = settings.mqtt_input or settings.mqtt
         assert broker, "the settings require one"
         self._broker, self._settings = Broker(broker), settings
+        for name, table in inputs.items():
+            _check_units(name, table, rating_of(settings, name))
         self._dialler: Dialler | None = None
         self._subscriptions: dict[str, Subscription] = {}
         self.by_topic: dict[str, list[Subscription]] = {}
@@ -43,7 +47,7 @@ class MqttSource(Source[SubscriptionSettings]):
         for name, table in self.inputs.items():
             transformer, label = split_input(name)
             client_id = input_id(self._broker.settings, self._settings.gateway, host.numbers[transformer], label)
-            feed = Feed(name, table, self._settings.zone, host.memory[name], host.tell)
+            feed = Feed(name, table, self._settings.zone, host.memory[name], host.tell, rating_of(self._settings, name))
             subscription = subscriptions[name] = Subscription(self, host, self._dialler, client_id, name, feed)
             for topic in table.all_topics:
                 self.by_topic.setdefault(topic, []).append(subscription)
@@ -79,6 +83,14 @@ class MqttSource(Source[SubscriptionSettings]):
 
     def counters(self, name: str) -> Mapping[str, int]:
         return dict(subscription.feed.counters) if (subscription := self._subscriptions.get(name)) else {}
+
+
+def _check_units(name: str, table: SubscriptionSettings, rating: Rating) -> None:
+    for quantity, unit in table.units.items():
+        try:
+            declared_unit(unit, quantity, rating)
+        except InputError as error:
+            raise InputError(f"{table_of(name, 'mqtt')}.units.{quantity}: {error}") from None
 
 
 class Subscription(Session):

@@ -202,4 +202,65 @@ def test_a_damaged_payload_is_read_or_refused_by_name(at, damage, kind):
     feed = Topic(topic=DEVICE).feed
     with contextlib.suppress(InputError):
         damaged = Message(DEVICE.replace("DDATA", kind), whole[:at] + damage + whole[at + len(damage) :])
-        assert all(report.found.keys() <= {"h2", "co"} for report in feed.understand(damaged).reports)
+        assert all(report.found.keys() <= {"h2", "co"} for report in feed.understand(damaged, TIME).reports)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"load": 75},
+        {"load": "normal", "temp": 20, "rh": 55},
+        {"load": [0.1, 0.2, 0.3]},
+        {"Load": 0.8, "current": 4},
+        {"load": {"mw": 12}},
+        {"Load (A)": 200},
+        {"Ambient": 20, "Air temp": 21},
+        {"meter": {"load": 0.5}},
+    ],
+)
+def test_a_key_that_only_seems_to_be_a_load_costs_no_gas(other):
+    topic = Topic()
+    topic.send({"time": TIME, "gases": {"h2": 12.5}} | other, {"time": TIME + 1, "gases": {"h2": 13} | other})
+    topic.send(*[other] * 3 * ("meter" not in other))
+    assert (topic.readings, topic.causes) == ([{"h2": 12.5}, {"h2": 13}], [None])
+
+
+def test_load_heat_and_oil_tests_are_read_beside_the_gases_or_alone():
+    topic = Topic()
+    moisture = {"value": 0.12, "unit": "aw"}
+    topic.send({"time": TIME, "h2": 12.5, "load": -0.8, "Ambient (°F)": 68, "Moisture": moisture, "bdv": 0})
+    topic.send(
+        [{"name": "Load", "value": 62.5, "unit": "%", "t": TIME + 5}, {"name": "Top oil", "v": 55, "t": TIME + 5}]
+    )
+    assert topic.readings == [
+        {"h2": 12.5, "load": 0.8, "ambient_temp": 20, "water_rs": 12},
+        {"load": 0.625, "oil_temp": 55},
+    ]
+
+
+def test_a_bare_load_that_has_shown_itself_not_to_be_per_unit_is_left_out_for_a_day(caplog):
+    topic = Topic()
+    topic.send(*({"h2": 12.5, "load": load} for load in (75, 2)))
+    topic.restart()
+    topic.send({"h2": 12.5, "load": 1.5})
+    assert all("load" not in found for found in topic.readings)
+    assert 'set units.load to "pu" or "%"' in caplog.text
+    topic.restart(topic="dga", units={"load": "%"})
+    topic.send({"h2": 12.5, "load": 75})
+    assert topic.readings[-1]["load"] == 0.75
+
+
+def test_a_sound_load_hides_no_refusal_of_the_gases():
+    topic = Topic()
+    topic.send(GOOD, *[{"h2": -5, "load": 0.5}, {"load": 0.5}] * 3)
+    assert "h2 is" in topic.causes[-1]
+
+
+def test_a_meters_topic_neither_breaks_up_the_gases_nor_costs_a_write():
+    topic = Topic(topics={"h2": "h2", "ch4": "ch4", "load": "meter/percent"})
+    topic.send(b"12.5", topic="h2")
+    before = sum(isinstance(each, Remember) for each in topic.news)
+    topic.send(b"80", b"81", topic="meter/percent")
+    assert sum(isinstance(each, Remember) for each in topic.news) == before
+    topic.send(b"8", topic="ch4")
+    assert topic.readings == [{"load": 0.8}, {"load": 0.81}, {"h2": 12.5, "ch4": 8}]
