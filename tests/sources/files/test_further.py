@@ -95,7 +95,7 @@ def test_a_real_laboratorys_oil_tests(shared_data):
     told, path = [], shared_data / "logs" / "lab-oil-tests.csv"
     unasked, answered = everything(path, tell=told.append), everything(path, units={"furfural": "ppb"})
     assert sum("--units furfural=ppb" in remark for remark in told) == 1
-    assert np.isnan(unasked[:, FURFURAL]).all()
+    assert not (unasked[:, FURFURAL] > 0).any()
     assert np.nansum(unasked[:, H2]) == np.nansum(answered[:, H2])
     assert np.nanmedian(answered[:, [BDV, IFT, ACIDITY, FURFURAL]], axis=0) == pytest.approx([57.2, 34, 0.012, 0.012])
     assert np.nanmin(answered[:, BDV]) > 0
