@@ -20,6 +20,7 @@ from edgephm.cli.printing import print_records, printable
 from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
+from edgephm.reading import GASES
 from edgephm.times import parse_iso, spoken
 
 if TYPE_CHECKING:
@@ -142,10 +143,14 @@ def _serve(series: "Series", speed: float, scenario: "Scenario", settings: "Modb
 
     from edgephm.sources.modbus.profile import load_profile
 
-    monitor = PolledMonitor(load_profile(settings.profile), settings.unit)
+    profile, plant = load_profile(settings.profile), scenario.plant
+    monitor = PolledMonitor(profile.rated(plant.rating) if plant else profile, settings.unit)
+    table = "inputs.meter.modbus" if profile.values.keys().isdisjoint(GASES) else "modbus"
     with _until_stopped(), SimulatedLine(settings.url, [monitor], scenario.line, scenario.seed) as line:
         keys = {"url": line.url, "profile": settings.profile, "unit": monitor.unit}
-        _introduce(series, speed, "modbus", keys | polling_for(monitor.profile, series.interval / speed))
+        _introduce(series, speed, table, keys | polling_for(monitor.profile, series.interval / speed))
+        if plant and "load" in profile.values:
+            tell("[transformers.T1]", f"kv = {plant.kv:g}", f"mva = {plant.mva:g}", "")
         play(series, speed, monitor.report_until_collected if speed == math.inf else monitor.report)
         tell("The scenario is over. Its last reading is served until Ctrl-C.")
         threading.Event().wait()

@@ -144,7 +144,7 @@ class Inputs:
 
     def is_meter(self, label: str) -> bool:
         """Whether what it gives without a gas is thinned, and kept off the `reading` topic."""
-        return bool(label) or (label in self._inputs and not self._inputs[label].known.gives.isdisjoint(FURTHER))
+        return bool(label) or not self._owners.get(label, set()).isdisjoint(FURTHER)
 
     def is_sample(self, label: str, found: Found) -> bool:
         return is_sample(found) and self.is_meter(label) and self.table(label).filed_as == "monitor"

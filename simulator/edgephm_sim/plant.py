@@ -6,14 +6,20 @@ with the copper's temperature, its fans switch, and it feels wind and sun that n
 
 import math
 from itertools import accumulate
+from pathlib import Path
 from typing import Annotated, Final, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from edgephm.config.section import Duration, Section
+from edgephm.config.asset import Nameplate
+from edgephm.config.files import FileOptions
+from edgephm.config.section import Duration, FilePath, Section
+from edgephm.errors import InputError
+from edgephm.reading import LOAD
+from edgephm.sources.units import Rating
 from edgephm.times import DAY, HOUR, MINUTE, YEAR
-from edgephm_sim.series import Floats, Fraction, Span, Spell
+from edgephm_sim.series import Floats, Fraction, Series, Span, Spell
 
 STEP: Final = 5 * MINUTE
 LONGEST: Final = 10 * YEAR
@@ -67,8 +73,38 @@ class Load(Section):
     daily: Fraction = 0.3  # of the mean, either way
     weekend: Annotated[float, Field(ge=0, le=2)] = 0.85  # times a weekday's, on the sixth and seventh days
     wander: Fraction = 0.08
+    file: FilePath | None = None  # a real curve, in place of all those
+    column: str | None = None
+    rated: float | None = Field(None, gt=0)  # the number in that column that is one per unit
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        of_file = {"file", "column", "rated"}
+        if self.model_fields_set & of_file and not (self.file and self.model_fields_set <= of_file):
+            raise ValueError("give either mean, daily, weekend and wander, or a file with its column and rated")
+        return self
+
+    def _recorded(self, file: Path, times: Floats) -> Curve:
+        """It begins at the file's first row, and begins again when the file ends."""
+        from edgephm.sources.files import read_log
+
+        options = FileOptions(columns={"load": self.column} if self.column else {}, rated_load=self.rated)
+        try:
+            own, *others = read_log(file, options).readings.values()
+        except InputError as error:
+            raise InputError(
+                f"{error}. In [plant.load], --column load is `column` and --rated-load is `rated`"
+            ) from None
+        log = Series.of([reading for reading in own if reading.values[LOAD] >= 0] or own).starting(0)
+        if others or not log.span or "load" not in log.quantities:
+            raise InputError(
+                f"{file} should have one transformer's load at two times or more; see `column` and `rated`"
+            )
+        return Curve(times, np.interp(times, log.times, log.values[:, LOAD], period=log.span + log.interval))
 
     def curve(self, times: Floats, seed: int) -> Curve:
+        if self.file:
+            return self._recorded(self.file, times)
         day = np.interp(times / HOUR, np.arange(24), _DAY_SHAPE, period=24)
         week = np.interp(times / DAY, [0, 0.25, 5, 5.25], [self.weekend, 1, 1, self.weekend], period=7)
         chance = _wander(times, 2 * DAY, seed, 0) + 0.4 * _wander(times, HOUR, seed, 1)
@@ -130,6 +166,8 @@ class Running(NamedTuple):
 
 
 class Plant(Section):
+    kv: float = Field(132.0, gt=0, le=1200)  # these two only for a meter that gives amperes or MVA
+    mva: float = Field(60.0, gt=0, le=3000)
     top_oil_rise: float = Field(48.0, ge=10, le=80)  # K, at rated load with all its cooling
     hot_spot_rise: float = Field(24.0, ge=0, le=50)  # K over the top oil
     loss_ratio: float = Field(5.0, ge=1, le=30)
@@ -142,17 +180,21 @@ class Plant(Section):
     overload: list[Overload] = Field([], max_length=100)
     cooling_loss: list[CoolingLoss] = Field([], max_length=100)
 
+    @property
+    def rating(self) -> Rating:
+        return Rating.of(Nameplate(kv=self.kv, mva=self.mva))
+
     def run(self, duration: float, seed: int, load: Curve | None = None) -> Running:
         """`load`, in per unit and timed from zero, takes the place of the plant's own curve."""
         times = steps_over(-_RUN_IN, duration)
-        demand = self.overloaded(times, (load or self.load.curve(times, seed)).at(times))
+        demand = self._overloaded(times, (load or self.load.curve(times, seed)).at(times))
         ambient = self.weather.ambient(times, seed)
         gradient = lagged(self.hot_spot_rise * demand**1.6, self.winding_time)
         cooling = np.prod([self.weather.draught(times, seed), *(loss.leaves(times) for loss in self.cooling_loss)], 0)
         top_oil = self._top_oil(demand, ambient, gradient, cooling, self.weather.sunshine(times, seed))
         return Running(*(Curve(times, values) for values in (demand, ambient, top_oil, top_oil + gradient)))
 
-    def overloaded(self, times: Floats, load: Floats) -> Floats:
+    def _overloaded(self, times: Floats, load: Floats) -> Floats:
         for overload in self.overload:
             load = np.where(overload.covers(times), overload.load, load)
         return np.clip(load, 0, _MOST_LOAD)

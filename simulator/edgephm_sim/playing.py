@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Mapping
 from time import monotonic
 
-from edgephm.reading import GASES
 from edgephm.sources.modbus.profile import Profile, Span, Value
 from edgephm.times import MINUTE
 from edgephm_sim.modbus import SimulatedMonitor
@@ -55,7 +54,7 @@ class PolledMonitor(SimulatedMonitor):
 
     def __init__(self, profile: Profile, unit: int | None = None) -> None:
         super().__init__(profile, unit)
-        self._gas = profile.span(next(value for name, value in profile.values.items() if name in GASES))
+        self._leading = profile.span(next(value for name, value in profile.values.items() if name in profile.leading))
         self._reads = 0
         self._was_read = threading.Condition()
 
@@ -73,6 +72,6 @@ class PolledMonitor(SimulatedMonitor):
 
     def read(self, span: Span, blanked: Value | None = None) -> list[int] | None:
         with self._was_read:
-            self._reads += span.overlaps(self._gas)
+            self._reads += span.overlaps(self._leading)
             self._was_read.notify()
             return super().read(span, blanked)

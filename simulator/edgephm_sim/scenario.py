@@ -56,8 +56,12 @@ class Scenario(Section):
         return Series(elapsed, monitor.measure(elapsed, self.oil.contents(elapsed, self.source, running), self.seed))
 
     def measuring(self, quantities: Iterable[str]) -> Self:
-        """Return the same story as told by a monitor of other quantities."""
-        return self.model_copy(update={"monitor": self.monitor.model_copy(update={"measures": list(quantities)})})
+        """Return the same story as told by a monitor of other quantities. One of load or heat brings a plant."""
+        monitor = self.monitor.model_copy(update={"measures": list(quantities)})
+        needs_plant = {"load", "ambient_temp", "winding_temp"}.intersection(
+            monitor.measures
+        ) and self.duration <= LONGEST
+        return self.model_copy(update={"monitor": monitor, "plant": self.plant or (Plant() if needs_plant else None)})
 
     def laid_over(self, log: Series, start: float) -> Series:
         """Return a real log with the gas of this scenario's sources added, their times counted from `start`."""

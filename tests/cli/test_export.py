@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from edgephm.cli.main import build_app
 from edgephm.errors import InputError
-from edgephm.reading import MAX_PPM, MONITORED, Invalid, Reading, values_of
+from edgephm.reading import FURTHER, MAX_PPM, MONITORED, QUANTITY, Invalid, Reading, values_of
 from edgephm.records.event import Action, Event
 from edgephm.sources.files import read_log
 from edgephm.store.database import DATABASE
@@ -47,6 +47,10 @@ def readings(draw):
     concentration = st.floats(-10, MAX_PPM).map(lambda value: value + 0.0) | st.sampled_from([1.234, 45.678]) | unusual
     found = draw(st.dictionaries(st.sampled_from(MONITORED[:-1]), concentration, min_size=1))
     found |= draw(st.dictionaries(st.just("oil_temp"), st.integers(-60, 200).map(float) | unusual))
+    for name in draw(st.sets(st.sampled_from(FURTHER))):
+        known = QUANTITY[name]
+        usual = st.floats(known.low, known.high).filter(bool) | st.just(1.234) | unusual
+        found[name] = draw(usual | st.sampled_from([0.0, -0.01]) if known.is_concentration else usual)
     values, invalid = values_of(found)
     time = draw(st.integers(0, 4 * 10**12)) / 1000
     return Reading("T1", time, values, draw(st.sampled_from(["lab", "monitor"])), invalid, draw(st.booleans()))

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from edgephm_sim.oil import Source
 from edgephm_sim.plant import Curve, Plant
-from edgephm_sim.scenario import Scenario
+from edgephm_sim.playing import PolledMonitor
+from edgephm_sim.scenario import Scenario, load_scenario
 
+from edgephm.errors import InputError
 from edgephm.reading import AMBIENT_TEMP, C2H4, LOAD, OIL_TEMP
+from edgephm.sources.modbus.profile import Profile, Span
 from edgephm.times import DAY, HOUR
 
 STILL = {"mean": 20, "daily": 0, "yearly": 0, "fronts": 0, "wind": 0, "sun": 0}
@@ -52,3 +55,25 @@ def test_a_monitor_reports_the_plant_with_noise():
     assert series.quantities[-3:] == ["oil_temp", "load", "ambient_temp"]
     assert series.times[series.values[:, LOAD] > 1.4].tolist() == [3 * DAY, 3 * DAY + HOUR]
     assert 15 < np.median(series.values[:, OIL_TEMP] - series.values[:, AMBIENT_TEMP]) < 30
+
+
+def test_a_users_own_load_curve_is_played_and_begins_again(tmp_path):
+    (tmp_path / "load.csv").write_text(
+        "Date,Feeder\n2026-03-01 00:00,100\n2026-03-01 01:00,-200\n2026-03-01 02:00,150\n"
+    )
+    scenario = 'duration = "4h"\nmonitor = { relative_noise = 0, noise.load = 0 }\n[plant.load]\nfile = "load.csv"\n'
+    (path := tmp_path / "mine.toml").write_text(scenario + 'column = "Feeder"\n')
+    with pytest.raises(InputError, match="`rated`"):
+        load_scenario(str(path)).series()
+    path.write_text(scenario + 'column = "Feeder"\nrated = 250\n')
+    assert load_scenario(str(path)).series().values[:, LOAD].tolist() == [0.4, 0.8, 0.6, 0.4, 0.8]
+
+
+def test_a_meter_is_served_in_the_units_of_its_profile():
+    values = {
+        "load": {"address": 0, "type": "int16", "unit": "A"},
+        "ambient_temp": {"address": 1, "type": "int16", "unit": "F"},
+    }
+    meter = PolledMonitor(Profile(address_base=0, cycle="1m", values=values).rated(Plant().rating))
+    meter.report(0, {"load": 0.5, "ambient_temp": 20})
+    assert meter.read(Span(3, 0, 2)) == [131, 68]

@@ -28,6 +28,7 @@ from edgephm.sources.files.sieve import Sieve
 from edgephm.sources.files.summaries import is_table_of_limits
 from edgephm.sources.files.time_column import TimeColumn, joined_time
 from edgephm.sources.files.units import units_of
+from edgephm.sources.units import ASSUMED, OWN_UNIT
 
 _LABELLED_ROWS: Final = 20  # in which to look for a unit
 
@@ -58,6 +59,8 @@ class Table:
         beside = (cell for index in self._layout.unused for cell in dict.fromkeys(sample[index][:_LABELLED_ROWS]))
         labels = beside if grid.row_word == "column" else filter(is_unit, beside)
         self._units = units_of(header, self._layout.quantities, labels, options.units, self._remarks)
+        if "doubtful_time" in self._layout.others:  # an export, whose own units are not in doubt
+            self._units |= {name: OWN_UNIT for name, unit in self._units.items() if unit == ASSUMED}
         self._further = {
             name: FurtherColumn(name, header.cells[at], self._units[name], options, self._remarks, self._layout.has_gas)
             for name, at in self._layout.quantities.items()

@@ -80,6 +80,7 @@ class Feed:
         # A meter keeps its own pace, and would end every reading of gases before the rest of it came.
         prompt = set(OPERATING) - set(MONITORED) if settings.topics.keys() & GASES else set(LARGE_CHANGE)
         self._gathered = settings.topics.keys() - prompt
+        self._lists_further = not _FURTHER.isdisjoint(settings.topics | settings.fields)
         self._hints: set[str] = set()  # that have been logged
         self._remembered_at = -math.inf
         self._sparkplug = Sparkplug(memory.birth, bool(node[2]), self._is_wanted) if (node := settings.node) else None
@@ -100,7 +101,9 @@ class Feed:
 
     def understand(self, message: Message, now: float) -> Understood:
         """Return what a message says, or raise InputError."""
-        understood = self._without_doubted(self._read(message), now)
+        understood = self._read(message)
+        if understood.passed_over or self._memory.doubted or self._lists_further:
+            understood = self._without_doubted(understood, now)
         if understood.passed_over and not understood.reports and not self._sparkplug:
             raise NothingToReadError("; ".join(hints_on(understood).values()))
         cause = None if self._sparkplug or self._gas_of else _why_unusable(understood.reports)
@@ -152,11 +155,10 @@ class Feed:
         except InputError as error:
             self._refuse(message, error, now)
         else:
-            reports, left_out, untimed, _ = understood
-            for name, hint in hints_on(understood).items():
-                if name not in self._hints:
-                    self._hints.add(name)
-                    log.warning("%s: %s", self._name, hint)
+            reports, left_out, untimed, passed_over = understood
+            for name in passed_over.keys() - self._hints if passed_over else ():
+                self._hints.add(name)
+                log.warning("%s: %s", self._name, hints_on(understood)[name])
             if left_out:
                 self.counters["bad_payloads"] += 1
                 log.warning("%s: left out part of a message on %s: %s", self._name, message.topic, left_out)
@@ -263,10 +265,10 @@ def _of_monitor(found: Found) -> bool:
 
 def _why_unusable(reports: list[Report]) -> str | None:
     """A sound load does not make up for unusable gases."""
-    cause, of_monitor = None, any(_of_monitor(report.found) for report in reports)
+    cause = None
     for report in reports:
         for name, value in report.found.items():
-            if of_monitor and name in _FURTHER:
+            if name in _FURTHER and any(_of_monitor(each.found) for each in reports):
                 continue
             if isinstance(value, Invalid):
                 cause = cause or _in_words(name, value)

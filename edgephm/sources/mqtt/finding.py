@@ -8,7 +8,7 @@ from typing import Any, Final, Literal, NamedTuple
 from msgspec import Struct, structs
 
 from edgephm.config.subscription import SubscriptionSettings
-from edgephm.reading import CO, FURTHER, GASES, QUANTITY, Invalid, checked
+from edgephm.reading import CO, FURTHER, GASES, MONITORED, QUANTITY, Invalid, checked
 from edgephm.sources.cells import parse_measure
 from edgephm.sources.contract import Found
 from edgephm.sources.mqtt.keys import (
@@ -40,6 +40,7 @@ from edgephm.sources.units import (
 
 _Kind = Literal["path", "nameless", "device", "record"]
 _GASES: Final = frozenset(GASES)
+_MONITORED: Final = frozenset(MONITORED)
 _TRACE_GASES: Final = frozenset(GASES[: CO + 1])
 _FULL_REGISTERS: Final = frozenset((32767, 65535, 3276.7, 6553.5, "32767", "65535"))
 _LABEL: Final = re.compile(r"[A-Z]|(?!.*/).*[A-Za-z].*\d")  # such as B or TX-1, and no unit or state
@@ -248,7 +249,7 @@ class Finder:
             unit = self._unit_around(quantity, place.unit) or unit
         if self._units and isinstance(unit, Unit) and (unit == OWN_UNIT or unit.doubt):
             unit = self._units.get(quantity, unit)
-        if type(raw) is float and unit == OWN_UNIT and quantity in _GASES:
+        if type(raw) is float and unit == OWN_UNIT and quantity in _MONITORED:
             return checked(quantity, raw)
         if isinstance(raw, str | float | int) and not isinstance(raw, bool):
             return parse_measure(quantity, raw if isinstance(raw, float) else str(raw), unit, self._rating)

@@ -36,7 +36,11 @@ class SimulatedMonitor:
             number = values.get(quantity, math.nan) if ready or profile.flags else math.nan
             blank = self.no_value(value)
             if not math.isnan(number):
-                cells |= self._measured(value, max(number, 0) if QUANTITY[quantity].is_concentration else number)
+                number, unit = (
+                    max(number, 0) if QUANTITY[quantity].is_concentration else number,
+                    profile.unit_of(quantity),
+                )
+                cells |= self._measured(value, (number - unit.offset) / unit.scale)
             else:
                 cells |= blank or self._encoded(value, 0)
                 inexpressible |= set() if blank else {quantity} & set(GASES)
