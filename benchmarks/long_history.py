@@ -21,7 +21,6 @@ import numpy as np
 
 from benchmarks.row import Row
 from benchmarks.site import running_broker, scratch, subscribed
-from edgephm.outputs.web.view import SPANS
 from edgephm.store.database import DATABASE
 from edgephm.store.history import History
 from edgephm.store.schema import APPLICATION_ID, MIGRATIONS
@@ -135,7 +134,7 @@ class Bench:
 
 def fetch(url: str) -> None:
     with build_opener(ProxyHandler({})).open(url) as reply:
-        assert b'class="band"' in reply.read()
+        assert b'"ranges"' in reply.read()
 
 
 def rows() -> Iterator[Row]:
@@ -150,8 +149,8 @@ def rows() -> Iterator[Row]:
             bench.client.wait_for("status", online=True)
 
             def pages() -> None:
-                for span in (*SPANS, "") * 3:
-                    fetch(f"http://{listen}/?transformer=long&span={span}")
+                for days in (1, 7, 30, 365, 3650) * 3:
+                    fetch(f"http://{listen}/?transformer=long&format=json&from={iso(now - days * DAY)}")
 
             (sample := folder / "sample.csv").write_text(f"transformer,time,h2,ch4\nlong,{iso(now - DAY)},12,8\n")
             rebaseline = ("rebaseline", "long", "--reason", "calibrated", "--insist")
@@ -159,9 +158,6 @@ def rows() -> Iterator[Row]:
             yield bench.during("a rebaseline", lambda: daemon.run(*rebaseline))
             yield bench.during("an import of one sample", lambda: daemon.run("import", sample, "--origin", "lab"))
             yield bench.during("pages", pages)
-            for span in ("day", "all"):
-                took = bench.seconds(lambda span=span: fetch(f"http://{listen}/?transformer=long&span={span}"))
-                yield Row(f"The page, `span={span}`", "s", took, "budget", 1)
             yield bench.command("report", "-o", "-")
             yield bench.command("export")
 

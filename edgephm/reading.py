@@ -130,6 +130,11 @@ class Reading(Struct, frozen=True, gc=False):
         """Only such a reading shows that the transformer is being watched."""
         return self.values[H2] == self.values[H2] or self.mentions(GASES)
 
+    @property
+    def is_blank(self) -> bool:
+        """No oil is free of CO2 and all else too: a monitor that says so has not measured."""
+        return self.values[CO2] == 0 and not any(ppm > 0 for ppm in self.values[:CO2])
+
     def mentions(self, quantities: Iterable[str]) -> bool:
         """Whether it has a value, valid or not, for any of these."""
         return any(not math.isnan(self.values[INDEX[name]]) or name in (self.invalid or ()) for name in quantities)

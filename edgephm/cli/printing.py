@@ -1,8 +1,6 @@
 """Prints records as a table, CSV or JSON lines. Users' text stays text, in a terminal and in a spreadsheet."""
 
 import contextlib
-import csv
-import re
 import shutil
 import sys
 import textwrap
@@ -14,9 +12,10 @@ import msgspec
 
 from edgephm.cli.options import Format
 from edgephm.errors import InputError
+from edgephm.outputs.text import as_text
+from edgephm.outputs.text import csv_line as csv_line
+from edgephm.outputs.text import printable as printable
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
 _MEASURED_ROWS = 1000  # a table's widths come from this many rows, so that a long one streams
 _GAP = "  "
 _NARROWEST_WRAP = 30
@@ -59,49 +58,10 @@ def write(pieces: Iterable[bytes]) -> None:
         raise InputError(f"cannot write the output: {error.strerror}") from None
 
 
-def printable(text: str) -> str:
-    """Return text that cannot move a terminal's cursor or change its state."""
-    if text.isprintable():
-        return text
-    return _CONTROL.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
-
-
-class _Echo:
-    """Makes `csv.writer` return the line that it would write."""
-
-    def write(self, line: str) -> str:
-        return line
-
-
-_csv_writer = csv.writer(_Echo())
-
-
-def csv_line(row: Iterable[object]) -> str:
-    """Return one row of CSV, with no line end. Text that a spreadsheet would run as a formula gets an apostrophe."""
-    cells = [value if value is None or type(value) in (int, float) else _defused(_text(value)) for value in row]
-    return str(_csv_writer.writerow(cells)).removesuffix("\r\n")
-
-
-def _defused(text: str) -> str:
-    return printable(f"'{text}" if _FORMULA.match(text) else text)
-
-
 def _field(record: object, path: Sequence[str]) -> object:
     for name in path:
         record = record.get(name) if isinstance(record, dict) else None
     return record
-
-
-def _text(value: object) -> str:
-    match value:
-        case None:
-            return ""
-        case str():
-            return value
-        case list() | tuple():
-            return " ".join(map(_text, value))
-        case _:
-            return msgspec.json.encode(value).decode()
 
 
 def _table(headers: list[object], rows: Iterator[list[object]]) -> Iterator[str]:
@@ -122,7 +82,7 @@ def _table(headers: list[object], rows: Iterator[list[object]]) -> Iterator[str]
 
 
 def _shown(value: object) -> str:
-    return f"{value:.7g}" if isinstance(value, float) else printable(_text(value))
+    return f"{value:.7g}" if isinstance(value, float) else printable(as_text(value))
 
 
 def _padded(text: str, width: int, to_right: bool) -> str:

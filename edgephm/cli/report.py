@@ -1,9 +1,10 @@
 """`edgephm report`."""
 
+import contextlib
 import sys
-import time
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -14,11 +15,9 @@ from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 
-if TYPE_CHECKING:
-    from edgephm.diagnosis.diagnoser import Diagnoser
-    from edgephm.health.tracker import Saved, Tracker
-
 _STANDARD_STREAM = Path("-")
+_HTML_SUFFIXES = (".html", ".htm")
+_OTHER_FORMATS = (".pdf", ".doc", ".docx", ".odt", ".xls", ".xlsx", ".ods", ".csv", ".json", ".png")
 
 
 @with_file_options
@@ -34,8 +33,7 @@ def report(
     file_options: FileOptions,
 ) -> None:
     """Write the web page's view of a log, or of the stored history, as one HTML file."""
-    if output.is_file() and output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{output} exists and is no HTML file; give --output another name")
+    _check_output(output, file)
     with Progress() as progress:
         html = _html(file, config, file_options, progress).encode(errors="replace")
     if output == _STANDARD_STREAM:
@@ -48,25 +46,39 @@ def report(
     tell(f"Wrote {output}.")
 
 
+def _check_output(output: Path, file: Path | None) -> None:
+    if output == _STANDARD_STREAM:
+        return
+    if file and output.exists() and file.exists() and output.samefile(file):
+        raise InputError(f"{output} is the file to be read; give --output another name")
+    if output.is_file() and output.suffix.lower() not in _HTML_SUFFIXES:
+        raise InputError(f"{output} exists and is no HTML file; give --output another name")
+    if output.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(
+            f"a report is HTML, so write it to {output.with_suffix('.html')}; for a PDF, print that from a browser"
+        )
+
+
 def _html(file: Path | None, config: Path | None, file_options: FileOptions, progress: Progress) -> str:
     from edgephm.cli.logs import opened_log
     from edgephm.config.loading import load_settings
     from edgephm.config.settings import Settings
-    from edgephm.daemon.setup import diagnoser_for, tracker_for
+    from edgephm.daemon.clock import Clock
+    from edgephm.daemon.reporting import Reporting
     from edgephm.diagnosis.model import load_model
-    from edgephm.outputs.web.report import report_on_log, report_on_store
+    from edgephm.outputs.web import report
+    from edgephm.outputs.web.pages import Pages
     from edgephm.store.database import DATABASE
+    from edgephm.store.history import History
 
     settings = Settings() if file and not config else load_settings(config)
-    model = load_model(settings.model)
-
-    def set_up(name: str, saved: "Saved | None") -> tuple["Diagnoser", "Tracker"]:
-        diagnoser = diagnoser_for(settings, name, model)
-        return diagnoser, tracker_for(settings, name, diagnoser, saved=saved)
-
-    if file is None:
-        names = [file_options.transformer] if file_options.transformer else list(settings.transformers)
-        return report_on_store(settings.gateway, settings.state_dir / DATABASE, names, set_up, time.time(), progress)
-    with opened_log(file, file_options, settings, progress) as log:
-        title = "standard input" if file == _STANDARD_STREAM else file.name
-        return report_on_log(title, log, set_up, time.time(), progress)
+    reporting, now = Reporting(settings, load_model(settings.model), progress, Clock()), datetime.now(settings.zone)
+    with contextlib.ExitStack() as opened:
+        if file is None:
+            history = opened.enter_context(History.open(settings.state_dir / DATABASE))
+            subject = reporting.of_store(history, [file_options.transformer] if file_options.transformer else [])
+        else:
+            log = opened.enter_context(opened_log(file, file_options, settings, progress))
+            subject = reporting.of_log("standard input" if file == _STANDARD_STREAM else file.name, log)
+        progress.begin("Drawing")
+        return report.report(Pages(settings.zone), subject, now)

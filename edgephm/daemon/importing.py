@@ -16,9 +16,13 @@ from edgephm.times import DAY, iso
 _BATCH = 5000  # small enough that live readings hardly wait for it
 
 
-def refuse_the_future(name: str, newest: Reading, now: float) -> None:
+def latest_credible(now: float) -> float:
     """A wrong zone or clock gives hours. More is a slip, and the row would pass for the present state of the oil."""
-    if newest.time > horizon(now) + DAY:
+    return horizon(now) + DAY
+
+
+def refuse_the_future(name: str, newest: Reading, now: float) -> None:
+    if newest.time > latest_credible(now):
         raise InputError(
             f"nothing was imported: a row for {name} is dated {iso(newest.time)}, which is in the future. "
             "Correct that date, or this computer's clock"

@@ -33,7 +33,7 @@ class Servers:
         if name == "web" and settings.web:
             from edgephm.outputs.web.server import WebServer
 
-            return WebServer(settings.web, self._status, settings.state_dir / DATABASE, self._plan.diagnosers)
+            return WebServer(settings.web, self._status, settings.state_dir / DATABASE, settings.zone)
         assert settings.scada
         from edgephm.outputs.scada import ScadaServer
 

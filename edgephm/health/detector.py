@@ -18,7 +18,7 @@ from edgephm.health.detect.layout import allocate, as_dict, dtype_of, fill, view
 from edgephm.health.detect.rules import thresholds_for
 from edgephm.health.detect.state import CHANNELS, DetectorState, Episode, Scratch, Standing
 from edgephm.health.timeline import Clocks, Pace, sets_pace
-from edgephm.reading import C2H2, C2H4, C2H6, CH4, INDEX, N_GASES, N_KEY_GASES, QUANTITIES, Origin, Reading
+from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO2, INDEX, N_GASES, N_KEY_GASES, QUANTITIES, Origin, Reading
 from edgephm.records.event import NONE, Kind
 from edgephm.records.prognosis import NextLimit, Prognosis, Rate, Rates
 from edgephm.times import DAY
@@ -118,11 +118,14 @@ class Detector:
 
     def _note_values(self, readings: Sequence[Reading], rows: NDArray[np.float64]) -> None:
         if len(readings) > len(QUANTITIES):  # only the last of each quantity matters
-            back = np.isnan(rows[::-1, FIRST_VALUE:]).argmin(axis=0)
+            absent, suspects = np.isnan(rows[:, FIRST_VALUE:]), np.flatnonzero(rows[:, FIRST_VALUE + CO2] == 0).tolist()
+            absent[[index for index in suspects if readings[index].is_blank]] = True
+            back = absent[::-1].argmin(axis=0)
             readings = [readings[-1 - steps] for steps in sorted(set(back.tolist()), reverse=True)]
         for reading in readings:
-            time, given = reading.judged_time, zip(QUANTITIES, reading.values, strict=True)
-            self.values.update({name: (time, value) for name, value in given if value == value})
+            if not reading.is_blank:
+                time, given = reading.judged_time, zip(QUANTITIES, reading.values, strict=True)
+                self.values.update({name: (time, value) for name, value in given if value == value})
 
     def stands(self, kind: Kind) -> tuple[int, Call]:
         """Return the severity that it gives an alarm, and its latest call."""

@@ -83,7 +83,7 @@ def _values(
     ]
     found += ((time, name, value, "monitor") for name, (value, time) in sampled.items())
     newest = {name: (time, value, origin) for time, name, value, origin in sorted(found, key=itemgetter(0))}
-    for name, value in zip(QUANTITIES, latest.values if latest else (), strict=False):
+    for name, value in zip(QUANTITIES, latest.values if latest and not latest.is_blank else (), strict=False):
         if latest and not math.isnan(value):  # the history may be waiting to be judged
             newest.setdefault(name, (latest.judged_time, value, latest.origin))
     o2, n2 = (newest[gas][1] if gas in newest else ABSENT for gas in ("o2", "n2"))

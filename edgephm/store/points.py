@@ -29,7 +29,7 @@ _FLOORS: Final = np.array([0 if quantity.is_concentration else -math.inf for qua
 
 
 def blank_rows(values: Floats) -> NDArray[np.bool_]:
-    """No oil is free of CO2 and all else too: a monitor that says so has not measured."""
+    """`Reading.is_blank`, for many at once."""
     blank: NDArray[np.bool_] = (values[:, CO2] == 0) & ~(values[:, :CO2] > 0).any(axis=1)
     return blank
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Final, NamedTuple, Protocol
+from typing import Final, NamedTuple
 
 import numpy as np
 
-from edgephm.reading import ORIGINS, Origin, Reading
+from edgephm.reading import ORIGINS, Origin
 from edgephm.store.points import POINT, Floats, Points, merged
 from edgephm.times import DAY, HOUR, MINUTE
 
@@ -19,14 +19,6 @@ class Trend(NamedTuple):
 
     monitor: Points
     lab: Points
-
-
-class Drawable(Protocol):
-    """What a page needs of a store or of a file. A period includes both its ends, and `since` may be minus infinity."""
-
-    def trend(self, name: str, since: float, until: float, about: int) -> Trend: ...
-
-    def last_readings(self, name: str, since: float, until: float, count: int) -> list[Reading]: ...
 
 
 class Block(NamedTuple):

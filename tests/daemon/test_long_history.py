@@ -5,6 +5,7 @@ import resource
 import shutil
 import threading
 import tracemalloc
+from datetime import UTC
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,12 @@ from edgephm.daemon.control import ControlServer
 from edgephm.daemon.control_client import ask
 from edgephm.daemon.requests import Rebuild, Status
 from edgephm.errors import InputError
-from edgephm.outputs.web import pages
+from edgephm.outputs.web.pages import Pages
 from edgephm.reading import Reading
 from edgephm.store.database import DATABASE
 from edgephm.store.history import History
 from edgephm.store.store import Store
 from edgephm.times import HOUR, MINUTE
-from tests.diagnosis.diagnosing import diagnoser
 from tests.outputs import records
 from tests.outputs.web.station import CLEAN, NOW
 from tests.support.gassing import HEALTHY, arcing, healthy, payload
@@ -46,12 +46,12 @@ def test_the_page_of_a_whole_history_takes_no_more_memory_for_a_longer_one(rolle
             for reading in every(MINUTE, count, NOW):
                 store.add_reading(entry, reading)
             tidy(store) if rolled_up else store.commit()
-        status = records.transformer("T1")
         tracemalloc.start()
-        html = pages.transformer_page(records.gateway(status), status, diagnoser(), path, "all")
+        with History.open(path) as history:
+            reply = Pages(UTC).transformer(records.summary(), history, {"format": "json"})
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        assert f"{count:,}" in html
+        assert f"{count:,}" in reply.body.decode()
         return most
 
     assert peak(40_000) < peak(8_000) + 1e6

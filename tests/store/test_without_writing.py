@@ -95,7 +95,7 @@ def test_with_no_room_to_convert_an_old_store_it_is_left_for_the_release_that_wr
         ("stopped", "export", "T1,1970-01-01T00:00:01Z"),
         ("killed", "export", "T1,1970-01-01T00:00:01Z"),
         ("released", "export", "T1,2026-03-0"),
-        ("stopped", "report -o -", "Readings shown</dt><dd>1<"),
+        ("stopped", "report -o -", "Readings</dt><dd>1<"),
         ("stopped", "backup copy.db", "Backed up"),
     ],
 )

@@ -1,30 +1,22 @@
-"""Duval's triangle and pentagon as drawings, cut from the very zones that classify."""
+"""Duval's triangles and pentagons as drawings, cut from the very zones that classify. duval.js puts gases on them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import pairwise
 from typing import Final, NamedTuple
 
-from edgephm.config.asset import Fluid
-from edgephm.diagnosis.duval import (
-    MAIN_TRIANGLES,
-    PENTAGON_1,
-    PENTAGON_AXES,
-    PENTAGON_GASES,
-    Point,
-    Polygon,
-    Triangle,
-    pentagon_point,
-    triangle_shares,
-)
-from edgephm.reading import GASES, KEY_GASES
+from edgephm.diagnosis import duval
+from edgephm.diagnosis.duval import Point, Polygon, Triangle
+from edgephm.reading import GASES
 
 Shares = tuple[float, ...]
 
-# Both are drawn in a box of 320 by 290.
+# All are drawn in a box of 320 by 290.
 _TRIANGLE_CORNERS: Final = ((160.0, 24.0), (298.0, 263.0), (22.0, 263.0))
-_PENTAGON_CENTRE: Final = (160.0, 155.0)
+_TRIANGLE_NAMES: Final = ((160.0, 11.0), (294.0, 278.0), (26.0, 278.0))
+_CENTRE: Final = (160.0, 155.0)
 _PENTAGON_SCALE: Final = 3.3
 _PENTAGON_GAS_RADII: Final = (46.0, 44.0)  # text is wider than it is tall
 _LABEL_WIDTH: Final = 14.0
@@ -37,52 +29,46 @@ class Zone(NamedTuple):
 
 
 class Figure(NamedTuple):
-    key: str  # the same for all that share their zones
-    title: str
-    zones: tuple[Zone, ...]
-    gases: dict[str, Point]  # where each gas's name goes
-    path: list[Point]  # oldest first
-    latest: Point | None
-    new_gas: Point | None
+    method: str
+    zones: list[Zone]
+    names: dict[str, Point]  # where each gas's name goes
+    corners: dict[str, Point]  # the end of each gas's axis, at 100%
+    trace: float  # the ppm that stand in for a gas that was not detected
+    refines: str = ""  # the figure, and the zones of it, to which this one is confined
+    within: tuple[str, ...] = ()
+
+    @property
+    def geometry(self) -> dict[str, object]:
+        axes = {"gases": [*self.corners], "corners": [*self.corners.values()], "centre": _CENTRE}
+        return {**axes, "detectable": duval.DETECTABLE_PPM, "trace": self.trace}
 
 
-def triangle_figure(fluid: Fluid, path: Iterable[Sequence[float]], latest: Shares, new_gas: Shares) -> Figure:
-    triangle = MAIN_TRIANGLES[fluid]
-
-    def place(values: Sequence[float]) -> Point | None:
-        return _if_known(_in_triangle(triangle_shares(*(values[gas] for gas in triangle.gases))))
-
-    (top_x, top_y), (right_x, base_y), (left_x, _) = _TRIANGLE_CORNERS
-    names = ((top_x, top_y - 13), (right_x - 4, base_y + 15), (left_x + 4, base_y + 15))
-    return Figure(
-        key=f"triangle-{fluid}",
-        title="Duval triangle 1" if fluid == "mineral" else "Duval triangle 3",
-        zones=triangle_zones(triangle),
-        gases={GASES[gas]: point for gas, point in zip(triangle.gases, names, strict=True)},
-        path=[point for point in map(place, path) if point],
-        latest=place(latest),
-        new_gas=place(new_gas),
-    )
+@cache
+def figures_for(fluid: str) -> list[Figure]:
+    if fluid != "mineral":
+        return [_triangle("triangle3", each) for name, each in duval.MAIN_TRIANGLES.items() if name == fluid]
+    return [
+        _triangle("triangle1", duval.MAIN_TRIANGLES["mineral"]),
+        _pentagon("pentagon1", duval.PENTAGON_1),
+        _triangle("triangle4", duval.TRIANGLE_4)._replace(refines="triangle1", within=("PD", "T1", "T2")),
+        _triangle("triangle5", duval.TRIANGLE_5)._replace(refines="triangle1", within=("T2", "T3")),
+        _pentagon("pentagon2", duval.PENTAGON_2)._replace(refines="pentagon1", within=("T1", "T2", "T3")),
+    ]
 
 
-def pentagon_figure(path: Iterable[Sequence[float]], latest: Shares, new_gas: Shares) -> Figure:
-    def place(values: Sequence[float]) -> Point | None:
-        return _if_known(_in_pentagon(pentagon_point(*values[: len(KEY_GASES)])))
-
-    names = (_in_pentagon((x * _PENTAGON_GAS_RADII[0], y * _PENTAGON_GAS_RADII[1])) for x, y in PENTAGON_AXES)
-    return Figure(
-        key="pentagon",
-        title="Duval pentagon 1",
-        zones=tuple(_zone(name, tuple(map(_in_pentagon, corners))) for name, corners in PENTAGON_1.items()),
-        gases={GASES[gas]: point for gas, point in zip(PENTAGON_GASES, names, strict=True)},
-        path=[point for point in map(place, path) if point],
-        latest=place(latest),
-        new_gas=place(new_gas),
-    )
+def _triangle(method: str, triangle: Triangle) -> Figure:
+    gases = [GASES[gas] for gas in triangle.gases]
+    names, corners = (dict(zip(gases, places, strict=True)) for places in (_TRIANGLE_NAMES, _TRIANGLE_CORNERS))
+    return Figure(method, _triangle_zones(triangle), names, corners, trace=0.0)
 
 
-def _if_known(point: Point) -> Point | None:
-    return None if math.isnan(point[0]) else point
+def _pentagon(method: str, zones: Mapping[str, Polygon]) -> Figure:
+    def around(width: float, height: float) -> dict[str, Point]:
+        axes = zip(duval.PENTAGON_GASES, duval.PENTAGON_AXES, strict=True)
+        return {GASES[gas]: _in_pentagon((x * width, y * height)) for gas, (x, y) in axes}
+
+    drawn = [_zone(name, tuple(map(_in_pentagon, corners))) for name, corners in zones.items()]
+    return Figure(method, drawn, around(*_PENTAGON_GAS_RADII), around(100, 100), duval.TRACE_PPM)
 
 
 def _in_triangle(shares: Shares) -> Point:
@@ -91,21 +77,19 @@ def _in_triangle(shares: Shares) -> Point:
 
 
 def _in_pentagon(point: Point) -> Point:
-    return _PENTAGON_CENTRE[0] + _PENTAGON_SCALE * point[0], _PENTAGON_CENTRE[1] - _PENTAGON_SCALE * point[1]
+    return _CENTRE[0] + _PENTAGON_SCALE * point[0], _CENTRE[1] - _PENTAGON_SCALE * point[1]
 
 
-@cache
-def triangle_zones(triangle: Triangle) -> tuple[Zone, ...]:
+def _triangle_zones(triangle: Triangle) -> list[Zone]:
     """Cut the triangle along every line that its rules name, ask the rules about each piece, and join like pieces."""
     pieces: list[list[Shares]] = [[(100, 0, 0), (0, 100, 0), (0, 0, 100)]]
-    for _, *ranges in triangle.rules:
-        for axis, ends in enumerate(ranges):
-            for limit in filter(math.isfinite, ends):
-                pieces = [part for piece in pieces for part in _cut(piece, axis, round(limit, 6))]
-    edges: dict[str, set[tuple[Shares, Shares]]] = {}
+    lines = {(axis, end) for _, *ranges in triangle.rules for axis, ends in enumerate(ranges) for end in ends}
+    for axis, limit in sorted({(axis, round(end, 6)) for axis, end in lines if math.isfinite(end)}):
+        pieces = [part for piece in pieces for part in _cut(piece, axis, limit)]
+    edges: dict[str, set[tuple[Shares, Shares]]] = defaultdict(set)
     for piece in pieces:
-        edges.setdefault(_answer(triangle, piece), set()).update(pairwise([*piece, piece[0]]))
-    return tuple(_zone(name, tuple(map(_in_triangle, _outline(sides)))) for name, sides in edges.items())
+        edges[_answer(triangle, piece)].update(pairwise([*piece, piece[0]]))
+    return [_zone(name, tuple(map(_in_triangle, part))) for name, sides in edges.items() for part in _outlines(sides)]
 
 
 def _cut(piece: list[Shares], axis: int, limit: float) -> list[list[Shares]]:
@@ -129,13 +113,16 @@ def _answer(triangle: Triangle, piece: list[Shares]) -> str:
     )
 
 
-def _outline(edges: set[tuple[Shares, Shares]]) -> list[Shares]:
-    """An edge between two pieces of one zone is walked both ways; the others go round the zone."""
-    onward = {start: end for start, end in edges if (end, start) not in edges}
-    outline = [min(onward)]
-    while (corner := onward[outline[-1]]) != outline[0]:
-        outline.append(corner)
-    return outline
+def _outlines(edges: set[tuple[Shares, Shares]]) -> Iterator[list[Shares]]:
+    """An edge between two pieces of one zone is walked both ways; the others go round the zone's parts."""
+    border = sorted(edge for edge in edges if edge[::-1] not in edges)
+    while border:
+        outline = list(border.pop(0))
+        while outline[-1] != outline[0]:
+            onward = next(edge for edge in border if edge[0] == outline[-1])
+            border.remove(onward)
+            outline.append(onward[1])
+        yield outline[:-1]
 
 
 def _zone(name: str, outline: Polygon) -> Zone:

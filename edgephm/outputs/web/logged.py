@@ -1,4 +1,4 @@
-"""Draws a file's readings as if they were stored."""
+"""A file's readings and the events that they caused, as a `Past`."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.reading import Origin, Reading
+from edgephm.records.event import Event
+from edgephm.records.logbook import LogEntry, logbook
 from edgephm.store.points import points_of
 from edgephm.store.trend import BLOCK, Block, Trend, trend_of
 
@@ -15,8 +17,8 @@ if TYPE_CHECKING:
 
 
 class Logged:
-    def __init__(self, readings: Mapping[str, "Readings"]) -> None:
-        self._readings = readings
+    def __init__(self, readings: Mapping[str, "Readings"], events: Mapping[str, list[Event]]) -> None:
+        self._readings, self._events = readings, events
 
     def trend(self, name: str, since: float, until: float, about: int) -> Trend:
         def read(origin: Origin, _widest: float) -> Iterator[Block]:
@@ -26,14 +28,17 @@ class Logged:
 
         return trend_of(read, since, until, about)
 
-    def last_readings(self, name: str, since: float, until: float, count: int) -> list[Reading]:
-        last = None
+    def readings(self, name: str, since: float, until: float) -> Iterator[Reading]:
         for rows in self._rows(name, since, until):
-            last = (rows if last is None else np.concatenate([last, rows[-count:]]))[-count:]
-        return [
-            Reading(name, time, tuple(values.tolist()), "lab" if lab else "monitor", None, doubtful)
-            for time, values, lab, doubtful, *_ in ([] if last is None else last.tolist())
-        ]
+            yield from self._readings[name].of(rows)
+
+    def events(self, name: str) -> list[Event]:
+        return self._events[name]
+
+    def logbook(self, name: str) -> list[LogEntry]:
+        own = self._readings[name]
+        samples = (sample for rows in self._rows(name, -np.inf, np.inf) for sample in own.of(rows[rows["lab"]]))
+        return logbook(self._events[name], samples=samples)
 
     def _rows(self, name: str, since: float, until: float) -> Iterator[NDArray[np.void]]:
         for block in self._readings[name].blocks():

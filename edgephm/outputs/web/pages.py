@@ -1,113 +1,116 @@
-"""Renders the live pages and the report."""
+"""The pages and what their script asks for. They rest on summaries and a `Past`, so any server can give them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
-from functools import cache
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import tzinfo
+from functools import partial
 from pathlib import Path
 from typing import Final
+from urllib.parse import urlencode
 
 import jinja2
+import msgspec
 
 from edgephm import __version__
 from edgephm.diagnosis.answers import MEANINGS, METHOD_NAMES
-from edgephm.diagnosis.diagnoser import Diagnoser
-from edgephm.diagnosis.duval import Point
-from edgephm.outputs.web import assets
-from edgephm.outputs.web.trends import SIZE
-from edgephm.outputs.web.verdict import headline_of
-from edgephm.outputs.web.view import MAX_EVENTS, SPANS, Detail, Summary, detail_of, fitting_span, summarise, worst_first
-from edgephm.reading import GASES, KEY_GASES, LABELS, QUANTITY
-from edgephm.records.status import GatewayStatus, TransformerStatus
-from edgephm.store.history import History
-from edgephm.times import spoken
+from edgephm.errors import InputError
+from edgephm.outputs.web import assets, formats
+from edgephm.outputs.web.excerpts import excerpt
+from edgephm.outputs.web.figures import figures_for
+from edgephm.outputs.web.past import Past
+from edgephm.outputs.web.replies import CSV, HTML, JSON, PLAIN, BadQueryError, Reply
+from edgephm.outputs.web.sparkline import leading_gas, rate_of, sparkline
+from edgephm.outputs.web.story import SPANS, story_of
+from edgephm.reading import GASES, KEY_GASES, QUANTITY
+from edgephm.records.event import KINDS, RANK
+from edgephm.records.logbook import LogEntry
+from edgephm.records.summary import CONDITIONS, Summary, ranked
+from edgephm.times import parse_iso, spoken
 
-_NAMES: Final = {gas: QUANTITY[gas].words for gas in GASES}
-_SUBSCRIPTS: Final = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-
-
-def overview_page(gateway: GatewayStatus, diagnosers: Mapping[str, Diagnoser]) -> str:
-    summaries = sorted((summarise(status, diagnosers[status.name]) for status in gateway.transformers), key=worst_first)
-    return _render("live.html", gateway=gateway, summaries=summaries, detail=None)
+MAX_ENTRIES: Final = 300  # of the logbook, on a served page
 
 
-def transformer_page(
-    gateway: GatewayStatus, status: TransformerStatus, diagnoser: Diagnoser, database: Path, span: str | None
-) -> str:
-    latest = status.latest
-    now = gateway.time.timestamp()
-    if latest and latest.time and not latest.doubtful_time:
-        now = max(now, latest.time.timestamp())  # the monitor's clock may run a little ahead
-    with History.open(database) as history:
-        if span is None or span not in SPANS:
-            span = fitting_span(history, status, now)
-        events = list(history.events(status.name, MAX_EVENTS))
-        detail = detail_of(summarise(status, diagnoser), diagnoser, history, events, now, [span])
-    return _render("live.html", gateway=gateway, detail=detail)
+def _link(summary: Summary) -> str:
+    return f"?{urlencode({'transformer': summary.transformer})}"
 
 
-def report_page(
-    title: str, summaries: Sequence[Summary], details: Sequence[Detail], written: datetime, caveats: Sequence[str]
-) -> str:
-    return _render("report.html", title=title, summaries=summaries, details=details, written=written, caveats=caveats)
+class Pages:
+    """Another server gives its own `link` to a transformer's page, and a folder of `templates` that come before ours.
+
+    It replaces `frame.html` for its navigation and `actions.html` for its forms. Both get each call's `context`.
+    """
+
+    def __init__(self, zone: tzinfo, link: Callable[[Summary], str] = _link, templates: Sequence[Path] = ()) -> None:
+        self._zone = zone
+        self._environment = environment = jinja2.Environment(
+            loader=jinja2.FileSystemLoader([*templates, assets.TEMPLATES]),
+            autoescape=True,
+            auto_reload=False,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            undefined=jinja2.StrictUndefined,
+        )
+        plain = (formats.amount, formats.signed, formats.days, formats.label, formats.formula, formats.points)
+        environment.filters.update({each.__name__: each for each in (*plain, formats.in_script, spoken)})
+        environment.filters.update(when=partial(formats.when, zone=zone), day=partial(formats.day, zone=zone))
+        environment.globals.update(assets=assets, version=__version__, zone=str(zone), link=link)
+        environment.globals.update(figures_for=figures_for, leading_gas=leading_gas, rate_of=rate_of)
+        environment.globals.update(
+            CONDITIONS=CONDITIONS,
+            GASES=GASES,
+            KEY_GASES=KEY_GASES,
+            KINDS=KINDS,
+            MEANINGS=MEANINGS,
+            METHOD_NAMES=METHOD_NAMES,
+            QUANTITY=QUANTITY,
+            RANK=RANK,
+            SPANS=SPANS,
+        )
+
+    def render(self, template: str, **context: object) -> str:
+        return self._environment.get_template(template).render(context)
+
+    def overview(self, title: str, summaries: Iterable[Summary], **context: object) -> Reply:
+        return Reply(self.render("overview.html", title=title, summaries=ranked(summaries), **context).encode(), HTML)
+
+    def transformer(self, summary: Summary, past: Past, query: Mapping[str, str], **context: object) -> Reply:
+        """Answer any request to a transformer's address: for its page or, by `format`, for its data."""
+        name = summary.transformer
+        match query.get("format"):
+            case None:
+                story = story_of(summary, past)
+                shown = _nearest(story.entries, self._page_end(query))
+                return Reply(self.render("transformer.html", story=story, shown=shown, **context).encode(), HTML)
+            case "json":
+                return Reply(msgspec.json.encode(excerpt(past, name, *self._period(query, summary))), JSON)
+            case "sparkline":
+                return Reply(sparkline(summary, past).encode(), PLAIN)
+            case "csv":
+                from edgephm.outputs.web.download import table  # which brings in the readers of files
+
+                return Reply(table(past, name, *self._period(query, summary)), CSV, f"{name}.csv")
+        raise BadQueryError("format is one of json, csv and sparkline.")
+
+    def _period(self, query: Mapping[str, str], summary: Summary) -> tuple[float, float]:
+        try:
+            since = parse_iso(query["from"], self._zone) if "from" in query else -math.inf
+            until = parse_iso(query["to"], self._zone) if "to" in query else summary.time.timestamp()
+        except InputError as error:
+            raise BadQueryError(f"{error}.") from None
+        if since > until:
+            raise BadQueryError("from should not be later than to.")
+        return since, until
+
+    def _page_end(self, query: Mapping[str, str]) -> float:
+        """A page with a mistyped period is still a page."""
+        try:
+            return parse_iso(query.get("to", ""), self._zone)
+        except InputError:
+            return math.inf
 
 
-def _render(template: str, **context: object) -> str:
-    return _environment().get_template(template).render(context)
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(assets.TEMPLATES),
-        autoescape=True,
-        auto_reload=False,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters.update(amount=amount, brief=_brief, when=_when, spoken=spoken, headline=headline_of)
-    environment.filters.update(days=_days, formula=_formula, percent=_percent, points=_points)
-    environment.globals.update(
-        assets=assets,
-        version=__version__,
-        KEY_GASES=KEY_GASES,
-        MEANINGS=MEANINGS,
-        METHOD_NAMES=METHOD_NAMES,
-        NAMES=_NAMES,
-        QUANTITY=QUANTITY,
-        SIZE=SIZE,
-        SPANS=SPANS,
-    )
-    return environment
-
-
-def amount(value: float) -> str:
-    """As many digits as a monitor can stand behind."""
-    if abs(value) >= 99.5:
-        return f"{value:,.0f}"
-    return f"{round(value, 3) + 0.0:.{3 if abs(value) >= 10 else 2}g}"
-
-
-def _days(days: float) -> str:
-    return amount(days) if days < 3 else f"{days:,.0f}"
-
-
-def _brief(value: float) -> str:
-    return f"{value / 1000:g}k" if value >= 1000 else f"{value:g}"
-
-
-def _when(moment: datetime) -> str:
-    return f"{moment.day} {moment:%b %Y, %H:%M}"
-
-
-def _formula(quantity: str) -> str:
-    label = LABELS[quantity]
-    return label.translate(_SUBSCRIPTS) if quantity in _NAMES else label.capitalize()
-
-
-def _percent(place: float) -> str:
-    return f"{100 * place / SIZE:.2f}%"
-
-
-def _points(points: Iterable[Point]) -> str:
-    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+def _nearest(entries: list[LogEntry], until: float) -> list[LogEntry]:
+    """As many as a page has room for, most of them from before the end of its period."""
+    before = sum(entry.time.timestamp() <= until for entry in entries)
+    end = max(min(before + MAX_ENTRIES // 10, len(entries)), MAX_ENTRIES)
+    return entries[end - MAX_ENTRIES : end]

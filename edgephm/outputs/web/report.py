@@ -1,103 +1,63 @@
-"""The page's view of a store or of a log, as one file that needs nothing else."""
+"""The pages' view of some transformers, as one file that needs nothing else."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Final, NamedTuple, Protocol
+import base64
+import math
+import zlib
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Final, NamedTuple
 
-from msgspec import structs
+import msgspec
 
-from edgephm.diagnosis.diagnoser import Diagnoser
-from edgephm.errors import InputError, did_you_mean
-from edgephm.health import summary as health_summary
-from edgephm.health.inputs import Relearn
-from edgephm.health.replay import replay
-from edgephm.health.tracker import Saved, Tracker
-from edgephm.outputs.web.logged import Logged
-from edgephm.outputs.web.pages import report_page
-from edgephm.outputs.web.view import MAX_EVENTS, SPANS, Summary, detail_of, fitting_span, summarise, worst_first
-from edgephm.reading import Reading
-from edgephm.records.event import Event
-from edgephm.records.status import TransformerStatus
-from edgephm.store.history import History
-from edgephm.store.trend import Drawable
-from edgephm.times import as_datetime
+from edgephm.outputs.web.excerpts import Excerpt, outline_and_detail
+from edgephm.outputs.web.pages import Pages
+from edgephm.outputs.web.past import Past
+from edgephm.outputs.web.sparkline import sparkline
+from edgephm.outputs.web.story import Story, story_of
+from edgephm.records.event import Alarm
+from edgephm.records.summary import Summary, ranked
 
-if TYPE_CHECKING:
-    from edgephm.sources.files import Log, Readings
-
-MAX_DETAILED: Final = 25  # more would make a file too large to send
-
-# Given a transformer's name and its saved state, if any.
-SetUp = Callable[[str, Saved | None], tuple[Diagnoser, Tracker]]
+MAX_DETAILED: Final = 10  # more would make a document that nobody reads
+MAX_READINGS: Final = 100_000  # of one transformer: ten years by the hour
+_MAX_READINGS_IN_ALL: Final = 3 * MAX_READINGS
 
 
-class Progress(Protocol):
-    def begin(self, what: str, total: float | None = None) -> None: ...
+class Subject(NamedTuple):
+    """What a report is about."""
 
-    def counting(self, items: Iterable[Reading]) -> Iterator[Reading]: ...
-
-
-class _Subject(NamedTuple):
-    summary: Summary
-    diagnoser: Diagnoser
-    now: float
-    events: list[Event]
+    title: str
+    summaries: Iterable[Summary]
+    past: Past
+    caveats: Sequence[str] = ()  # what was skipped or doubted in the input
+    alarms: Sequence[Alarm] = ()  # the gateway's own
+    is_of_a_file: bool = False  # so each summary is as at its last reading, and nobody could have acted
 
 
-def report_on_log(title: str, log: "Log[Readings]", set_up: SetUp, now: float, progress: Progress) -> str:
-    """Show each transformer as it stood at its last reading."""
-    subjects = []
-    progress.begin("Judging", sum(map(len, log.readings.values())))
-    for name, own in log.readings.items():
-        diagnoser, tracker = set_up(name, None)
-        events, last = list(replay(tracker, progress.counting(own))), own.last
-        status = _status(name, last, last.time, diagnoser, tracker)
-        active = [alarm for alarm in status.alarms if alarm.active]  # nobody could acknowledge those that cleared
-        summary = summarise(structs.replace(status, source=title, alarms=active), diagnoser)
-        subjects.append(_Subject(summary, diagnoser, last.time, events))
-    progress.begin("Drawing")
-    return _report(title, subjects, Logged(log.readings), now, log.caveats, whole_first=True)
+class Chapter(NamedTuple):
+    story: Story
+    outline: Excerpt | None = None
+    detail: Sequence[str] = ()  # excerpts, compressed
 
 
-def report_on_store(
-    title: str, database: Path, names: Sequence[str], set_up: SetUp, now: float, progress: Progress
-) -> str:
-    """Show transformers as they stand now, whether or not the daemon is running."""
-    subjects = []
-    with History.open(database) as history:
-        stored, entries = history.transformers(), {entry.name: entry for entry in history.entries()}
-        for name in names or stored:
-            if name not in stored:
-                raise InputError(f"{database} holds no transformer {name}{did_you_mean(name, stored)}")
-            diagnoser, tracker = set_up(name, entries[name].saved)
-            progress.begin(f"Judging {name}")
-            while tracker.has_backlog:  # as the daemon will, or is doing
-                tracker.step(Relearn(now, partial(history.to_judge, name)))
-            latest = history.latest(name)
-            summary = summarise(_status(name, latest, now, diagnoser, tracker), diagnoser)
-            subjects.append(_Subject(summary, diagnoser, now, list(history.events(name, MAX_EVENTS))))
-        progress.begin("Drawing")
-        return _report(title, subjects, history, now, (), whole_first=False)
+def report(pages: Pages, subject: Subject, written: datetime) -> str:
+    summaries = ranked(subject.summaries)
+    worst = summaries[:MAX_DETAILED]
+    chapters = [_chapter(each, subject, min(MAX_READINGS, _MAX_READINGS_IN_ALL // len(worst))) for each in worst]
+    sparklines = [sparkline(each, subject.past) for each in summaries] if summaries[1:] else []
+    context = {"summaries": summaries, "chapters": chapters, "sparklines": sparklines, "written": written}
+    return pages.render("report.html", subject=subject, title=subject.title, **context)
 
 
-def _status(
-    name: str, reading: Reading | None, now: float, diagnoser: Diagnoser, tracker: Tracker
-) -> TransformerStatus:
-    summary = health_summary.summarise(tracker, reading, now)
-    age = max(now - reading.judged_time, 0.0) if reading else None
-    return TransformerStatus(
-        name=name, source=None, latest=summary.latest, age=age, alarms=summary.alarms, counters={}, summary=summary
+def _chapter(summary: Summary, subject: Subject, most_readings: int) -> Chapter:
+    story = story_of(summary, subject.past)
+    if not (backdrop := story.backdrop):
+        return Chapter(story)
+    if subject.is_of_a_file:
+        backdrop.span = "all"
+    until = max(backdrop.last, backdrop.now)
+    outline, detail = outline_and_detail(
+        subject.past, summary.transformer, -math.inf, until, most_readings, story.calls
     )
-
-
-def _report(
-    title: str, subjects: list[_Subject], history: Drawable, written: float, caveats: Sequence[str], whole_first: bool
-) -> str:
-    subjects.sort(key=lambda subject: worst_first(subject.summary))
-    details = []
-    for summary, diagnoser, now, events in subjects[:MAX_DETAILED]:
-        first = "all" if whole_first else fitting_span(history, summary.status, now)
-        spans = [first, *(span for span in SPANS if span != first)]
-        details.append(detail_of(summary, diagnoser, history, events, now, spans))
-    return report_page(title, [subject.summary for subject in subjects], details, as_datetime(written), caveats)
+    return Chapter(
+        story, outline, [base64.b64encode(zlib.compress(msgspec.json.encode(each))).decode() for each in detail]
+    )

@@ -6,8 +6,9 @@ import queue
 import socket
 import ssl
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
+from datetime import tzinfo
 from pathlib import Path
 from typing import Final
 
@@ -16,7 +17,6 @@ from cheroot.server import HTTPConnection
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 
 from edgephm.config.web import WebSettings
-from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError
 from edgephm.outputs.web.access import Access
 from edgephm.outputs.web.site import Site
@@ -35,14 +35,10 @@ log = logging.getLogger(__name__)
 
 class WebServer:
     def __init__(
-        self,
-        settings: WebSettings,
-        status: Callable[[], GatewayStatus],
-        database: Path,
-        diagnosers: Mapping[str, Diagnoser],
+        self, settings: WebSettings, status: Callable[[], GatewayStatus], database: Path, zone: tzinfo
     ) -> None:
         self._listen = settings.listen
-        self._server = _Server(settings.address, Site(Access(settings), status, database, diagnosers))
+        self._server = _Server(settings.address, Site(Access(settings), status, database, zone))
         self._server.ssl_adapter = load_tls(settings)
         self._listening: Future[None] = Future()
         self._thread = threading.Thread(target=self._serve, name="web", daemon=True)

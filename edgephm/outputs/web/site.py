@@ -1,99 +1,111 @@
-"""The WSGI application: what each path answers."""
+"""The gateway's WSGI application: what each path answers."""
 
+import contextlib
 import gzip
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from datetime import tzinfo
+from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
-from typing import Final, NamedTuple
-from urllib.parse import parse_qs
+from typing import TYPE_CHECKING, Final
+from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from edgephm.diagnosis.diagnoser import Diagnoser
+from msgspec import structs
+
 from edgephm.errors import InputError
 from edgephm.outputs.web.access import Access
-from edgephm.outputs.web.assets import CONTENT_POLICY
+from edgephm.outputs.web.assets import content_policy
+from edgephm.outputs.web.replies import HTML, JSON, BadQueryError, Reply, in_words
 from edgephm.records.status import GatewayStatus
+from edgephm.store.history import History
 
-_HTML: Final = "text/html; charset=utf-8"
+if TYPE_CHECKING:
+    from edgephm.outputs.web.pages import Pages
+
 _HEADERS: Final = (
-    ("Content-Security-Policy", f"{CONTENT_POLICY}; frame-ancestors 'none'"),
+    ("Content-Security-Policy", f"{content_policy()}; frame-ancestors 'none'"),
     ("X-Content-Type-Options", "nosniff"),
     ("Referrer-Policy", "no-referrer"),
     ("Cross-Origin-Resource-Policy", "same-origin"),
     ("Cache-Control", "no-store"),
 )
-_STATUS_HEADERS: Final = {
-    HTTPStatus.UNAUTHORIZED: [("WWW-Authenticate", 'Basic realm="edgephm", charset="UTF-8"')],
-    HTTPStatus.METHOD_NOT_ALLOWED: [("Allow", "GET, HEAD")],
-}
-
-
-class _Reply(NamedTuple):
-    status: HTTPStatus
-    body: bytes
-    content_type: str = "text/plain; charset=utf-8"
-
-
-def _text(status: HTTPStatus, words: str) -> _Reply:
-    return _Reply(status, f"{words}\n".encode())
 
 
 class Site:
     """The page and the metrics are imported when first asked for, so that they cost no memory until then."""
 
-    def __init__(
-        self, access: Access, status: Callable[[], GatewayStatus], database: Path, diagnosers: Mapping[str, Diagnoser]
-    ) -> None:
-        self._access, self._status, self._database, self._diagnosers = access, status, database, diagnosers
+    def __init__(self, access: Access, status: Callable[[], GatewayStatus], database: Path, zone: tzinfo) -> None:
+        self._access, self._status, self._database, self._zone = access, status, database, zone
         self._drawing = threading.Lock()  # one page at a time bounds memory, and leaves the core its share of CPU
 
-    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
-        status, body, content_type = self._reply(environ)
-        headers = [("Content-Type", content_type), *_HEADERS, *_STATUS_HEADERS.get(status, ())]
-        if content_type == _HTML and "gzip" in environ.get("HTTP_ACCEPT_ENCODING", ""):
-            body = gzip.compress(body, compresslevel=4)
-            headers.append(("Content-Encoding", "gzip"))
-        start_response(f"{status.value} {status.phrase}", [*headers, ("Content-Length", str(len(body)))])
-        return [] if environ["REQUEST_METHOD"] == "HEAD" else [body]
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
+        with contextlib.ExitStack() as until_sent:
+            reply = self._reply(environ, until_sent)
+            body, headers = reply.body, [*reply.headers, *_HEADERS]
+            if reply.status == HTTPStatus.METHOD_NOT_ALLOWED:
+                headers.append(("Allow", "GET, HEAD"))
+            # A challenge would hold the page's own script at a prompt, when it should say what has happened.
+            if reply.status == HTTPStatus.UNAUTHORIZED and environ.get("HTTP_X_REQUESTED_WITH") != "edgephm":
+                headers.append(("WWW-Authenticate", 'Basic realm="edgephm", charset="UTF-8"'))
+            if isinstance(body, bytes):
+                if reply.content_type in (HTML, JSON) and "gzip" in environ.get("HTTP_ACCEPT_ENCODING", ""):
+                    body = gzip.compress(body, compresslevel=4)
+                    headers.append(("Content-Encoding", "gzip"))
+                headers.append(("Content-Length", str(len(body))))
+                body = iter([body])
+                until_sent.close()
+            start_response(f"{reply.status.value} {reply.status.phrase}", headers)
+            if environ["REQUEST_METHOD"] != "HEAD":
+                yield from body
 
-    def _reply(self, environ: WSGIEnvironment) -> _Reply:
+    def _reply(self, environ: WSGIEnvironment, until_sent: contextlib.ExitStack) -> Reply:
         host, authorization = environ.get("HTTP_HOST", ""), environ.get("HTTP_AUTHORIZATION", "")
         if refusal := self._access.refusal(host, authorization, environ["REMOTE_ADDR"], time.monotonic()):
-            return _text(*refusal)
+            return in_words(*refusal)
         if environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            return _text(HTTPStatus.METHOD_NOT_ALLOWED, "This site is read-only.")
+            return in_words(HTTPStatus.METHOD_NOT_ALLOWED, "This site is read-only.")
         match environ["PATH_INFO"]:
             case "/":
-                query = {key: values[-1] for key, values in parse_qs(environ["QUERY_STRING"]).items()}
                 try:
-                    return self._page(query.get("transformer"), query.get("span"))
+                    with self._drawing, contextlib.ExitStack() as opened:
+                        reply = self._page(dict(parse_qsl(environ["QUERY_STRING"])), opened)
+                        until_sent.push(opened.pop_all())
+                        return reply
+                except BadQueryError as error:
+                    return in_words(HTTPStatus.BAD_REQUEST, str(error))
                 except InputError as error:  # the history is unreadable; the overview does not need it
-                    return _text(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+                    return in_words(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
             case "/healthz":
                 return self._health()
             case "/metrics":
                 from edgephm.outputs import metrics
 
-                return _Reply(HTTPStatus.OK, metrics.render(self._status()), metrics.CONTENT_TYPE)
-        return _text(HTTPStatus.NOT_FOUND, "There is no such page.")
+                return Reply(metrics.render(self._status()), metrics.CONTENT_TYPE)
+        return in_words(HTTPStatus.NOT_FOUND, "There is no such page.")
 
-    def _health(self) -> _Reply:
+    def _health(self) -> Reply:
         status = self._status()
         verdict = "unhealthy" if not status.healthy else "degraded" if status.problems else "ok"
         code = HTTPStatus.OK if status.healthy else HTTPStatus.SERVICE_UNAVAILABLE
-        return _text(code, "\n".join([verdict, *status.problems]))
+        return in_words(code, "\n".join([verdict, *status.problems]))
 
-    def _page(self, name: str | None, span: str | None) -> _Reply:
-        from edgephm.outputs.web import pages
+    @cached_property
+    def _pages(self) -> "Pages":
+        from edgephm.outputs.web.pages import Pages
 
-        with self._drawing:
-            gateway = self._status()
-            if name is None:
-                html = pages.overview_page(gateway, self._diagnosers)
-            elif found := [transformer for transformer in gateway.transformers if transformer.name == name]:
-                html = pages.transformer_page(gateway, found[0], self._diagnosers[name], self._database, span)
-            else:
-                return _text(HTTPStatus.NOT_FOUND, "There is no such transformer.")
-        return _Reply(HTTPStatus.OK, html.encode(), _HTML)
+        return Pages(self._zone)
+
+    def _page(self, query: Mapping[str, str], opened: contextlib.ExitStack) -> Reply:
+        gateway, name = self._status(), query.get("transformer")
+        if name is None:
+            summaries = [each.summary for each in gateway.transformers]
+            return self._pages.overview(gateway.gateway, summaries, gateway=gateway, now=gateway.time)
+        if not (found := next((each for each in gateway.transformers if each.name == name), None)):
+            words = f"{gateway.gateway} has no transformer {name[:64]}: it may have been removed or renamed."
+            return in_words(HTTPStatus.NOT_FOUND, words)
+        history = opened.enter_context(History.open(self._database))
+        summary = structs.replace(found.summary, time=gateway.time)
+        return self._pages.transformer(summary, history, query, gateway=gateway, counters=found.counters)

@@ -137,17 +137,17 @@ class Readings:
 
     def __iter__(self) -> Iterator[Reading]:
         pieces = (block[at : at + _AT_ONCE] for block in self.blocks() for at in range(0, len(block), _AT_ONCE))
-        return chain.from_iterable(map(self._readings, pieces))
+        return chain.from_iterable(map(self.of, pieces))
 
     @property
     def first(self) -> Reading:
         firsts = (self._spool.records(run, 0, 1) for run in self._runs)
-        return next(self._readings(min(firsts, key=_first_time)))
+        return next(self.of(min(firsts, key=_first_time)))
 
     @property
     def last(self) -> Reading:
         lasts = (self._spool.records(run, run.count - 1, 1) for run in reversed(self._runs))
-        return next(self._readings(max(lasts, key=_first_time)))
+        return next(self.of(max(lasts, key=_first_time)))
 
     @property
     def origins(self) -> list[Origin]:
@@ -176,7 +176,8 @@ class Readings:
             block = np.concatenate(due, dtype=RECORD) if due[1:] else due[0]
             yield block.take(np.argsort(block["times"], kind="stable")) if due[1:] else block
 
-    def _readings(self, block: Block) -> Iterator[Reading]:
+    def of(self, block: Block) -> Iterator[Reading]:
+        """Make readings of some rows of `blocks`."""
         invalid: list[dict[str, Invalid] | None] = [None] * len(block)
         for index in np.flatnonzero(block["invalid"][:, 1]).tolist():
             invalid[index] = _INVALID.decode(self._spool.read(*block["invalid"][index].tolist()))

@@ -1,11 +1,16 @@
+import contextlib
 import os
 import shutil
 
 import pytest
+import typer
+from typer.main import get_command
 
+from edgephm.cli.report import report as report_command
 from edgephm.config.web import WebSettings
 from edgephm.outputs.web.server import WebServer
-from tests.outputs.web.station import Station
+from tests.outputs.web.reader import Reader
+from tests.outputs.web.station import ZONE, Station
 from tests.support.ports import free_port
 
 _QUIET_CHROMIUM = (
@@ -16,7 +21,18 @@ _QUIET_CHROMIUM = (
 
 @pytest.fixture(scope="session")
 def station(tmp_path_factory):
-    return Station(tmp_path_factory.mktemp("station") / "edgephm.db")
+    """Shared, so no test may change it."""
+    with contextlib.closing(Station(tmp_path_factory.mktemp("station"))) as shared:
+        shared.furnish()
+        shared.served = shared.present()
+        yield shared
+
+
+@pytest.fixture
+def own_station(tmp_path):
+    """Makes a station with the given transformers, and no readings."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(contextlib.closing(Station(tmp_path, *arguments)))
 
 
 @pytest.fixture
@@ -24,11 +40,10 @@ def serve(station):
     """Starts the server on a free loopback port, and gives it a `port`."""
     servers = []
 
-    def start(status=lambda: station.status, **settings):
-        port = free_port()
-        server = WebServer(
-            WebSettings(listen=f"127.0.0.1:{port}", **settings), status, station.database, station.diagnosers
-        )
+    def start(status=lambda: station.served, database=station.database, port=None, **settings):
+        port = port or free_port()
+        server = WebServer(WebSettings(listen=f"127.0.0.1:{port}", **settings), status, database, ZONE)
+        server.url = f"http://127.0.0.1:{port}/"
         server.port = port
         server.start()
         servers.append(server)
@@ -37,6 +52,20 @@ def serve(station):
     yield start
     for server in servers:
         server.stop()
+
+
+@pytest.fixture
+def report(tmp_path):
+    """Runs `edgephm report` in this process, which spares each test the start-up, and returns the file."""
+
+    def write(*arguments):
+        with pytest.raises(SystemExit, match="0"):
+            get_command(app)(["--output", str(tmp_path / "report.html"), *map(str, arguments)])
+        return tmp_path / "report.html"
+
+    app = typer.Typer()
+    app.command()(report_command)
+    return write
 
 
 def open_browser(profile):
@@ -57,3 +86,11 @@ def open_browser(profile):
 def browser(tmp_path_factory):
     with open_browser(tmp_path_factory.mktemp("chromium")) as opened:
         yield opened
+
+
+@pytest.fixture
+def reader(browser):
+    """Someone at the browser. No page may break its policy, or throw."""
+    yield (person := Reader(browser))
+    browser.get("about:blank")
+    assert person.complaints() == []

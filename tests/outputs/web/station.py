@@ -1,69 +1,66 @@
-"""A store and a status, both simulated, with a healthy, a faulty and a silent transformer."""
+"""A gateway's core with simulated transformers: healthy, faulty, silent, sampled by a laboratory, and new."""
 
-import msgspec
+from zoneinfo import ZoneInfo
+
 import numpy as np
+from edgephm_sim.scenario import Scenario
 
 from edgephm.reading import ABSENT, Reading
-from edgephm.records.prognosis import NextLimit, Prognosis, Rate, Rates
-from edgephm.store.store import Store
-from edgephm.times import DAY, HOUR, as_datetime
-from tests.diagnosis.diagnosing import diagnoser
+from edgephm.records.event import GATEWAY
+from edgephm.store.database import DATABASE
+from edgephm.times import DAY, HOUR, as_datetime, parse_iso
 from tests.outputs import records
+from tests.support.gassing import HEALTHY
+from tests.support.gateway import Gateway, reading_of
 
 NOW = records.DATE.timestamp()
 CLEAN = np.array([12, 8, 6, 4, 0, 180, 1500, ABSENT, ABSENT, 9, *[ABSENT] * 10])
-RISE = {"h2": 12, "ch4": 36, "c2h6": 10, "c2h4": 80, "c2h2": 2}
 MARKUP = '<img src=x onerror="document.title=1">'
+ZONE = ZoneInfo("Europe/Madrid")
+TRANSFORMERS = {
+    "healthy": {},
+    "silent": {},
+    "faulty": {"description": "North 132/33 kV no. 1", "site": "Millbrook", "kv": 132, "mva": 60},
+    "sampled": {},
+    "new": {},
+}
 
 
-def readings(name, days, until=NOW, rise=None):
-    hours = int(days * 24)
-    values = CLEAN * np.random.default_rng(1).normal(1, 0.04, (hours, len(CLEAN)))
-    if rise:
-        values[-120:, :5] += np.outer(np.linspace(0, 1, 120), list(rise.values()))
-    times = until - HOUR * np.arange(hours)[::-1]
+def readings(name, days, until=NOW, every=HOUR):
+    count = int(days * DAY / every)
+    values = CLEAN * np.random.default_rng(1).normal(1, 0.04, (count, len(CLEAN)))
+    times = until - every * np.arange(count)[::-1]
     return [Reading(name, time, tuple(row)) for time, row in zip(times.tolist(), values.round(1).tolist(), strict=True)]
 
 
-class Station:
-    def __init__(self, database):
-        self.database = database
-        self._store = Store(database)
-        self.diagnosers = {}
-        raised = records.event(
-            transformer="faulty",
-            time=as_datetime(NOW - 3 * DAY),
-            severity="warning",
-            fault="T3",
-            evidence={"rise": RISE},
-        )
-        acknowledged = msgspec.structs.replace(raised, id="e2", event="acknowledged", by=MARKUP, evidence=None)
-        gassing = records.alarm(
-            severity="warning", fault="T3", message="C2H4 up 80 ppm in 5 days.", advice="Take a laboratory sample."
-        )
-        stale = records.alarm("stale", "warning", message="No reading for 6 days.", advice="Check the monitor.")
-        transformers = [
-            self._add("healthy", readings("healthy", 40)),
-            self._add("silent", readings("silent", 40, NOW - 6 * DAY), [stale]),
-            self._add("faulty", readings("faulty", 40, rise=RISE), [gassing], [raised, acknowledged]),
-            self._add("new", []),
-        ]
-        transformers[2].latest.prognosis = Prognosis(
-            baseline={"c2h4": 4.0},
-            rates={"c2h4": Rates(Rate(16, 1), None, None)},
-            energy_intensity=0.6,
-            next_limit=NextLimit("c2h4", 100, 0.8, 1.5),
-        )
-        self._store.commit()
-        self._store.close()
-        self.status = records.gateway(*transformers)
+def hot_spot(name, days=40):
+    fault = {"fault": "T3", "at": f"{days - 14}d", "rate": 8, "load_exponent": 2}
+    scenario = Scenario(duration=f"{days}d", plant={}, source=[fault], monitor={"cycle": "1h"})
+    return scenario.series().starting(NOW - days * DAY).readings(name)
 
-    def _add(self, name, history, alarms=(), events=()):
-        entry = self._store.new_entry(name)
-        for reading in history:
-            self._store.add_reading(entry, reading)
-        for event in events:
-            self._store.add_event(entry, event, None)
-        self.diagnosers[name] = diagnoser()
-        latest = self.diagnosers[name].diagnose(history[-1]) if history else None
-        return records.transformer(name, *alarms, latest=latest, age=NOW - history[-1].time if history else None)
+
+def samples(name):
+    dates = ("2023-03-14", "2024-03-14", "2025-03-14")
+    return [reading_of(name, parse_iso(date, ZONE), HEALTHY | {"c2h2": -0.5}, "lab") for date in dates]
+
+
+class Station(Gateway):
+    def __init__(self, folder, transformers=TRANSFORMERS, now=NOW):
+        super().__init__(folder, now, transformers, timezone=ZONE.key)
+        self.database = folder / DATABASE
+
+    def furnish(self):
+        self.load(readings("healthy", 40), "healthy")
+        self.load(readings("silent", 40, NOW - 6 * DAY), "silent")
+        self.load(hot_spot("faulty"), "faulty")
+        self.load(samples("sampled"), "sampled")
+        self.act("ack", "faulty", note=MARKUP)
+        return self
+
+    def present(self, **fields):
+        """The status that the daemon would serve."""
+        self.wait(5)
+        self.core.commit()
+        statuses = {name: self.status(name) for name in self.core.transformers}
+        alarms = statuses.pop(GATEWAY).alarms
+        return records.gateway(*statuses.values(), **{"alarms": alarms, "time": as_datetime(self.true_time)} | fields)

@@ -1,18 +1,29 @@
-import math
+"""The views, with no server or browser."""
+
 import re
+from datetime import UTC
 
 import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgephm.outputs.web import pages
-from edgephm.outputs.web.view import SPANS, detail_of, summarise
+from edgephm.config.settings import Settings
+from edgephm.daemon.setup import tracker_for
+from edgephm.health.summary import summarise
+from edgephm.outputs.web.excerpts import outline_and_detail
+from edgephm.outputs.web.formats import amount
+from edgephm.outputs.web.pages import MAX_ENTRIES, Pages
+from edgephm.outputs.web.report import Subject, report
+from edgephm.outputs.web.story import Episode, episodes
 from edgephm.reading import MAX_PPM, QUANTITIES, Invalid
-from edgephm.times import DAY
+from edgephm.times import DAY, HOUR, as_datetime, iso
 from tests.diagnosis.diagnosing import diagnoser, reading
 from tests.outputs import records
+from tests.outputs.web import station as simulated
 from tests.outputs.web.station import MARKUP, NOW
 from tests.support.store import stored
+
+PAGES = Pages(UTC)
 
 values = st.sampled_from([0.0, -0.5, 1e-9, MAX_PPM, Invalid(MARKUP, MARKUP)]) | st.floats(0, 500)
 readings = st.builds(
@@ -25,27 +36,75 @@ readings = st.builds(
 
 
 @settings(max_examples=30)
-@given(st.lists(readings, min_size=1, max_size=5), st.sampled_from(["mineral", "silicone"]), st.booleans())
-def test_any_history_is_drawn_with_finite_numbers_and_text_stays_text(history, fluid, stale):
+@given(st.lists(readings, min_size=1, max_size=5), st.sampled_from(["mineral", "silicone"]))
+def test_any_history_is_shown_with_finite_numbers_and_text_stays_text(history, fluid):
     history.sort(key=lambda each: each.time)
-    judge = diagnoser(fluid=fluid)
-    alarms = [records.alarm("stale", message=MARKUP, advice=MARKUP)] if stale else []
-    status = records.transformer(MARKUP, *alarms, latest=judge.diagnose(history[-1]), source=MARKUP)
-    summary = summarise(status, judge)
+    summary = summarise(tracker_for(Settings(), "T1", diagnoser(fluid=fluid)), history[-1], NOW, MARKUP)
+    alarms = [records.alarm(message=MARKUP, advice=MARKUP)]
+    summary = msgspec.structs.replace(summary, transformer=MARKUP, description=MARKUP, alarms=alarms).judged()
     with stored(history, MARKUP) as store:
-        detail = detail_of(summary, judge, store.history, [records.event(message=MARKUP)], NOW, list(SPANS))
-    html = pages.report_page(MARKUP, [summary, summary], [detail], records.DATE, [MARKUP])
+        html = report(PAGES, Subject(MARKUP, [summary] * 2, store.history, [MARKUP], alarms), records.DATE)
     assert "<img" not in html
     assert not re.search(r"\b(nan|inf|None)\b", html)
-    assert all(math.isfinite(chart.top) for trends in detail.trends.values() for chart in trends.charts)
 
 
-def test_the_gateways_own_trouble_and_resting_alarms_are_on_the_overview(station):
+def test_a_download_cannot_run_in_a_spreadsheet():
+    with stored([reading({"h2": Invalid("=1+1", "not a number"), "ch4": 3.0}, NOW)], "=cmd") as store:
+        text = b"".join(PAGES.transformer(records.summary("=cmd"), store.history, {"format": "csv"}).body).decode()
+    assert text.splitlines()[1].startswith("'=cmd,2026-03-01T08:00:00Z,monitor,invalid (not a number): =1+1,3.0,")
+
+
+def test_another_server_adds_its_own_navigation_links_and_forms(station, tmp_path):
+    (tmp_path / "frame.html").write_text('{% extends "base.html" %}{% block navigation %}{{ user }}{% endblock %}')
+    (tmp_path / "actions.html").write_text("<form>{{ user }} answers {{ summary.transformer }}</form>")
+    pages = Pages(UTC, lambda summary: f"/units/{summary.transformer}/", [tmp_path])
+    summary = station.status("faulty").summary
+    assert b'href="/units/faulty/"' in pages.overview("Fleet", [summary], user="ana", now=summary.time).body
+    assert b"ana answers faulty" in pages.transformer(summary, station.core.store.history, {}, user="ana").body
+
+
+def test_a_long_logbook_is_served_up_to_the_end_of_the_period():
+    with stored(simulated.readings("T1", 1)) as store:
+        for day in range(1000):
+            event = records.event(f"e{day}", time=as_datetime(NOW - day * DAY), message=f"Day {day}.")
+            store.add_event(store.entries[0], event, None)
+        store.commit()
+        for query, newest in (({}, 0), ({"to": iso(NOW - 500 * DAY)}, 470)):
+            page = PAGES.transformer(records.summary(), store.history, query, gateway=records.gateway()).body.decode()
+            assert re.findall(r"Day (\d+)\.", page) == [str(newest + day) for day in range(MAX_ENTRIES)]
+
+
+def test_the_gateways_own_trouble_and_resting_alarms_are_on_the_overview():
     alarms = [
         records.alarm("system", message="History was lost."),
         records.alarm("test", active=False, state="returned"),
     ]
-    status = msgspec.structs.replace(station.status, healthy=False, alarms=alarms)
-    html = " ".join(pages.overview_page(status, station.diagnosers).split())
+    gateway = records.gateway(healthy=False, alarms=alarms, problems=["History was lost."])
+    html = " ".join(PAGES.overview("north", [], gateway=gateway, now=gateway.time).body.decode().split())
     for words in ("has stopped working", "History was lost.", "Cleared, but not yet acknowledged: test."):
         assert words in html
+
+
+def test_an_episode_runs_from_its_onset_to_its_end_with_its_gravest_severity():
+    def event(day, change, severity="warning", **fields):
+        return records.event(time=as_datetime(day * DAY), event=change, severity=severity, **fields)
+
+    events = [event(3, "raised", evidence={"onset": iso(DAY)}, historic=True), event(4, "escalated", "critical")]
+    events += [event(6, "cleared"), event(7, "acknowledged"), event(8, "raised")]
+    assert episodes(events, 9 * DAY) == [Episode(DAY, 6 * DAY, "critical"), Episode(8 * DAY, 9 * DAY, "warning")]
+
+
+def test_a_fast_sensors_report_has_every_reading_in_one_range_and_stored_values_where_it_matters():
+    history, call = simulated.readings("T1", 3, every=10), NOW - 2 * DAY
+    with stored(history) as store:
+        _, pieces = outline_and_detail(store.history, "T1", history[0].time, NOW, 20_000, [call])
+        series = [piece.monitor["h2"] for piece in pieces]
+    assert sum(sum(each.ranges.counts) if each.ranges else len(each.values) for each in series) == len(history)
+    assert sum(len(each.values) for each in series) < 5000
+    exact = {each.waits[0]: each.values[0] for each in series if not each.ranges}
+    assert exact == {each.time: each.values[0] for each in history if each.time in (call - HOUR, NOW - HOUR)}
+
+
+def test_amounts_are_plain_numbers():
+    shown = [amount(value) for value in (0, -0.0001, 0.054, 9.96, 12.34, 99.96, 1234.5)]
+    assert shown == ["0", "0", "0.054", "10", "12.3", "100", "1,234"]

@@ -1,72 +1,170 @@
+"""Reports, in Chromium and on paper."""
+
 import math
 import os
 import pty
-import re
 import subprocess
 import sys
-from itertools import product
+import time
+from itertools import combinations, product
 
 import pytest
 
+from edgephm.errors import InputError
 from edgephm.outputs.web.logged import Logged
 from edgephm.outputs.web.report import MAX_DETAILED
 from edgephm.sources.files import open_log
-from edgephm.times import DAY
+from edgephm.times import DAY, HOUR, MINUTE, iso
+from tests.outputs.web.reader import PAPERS, PHONE
+from tests.store.test_without_writing import ORDINARY_USER
 from tests.support import gassing
-from tests.support.command import edgephm
+from tests.support.command import EDGEPHM
+from tests.support.ports import free_port
 from tests.support.store import assert_adds_up, stored
+from tests.support.waiting import wait_for
 
+HEALTHY = gassing.as_csv(gassing.healthy(300))
 ARCING = gassing.as_csv([*gassing.healthy(300), *gassing.arcing(300)])
 
 
-def headlines(html):
-    verdicts = re.findall(r'class="card verdict.*?<h2>(.*?)(?: <span|</h2>)', html, re.DOTALL)
-    return [" ".join(verdict.split()) for verdict in verdicts]
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="T1.csv"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return save
 
 
-def test_a_log_becomes_one_file_that_works_in_a_browser(tmp_path, browser):
-    (tmp_path / "T<b>1.csv").write_text(ARCING)
-    edgephm("report", "T<b>1.csv", cwd=tmp_path)
-    browser.get("about:blank")
-    browser.get_log("browser")
-    browser.get((tmp_path / "report.html").as_uri())
-
-    def shown(selector):
-        return [found for found in browser.find_elements("css selector", selector) if found.is_displayed()]
-
-    assert shown("h1")[0].text == "T<b>1"
-    assert "arcing" in shown(".verdict h2")[0].text
-    assert len(shown("figure .new")) == 2
-    assert [charts.get_attribute("data-span") for charts in shown(".charts")] == ["all"]
-    shown(".spans label")[0].click()
-    assert [charts.get_attribute("data-span") for charts in shown(".charts")] == ["day"]
-    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
-    assert browser.get_log("browser") == []
+def overlaps(words):
+    """Pairs of words whose boxes share more than the fringe that lines of text do."""
+    for (one, *box), (other, *rest) in combinations(words, 2):
+        across, down = (min(box[axis + 2], rest[axis + 2]) - max(box[axis], rest[axis]) for axis in (0, 1))
+        if across > 1 and down > 0.4 * min(box[3] - box[1], rest[3] - rest[1]):
+            yield one, other
 
 
-def test_a_fleet_is_listed_whole_with_the_worst_in_full():
-    rows = [f"T{number},2025-0{month}-01,10,5,3,2,0" for number in range(MAX_DETAILED + 5) for month in (1, 4)]
-    log = "\n".join(["transformer,time,h2,ch4,c2h6,c2h4,c2h2", *rows, "T9,2025-07-01,900,300,40,500,600"])
-    html = edgephm("report", "-", "-o", "-", input=log).stdout
-    assert re.findall(r"<h1>(.*?)</h1>", html)[1] == "T9"
-    assert (html.count("<article"), html.count('<td class="state">')) == (MAX_DETAILED, MAX_DETAILED + 5)
+def text_of(words):
+    return " ".join(word for word, *_ in words)
 
 
-def test_the_store_is_reported_with_its_alarm_and_its_age(tmp_path):
-    config = tmp_path / "edgephm.toml"
-    config.write_text(f'state_dir = "{tmp_path}"\n[transformers.T1]\n')
-    edgephm("import", "-", "-c", config, input=ARCING)
-    html = edgephm("report", "-c", config, "-o", "-").stdout
-    assert "arcing" in headlines(html)[0]
-    assert "Out of date." in html
-    assert "did you mean T1?" in edgephm("report", "-c", config, "--transformer", "t1", expect=2).stderr
+def test_a_log_becomes_one_file_that_works_offline_and_gives_its_readings_back(reader, report, saved, tmp_path):
+    reader.visit(report(saved(ARCING, "T<b>1.csv")), PHONE)
+    assert reader.text("h1") == "T<b>1"
+    assert "discharge" in reader.text(".verdict h2")
+    assert reader.count(".mixes .new") == 2
+    assert reader.run(
+        "return [performance.getEntriesByType('resource'), document.documentElement.scrollWidth <= 360]"
+    ) == [[], True]
+    reader.command("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path / "got")})
+    reader.click("[data-span=day]")
+    reader.click("[data-do=download]")
+    rows = wait_for(lambda: list(tmp_path.glob("got/*.csv")))[0].read_text().splitlines()
+    moment, *values = ARCING.splitlines()[-1].split(",")
+    assert (len(rows), rows[-1]) == (26, ",".join([moment, "monitor", *(f"{float(each):g}" for each in values)]))
 
 
-def test_rows_that_were_not_read_are_named_in_the_report():
-    clean = edgephm("report", "-", "-o", "-", input=ARCING).stdout
-    html = edgephm("report", "-", "-o", "-", input=ARCING + "<soon>,900,300,40,500,600,200,1500\n").stdout
-    assert "may lack an alarm" not in clean
-    assert re.search(r'class="banner.*may lack an alarm.*row 306: skipped', html)
+@pytest.mark.parametrize("paper", PAPERS)
+def test_on_paper_the_first_page_says_what_to_do_and_the_whole_logbook_follows(reader, report, shared_data, paper):
+    reader.visit(report(shared_data / "logs" / "monitor-d.csv"))
+    first, *rest = pages = reader.printed(paper)
+    assert [list(overlaps(page)) for page in pages] == [[]] * len(pages)
+    assert all(words in text_of(first) for words in ("High standing gas", "What to do", "111", "Trends"))
+    assert max(bottom for word, *_, bottom in first[:-3]) > 600  # points down the page
+    assert (
+        text_of(word for page in rest for word in page).count("cleared")
+        == reader.text(".logbook").count("cleared")
+        > 20
+    )
+    assert len(pages) <= 8
+
+
+def test_a_fleet_is_a_ranked_table_and_the_worst_units(reader, report, shared_data):
+    reader.visit(report(shared_data / "logs" / "lab-fleet.csv"))
+    names = reader.texts("tbody th[scope=row].name")
+    assert {"TX-0617", "TX-0287", "TX-0584"} <= set(names[:20])
+    assert reader.texts("article h1") == names[:MAX_DETAILED]
+    assert "possibly" in reader.text("td.why")
+    pages = reader.printed("A4")
+    assert len(pages) <= 45
+    assert [pair for page in pages for pair in overlaps(page)] == []
+    assert {word for page in pages for word, *_ in page} >= set(names)
+
+
+def test_a_report_of_the_store_is_the_live_page_even_for_a_reader_with_the_daemon_stopped(
+    reader, start_daemon, broker, saved, tmp_path
+):
+    port, now = free_port(), time.time()
+    toml = f"""{broker.toml()}[web]\nlisten = "127.0.0.1:{port}"\n{gassing.T1_OVER_MQTT}[transformers.lab]\n"""
+    daemon, seen = start_daemon(toml), broker.client("edgephm/#")
+    seen.wait_for("status", online=True)
+    payloads = [*gassing.healthy(30), *gassing.arcing(30)]
+    for age, payload in enumerate(reversed(payloads)):
+        payload["time"] = iso(round(now + 5 * MINUTE - age * HOUR))  # by a clock that is fast
+    for payload in payloads:
+        seen.publish("dga/T1", payload)
+    daemon.run("import", saved("transformer,time,h2,ch4,c2h6,c2h4,c2h2\nlab,2024-03-14,9,4,3,2,0\n"))
+    daemon.run("test-alarm", "gateway")
+    wait_for(lambda: daemon.transformer()["summary"]["values"].get("h2", {}).get("value") == payloads[-1]["h2"])
+
+    def shown(unit):
+        parts = (".lead > :first-child", ".advice", ".grounds", ".alarm", ".diagnosis", ".logbook li", ".value")
+        return reader.texts(", ".join(f"{unit} {part}" for part in parts))
+
+    live = []
+    for name in ("T1", "lab"):
+        reader.visit(f"http://127.0.0.1:{port}/?transformer={name}")
+        live.append(shown("article"))
+    daemon.stop()
+    daemon.configure(f"{toml}[transformers.added]\n")
+    for each in (*daemon.state_dir.iterdir(), daemon.state_dir):
+        each.chmod(0o550)
+    subprocess.run([*ORDINARY_USER, *EDGEPHM, "report", "-c", daemon.config], cwd=tmp_path, check=True)
+    daemon.state_dir.chmod(0o750)
+    reader.visit(tmp_path / "report.html")
+    assert [shown(f"[data-name={name}]") for name in ("T1", "lab")] == live
+    assert reader.texts("tbody .badge") == ["Critical", "Unknown", "Normal"]
+    assert reader.text("[data-name=T1] [data-quantity=h2] .value").endswith(f"to {payloads[-1]['h2']:g}")
+    assert "Test alarm" in reader.text("#problems")
+    assert "added is configured, but" in reader.text(".caveats")
+
+
+@pytest.mark.parametrize(
+    ("row", "words", "state"),
+    [
+        ("<soon>,900,300,40,500,600,200,1500", "row 302: skipped", "Normal on the rows that could be used"),
+        ("2020-01-13T12:00:00Z,0,0,0,0,0,0,0", "the last row (13 Jan 2020) is all zeros", "on the rows that"),
+        ("2051-01-13T12:00:00Z,9,4,3,2,0,99,999", "dated in the future (13 Jan 2051)", "on the rows that"),
+    ],
+)
+def test_what_was_skipped_or_doubted_is_said_and_is_not_the_present_gas(reader, report, saved, row, words, state):
+    reader.visit(report(saved(f"{HEALTHY}{row}\n")))
+    assert words in reader.text(".caveats")
+    assert state in reader.text(".verdict")
+    assert "measured 13 Jan 2020, 11:00" in reader.text(".verdict")
+    assert float(reader.texts(".present strong")[0]) == pytest.approx(gassing.payload(299)["h2"], abs=0.06)
+    assert reader.period[1] < gassing.START + 20 * DAY
+
+
+def test_a_clean_file_has_no_caveat(report, saved):
+    assert "may lack an alarm" not in report(saved(ARCING)).read_text()
+
+
+def test_the_input_is_never_overwritten_and_a_report_never_passes_for_another_format(report, saved, tmp_path):
+    for name in ("report.html", "log.csv"):
+        with pytest.raises(InputError, match="is the file to be read"):
+            report(saved(ARCING, name), "-o", tmp_path / name)
+        assert (tmp_path / name).read_text() == ARCING
+    with pytest.raises(InputError, match="is no HTML file"):
+        report(saved(ARCING), "-o", tmp_path / "log.csv")
+    with pytest.raises(InputError, match=r"write it to .*out\.html; for a PDF, print that"):
+        report(saved(ARCING), "-o", tmp_path / "out.pdf")
+
+
+def test_a_transformer_that_is_not_there_is_named(report, saved, station):
+    config = saved(f'state_dir = "{station.folder}"\n', "edgephm.toml")
+    with pytest.raises(InputError, match="did you mean faulty"):
+        report("-c", config, "--transformer", "Faulty")
 
 
 def test_a_file_is_drawn_as_it_would_be_from_the_store(tmp_path, monkeypatch):
@@ -75,11 +173,9 @@ def test_a_file_is_drawn_as_it_would_be_from_the_store(tmp_path, monkeypatch):
     (path := tmp_path / "T1.csv").write_text(gassing.as_csv(rows[::-1]))
     with open_log(path) as log, stored(log.readings["T1"]) as store:
         for since, until, about in product([-math.inf, gassing.START + DAY], [gassing.START + 30 * DAY], [3, 380]):
-            assert_adds_up(store.history, "T1", since, until, about, Logged(log.readings))
-            from_file, from_store = (
-                source.last_readings("T1", since, until, 168) for source in (Logged(log.readings), store.history)
-            )
-            assert repr(from_file) == repr(from_store)
+            assert_adds_up(store.history, "T1", since, until, about, Logged(log.readings, {}))
+            from_file = Logged(log.readings, {}).readings("T1", since, until)
+            assert repr(list(from_file)) == repr(list(store.history.readings("T1", since, until)))
 
 
 @pytest.mark.parametrize(("command", "stage"), [("export", b"Exporting readings"), ("report", b"Drawing")])
@@ -94,16 +190,3 @@ def test_a_terminal_is_shown_progress(command, stage, station, tmp_path):
     assert stage in os.read(terminal, 1 << 16)
     os.close(terminal)
     os.close(other_end)
-
-
-def test_the_log_is_never_overwritten(tmp_path):
-    log = tmp_path / "log.csv"
-    log.write_text(ARCING)
-    assert "is no HTML file" in edgephm("report", log, "-o", log, expect=2).stderr
-    assert log.read_text() == ARCING
-
-
-def test_the_real_monitor_log_keeps_its_hydrogen_spike(shared_data):
-    html = edgephm("report", shared_data / "logs" / "monitor-d.csv", "-o", "-").stdout
-    assert re.search(r'class="peak.*↑[12],\d{3}', html)
-    assert len(html) < 1_000_000

@@ -15,6 +15,9 @@ from edgephm.config.web import WebSettings
 from edgephm.errors import InputError
 from edgephm.outputs.web import server as web_server
 from edgephm.outputs.web.access import MAX_WRONG_PASSWORDS, Access
+from edgephm.sources.files import read_log
+from edgephm.times import parse_iso
+from tests.outputs.web.station import ZONE
 from tests.support.gassing import T1_OVER_MQTT, arcing, healthy
 from tests.support.ports import free_port, listening
 from tests.support.waiting import wait_for
@@ -60,14 +63,40 @@ def test_pages_metrics_and_health_are_served_and_nothing_else(serve):
     assert "unsafe" not in page.headers["Content-Security-Policy"]
     assert 'transformer="faulty"' in fetch(server, "/metrics").text
     assert fetch(server, "/healthz").text == "ok\n"
-    assert fetch(server, "/?transformer=new&span=nonsense").status == 200
+    assert fetch(server, "/?transformer=new&span=nonsense&to=soon").status == 200
     assert (fetch(server, method="HEAD").status, fetch(server, method="POST").status) == (200, 405)
     assert [fetch(server, path).status for path in ("/page.css", "/?transformer=T9", "/?transformer=%ff")] == [404] * 3
 
 
+def test_a_period_is_downloaded_as_a_stream_that_import_takes(serve, station, tmp_path):
+    server = serve()
+    reply = fetch(server, "/?transformer=faulty&format=csv&from=2026-02-20&to=2026-02-28T23:00Z")
+    assert reply.headers["Transfer-Encoding"] == "chunked"
+    assert reply.headers["Content-Disposition"].endswith("faulty.csv")
+    (tmp_path / "got.csv").write_text(reply.text)
+    stored = station.core.store.history.readings("faulty", parse_iso("2026-02-20", ZONE), parse_iso("2026-02-28T23:00"))
+    assert repr(read_log(tmp_path / "got.csv").readings["faulty"]) == repr(list(stored))
+    assert ",<0.5," in fetch(server, "/?transformer=sampled&format=csv").text
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("format=pdf", "format is one of"),
+        ("format=json&from=soon", "'soon' is not an ISO 8601 time"),
+        ("format=csv&from=2026-02-02&to=2026-02-01", "not be later"),
+        ("format=csv", "960 readings, more than a spreadsheet holds"),
+    ],
+)
+def test_a_request_that_cannot_be_met_is_told_why(serve, monkeypatch, query, cause):
+    monkeypatch.setattr("edgephm.outputs.web.download.MAX_ROWS", 900)
+    reply = fetch(serve(), f"/?transformer=healthy&{query}")
+    assert (reply.status, cause in reply.text) == (400, True)
+
+
 def test_health_tells_degraded_from_stuck(serve, station):
     states = iter([{"problems": ["no broker"]}, {"healthy": False}])
-    server = serve(lambda: msgspec.structs.replace(station.status, **next(states)))
+    server = serve(lambda: msgspec.structs.replace(station.served, **next(states)))
     replies = [fetch(server, "/healthz") for _ in range(2)]
     assert [(reply.status, reply.text) for reply in replies] == [(200, "degraded\nno broker\n"), (503, "unhealthy\n")]
 
@@ -151,7 +180,7 @@ def test_stopping_frees_the_port_despite_a_stalled_client(serve):
 def test_a_busy_port_or_an_unusable_certificate_is_named(serve, station, tls):
     taken = WebSettings(listen=f"127.0.0.1:{serve().port}")
     with pytest.raises(InputError, match=r"web\.listen: .* in use"):
-        web_server.WebServer(taken, lambda: station.status, station.database, {}).start()
+        web_server.WebServer(taken, lambda: station.served, station.database, ZONE).start()
     for files in ({"cert_file": "absent.pem"}, {"cert_file": tls["cert_file"]}):
         with pytest.raises(InputError, match=r"web\.cert_file: cannot use"):
             serve(**files)
@@ -167,5 +196,5 @@ def test_stalled_clients_on_every_worker_hold_up_no_alarm(start_daemon, broker):
         for payload in healthy(30) + arcing(30):
             seen.publish("dga/T1", payload)
         seen.wait_for("alarm/gassing", severity="critical")
-    wait_for(lambda: "New fault gas: high-energy discharge" in fetch(server, "/?transformer=T1").text)
+    wait_for(lambda: "discharge" in fetch(server, "/?transformer=T1").text)
     daemon.stop()

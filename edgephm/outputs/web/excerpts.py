@@ -1,0 +1,146 @@
+"""A period's readings in the form that the page's script draws: stored values where they are few, or else ranges."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise
+from typing import Final
+
+import numpy as np
+from msgspec import Struct
+
+from edgephm.outputs.web.past import Past
+from edgephm.reading import QUANTITY, Origin, Reading
+from edgephm.store.points import Floats, Points, in_total
+from edgephm.store.trend import Trend
+from edgephm.times import DAY, HOUR, YEAR, spoken
+
+COLUMNS: Final = 380  # of a chart; series.js has the same
+_DIGITS: Final = 7  # more than any instrument gives; the rest is the noise of binary floats
+_READINGS_AT_ONCE: Final = 10_000
+_RECENT: Final = (HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY, YEAR)
+_AROUND_A_CALL: Final = (-DAY, -HOUR, HOUR, DAY)
+_CALLS_IN_DETAIL: Final = 6
+
+
+class Ranges(Struct):
+    """What each point of a series stands for. Its times are seconds after its first reading."""
+
+    counts: list[int]
+    lengths: list[int]
+    peaks: list[int]  # the time of the greatest
+    least: list[float]
+    greatest: list[float]
+
+
+class Series(Struct, omit_defaults=True):
+    """One quantity from one instrument."""
+
+    waits: list[int]  # seconds since the point before, or since 1970: these compress far better than times
+    values: list[float]  # as in a reading, or the means of ranges
+    signed: bool = False  # a negative value is no detection limit
+    ranges: Ranges | None = None
+
+
+class Excerpt(Struct):
+    monitor: dict[str, Series]
+    lab: dict[str, Series]
+    facts: dict[str, str] = {}  # about the period's data, in words
+
+
+def excerpt(past: Past, name: str, since: float, until: float, about: int = COLUMNS) -> Excerpt:
+    return _excerpt_of(past.trend(name, since, until, about), past.readings(name, since, until))
+
+
+def outline_and_detail(
+    past: Past, name: str, since: float, until: float, most: int, calls: Sequence[float]
+) -> tuple[Excerpt, Iterator[Excerpt]]:
+    """For a report: the whole period as a chart first shows it, and again in consecutive pieces to zoom into.
+
+    The pieces have every reading if there are no more than `most`. Otherwise they have ranges, which are finer
+    towards the end and around the latest calls.
+    """
+    trend = past.trend(name, since, until, COLUMNS)
+    outline = _excerpt_of(trend, past.readings(name, since, until))
+    if _is_exact(trend):
+        return outline, iter(())
+    if count_of(trend) <= most:
+        readings = past.readings(name, since, until)
+        return outline, (_stored(some) for some in iter(lambda: list(islice(readings, _READINGS_AT_ONCE)), []))
+    cuts = {until - length for length in _RECENT}
+    cuts |= {call + offset for call in calls[-_CALLS_IN_DETAIL:] for offset in _AROUND_A_CALL}
+    ends = [since, *sorted(cut for cut in cuts if since < cut < until), math.nextafter(until, math.inf)]
+    about = max(most // (5 * len(ends)), COLUMNS)  # a range takes the room of five readings
+    return outline, (excerpt(past, name, start, math.nextafter(end, -math.inf), about) for start, end in pairwise(ends))
+
+
+def count_of(trend: Trend) -> int:
+    return int(sum(points["readings"].sum() for points in trend))
+
+
+def _is_exact(trend: Trend) -> bool:
+    return count_of(trend) == sum(map(len, trend))
+
+
+def _excerpt_of(trend: Trend, readings: Iterable[Reading]) -> Excerpt:
+    """The readings are read only if they are few. They have the detection limits, which a trend has as zeros."""
+    found = _stored(list(readings)) if _is_exact(trend) else Excerpt(_ranged(trend.monitor), _ranged(trend.lab))
+    found.facts = _facts(trend)
+    return found
+
+
+def _stored(readings: Sequence[Reading]) -> Excerpt:
+    def of(origin: Origin) -> dict[str, Series]:
+        own = [
+            reading
+            for reading in readings
+            if reading.origin == origin and not (reading.doubtful_time or reading.is_blank)
+        ]
+        times = np.array([reading.time for reading in own])
+        values = np.array([reading.values for reading in own]).reshape(-1, len(QUANTITY))
+        measured = ~np.isnan(values)
+        return {
+            name: Series(_waits(times[rows]), _rounded(column[rows]), not quantity.is_concentration)
+            for (name, quantity), column, rows in zip(QUANTITY.items(), values.T, measured.T, strict=True)
+            if rows.any()
+        }
+
+    return Excerpt(of("monitor"), of("lab"))
+
+
+def _ranged(points: Points) -> dict[str, Series]:
+    found = {}
+    for (name, quantity), column in zip(QUANTITY.items(), points["values"].T, strict=True):
+        if len(own := column[column["count"] > 0]):
+            lengths, peaks = (_whole(np.floor(own[time]) - np.floor(own["first"])) for time in ("last", "greatest_at"))
+            ranges = Ranges(_whole(own["count"]), lengths, peaks, _rounded(own["least"]), _rounded(own["greatest"]))
+            means = np.where(own["count"] > 1, _rounded(own["mean"], digits=4), own["mean"])
+            found[name] = Series(_waits(own["first"]), _rounded(means), not quantity.is_concentration, ranges)
+    return found
+
+
+def _waits(times: Floats) -> list[int]:
+    return _whole(np.diff(np.floor(times), prepend=0))
+
+
+def _whole(numbers: Floats) -> list[int]:
+    return list(numbers.astype(np.int64).tolist())
+
+
+def _rounded(values: Floats, digits: int = _DIGITS) -> list[float]:
+    scale = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(np.maximum(abs(values), 1e-9))), 0, 15)
+    return list((np.rint(values * scale) / scale).tolist())
+
+
+def _facts(trend: Trend) -> dict[str, str]:
+    monitor, lab = map(in_total, trend)
+    paced = monitor if monitor["readings"] else lab
+    facts = {"Readings": f"{count_of(trend):,}"}
+    if lab["readings"]:
+        facts["From a laboratory"] = f"{lab['readings']:,.0f}"
+    for wait, words in (("usual_wait", "Usual interval"), ("longest_wait", "Longest gap")):
+        if not math.isnan(paced[wait]):
+            facts[words] = spoken(paced[wait])
+    for flaw, words in (("blank", "All zero, not drawn"), ("doubtful_time", "Doubtful time, not drawn")):
+        if count := monitor[flaw] + lab[flaw]:
+            facts[words] = f"{count:,.0f}"
+    return facts

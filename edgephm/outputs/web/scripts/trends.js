@@ -1,0 +1,186 @@
+// One transformer's trends, figures and logbook, kept on one period.
+
+const TICK_WIDTH = 85; // pixels
+const MARK_WIDTH = 0.028; // of the period
+const AROUND_AN_ENTRY = { monitor: 3 * DAY, lab: 2 * YEAR };
+
+class Trends {
+  constructor(unit) {
+    this.unit = unit;
+    this.card = unit.querySelector(".trends");
+    this.address = new Address(unit.id);
+    this.readings = isLive ? new ServedReadings() : new EmbeddedReadings(this.card);
+    this.cursor = new Cursor(this.card);
+    this.gestures = new Gestures(this.card.querySelector(".charts"), this);
+    this.fields = all(this.card, "input[type=datetime-local]");
+    for (const field of this.fields) {
+      field.addEventListener("blur", () => this.typed());
+      field.addEventListener("keydown", ({ key }) => key === "Enter" && this.typed());
+      field.addEventListener("change", () => field.matches(":focus-within") || this.typed());
+    }
+    unit.addEventListener("click", ({ target }) => this.clicked(target.closest("button")));
+    addEventListener("popstate", () => this.follow());
+    this.follow();
+  }
+
+  /** Show what the address chooses, with the newest readings. */
+  async follow() {
+    this.backdrop = JSON.parse(this.card.querySelector("script.backdrop").text);
+    const choice = this.address.read() ?? { span: this.backdrop.span };
+    const period = choice.span ? periodOfSpan(choice.span, this.backdrop) : choice;
+    for (const button of all(this.card, "[data-span]")) button.ariaPressed = button.dataset.span === choice.span;
+    this.card.querySelector("[data-do=back]").disabled = !history.state?.steps;
+    this.card.ariaBusy = true;
+    this.preview(period);
+    try {
+      await this.readings.load(period);
+      if (!this.gestures.isUnderWay) this.draw();
+    } catch (error) {
+      if (error.name === "AbortError") return;
+      this.cursor.say(`The readings of this period could not be had. ${causeOf(error)}`);
+    }
+    this.card.ariaBusy = this.period !== period;
+  }
+
+  refresh() {
+    return this.gestures.isUnderWay || this.follow();
+  }
+
+  choose(choice) {
+    this.address.write(choice);
+    return this.follow();
+  }
+
+  preview(period) {
+    this.period = period;
+    this.draw();
+  }
+
+  move(name) {
+    const { at } = this.cursor;
+    this.choose(MOVES[name](this.period, at ? shareOf(this.period, at.point.peak) : undefined));
+  }
+
+  typed() {
+    if (this.fields.every((field) => field.value === field.dataset.shown)) return;
+    const [since, until] = this.fields.map((field) => clock.fromField(field.value));
+    for (const field of this.fields) field.ariaInvalid = !(since < until);
+    if (!(since < until)) return;
+    for (const field of this.fields) field.dataset.shown = field.value;
+    this.choose(bounded({ since, until }));
+  }
+
+  async clicked(button) {
+    const { span, move, entry, do: job } = button?.dataset ?? {};
+    if (span) this.choose({ span });
+    else if (move) this.move(move);
+    else if (entry) this.unit.querySelector(`#${entry} button`).focus();
+    else if (job === "back") history.back();
+    else if (job === "visit") this.visit(button.closest("li"));
+    else if (job === "download") this.download();
+  }
+
+  async download() {
+    const quantities = this.cursor.charts.map((chart) => chart.quantity);
+    try {
+      await this.readings.download(this.period, quantities, this.unit.dataset.name);
+    } catch (error) {
+      this.cursor.say(error.message);
+    }
+  }
+
+  /** Go to an entry of the logbook: to the whole of its episode, if it is part of one. */
+  async visit(entry) {
+    const time = +entry.dataset.time;
+    const room = AROUND_AN_ENTRY[this.backdrop.origin];
+    const episode = this.backdrop.episodes.find(({ since, until }) => since <= time && time <= until);
+    const { since, until } = entry.dataset.kind === "alarm" && episode ? episode : { since: time, until: time };
+    this.card.querySelector(".charts").focus({ preventScroll: true });
+    this.card.scrollIntoView();
+    await this.choose(bounded({ since: since - room, until: until + room }));
+    this.gestures.pinned = true;
+    this.cursor.goTo(time, undefined, entry.dataset.kind === "sample" ? "lab" : "monitor");
+  }
+
+  draw() {
+    const { period, backdrop, card } = this;
+    const { excerpts } = this.readings;
+    const ticks = clock.ticks(period, clamp(card.querySelector(".axis .plot").clientWidth / TICK_WIDTH, 5, 7));
+    const marks = this.marks();
+    const shared = this.sharedPaths(ticks, marks);
+    const charts = all(card, ".row[data-quantity]").flatMap((row) => {
+      const { quantity } = row.dataset;
+      const [monitor, lab] = ORIGINS.map((origin) => pointsIn(excerpts, origin, quantity, period));
+      row.hidden &&= !(monitor.length || lab.length);
+      return row.hidden ? [] : new Chart(row, period, monitor, lab, backdrop.levels[quantity] ?? {});
+    });
+    for (const chart of charts) chart.draw(shared, backdrop.forecast);
+    this.cursor.place(charts);
+    this.drawAxes(ticks, marks);
+    this.describe(charts);
+    const figures = this.unit.querySelector(".figures");
+    if (figures) drawFigures(figures, charts, period, period.until >= backdrop.last ? backdrop.newGas : null);
+  }
+
+  /** The logbook's entries that are marked on the charts. Of those that would overlap, the gravest is. */
+  marks() {
+    const entries = all(this.unit, ".logbook li[data-lane]").map((entry) => {
+      const { time, lane, rank, tone } = entry.dataset;
+      return { entry, lane, tone, rank: +rank, share: shareOf(this.period, +time) };
+    });
+    const marks = [];
+    for (const mark of entries.filter(({ share }) => share >= 0 && share <= 1).sort((a, b) => b.rank - a.rank)) {
+      if (!marks.some(({ lane, share }) => lane === mark.lane && Math.abs(share - mark.share) < MARK_WIDTH)) marks.push(mark);
+    }
+    return marks;
+  }
+
+  sharedPaths(ticks, marks) {
+    const x = (time) => (SIZE * clamp(shareOf(this.period, time), 0, 1)).toFixed(1);
+    const between = (since, until) => `M${x(since)} 0H${x(until)}V${SIZE}H${x(since)}z`;
+    const { now, last, silent, episodes } = this.backdrop;
+    const inView = episodes.filter(({ since, until }) => since < this.period.until && until > this.period.since);
+    return [
+      ["elapsed", between(-Infinity, Math.max(now, last))],
+      ...(silent && last < this.period.until ? [["silence", between(last, now)]] : []),
+      ...inView.map(({ since, until, severity }) => [`episode ${severity}`, between(since, until)]),
+      ["grid", ticks.map(({ time }) => `M${x(time)} 0V${SIZE}`).join("")],
+      ...marks.map(({ share, tone }) => [`moment ${tone}`, `M${SIZE * share} 0V${SIZE}`]),
+    ];
+  }
+
+  drawAxes(ticks, marks) {
+    const at = (share, element) => {
+      element.style.left = percent(share);
+      return element;
+    };
+    for (const axis of all(this.card, ".axis .plot")) {
+      axis.replaceChildren(...ticks.map(({ time, label }) => at(shareOf(this.period, time), html("span", {}, label))));
+    }
+    const flags = marks.map(({ entry, lane, share }) => {
+      const title = all(entry, "button time, .what").map((part) => part.textContent.trim()).join(": ");
+      const attributes = { class: `mark ${lane}`, title, tabindex: -1, "data-entry": entry.id };
+      return at(share, html("button", attributes, entry.querySelector(".icon").cloneNode(true)));
+    });
+    this.card.querySelector(".marks .plot").replaceChildren(...flags);
+  }
+
+  describe(charts) {
+    const { since, until } = this.period;
+    for (const [index, field] of this.fields.entries()) {
+      const isBeingTyped = field.value !== field.dataset.shown && this.fields.includes(document.activeElement);
+      if (!isBeingTyped && field.value !== clock.field([since, until][index])) field.value = clock.field([since, until][index]);
+      field.dataset.shown = clock.field([since, until][index]);
+    }
+    this.card.querySelector(".period").textContent = `${clock.moment(since, 3)} to ${clock.moment(until, 3)}`;
+    this.card.querySelector(".charts .empty").hidden = charts.some((chart) => chart.points.length) || !this.readings.excerpts.length;
+    for (const key of all(this.card, ".legend [data-for]")) {
+      key.hidden = !this.card.querySelector(`.charts ${key.dataset.for}`);
+    }
+    const { facts } = this.readings.excerpts[0] ?? {};
+    if (isLive && facts) {
+      const terms = Object.entries(facts).flatMap(([term, words]) => [html("dt", {}, term), html("dd", {}, words)]);
+      morphChildren(this.unit.querySelector(".of-period"), html("dl", {}, ...terms));
+    }
+  }
+}
