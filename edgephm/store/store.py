@@ -3,12 +3,13 @@
 import math
 import sqlite3
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from edgephm.reading import ABSENT, FURTHER, GASES, Origin, Reading
+from edgephm.reading import FURTHER, GASES, QUANTITIES, Origin, Reading, values_of
 from edgephm.records.event import Action, Event
 from edgephm.store.database import cannot_write, is_damage, open_for_writing, open_stand_in
 from edgephm.store.history import Entry, History
@@ -95,23 +96,23 @@ class Store:
         return (row[0], "lab" if row[1] else "monitor") if row else None
 
     def what_it_adds(self, entry: Entry, reading: Reading) -> Reading:
-        """Return a reading less the values of a stored one that lacks only further quantities.
+        """Return a reading less what is stored of it already; or if that is all of it, one that is stored.
 
-        So a file that is imported again, now that its oil tests can be read, doubles none of its samples.
+        So a file that is imported again, with more or fewer of its oil tests read, doubles none of its samples.
         """
-        if reading.time > self._newest_of(entry) or not reading.mentions(FURTHER):
+        if reading.time > self._newest_of(entry):
             return reading
         query = "SELECT packed_values FROM readings WHERE transformer = ? AND time = ? ORDER BY sequence"
-        values, whole = reading.values, pack_values(reading.values)
-        for (packed,) in self._connection.execute(query, (entry.id, reading.time)).fetchall():
-            stored = unpack_values(packed)
-            rest = tuple(own if its != its else ABSENT for own, its in zip(values, stored, strict=True))
-            is_part = all(its != its or its == own for own, its in zip(values, stored, strict=True))
-            if packed == whole:
-                return reading
-            if is_part and any(own == own for own in rest) and all(own != own for own in rest[: len(GASES)]):
-                values = rest
-        return reading if values is reading.values else msgspec.structs.replace(reading, values=values, invalid=None)
+        rows = [packed for (packed,) in self._connection.execute(query, (entry.id, reading.time))]
+        if not rows or pack_values(reading.values) in rows:
+            return reading
+        own, stored = _present(reading.values), [_present(unpack_values(packed)) for packed in rows]
+        parts = [its for its in stored if all(own.get(name, value) == value for name, value in its.items())]
+        alike = [its for its in parts if its.keys() & GASES == own.keys() & GASES and its.keys() & own.keys()]
+        if not alike or set(FURTHER).isdisjoint(chain(own, *alike)):
+            return reading
+        rest = {name: value for name, value in own.items() if not any(name in its for its in parts)}
+        return msgspec.structs.replace(reading, values=values_of(rest or alike[0])[0], invalid=None)
 
     def _newest_of(self, entry: Entry) -> float:
         if entry.id not in self._newest:
@@ -264,3 +265,7 @@ def _ids(merging: str) -> tuple[int, int]:
 
 def _key(entry: Entry, reading: Reading) -> tuple[int, float, bytes]:
     return entry.id, reading.time, pack_values(reading.values)
+
+
+def _present(values: tuple[float, ...]) -> dict[str, float]:
+    return {name: value for name, value in zip(QUANTITIES, values, strict=True) if value == value}

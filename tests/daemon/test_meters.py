@@ -77,6 +77,9 @@ def test_a_file_imported_again_with_more_of_it_read_doubles_no_sample(gateway):
         gateway.load([reading_of("T1", time, HEALTHY | more, "lab")])
     found = stored(gateway)
     assert ([each.has_gas for each in found], found[2].values[FURFURAL]) == ([True, False, False], 0.3)
+    for more in ({"ift": 30.0, "bdv": 55.0}, {"ift": 30.0}, {}):
+        gateway.load([reading_of("T1", time + HOUR, HEALTHY | more, "lab")])
+    assert len(stored(gateway)) == 4
 
 
 def test_amperes_with_no_rating_are_refused_with_the_fix(tmp_path):
