@@ -12,7 +12,7 @@ import typer
 from edgephm import __version__
 from edgephm.errors import InputError
 
-# Heading in the help, then command: "module:function" in this package.
+# Heading in the help, then command: "module:function" in this package, or "module:group".
 COMMANDS = {
     "Run": {"run": "run:run", "demo": "demo:demo", "simulate": "simulate:simulate", "watch": "watch:watch"},
     "Work on files": {"diagnose": "diagnose:diagnose", "replay": "replay:replay", "report": "report:report"},
@@ -36,6 +36,7 @@ COMMANDS = {
         "backup": "backup:backup",
         "restore": "backup:restore",
     },
+    "Serve a fleet": {"hub": "hub:app"},
     "Fit models": {"train": "train:train", "evaluate": "evaluate:evaluate"},
 }
 
@@ -62,8 +63,12 @@ def build_app(only: str | None = None) -> typer.Typer:
     for heading, commands in COMMANDS.items():
         for name, target in commands.items():
             if name == only or not known:
-                module, function = target.split(":")
-                app.command(name, rich_help_panel=heading)(getattr(import_module(f"edgephm.cli.{module}"), function))
+                module, attribute = target.split(":")
+                command = getattr(import_module(f"edgephm.cli.{module}"), attribute)
+                if isinstance(command, typer.Typer):
+                    app.add_typer(command, name=name, rich_help_panel=heading)
+                else:
+                    app.command(name, rich_help_panel=heading)(command)
     return app
 
 

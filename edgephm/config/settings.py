@@ -45,8 +45,9 @@ def _zone(name: object) -> object:
         raise ValueError("should be a time zone such as UTC or Europe/Madrid") from None
 
 
-_Name = Annotated[str, AfterValidator(_topic_level)]
-TransformerName = Annotated[_Name, AfterValidator(_not_reserved)]
+Name = Annotated[str, AfterValidator(_topic_level)]
+TransformerName = Annotated[Name, AfterValidator(_not_reserved)]
+Zone = Annotated[ZoneInfo | None, BeforeValidator(_zone)]
 
 
 class InputSettings(Section):
@@ -76,7 +77,7 @@ def _has_a_source(named: InputSettings) -> InputSettings:
 class TransformerSettings(Asset, InputSettings):
     renamed_from: TransformerName | None = None
     alarms: AlarmSettings = Field(default_factory=AlarmSettings)
-    inputs: dict[_Name, Annotated[InputSettings, AfterValidator(_has_a_source)]] = Field({}, max_length=MAX_INPUTS)
+    inputs: dict[Name, Annotated[InputSettings, AfterValidator(_has_a_source)]] = Field({}, max_length=MAX_INPUTS)
 
     @cached_property
     def sources(self) -> dict[str, tuple[str, SourceSettings]]:
@@ -90,9 +91,9 @@ class TransformerSettings(Asset, InputSettings):
 
 
 class Settings(Section):
-    gateway: _Name = "edgephm"
+    gateway: Name = "edgephm"
     state_dir: FilePath = Path(DEFAULT_STATE_DIR)
-    timezone: Annotated[ZoneInfo | None, BeforeValidator(_zone)] = None  # of times that state none; UTC by default
+    timezone: Zone = None  # of times that state none; UTC by default
     model: FilePath | None = None
     keep_readings: Annotated[Duration, Field(ge=30 * DAY)] | None = None  # for good by default
     mqtt: OutputBrokerSettings | None = None

@@ -5,13 +5,14 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 
 from edgephm.config.network import Listen, Protected, is_loopback, split_address
-from edgephm.config.section import FilePath
+from edgephm.config.section import FilePath, Section
 
 
-class WebSettings(Protected):
+class Listener(Section):
+    """Where pages are served, on a gateway or the hub."""
+
     listen: Listen = "127.0.0.1:8080"
     hosts: list[str] = []  # the names by which people reach the page; addresses and localhost need no listing
-    username: Annotated[str, Field(pattern=r"^[^:]+$", max_length=256)] = "edgephm"
     cert_file: FilePath | None = None
     key_file: FilePath | None = None
 
@@ -27,9 +28,17 @@ class WebSettings(Protected):
         return hosts
 
     @model_validator(mode="after")
-    def _guarded(self) -> Self:
+    def _key_has_a_certificate(self) -> Self:
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
+        return self
+
+
+class WebSettings(Listener, Protected):
+    username: Annotated[str, Field(pattern=r"^[^:]+$", max_length=256)] = "edgephm"
+
+    @model_validator(mode="after")
+    def _guarded(self) -> Self:
         if not is_loopback(self.address[0]) and not (self.has_password and self.cert_file):
             raise ValueError(
                 "listening beyond loopback needs a password and TLS: give password_file, cert_file and key_file"

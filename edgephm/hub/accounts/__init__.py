@@ -1,0 +1,1 @@
+"""Who may use the hub: people, their roles, and API tokens."""
