@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -78,7 +79,8 @@ def _html(file: Path | None, config: Path | None, file_options: FileOptions, pro
             history = opened.enter_context(History.open(settings.state_dir / DATABASE))
             subject = reporting.of_store(history, [file_options.transformer] if file_options.transformer else [])
         else:
-            log = opened.enter_context(opened_log(file, file_options, settings, progress))
+            today = now.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+            log = opened.enter_context(opened_log(file, replace(file_options, undated_at=today), settings, progress))
             subject = reporting.of_log("standard input" if file == _STANDARD_STREAM else file.name, log)
         progress.begin("Drawing")
         return report.report(Pages(settings.zone), subject, now)

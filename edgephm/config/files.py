@@ -26,6 +26,7 @@ class FileOptions:
     date_order: DateOrder | None = None
     swap_dates: bool = False  # day and month were swapped wherever both are 12 or less
     zone: tzinfo | None = None  # of times that state none; UTC by default
+    undated_at: float | None = None  # the time of a lone sample in a table with no dates, which is otherwise refused
     decimal: str | None = None
     encoding: str | None = None
     strict: bool = False  # refuse a file whose result would have a caveat

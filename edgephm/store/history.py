@@ -97,11 +97,6 @@ class History:
             yield from (_reading(name, *row[1:]) for row in rows)
             place, since = rows[-1][:2]
 
-    def last_readings(self, name: str, since: float, until: float, count: int) -> list[Reading]:
-        """Oldest first."""
-        query = f"SELECT {_COLUMNS} FROM {_IN_PERIOD} ORDER BY time DESC, sequence DESC LIMIT ?"
-        return [_reading(name, *row) for row in self._connection.execute(query, (name, since, until, count))][::-1]
-
     def to_judge(self, name: str, origin: Origin, after: float, until: float) -> list[tuple[int, Reading]]:
         """The next readings of one origin by judged time, each with its place in the journal. Ties stay together."""
         cursors = [

@@ -186,7 +186,7 @@ def test_an_old_store_knows_its_own_readings_again_and_takes_new_quantities(tmp_
     run("import", "new.csv")
     rows = [json.loads(line) for line in run("export", "--transformer", "T1", "--format", "jsonl").splitlines()]
     assert [row.get("load") for row in rows] == [None] * 55 + [0.8]
-    assert 'data-quantity="load"' in run("report", "-o", "-")
+    assert '"load":{"waits"' in run("report", "-o", "-")
 
 
 def test_a_reading_of_gases_is_stored_as_the_release_stored_it():

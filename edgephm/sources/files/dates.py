@@ -1,5 +1,6 @@
 """A column of times. A cell is split into its date and its clock, and each is looked up, since a log repeats both."""
 
+import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache, partial
@@ -43,6 +44,11 @@ class Moments:
 
 def is_date(cell: str) -> bool:
     return not np.isnan(Moments([cell]).read(None)[0][0])
+
+
+def are_years(cells: Sequence[str]) -> bool:
+    """Only a whole column can show that: one such number among others is a count of something."""
+    return any(cells) and all(re.fullmatch(r"(?:19[5-9]|20\d)\d(?:\.0)?", cell) for cell in cells if cell)
 
 
 def read_days(dates: Sequence[str], order: DateOrder | None) -> Floats:

@@ -7,7 +7,7 @@ from typing import Final
 import numpy as np
 
 from edgephm.errors import InputError
-from edgephm.sources.files.dates import Moments, is_date
+from edgephm.sources.files.dates import Moments, are_years, is_date
 from edgephm.sources.files.header import is_unit
 from edgephm.sources.moments import MICRO
 from edgephm.sources.names import heading_of, words_of
@@ -115,7 +115,7 @@ def time_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int
     dates = [index for index in named if any(map(is_date, _some(columns[index])))]
     dates = [index for index in dates if index in plain or _is_of_sampling(headers[index])] or dates
     if not dates:
-        return _date_parts(words) or _unnamed_dates(words, columns) or plain[:1]
+        return _date_parts(words) or _unnamed_dates(words, columns) or plain[:1] or _years(words, columns)
     date = _best_date(dates, headers, columns)
     clocks = [index for index in plain if index not in dates and _are_clocks(_some(columns[index]))]
     return [date] if has_clock(columns[date]) else [date, *clocks[:1]]
@@ -143,6 +143,11 @@ def _date_parts(words: dict[int, str]) -> list[int]:
             break
         parts.append(found[0])
     return parts if len(parts) >= len(("year", "month", "day")) else []
+
+
+def _years(words: dict[int, str], columns: dict[int, Column]) -> list[int]:
+    headed = (index for index, header in words.items() if re.fullmatch(each_of("date_parts")[0], header))
+    return [index for index in headed if are_years(_some(columns[index]))][:1]
 
 
 def _unnamed_dates(words: dict[int, str], columns: dict[int, Column]) -> list[int]:

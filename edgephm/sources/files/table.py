@@ -1,6 +1,6 @@
 """One sheet, read into batches. What holds for a whole column is settled when a row first depends on it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, compress, islice
@@ -30,6 +30,7 @@ from edgephm.sources.files.time_column import TimeColumn, joined_time
 from edgephm.sources.files.units import units_of
 from edgephm.sources.units import ASSUMED, OWN_UNIT
 
+_NO_TIME: Final = "no column holds the time; name one with --column time=HEADER"
 _LABELLED_ROWS: Final = 20  # in which to look for a unit
 
 
@@ -52,8 +53,8 @@ class Table:
         self._layout = find_layout(header, sample, options, purpose.fields, self._remarks, needs_gas)
         if self._layout.time_doubt:
             self._do_without_times(self._layout.time_doubt)
-        elif self._is_history and "time" not in self._layout.others:
-            raise InputError("no column holds the time; name one with --column time=HEADER")
+        elif self._is_history and "time" not in self._layout.others and options.undated_at is None:
+            raise InputError(_NO_TIME)
         if first and is_table_of_limits(None if options.sheet else grid.sheet, first[0], self._layout):
             raise InputError("holds limits; if they are samples, give them a column of dates")
         beside = (cell for index in self._layout.unused for cell in dict.fromkeys(sample[index][:_LABELLED_ROWS]))
@@ -72,6 +73,7 @@ class Table:
         self._filled: dict[str, bool] = {}
         self._has_captions = "transformer" in self._layout.others and any(map(self._shows_captions, first))
         self._caption = ""
+        self._undated_rows: Counter[str] = Counter()
 
     @property
     def names_only_places(self) -> bool:
@@ -108,13 +110,23 @@ class Table:
             values[:, INDEX[quantity]], bad = self._values(quantity, part, texts.get("transformer"))
             for index, value in bad.items():
                 invalid[part.numbers[index]][quantity] = value
-        times = self._time_column.read(texts["time"], names) if "time" in texts else np.full(count, np.nan)
+        times = self._time_column.read(texts["time"], names) if "time" in texts else self._undated(names, values)
         from_lab = self._from_lab(texts, times, names)
         if (in_doubt := np.isinf(times)).any():  # told once, so not again for each row
             times[in_doubt] = np.nan
             del texts["time"]
         self._read_blanks(values, part, from_lab)
         return Batch(part.numbers, values, dict(invalid), times, from_lab, texts)
+
+    def _undated(self, names: Sequence[str], values: Floats) -> Floats:
+        """One sample of a transformer can be judged without its date. Two cannot be put in order."""
+        if not self._is_history:
+            return np.full(len(names), np.nan)
+        self._undated_rows.update(compress(names, ~np.isnan(values).all(axis=1)))
+        if max(self._undated_rows.values(), default=0) > 1:
+            raise InputError(_NO_TIME)
+        self._remarks.caveat("has no dates, so it is shown as sampled today")
+        return np.full(len(names), self._options.undated_at)
 
     def _shows_captions(self, part: Part) -> bool:
         gases = zip(*(part.columns[index] for index in self._layout.gases.values()), strict=True)

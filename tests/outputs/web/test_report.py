@@ -146,6 +146,25 @@ def test_what_was_skipped_or_doubted_is_said_and_is_not_the_present_gas(reader, 
     assert reader.period[1] < gassing.START + 20 * DAY
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("h2,ch4,c2h6,c2h4,c2h2\n900,300,40,500,600\n", "has no dates, so it is shown as sampled today"),
+        ("year,h2,ch4,c2h6,c2h4,c2h2\n2022,9,4,3,2,0\n2024,900,300,40,500,600\n", "sampled 1 Jan 2024"),
+        ("date,h2,ch4,c2h6,c2h4,c2h2\n2022,9,4,3,2,0\n2024,900,300,40,500,600\n", "sampled 1 Jan 2024"),
+    ],
+)
+def test_an_undated_sample_or_years_alone_give_a_report(reader, report, saved, text, words):
+    reader.visit(report(saved(text)))
+    assert reader.text(".lead .badge") == "Critical"
+    assert words in reader.text("main")
+
+
+def test_undated_samples_of_one_transformer_have_no_order(report, saved):
+    with pytest.raises(InputError, match="no column holds the time"):
+        report(saved("h2,ch4,c2h6,c2h4,c2h2\n9,4,3,2,0\n900,300,40,500,600\n"))
+
+
 def test_a_clean_file_has_no_caveat(report, saved):
     assert "may lack an alarm" not in report(saved(ARCING)).read_text()
 

@@ -83,6 +83,18 @@ def test_the_keyboard_reads_every_quantity_and_zooms(reader, serve, station):
     assert "07:00" in reader.text(".readout")
 
 
+def test_the_periods_readings_are_downloaded_or_the_page_says_why_not(reader, serve, tmp_path, monkeypatch):
+    monkeypatch.setattr("edgephm.outputs.web.download.MAX_ROWS", 100)
+    reader.command("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
+    reader.visit(f"{serve().url}?transformer=healthy")
+    reader.click("[data-do=download]")
+    wait_for(lambda: "more than a spreadsheet holds" in reader.text(".readout"))
+    reader.click("[data-span=day]")
+    reader.click("[data-do=download]")
+    wait_for((tmp_path / "healthy.csv").exists)
+    assert len((tmp_path / "healthy.csv").read_text().splitlines()) == 1 + 24
+
+
 def test_fingers_pinch_and_pan(reader, serve):
     reader.visit(f"{serve().url}?transformer=healthy&span=week", PHONE)
     before, days = np.ptp(reader.period), [reader.spot("ch4", NOW - day * DAY) for day in range(7)]

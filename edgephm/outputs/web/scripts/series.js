@@ -21,8 +21,10 @@ class ServedReadings {
     return addressWith({ format, from: iso(since), to: iso(until), span: null });
   }
 
-  download(period) {
-    location.assign(this.address("csv", period));
+  /** It is asked for twice, so that a refusal is told on the page and the file is streamed to disk. */
+  async download(period) {
+    await (await ask(this.address("csv", period))).body.cancel();
+    html("a", { href: this.address("csv", period), download: "" }).click();
   }
 }
 

@@ -2,6 +2,7 @@
 
 const TICK_WIDTH = 85; // pixels
 const MARK_WIDTH = 0.028; // of the period
+const READINGS_LAST_MS = 60_000;
 const AROUND_AN_ENTRY = { monitor: 3 * DAY, lab: 2 * YEAR };
 
 class Trends {
@@ -25,7 +26,8 @@ class Trends {
 
   /** Show what the address chooses, with the newest readings. */
   async follow() {
-    this.backdrop = JSON.parse(this.card.querySelector("script.backdrop").text);
+    this.backdrop = this.servedBackdrop();
+    this.currentUntil = 0;
     const choice = this.address.read() ?? { span: this.backdrop.span };
     const period = choice.span ? periodOfSpan(choice.span, this.backdrop) : choice;
     for (const button of all(this.card, "[data-span]")) button.ariaPressed = button.dataset.span === choice.span;
@@ -34,16 +36,27 @@ class Trends {
     this.preview(period);
     try {
       await this.readings.load(period);
+      this.currentUntil = Date.now() + READINGS_LAST_MS;
       if (!this.gestures.isUnderWay) this.draw();
     } catch (error) {
       if (error.name === "AbortError") return;
       this.cursor.say(`The readings of this period could not be had. ${causeOf(error)}`);
     }
-    this.card.ariaBusy = this.period !== period;
+    this.card.ariaBusy = false;
   }
 
+  /** A long period is costly to serve, so it is asked for again only with new readings, or after a while. */
   refresh() {
-    return this.gestures.isUnderWay || this.follow();
+    const { first, last } = this.servedBackdrop();
+    const isCurrent = first === this.backdrop.first && last === this.backdrop.last && Date.now() < this.currentUntil;
+    if (this.gestures.isUnderWay) return;
+    if (!isCurrent) return this.follow();
+    this.backdrop = this.servedBackdrop();
+    this.draw();
+  }
+
+  servedBackdrop() {
+    return JSON.parse(this.card.querySelector("script.backdrop").text);
   }
 
   choose(choice) {
