@@ -104,7 +104,9 @@ class Chart {
   }
 
   at(time, value) {
-    const [across, down] = [shareOf(this.period, time), this.depthOf(value)].map((share) => percent(clamp(share, 0, 1)));
+    const [across, down] = [shareOf(this.period, time), this.depthOf(value)].map((share) =>
+      percent(clamp(share, 0, 1)),
+    );
     return { cx: across, cy: down };
   }
 
@@ -112,7 +114,11 @@ class Chart {
   dots() {
     const readings = this.monitor.length < COLUMNS / 6 ? this.monitor : [];
     return [...readings, ...this.lab].map((point) =>
-      svg("circle", { class: point.origin, r: point.origin === "lab" ? 3 : 1.8, ...this.at(point.peak, point.greatest) }),
+      svg("circle", {
+        class: point.origin,
+        r: point.origin === "lab" ? 3 : 1.8,
+        ...this.at(point.peak, point.greatest),
+      }),
     );
   }
 
@@ -140,7 +146,8 @@ class Chart {
 
 /** Split points at each gap: a wait that is wide enough to see, and far longer than the one before it or after it. */
 function runsOf(points, columnSeconds) {
-  const waitBefore = (index) => (points[index - 1] && points[index] ? points[index].first - points[index - 1].last : Infinity);
+  const waitBefore = (index) =>
+    points[index - 1] && points[index] ? points[index].first - points[index - 1].last : Infinity;
   const pace = ({ first, last, count }, beside) => (count > 1 ? (last - first) / (count - 1) : beside);
   const runs = [[points[0]]];
   for (let index = 1; index < points.length; index++) {

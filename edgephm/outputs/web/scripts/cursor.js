@@ -57,7 +57,14 @@ class Cursor {
     const { chart, point } = this.at;
     const beside = (items, item, by) => items[clamp(items.indexOf(item) + by, 0, items.length - 1)];
     if (charts) return this.goTo(point.peak, beside(drawn, chart, charts).quantity, point.origin);
-    this.show({ chart, point: beside([...chart.points].sort((a, b) => a.first - b.first), point, readings) });
+    this.show({
+      chart,
+      point: beside(
+        [...chart.points].sort((a, b) => a.first - b.first),
+        point,
+        readings,
+      ),
+    });
   }
 
   show(at) {
@@ -77,7 +84,8 @@ class Cursor {
   /** With no cursor, a chart's label has the range of the whole period. */
   mark(chart, point) {
     const [value, note] = all(chart.row, ".value, .note");
-    const whole = !this.at && chart.points.length ? valueOf({ ...chart.points[0], ...chart, count: chart.points.length }) : "–";
+    const whole =
+      !this.at && chart.points.length ? valueOf({ ...chart.points[0], ...chart, count: chart.points.length }) : "–";
     value.textContent = point ? valueOf(point) : whole;
     note.textContent = point ? this.noteOn(point) : "";
     chart.row.classList.toggle("pointed", Boolean(point));

@@ -29,7 +29,8 @@ function placeOn({ gases, corners, centre, detectable, trace }, mix) {
   const pulls = corners.map((corner, index) =>
     corner.map((end, axis) => ((end - centre[axis]) * amounts[index]) / total),
   );
-  const offset = pulls.length === 3 ? [0, 1].map((axis) => pulls[0][axis] + pulls[1][axis] + pulls[2][axis]) : centroid(pulls);
+  const offset =
+    pulls.length === 3 ? [0, 1].map((axis) => pulls[0][axis] + pulls[1][axis] + pulls[2][axis]) : centroid(pulls);
   return offset.map((part, axis) => centre[axis] + part);
 }
 
@@ -56,7 +57,9 @@ function zoneOn(figure, gases) {
 function appliesTo(figure, gases) {
   const { refines, within } = figure.dataset;
   if (!refines) return true;
-  return within.split(" ").includes(zoneOn(figure.closest(".figures").querySelector(`[data-method=${refines}]`), gases));
+  return within
+    .split(" ")
+    .includes(zoneOn(figure.closest(".figures").querySelector(`[data-method=${refines}]`), gases));
 }
 
 function drawFigures(card, charts, period, newGas) {

@@ -27,14 +27,22 @@ function startFilter(filter) {
   if (isInAddress) {
     const parameters = new URLSearchParams(location.search);
     search.value = parameters.get("search") ?? "";
-    choose(all(filter, "button").map(({ dataset }) => dataset.tag).find((tag) => tag === parameters.get("show")) ?? "");
+    choose(
+      all(filter, "button")
+        .map(({ dataset }) => dataset.tag)
+        .find((tag) => tag === parameters.get("show")) ?? "",
+    );
   }
   const update = ({ target }) => {
     if (target.closest("button")) choose(target.closest("button").dataset.tag);
     applyFilters(document);
     if (!isInAddress) return;
     const { tag } = filter.querySelector("[aria-pressed=true]").dataset;
-    history.replaceState(null, "", `?${changed(new URLSearchParams(location.search), { search: search.value, show: tag })}`);
+    history.replaceState(
+      null,
+      "",
+      `?${changed(new URLSearchParams(location.search), { search: search.value, show: tag })}`,
+    );
   };
   filter.addEventListener("click", update);
   filter.addEventListener("input", update);

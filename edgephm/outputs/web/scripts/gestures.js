@@ -21,7 +21,15 @@ class Gestures {
 
   constructor(area, trends) {
     Object.assign(this, { area, trends, cursor: trends.cursor, selection: area.querySelector(".selection") });
-    for (const type of ["pointerdown", "pointermove", "pointerup", "pointercancel", "pointerleave", "dblclick", "keydown"]) {
+    for (const type of [
+      "pointerdown",
+      "pointermove",
+      "pointerup",
+      "pointercancel",
+      "pointerleave",
+      "dblclick",
+      "keydown",
+    ]) {
       area.addEventListener(type, (event) => this[type](event));
     }
     area.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
@@ -48,7 +56,8 @@ class Gestures {
   pointermove(event) {
     const pointer = this.pointers.get(event.pointerId);
     if (!pointer) {
-      if (!this.pinned && event.target.closest(".row[data-quantity]")) this.cursor.pointAt(event.clientX, event.clientY);
+      if (!this.pinned && event.target.closest(".row[data-quantity]"))
+        this.cursor.pointAt(event.clientX, event.clientY);
       return;
     }
     pointer.x = event.clientX;
@@ -69,7 +78,10 @@ class Gestures {
 
   /** The period that keeps the same times under one finger, or under two. */
   held() {
-    const [first, second] = [...this.pointers.values()].map(({ from, x }) => ({ from: this.share(from), x: this.share(x) }));
+    const [first, second] = [...this.pointers.values()].map(({ from, x }) => ({
+      from: this.share(from),
+      x: this.share(x),
+    }));
     const factor = second ? clamp(Math.abs((second.from - first.from) / (second.x - first.x)) || 1, 0.01, 100) : 1;
     return panned(zoomed(this.start, factor, first.from), first.from - first.x);
   }
@@ -114,7 +126,8 @@ class Gestures {
   /** A pinch on a touchpad comes as the wheel with Ctrl. The plain wheel scrolls the page. */
   wheel(event) {
     const { period } = this.trends;
-    if (event.ctrlKey) this.trends.preview(zoomed(period, 2 ** (event.deltaY / WHEEL_DOUBLES), this.share(event.clientX)));
+    if (event.ctrlKey)
+      this.trends.preview(zoomed(period, 2 ** (event.deltaY / WHEEL_DOUBLES), this.share(event.clientX)));
     else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.trends.preview(panned(period, event.deltaX / SIZE));
     else return;
     event.preventDefault();

@@ -45,7 +45,8 @@ function morph(old, fresh) {
 function morphChildren(old, fresh) {
   const keyed = (parent) => {
     const counts = {};
-    const keyOf = (child) => child.id || `${child.nodeName} ${(counts[child.nodeName] = (counts[child.nodeName] ?? 0) + 1)}`;
+    const keyOf = (child) =>
+      child.id || `${child.nodeName} ${(counts[child.nodeName] = (counts[child.nodeName] ?? 0) + 1)}`;
     return new Map([...parent.childNodes].map((child) => [keyOf(child), child]));
   };
   const [before, after] = [keyed(old), keyed(fresh)];
@@ -64,7 +65,8 @@ function morphChildren(old, fresh) {
 /** Whatever a change does above it, the part that is being read stays where it is. */
 function keepingPlace(change) {
   const isInView = (part) => part.getBoundingClientRect().bottom > innerHeight / 4;
-  const anchor = scrollY > 0 && all(document, ".card:not(.fleet, .logbook), .fleet tbody tr, .logbook li").find(isInView);
+  const anchor =
+    scrollY > 0 && all(document, ".card:not(.fleet, .logbook), .fleet tbody tr, .logbook li").find(isInView);
   const [top, focus] = [anchor && anchor.getBoundingClientRect().top, document.activeElement];
   change();
   if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
@@ -113,7 +115,7 @@ async function drawSparklines() {
     const { top, bottom, width } = line.getBoundingClientRect();
     return width > 0 && bottom > 0 && top < innerHeight && !(Date.now() - line.dataset.drawn < SPARKLINE_LASTS_MS);
   };
-  for (let line; (line = all(document, ".sparkline[data-keep]").find(isDue)); ) {
+  for (let line; (line = all(document, ".sparkline[data-keep]").find(isDue));) {
     line.dataset.drawn = Date.now();
     const page = new URL(line.closest("tr").querySelector("a").href);
     const reply = await ask(addressWith({ format: "sparkline" }, page)).catch(() => null);

@@ -45,9 +45,14 @@ class EmbeddedReadings {
     const rows = new Map();
     for (const [column, quantity] of quantities.entries()) {
       for (const point of ORIGINS.flatMap((origin) => pointsIn(this.excerpts, origin, quantity, period, Infinity))) {
-        if (point.count > 1) throw new Error("This report has only ranges for part of this period. Choose a shorter one.");
+        if (point.count > 1)
+          throw new Error("This report has only ranges for part of this period. Choose a shorter one.");
         const key = `${iso(point.first)},${point.origin}`;
-        if (!rows.has(key)) rows.set(key, quantities.map(() => ""));
+        if (!rows.has(key))
+          rows.set(
+            key,
+            quantities.map(() => ""),
+          );
         rows.get(key)[column] = point.below ? `<${point.below}` : point.mean;
       }
     }
@@ -102,11 +107,13 @@ function countBefore(times, time) {
 
 /** One instrument's points in a period. Too many for the columns are merged, and no extreme is lost. */
 function pointsIn(excerpts, origin, quantity, { since, until }, columns = COLUMNS) {
-  const stretches = excerpts.flatMap((excerpt) => excerpt[origin][quantity] ?? []).map((series) => {
-    const start = countBefore(series.times, since);
-    const reachesIn = start > 0 && pointAt(series, start - 1).last >= since;
-    return { series, start: reachesIn ? start - 1 : start, end: countBefore(series.times, until + 1) };
-  });
+  const stretches = excerpts
+    .flatMap((excerpt) => excerpt[origin][quantity] ?? [])
+    .map((series) => {
+      const start = countBefore(series.times, since);
+      const reachesIn = start > 0 && pointAt(series, start - 1).last >= since;
+      return { series, start: reachesIn ? start - 1 : start, end: countBefore(series.times, until + 1) };
+    });
   const crowded = stretches.reduce((count, { start, end }) => count + end - start, 0) > 2 * columns;
   const column = (point) => Math.floor((point.first * columns) / (until - since));
   const points = [];

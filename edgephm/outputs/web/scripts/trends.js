@@ -143,7 +143,8 @@ class Trends {
     });
     const marks = [];
     for (const mark of entries.filter(({ share }) => share >= 0 && share <= 1).sort((a, b) => b.rank - a.rank)) {
-      if (!marks.some(({ lane, share }) => lane === mark.lane && Math.abs(share - mark.share) < MARK_WIDTH)) marks.push(mark);
+      if (!marks.some(({ lane, share }) => lane === mark.lane && Math.abs(share - mark.share) < MARK_WIDTH))
+        marks.push(mark);
     }
     return marks;
   }
@@ -171,7 +172,9 @@ class Trends {
       axis.replaceChildren(...ticks.map(({ time, label }) => at(shareOf(this.period, time), html("span", {}, label))));
     }
     const flags = marks.map(({ entry, lane, share }) => {
-      const title = all(entry, "button time, .what").map((part) => part.textContent.trim()).join(": ");
+      const title = all(entry, "button time, .what")
+        .map((part) => part.textContent.trim())
+        .join(": ");
       const attributes = { class: `mark ${lane}`, title, tabindex: -1, "data-entry": entry.id };
       return at(share, html("button", attributes, entry.querySelector(".icon").cloneNode(true)));
     });
@@ -182,11 +185,13 @@ class Trends {
     const { since, until } = this.period;
     for (const [index, field] of this.fields.entries()) {
       const isBeingTyped = field.value !== field.dataset.shown && this.fields.includes(document.activeElement);
-      if (!isBeingTyped && field.value !== clock.field([since, until][index])) field.value = clock.field([since, until][index]);
+      if (!isBeingTyped && field.value !== clock.field([since, until][index]))
+        field.value = clock.field([since, until][index]);
       field.dataset.shown = clock.field([since, until][index]);
     }
     this.card.querySelector(".period").textContent = `${clock.moment(since, 3)} to ${clock.moment(until, 3)}`;
-    this.card.querySelector(".charts .empty").hidden = charts.some((chart) => chart.points.length) || !this.readings.excerpts.length;
+    this.card.querySelector(".charts .empty").hidden =
+      charts.some((chart) => chart.points.length) || !this.readings.excerpts.length;
     for (const key of all(this.card, ".legend [data-for]")) {
       key.hidden = !this.card.querySelector(`.charts ${key.dataset.for}`);
     }
