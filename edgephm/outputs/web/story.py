@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from edgephm.outputs.web.past import Past
 from edgephm.reading import Origin
-from edgephm.records.event import RANK, Event, Severity
+from edgephm.records.event import Event, Severity
 from edgephm.records.logbook import LogEntry
 from edgephm.records.summary import Summary
 from edgephm.times import DAY, parse_iso
@@ -21,7 +21,7 @@ _MOST_LEAD: Final = DAY  # of a monitor's clock; any more, and the chart would b
 
 
 class Episode(Struct):
-    """From the onset of gassing until its alarm cleared, with the gravest severity that it reached."""
+    """From the onset of gassing, or a change of its severity, until the next change or its end."""
 
     since: float
     until: float
@@ -101,13 +101,12 @@ def episodes(events: Iterable[Event], now: float) -> list[Episode]:
     found: list[Episode] = []
     ongoing: Episode | None = None
     for event in events:
-        time, onset = event.time.timestamp(), (event.evidence or {}).get("onset")
-        if event.event == "cleared" and ongoing:
+        time, is_news = event.time.timestamp(), event.event in ("raised", "escalated", "updated")
+        if ongoing and (event.event == "cleared" or (is_news and event.severity != ongoing.severity)):
             ongoing.until, ongoing = time, None
-        elif event.event in ("raised", "escalated", "updated") and ongoing:
-            ongoing.severity = max(ongoing.severity, event.severity, key=RANK.__getitem__)
-        elif event.event in ("raised", "escalated", "updated"):
-            ongoing = Episode(min(parse_iso(onset), time) if onset else time, now, event.severity)
+        if is_news and not ongoing:
+            onset = parse_iso(event.evidence["onset"]) if event.evidence and "onset" in event.evidence else time
+            ongoing = Episode(max(min(onset, time), found[-1].until if found else -math.inf), now, event.severity)
             found.append(ongoing)
     return found
 

@@ -122,7 +122,7 @@ class Table:
         """One sample of a transformer can be judged without its date. Two cannot be put in order."""
         if not self._is_history:
             return np.full(len(names), np.nan)
-        self._undated_rows.update(compress(names, ~np.isnan(values).all(axis=1)))
+        self._undated_rows.update(compress(names, np.count_nonzero(~np.isnan(values), axis=1).tolist()))
         if max(self._undated_rows.values(), default=0) > 1:
             raise InputError(_NO_TIME)
         self._remarks.caveat("has no dates, so it is shown as sampled today")

@@ -85,13 +85,16 @@ def test_the_gateways_own_trouble_and_resting_alarms_are_on_the_overview():
         assert words in html
 
 
-def test_an_episode_runs_from_its_onset_to_its_end_with_its_gravest_severity():
+def test_an_episode_runs_from_its_onset_to_its_end_and_changes_colour_with_its_severity():
     def event(day, change, severity="warning", **fields):
         return records.event(time=as_datetime(day * DAY), event=change, severity=severity, **fields)
 
     events = [event(3, "raised", evidence={"onset": iso(DAY)}, historic=True), event(4, "escalated", "critical")]
     events += [event(6, "cleared"), event(7, "acknowledged"), event(8, "raised")]
-    assert episodes(events, 9 * DAY) == [Episode(DAY, 6 * DAY, "critical"), Episode(8 * DAY, 9 * DAY, "warning")]
+    bands = [(1, 4, "warning"), (4, 6, "critical"), (8, 9, "warning")]
+    assert episodes(events, 9 * DAY) == [
+        Episode(since * DAY, until * DAY, severity) for since, until, severity in bands
+    ]
 
 
 def test_a_fast_sensors_report_has_every_reading_in_one_range_and_stored_values_where_it_matters():

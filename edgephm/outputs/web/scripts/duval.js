@@ -82,7 +82,5 @@ function drawFigures(card, charts, period, newGas) {
     figure.hidden = Boolean(figure.dataset.refines) && !(latest || fresh);
   }
   const [from, to] = all(card, ".ages span");
-  [from.textContent, to.textContent] = [ages.since, ages.until].map((time) =>
-    lengthOf(ages) < 2 * DAY ? clock.moment(time, 3) : clock.day(time, 3),
-  );
+  [from.textContent, to.textContent] = endsOf(ages);
 }

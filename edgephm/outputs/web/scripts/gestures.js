@@ -56,8 +56,7 @@ class Gestures {
   pointermove(event) {
     const pointer = this.pointers.get(event.pointerId);
     if (!pointer) {
-      if (!this.pinned && event.target.closest(".row[data-quantity]"))
-        this.cursor.pointAt(event.clientX, event.clientY);
+      if (event.target.closest(".row[data-quantity]")) this.cursor.pointAt(event.clientX, event.clientY);
       return;
     }
     pointer.x = event.clientX;
@@ -90,13 +89,10 @@ class Gestures {
     const pointer = this.pointers.get(event.pointerId);
     if (!pointer) return;
     if (!this.dragged) {
-      const before = this.pinned && this.cursor.at?.point;
       this.cursor.pointAt(event.clientX, event.clientY);
-      this.pinned = before !== this.cursor.at?.point;
     } else if (this.selects) {
       const [since, until] = this.selected(pointer).map((share) => this.start.since + share * lengthOf(this.start));
       if (since < until) this.trends.choose(bounded({ since, until }));
-      this.pinned = false;
     } else {
       this.trends.choose(this.trends.period);
     }
@@ -116,7 +112,7 @@ class Gestures {
   }
 
   pointerleave({ pointerType }) {
-    if (pointerType === "mouse" && !this.pinned) this.cursor.show(null);
+    if (pointerType === "mouse") this.cursor.show(null);
   }
 
   dblclick({ clientX }) {
@@ -145,7 +141,6 @@ class Gestures {
     else if (event.key in STEP_KEYS) this.cursor.step(...STEP_KEYS[event.key]);
     else if (event.key === "Escape") this.cursor.show(null);
     else return;
-    this.pinned = Boolean(this.cursor.at);
     event.preventDefault();
   }
 }

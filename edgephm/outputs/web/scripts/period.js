@@ -9,6 +9,11 @@ const FORECAST_ROOM = 0.14;
 const lengthOf = ({ since, until }) => until - since;
 const shareOf = (period, time) => (time - period.since) / lengthOf(period);
 
+/** Its ends in words, with their times of day only if it is short. */
+function endsOf({ since, until }) {
+  return [since, until].map((time) => (until - since < 2 * DAY ? clock.moment(time, 3) : clock.day(time, 3)));
+}
+
 function bounded({ since, until }) {
   const length = Math.ceil(clamp(until - since, SHORTEST, LATEST - EARLIEST));
   const start = Math.floor(clamp((since + until - length) / 2, EARLIEST, LATEST - length));
@@ -30,7 +35,7 @@ function periodOfSpan(span, { first, last, now, forecast }) {
   const whole = span === "all";
   const until = now - last > (whole ? (last - first) / 2 : SPANS[span]) ? last : Math.max(now, last);
   const length = whole ? Math.max(until - first, HOUR) : SPANS[span];
-  const after = forecast ? FORECAST_ROOM : MARGIN;
+  const after = clamp(forecast ? (forecast.days[1] * DAY) / length : 0, MARGIN, FORECAST_ROOM);
   return bounded({ since: until - length * (whole ? 1 + MARGIN : 1), until: until + length * after });
 }
 

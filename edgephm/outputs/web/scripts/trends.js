@@ -102,16 +102,15 @@ class Trends {
     }
   }
 
-  /** Go to an entry of the logbook: to the whole of its episode, if it is part of one. */
+  /** Go to an entry of the logbook: to the whole of its band, if it is in one. */
   async visit(entry) {
     const time = +entry.dataset.time;
     const room = AROUND_AN_ENTRY[this.backdrop.origin];
-    const episode = this.backdrop.episodes.find(({ since, until }) => since <= time && time <= until);
+    const episode = this.backdrop.episodes.findLast(({ since, until }) => since <= time && time <= until);
     const { since, until } = entry.dataset.kind === "alarm" && episode ? episode : { since: time, until: time };
     this.card.querySelector(".charts").focus({ preventScroll: true });
     this.card.scrollIntoView();
     await this.choose(bounded({ since: since - room, until: until + room }));
-    this.gestures.pinned = true;
     this.cursor.goTo(time, undefined, entry.dataset.kind === "sample" ? "lab" : "monitor");
   }
 
@@ -189,7 +188,7 @@ class Trends {
         field.value = clock.field([since, until][index]);
       field.dataset.shown = clock.field([since, until][index]);
     }
-    this.card.querySelector(".period").textContent = `${clock.moment(since, 3)} to ${clock.moment(until, 3)}`;
+    this.card.querySelector(".period").textContent = endsOf(this.period).join(" to ");
     this.card.querySelector(".charts .empty").hidden =
       charts.some((chart) => chart.points.length) || !this.readings.excerpts.length;
     for (const key of all(this.card, ".legend [data-for]")) {
