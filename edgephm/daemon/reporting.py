@@ -50,7 +50,7 @@ class Reporting:
         caveats = [f"{name} is configured, but the daemon has yet to load it." for name in names if name not in stored]
         summaries = [self._stored(history, entries.get(name) or Entry(0, name)) for name in names]
         alarms = self._stored(history, entries[GATEWAY]).alarms if GATEWAY in entries else []
-        return Subject(self._settings.gateway, summaries, history, caveats, alarms)
+        return Subject(self._settings.gateway, summaries, lambda _: history, caveats, alarms)
 
     def _stored(self, history: History, entry: Entry) -> Summary:
         self._progress.begin(f"Judging {entry.name}")
@@ -72,7 +72,8 @@ class Reporting:
             # Nobody could acknowledge those that cleared.
             summaries.append(structs.replace(summary, alarms=[alarm for alarm in summary.alarms if alarm.active]))
             caveats += (f"{name}: {doubt}" for doubt in self._doubts(own, judged))
-        return Subject(title, summaries, Logged(log.readings, events), caveats, is_of_a_file=True)
+        past = Logged(log.readings, events)
+        return Subject(title, summaries, lambda _: past, caveats, is_of_a_file=True)
 
     def _doubts(self, own: "Readings", judged: "_Judged") -> Iterator[str]:
         def day(reading: Reading) -> str:

@@ -20,7 +20,7 @@ from edgephm.outputs.web.figures import figures_for
 from edgephm.outputs.web.past import Past
 from edgephm.outputs.web.replies import CSV, HTML, JSON, PLAIN, BadQueryError, Reply
 from edgephm.outputs.web.sparkline import leading_gas, rate_of, sparkline
-from edgephm.outputs.web.story import SPANS, story_of
+from edgephm.outputs.web.story import MOST_LEAD, SPANS, story_of
 from edgephm.reading import GASES, KEY_GASES, QUANTITY
 from edgephm.records.event import KINDS, RANK
 from edgephm.records.logbook import LogEntry
@@ -94,7 +94,7 @@ class Pages:
     def _period(self, query: Mapping[str, str], summary: Summary) -> tuple[float, float]:
         try:
             since = parse_iso(query["from"], self._zone) if "from" in query else -math.inf
-            until = parse_iso(query["to"], self._zone) if "to" in query else summary.time.timestamp()
+            until = parse_iso(query["to"], self._zone) if "to" in query else summary.time.timestamp() + MOST_LEAD
         except InputError as error:
             raise BadQueryError(f"{error}.") from None
         if since > until:

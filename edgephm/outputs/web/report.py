@@ -3,7 +3,7 @@
 import base64
 import math
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Final, NamedTuple
 
@@ -27,7 +27,7 @@ class Subject(NamedTuple):
 
     title: str
     summaries: Iterable[Summary]
-    past: Past
+    past_of: Callable[[Summary], Past]
     caveats: Sequence[str] = ()  # what was skipped or doubted in the input
     alarms: Sequence[Alarm] = ()  # the gateway's own
     is_of_a_file: bool = False  # so each summary is as at its last reading, and nobody could have acted
@@ -43,21 +43,20 @@ def report(pages: Pages, subject: Subject, written: datetime) -> str:
     summaries = ranked(subject.summaries)
     worst = summaries[:MAX_DETAILED]
     chapters = [_chapter(each, subject, min(MAX_READINGS, _MAX_READINGS_IN_ALL // len(worst))) for each in worst]
-    sparklines = [sparkline(each, subject.past) for each in summaries] if summaries[1:] else []
+    sparklines = [sparkline(each, subject.past_of(each)) for each in summaries] if summaries[1:] else []
     context = {"summaries": summaries, "chapters": chapters, "sparklines": sparklines, "written": written}
     return pages.render("report.html", subject=subject, title=subject.title, **context)
 
 
 def _chapter(summary: Summary, subject: Subject, most_readings: int) -> Chapter:
-    story = story_of(summary, subject.past)
+    past = subject.past_of(summary)
+    story = story_of(summary, past)
     if not (backdrop := story.backdrop):
         return Chapter(story)
     if subject.is_of_a_file:
         backdrop.span = "all"
     until = max(backdrop.last, backdrop.now)
-    outline, detail = outline_and_detail(
-        subject.past, summary.transformer, -math.inf, until, most_readings, story.calls
-    )
+    outline, detail = outline_and_detail(past, summary.transformer, -math.inf, until, most_readings, story.calls)
     return Chapter(
         story, outline, [base64.b64encode(zlib.compress(msgspec.json.encode(each))).decode() for each in detail]
     )

@@ -17,7 +17,7 @@ from edgephm.times import DAY, parse_iso
 SPANS: Final = ("day", "week", "month", "year", "all")  # period.js has their lengths
 _FITTING_SPANS: Final = {"day": DAY, "week": 7 * DAY}
 _LONG_AGO: Final = 15 * DAY
-_MOST_LEAD: Final = DAY  # of a monitor's clock; any more, and the chart would be mostly future
+MOST_LEAD: Final = DAY  # of a monitor's clock; any more, and the chart would be mostly future
 
 
 class Episode(Struct):
@@ -74,12 +74,12 @@ def story_of(summary: Summary, past: Past) -> Story:
 
 def _backdrop(summary: Summary, past: Past, gassing: Sequence[Event], rise: dict[str, float] | None) -> Backdrop | None:
     now, latest = summary.time.timestamp(), summary.latest
-    readings = past.readings(summary.transformer, -math.inf, now + _MOST_LEAD)
+    readings = past.readings(summary.transformer, -math.inf, now + MOST_LEAD)
     drawn = (each.time for each in readings if not (each.doubtful_time or each.is_blank))
     if (first := next(drawn, None)) is None:
         return None
     times = [value.time for value in summary.values.values()] + ([latest.time] if latest and latest.time else [])
-    last = max([first, *(time.timestamp() for time in times if time.timestamp() <= now + _MOST_LEAD)])
+    last = max([first, *(time.timestamp() for time in times if time.timestamp() <= now + MOST_LEAD)])
     origin = latest.origin if latest else "monitor"
     is_sparse = now - last > _LONG_AGO or origin == "lab"
     fitting = (span for span, length in _FITTING_SPANS.items() if now - first <= length)

@@ -43,7 +43,7 @@ def test_any_history_is_shown_with_finite_numbers_and_text_stays_text(history, f
     alarms = [records.alarm(message=MARKUP, advice=MARKUP)]
     summary = msgspec.structs.replace(summary, transformer=MARKUP, description=MARKUP, alarms=alarms).judged()
     with stored(history, MARKUP) as store:
-        html = report(PAGES, Subject(MARKUP, [summary] * 2, store.history, [MARKUP], alarms), records.DATE)
+        html = report(PAGES, Subject(MARKUP, [summary] * 2, lambda _: store.history, [MARKUP], alarms), records.DATE)
     assert "<img" not in html
     assert not re.search(r"\b(nan|inf|None)\b", html)
 
