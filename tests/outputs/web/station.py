@@ -28,7 +28,7 @@ TRANSFORMERS = {
 
 def readings(name, days, until=NOW, every=HOUR):
     count = int(days * DAY / every)
-    values = CLEAN * np.random.default_rng(1).normal(1, 0.04, (count, len(CLEAN)))
+    values = CLEAN * np.random.default_rng(int(until)).normal(1, 0.04, (count, len(CLEAN)))
     times = until - every * np.arange(count)[::-1]
     return [Reading(name, time, tuple(row)) for time, row in zip(times.tolist(), values.round(1).tolist(), strict=True)]
 
