@@ -31,9 +31,12 @@ class Servers:
         """Each is imported only if it is configured, to save memory."""
         settings = self._plan.settings
         if name == "web" and settings.web:
+            from edgephm.outputs.web.access import Access
             from edgephm.outputs.web.server import WebServer
+            from edgephm.outputs.web.site import Site
 
-            return WebServer(settings.web, self._status, settings.state_dir / DATABASE, settings.zone)
+            site = Site(Access(settings.web), self._status, settings.state_dir / DATABASE, settings.zone)
+            return WebServer(settings.web, site)
         assert settings.scada
         from edgephm.outputs.scada import ScadaServer
 

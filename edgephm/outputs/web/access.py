@@ -10,7 +10,7 @@ from typing import Final
 from urllib.parse import urlsplit
 
 from edgephm.config.network import is_loopback
-from edgephm.config.web import WebSettings
+from edgephm.config.web import Listener, WebSettings
 
 MAX_WRONG_PASSWORDS: Final = 10  # from one address in one spell
 _SPELL_SECONDS: Final = 60
@@ -18,8 +18,7 @@ _SPELL_SECONDS: Final = 60
 
 class Access:
     def __init__(self, settings: WebSettings) -> None:
-        self._local = is_loopback(settings.address[0])
-        self._names = {name.lower().rstrip(".") for name in (*settings.hosts, settings.address[0])}
+        self._settings = settings
         password = settings.read_password()
         self._credentials = base64.b64encode(f"{settings.username}:{password}".encode()) if password else None
         self._wrong: Counter[str] = Counter()
@@ -28,7 +27,7 @@ class Access:
 
     def refusal(self, host: str, authorization: str, client: str, now: float) -> tuple[HTTPStatus, str] | None:
         """Say why a request may not be answered, if it may not. `now` is monotonic."""
-        if not self._knows(host):
+        if not knows_host(self._settings, host):
             return HTTPStatus.BAD_REQUEST, "This host name is not among web.hosts in the configuration."
         if self._credentials is None:
             return None
@@ -44,10 +43,13 @@ class Access:
                 self._wrong[client] += 1
         return HTTPStatus.UNAUTHORIZED, "A user name and password are needed."
 
-    def _knows(self, host: str) -> bool:
-        """A hostile site can point its own name at this machine, but cannot make a browser send an address."""
-        try:
-            name = (urlsplit(f"//{host}").hostname or "").rstrip(".")
-            return name in self._names or is_loopback(name) or (not self._local and bool(ipaddress.ip_address(name)))
-        except ValueError:
-            return False
+
+def knows_host(settings: Listener, host: str) -> bool:
+    """A hostile site can point its own name at this machine, but cannot make a browser send an address."""
+    own = settings.address[0]
+    names = {name.lower().rstrip(".") for name in (*settings.hosts, own)}
+    try:
+        name = (urlsplit(f"//{host}").hostname or "").rstrip(".")
+        return name in names or is_loopback(name) or (not is_loopback(own) and bool(ipaddress.ip_address(name)))
+    except ValueError:
+        return False

@@ -23,8 +23,9 @@ def _source(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def content_policy(form_action: str = "'none'") -> str:
+def content_policy(form_action: str = "'none'", further_style: str | None = None) -> str:
+    styles = " ".join(_source(style) for style in (STYLE, further_style) if style)
     return (
-        f"default-src 'none'; style-src {_source(STYLE)}; script-src {_source(SCRIPT)}; "
+        f"default-src 'none'; style-src {styles}; script-src {_source(SCRIPT)}; "
         f"connect-src 'self'; img-src data:; base-uri 'none'; form-action {form_action}"
     )

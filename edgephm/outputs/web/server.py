@@ -1,4 +1,4 @@
-"""Serves the site on threads of its own, with a bound on everything that a client can hold."""
+"""Serves a site on threads of its own, with a bound on everything that a client can hold."""
 
 import contextlib
 import logging
@@ -6,24 +6,18 @@ import queue
 import socket
 import ssl
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
-from datetime import tzinfo
-from pathlib import Path
 from typing import Final
+from wsgiref.types import WSGIApplication
 
 from cheroot import wsgi
-from cheroot.server import HTTPConnection
+from cheroot.server import HeaderReader, HTTPConnection, HTTPRequest
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 
-from edgephm.config.web import WebSettings
+from edgephm.config.web import Listener
 from edgephm.errors import InputError
-from edgephm.outputs.web.access import Access
-from edgephm.outputs.web.site import Site
-from edgephm.records.status import GatewayStatus
 
 MAX_IDLE_CONNECTIONS: Final = 64
-_WORKERS: Final = 4
 _MAX_WAITING_REQUESTS: Final = 32
 _MAX_HEADER_BYTES: Final = 16_384
 _SILENCE_SECONDS: Final = 10
@@ -31,14 +25,19 @@ _REQUEST_SECONDS: Final = 60
 _KNOCK_AFTER_SECONDS: Final = 0.05
 
 log = logging.getLogger(__name__)
+_in_hand = threading.local()
+
+
+def lift_deadline() -> None:
+    """Let the request that this thread is answering take its time, once its client is known. It may not fall silent."""
+    if deadline := getattr(_in_hand, "deadline", None):
+        deadline.cancel()
 
 
 class WebServer:
-    def __init__(
-        self, settings: WebSettings, status: Callable[[], GatewayStatus], database: Path, zone: tzinfo
-    ) -> None:
+    def __init__(self, settings: Listener, site: WSGIApplication, workers: int = 4, max_body: int = 0) -> None:
         self._listen = settings.listen
-        self._server = _Server(settings.address, Site(Access(settings), status, database, zone))
+        self._server = _Server(settings.address, site, workers, max_body)
         self._server.ssl_adapter = load_tls(settings)
         self._listening: Future[None] = Future()
         self._thread = threading.Thread(target=self._serve, name="web", daemon=True)
@@ -75,10 +74,22 @@ class WebServer:
             self._server.serve()
 
 
+class _Headers(HeaderReader):
+    def _allow_header(self, key_name: bytes) -> bool:
+        """WSGI would take Remote_User for a proxy's Remote-User. Cheroot's own reader for this fails on bytes."""
+        return b"_" not in key_name
+
+
+class _Request(HTTPRequest):
+    header_reader = _Headers()
+
+
 class _Connection(HTTPConnection):
+    RequestHandlerClass = _Request
+
     def communicate(self) -> bool:
         """The socket's timeout starts afresh at each byte, so a trickling client needs a deadline as well."""
-        deadline = threading.Timer(_REQUEST_SECONDS, self._cut_off)
+        _in_hand.deadline = deadline = threading.Timer(_REQUEST_SECONDS, self._cut_off)
         deadline.start()
         try:
             return self._shake_hands() and bool(HTTPConnection.communicate(self))
@@ -104,13 +115,13 @@ class _Server(wsgi.Server):
     expiration_interval = _SILENCE_SECONDS  # how often it wakes when idle; by default twice a second
     keep_alive_conn_limit = MAX_IDLE_CONNECTIONS
     max_request_header_size = _MAX_HEADER_BYTES
-    max_request_body_size = 1  # zero would mean no limit
 
-    def __init__(self, address: tuple[str, int], site: Site) -> None:
+    def __init__(self, address: tuple[str, int], site: WSGIApplication, workers: int, max_body: int) -> None:
+        self.max_request_body_size = max(max_body, 1)  # zero would mean no limit
         super().__init__(
             address,
             site,
-            numthreads=_WORKERS,
+            numthreads=workers,
             server_name="edgephm",
             request_queue_size=MAX_IDLE_CONNECTIONS,
             timeout=_SILENCE_SECONDS,
@@ -142,7 +153,7 @@ class _LateHandshake(BuiltinSSLAdapter):
         return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {}
 
 
-def load_tls(settings: WebSettings) -> BuiltinSSLAdapter | None:
+def load_tls(settings: Listener) -> BuiltinSSLAdapter | None:
     certificate, key = settings.cert_file, settings.key_file
     if not certificate:
         return None

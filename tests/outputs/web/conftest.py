@@ -8,7 +8,9 @@ from typer.main import get_command
 
 from edgephm.cli.report import report as report_command
 from edgephm.config.web import WebSettings
+from edgephm.outputs.web.access import Access
 from edgephm.outputs.web.server import WebServer
+from edgephm.outputs.web.site import Site
 from tests.outputs.web.reader import Reader
 from tests.outputs.web.station import ZONE, Station
 from tests.support.ports import free_port
@@ -42,7 +44,8 @@ def serve(station):
 
     def start(status=lambda: station.served, database=station.database, port=None, **settings):
         port = port or free_port()
-        server = WebServer(WebSettings(listen=f"127.0.0.1:{port}", **settings), status, database, ZONE)
+        web = WebSettings(listen=f"127.0.0.1:{port}", **settings)
+        server = WebServer(web, Site(Access(web), status, database, ZONE))
         server.url = f"http://127.0.0.1:{port}/"
         server.port = port
         server.start()

@@ -177,10 +177,10 @@ def test_stopping_frees_the_port_despite_a_stalled_client(serve):
     assert not listening(server.port)
 
 
-def test_a_busy_port_or_an_unusable_certificate_is_named(serve, station, tls):
+def test_a_busy_port_or_an_unusable_certificate_is_named(serve, tls):
     taken = WebSettings(listen=f"127.0.0.1:{serve().port}")
     with pytest.raises(InputError, match=r"web\.listen: .* in use"):
-        web_server.WebServer(taken, lambda: station.served, station.database, ZONE).start()
+        web_server.WebServer(taken, site=None).start()
     for files in ({"cert_file": "absent.pem"}, {"cert_file": tls["cert_file"]}):
         with pytest.raises(InputError, match=r"web\.cert_file: cannot use"):
             serve(**files)
