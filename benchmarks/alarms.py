@@ -58,6 +58,7 @@ class Outcome:
     named: bool
     at_alarm: Forecast
     a_week_on: Forecast
+    changes_of_name: int | None
 
 
 def nuisance(logs: Sequence[Log]) -> Iterator[Figure]:
@@ -89,7 +90,10 @@ def detection(onsets: Sequence[Onset]) -> Iterator[Figure]:
     medium = outcomes[_MEDIUM]
     caught, fixed = _percent(each.days <= 14 for each in medium), _percent(each.fixed_days <= 14 for each in medium)
     yield Figure("% caught within 14 days at 10 ppm/day", caught, at_least=98, fixed_limits=fixed)
-    yield Figure("% with the right family a week after the alarm", _percent(each.named for each in medium), at_least=90)
+    yield Figure("% with the right family a week after the alarm", _percent(each.named for each in medium), at_least=93)
+    for rate, own in outcomes.items():
+        settled = _percent(each.changes_of_name <= 1 for each in own if each.changes_of_name is not None)
+        yield Figure(f"% that change their name at most once in 90 days, at {rate:g} ppm/day", settled, at_least=90)
     every = [each for own in outcomes.values() for each in own]
     yield from _forecasts("at the alarm", [each.at_alarm for each in every])
     yield from _forecasts("a week later", [each.a_week_on for each in every])
@@ -101,7 +105,8 @@ def _outcome(trial: Trial) -> Outcome:
     trial.wait_a_week()
     named = days < math.inf and trial.is_named_rightly()
     readings, fixed_readings = trial.readings_within(days), trial.readings_within(fixed)
-    return Outcome(trial.onset.family, days, readings, fixed, fixed_readings, named, at_alarm, trial.forecast())
+    later = trial.forecast(), trial.changes_of_name()
+    return Outcome(trial.onset.family, days, readings, fixed, fixed_readings, named, at_alarm, *later)
 
 
 def _forecasts(when: str, forecasts: Sequence[Forecast]) -> Iterator[Figure]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from edgephm.daemon.setup import diagnoser_for, tracker_for
 from edgephm.diagnosis.model import load_model
 from edgephm.health.replay import replay
 from edgephm.health.tracker import Saved, Tracker
-from edgephm.reading import INDEX, KEY_GASES, Reading
+from edgephm.reading import INDEX, KEY_GASES, Fault, Reading
 from edgephm.records.event import TRANSFORMER_KINDS, Event
 from edgephm.records.prognosis import NextLimit
 from edgephm.sources.files import read_cases, read_log
@@ -132,6 +133,7 @@ class Trial:
         scenario = Scenario.model_validate({"duration": FOLLOWED_FOR, "source": [self._source]})
         self._faulty = scenario.laid_over(onset.log.series, onset.time)
         self._tracker, self._now = onset.log.tracker(onset.state), onset.time
+        self._names: list[Fault] = []  # that its events have given the new gas
 
     def days_to_fixed_limit(self) -> float:
         new = fixed_limit_alarms(self._faulty) - self.onset.log.fixed_limit_alarms
@@ -161,6 +163,11 @@ class Trial:
         faults = [alarm.fault for alarm in self._tracker.alarms() if alarm.alarm == "gassing" and alarm.active]
         return any(fault and fault.rstrip("123") == self.onset.family for fault in faults)
 
+    def changes_of_name(self) -> int | None:
+        """Follow the fault to the end, and count how often its name changed. None if it never had one."""
+        list(self._new_events(self.onset.time + FOLLOWED_FOR))
+        return sum(first != second for first, second in pairwise(self._names)) if self._names else None
+
     def forecast(self) -> Forecast:
         prognosis = self._tracker.prognosis()
         if not prognosis or not (heading := prognosis.next_limit):
@@ -182,4 +189,5 @@ class Trial:
         for time, values in zip(ahead.times.tolist(), ahead.values.tolist(), strict=True):
             self._now = time
             events = self._tracker.step([Reading(self.onset.log.name, time, tuple(values))])
+            self._names += (event.fault for event in events if event.alarm == "gassing" and event.fault)
             yield from filter(self.onset.log.is_new, events)

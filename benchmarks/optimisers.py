@@ -1,6 +1,6 @@
 """MDE-WOA and the modified bat algorithm over our kernels, and over NumPy objectives, for equal evaluations.
 
-The problems have the sizes that `edgephm train` and the papers' networks in `edgephm evaluate` have; the numbers in
+The problems have the sizes that the papers' networks in `edgephm evaluate` have; the numbers in
 them are random, which changes no timing. The NumPy objectives are float32, work in place, and get the better of
 taking the whole population at once or one member at a time, which stays in the cache.
 """
@@ -13,8 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.networks import least_seconds
 from benchmarks.row import Row
-from edgephm.diagnosis.features import FEATURE_COUNT
-from edgephm.training import papers, recipe
+from edgephm.training import papers
 from edgephm.training.bats import MBA
 from edgephm.training.objectives import Examples, SigmaObjective, WeightsObjective
 from edgephm.training.search import POPULATION, Objective, Optimiser, Search
@@ -25,14 +24,13 @@ REPEATS = 7
 PAPER_PATTERNS = 835  # four fifths of the six-class cases
 
 
-def numpy_pnn_error(problem: SigmaObjective, own_patterns: bool, positions: np.ndarray) -> np.ndarray:
+def numpy_pnn_error(problem: SigmaObjective, positions: np.ndarray) -> np.ndarray:
     sigma = problem.sigma(positions).astype(np.float32)[:, None, :]
     scaled = problem.centres / sigma
     kernels = (scaled / sigma) @ problem.examples.inputs
     kernels -= 0.5 * np.einsum("pcf,pcf->pc", scaled, scaled)[:, :, None]
-    if own_patterns:
-        own = np.arange(len(problem.examples))
-        kernels[:, own, own] = -np.inf
+    own = np.arange(len(problem.examples))
+    kernels[:, own, own] = -np.inf
     kernels -= kernels.max(axis=1, keepdims=True)
     # Subnormal numbers would slow it severalfold.
     sums = problem.weights.T @ np.exp(np.maximum(kernels, -40, out=kernels), out=kernels)
@@ -75,12 +73,10 @@ def _examples(features: int, count: int) -> Examples:
     return Examples(inputs, np.eye(6, dtype=np.float32)[:, random.integers(6, size=count)].copy())
 
 
-def _pnn_row(what: str, features: int, centres: int, scored: int, own_patterns: bool) -> Row:
-    cases, bounds = _examples(features, centres), papers.SIGMA_BOUNDS if own_patterns else recipe.SIGMA_BOUNDS
-    examples = cases.first(scored) if own_patterns else _examples(features, scored)
-    problem = SigmaObjective(cases.inputs.T.copy(), cases.targets.T, examples, bounds, own_patterns=own_patterns)
-    sigmas = 1 if own_patterns else features
-    return _compare(what, MDE_WOA, sigmas, problem, partial(numpy_pnn_error, problem, own_patterns))
+def _pnn_row(what: str, features: int, centres: int, scored: int) -> Row:
+    cases = _examples(features, centres)
+    problem = SigmaObjective(cases.inputs.T.copy(), cases.targets.T, cases.first(scored), papers.SIGMA_BOUNDS)
+    return _compare(what, MDE_WOA, 1, problem, partial(numpy_pnn_error, problem))
 
 
 def _bpnn_row(what: str, features: int, units: int, scored: int) -> Row:
@@ -90,10 +86,8 @@ def _bpnn_row(what: str, features: int, units: int, scored: int) -> Row:
 
 def rows() -> Iterator[Row]:
     with threadpool_limits(1):
-        yield _pnn_row("MDE-WOA, the paper's PNN", 3, PAPER_PATTERNS, papers.SCORED_CASES, own_patterns=True)
-        yield _pnn_row("MDE-WOA, the shipped PNN", FEATURE_COUNT, recipe.CENTRES, recipe.SEARCH_EXAMPLES, False)
+        yield _pnn_row("MDE-WOA, the paper's PNN", 3, PAPER_PATTERNS, papers.SCORED_CASES)
         yield _bpnn_row("MBA, the paper's BPNN", 3, papers.HIDDEN_UNITS, papers.SCORED_CASES)
-        yield _bpnn_row("MBA, the shipped BPNN", FEATURE_COUNT, recipe.HIDDEN_UNITS, recipe.SEARCH_EXAMPLES)
 
 
 if __name__ == "__main__":

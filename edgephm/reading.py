@@ -88,6 +88,7 @@ N_GASES: Final = CO2 + 1  # those, CO and CO2, which have limits
 Fault = Literal["PD", "D1", "D2", "T1", "T2", "T3"]
 FAULTS: Final[tuple[Fault, ...]] = get_args(Fault)
 FAMILY: Final = {"PD": "PD", "D1": "D", "D2": "D", "T1": "T", "T2": "T", "T3": "T"}
+DISCHARGE: Final = "discharge"  # the words for D1 and D2 while they are close
 FAULT_WORDS: Final = {
     "PD": "partial discharge",
     "D1": "low-energy discharge",

@@ -11,7 +11,7 @@ from edgephm.cli.fleet import Fleet
 from edgephm.cli.options import Format
 from edgephm.cli.printing import print_lines, print_records, printable, write
 from edgephm.diagnosis.answers import MEANINGS, METHOD_NAMES
-from edgephm.reading import FAULT_WORDS, KEY_GASES, LABELS
+from edgephm.reading import KEY_GASES, LABELS
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.sources.files import Batch
 
@@ -90,7 +90,7 @@ def _in_full(diagnosis: Diagnosis) -> Iterator[tuple[str, str | None]]:
     yield "Time", diagnosis.time.isoformat().replace("+00:00", "Z") if diagnosis.time else None
     yield "Gases", ", ".join(f"{LABELS[name]} {_value(diagnosis, name)}".removesuffix(".0") for name in diagnosis.gases)
     yield "IEEE status", f"{status}: {_STATUS_WORDS[status]}" if status else None
-    yield "Fault", f"{fault}: {FAULT_WORDS[fault]}" if fault else "none named"
+    yield "Fault", f"{fault}: {diagnosis.fault_words}" if fault else "none named"
     if fault:  # every method names something for healthy oil too, which would only mislead
         chances = diagnosis.probabilities or {}
         yield "Candidates", ", ".join(f"{name} {chances[name]:.0%}" for name in diagnosis.candidates or ())

@@ -14,7 +14,7 @@ from edgephm.errors import InputError
 
 _COLUMNS = [
     *("method", "held_out", "accuracy", "spread", "family", "coarse_too", "mean", *FAULT_COLUMNS),
-    *("train_mse", "test_mse", "ece", "coverage", "candidates", "seconds"),
+    *("d2_as_d1", "train_mse", "test_mse", "ece", "coverage", "candidates", "seconds"),
 ]
 
 

@@ -12,17 +12,40 @@ from edgephm.config.asset import Asset
 from edgephm.diagnosis.answers import ANSWERS, METHODS, NO_ANSWER
 from edgephm.diagnosis.duval import MAIN_TRIANGLES
 from edgephm.diagnosis.examine import NO_OPINION, Opinion, examine, examine_rows
-from edgephm.diagnosis.gate import gate_levels
-from edgephm.diagnosis.model import Model
-from edgephm.diagnosis.notes import MIXED, TOO_FEW_GASES, TOO_LITTLE_GAS, TRIANGLE_ONLY, note_words
+from edgephm.diagnosis.gate import NATURAL_ESTERS, gate_levels
+from edgephm.diagnosis.model import COVERAGE, Model
+from edgephm.diagnosis.notes import (
+    EITHER_DISCHARGE,
+    MIXED,
+    TOO_FEW_GASES,
+    TOO_LITTLE_GAS,
+    TRIANGLE_ONLY,
+    either_discharge,
+    note_words,
+)
 from edgephm.diagnosis.rules import packed
-from edgephm.reading import ABSENT, FAULTS, GASES, KEY_GASES, QUANTITIES, QUANTITY, Fault, Instrument, Reading
+from edgephm.reading import (
+    ABSENT,
+    DISCHARGE,
+    FAULT_WORDS,
+    FAULTS,
+    GASES,
+    KEY_GASES,
+    QUANTITIES,
+    QUANTITY,
+    Fault,
+    Instrument,
+    Reading,
+)
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.times import as_datetime
 
 _UNKNOWN_INSTRUMENT: Final = Instrument()
 _NAMING_NOTES: Final = TOO_FEW_GASES | TOO_LITTLE_GAS | TRIANGLE_ONLY | MIXED
 _PROBABILITY_STEPS: Final = 1000
+_D1, _D2 = FAULTS.index("D1"), FAULTS.index("D2")
+# Sixteen ways for the key gases to be a standard error too high or too low, in which no two gases err together.
+_ERRORS: Final = np.array([[(-1) ** (way & gas).bit_count() for gas in (1, 2, 4, 8, 15)] for way in range(16)], float)
 
 
 class Naming(NamedTuple):
@@ -38,9 +61,9 @@ class Naming(NamedTuple):
 class Findings(NamedTuple):
     """The diagnoses of a batch, as columns."""
 
-    status: NDArray[np.int32]  # 0 for none
-    fault: NDArray[np.int32]  # a place in FAULTS, or NO_ANSWER
-    notes: NDArray[np.int32]  # for `notes.note_words`
+    status: NDArray[np.int64]  # 0 for none
+    fault: NDArray[np.int64]  # a place in FAULTS, or NO_ANSWER
+    notes: NDArray[np.int64]  # for `notes.note_words`
     methods: dict[str, NDArray[np.int8]]  # for each of METHODS, a place in ANSWERS or NO_ANSWER
     probabilities: NDArray[np.float32]  # [row, fault]; NaN where the model does not apply
     candidates: NDArray[np.uint8]  # a bit for each of FAULTS; 0 where the model does not apply
@@ -53,7 +76,8 @@ class Diagnoser:
     def __init__(self, model: Model, asset: Asset, instrument: Instrument = _UNKNOWN_INSTRUMENT) -> None:
         self.model, self.asset, self.instrument = model, asset, instrument
         self._mineral = asset.fluid == "mineral"
-        self._traits = (self._mineral, asset.tap_changer_shares_oil, bool(asset.sealed), float(asset.built or ABSENT))
+        fluid = self._mineral, asset.fluid in NATURAL_ESTERS
+        self._traits = (*fluid, asset.tap_changer_shares_oil, bool(asset.sealed), float(asset.built or ABSENT))
         self._triangle = packed(MAIN_TRIANGLES[asset.fluid].rules)
         self._levels = {"monitor": gate_levels(asset, instrument), "lab": gate_levels(asset, _UNKNOWN_INSTRUMENT)}
         self._no_gate = np.zeros_like(self._levels["lab"])
@@ -65,6 +89,10 @@ class Diagnoser:
         time = ABSENT if reading.doubtful_time else float(reading.time)
         levels = self._levels[reading.origin]
         status, fault, notes, answers = examine(gases, time, opinion, self._traits, levels, self._triangle)
+        chances = naming.probabilities
+        if fault in (_D1, _D2) and chances and either_discharge(chances["D1"], chances["D2"]):
+            notes |= EITHER_DISCHARGE
+        named = None if fault == NO_ANSWER else FAULTS[fault]
         reported, below = _reported(reading)
         return Diagnosis(
             transformer=reading.transformer or None,
@@ -75,7 +103,8 @@ class Diagnoser:
             below=below,
             invalid=reading.invalid,
             status=status or None,
-            fault=None if fault == NO_ANSWER else FAULTS[fault],
+            fault=named,
+            fault_words=DISCHARGE if notes & EITHER_DISCHARGE else named and FAULT_WORDS[named],
             candidates=naming.candidates,
             probabilities=naming.probabilities,
             unfamiliar=naming.unfamiliar,
@@ -83,22 +112,28 @@ class Diagnoser:
             notes=list(note_words(notes)),
         )
 
-    def name(self, values: Sequence[float]) -> Naming:
-        """Name any mix, such as a rise, abnormal or not. `values` start with KEY_GASES; NaN is not measured."""
+    def name(self, values: Sequence[float], errors: Sequence[float] | None = None) -> Naming:
+        """Name any mix, such as a rise, abnormal or not. `values` start with KEY_GASES; NaN is not measured.
+
+        With each key gas's standard error in ppm, the probabilities are the mean over those errors.
+        """
         gases = _gases([*values[: len(KEY_GASES)], *[ABSENT] * len(GASES)])
         if not any(gas > 0 for gas in gases):
             return Naming(None, reason="There is no hydrogen or hydrocarbon to name a fault by.")
         opinion, naming = self._ask_model(gases)
         if naming.fault:
-            return naming
+            return self._within_errors(gases, errors, naming.unfamiliar) if errors else naming
         _, fault, notes, _ = examine(gases, ABSENT, opinion, self._traits, self._no_gate, self._triangle)
         reason = " ".join(note_words(notes & _NAMING_NOTES)) or f"Duval triangle 3 for {self.asset.fluid} names it."
         return Naming(None if fault == NO_ANSWER else FAULTS[fault], reason=reason)
 
-    def notes_on(self, values: Sequence[float]) -> int:
-        """Return the bits of `notes` for any mix, abnormal or not. `values` start with KEY_GASES, CO and CO2."""
-        gases = _gases([*values, *[ABSENT] * len(GASES)])
-        return examine(gases, ABSENT, self._ask_model(gases)[0], self._traits, self._no_gate, self._triangle)[2]
+    def notes_on(self, values: Sequence[float], *, gated: bool = False) -> int:
+        """Return the bits of `notes` for values that start with KEY_GASES, CO and CO2.
+
+        Unless they are `gated`, as levels are, any gas at all counts as abnormal.
+        """
+        gases, levels = _gases([*values, *[ABSENT] * len(GASES)]), self._levels["lab"] if gated else self._no_gate
+        return examine(gases, ABSENT, self._ask_model(gases)[0], self._traits, levels, self._triangle)[2]
 
     def diagnose_batch(self, values: NDArray[np.float64], times: NDArray[np.float64] | None = None) -> Findings:
         """Diagnose a monitor's readings, a row of `values` each."""
@@ -112,9 +147,12 @@ class Diagnoser:
         opinions[unscored] = NO_OPINION
         scores.probabilities[unscored], scores.candidates[unscored], scores.unfamiliar[unscored] = ABSENT, 0, False
 
-        verdicts, answers = np.empty((3, count), np.int32), np.empty((len(METHODS), count), np.int8)
+        verdicts, answers = np.empty((3, count), np.int64), np.empty((len(METHODS), count), np.int8)
         examine_rows(values, times, opinions, self._traits, self._levels["monitor"], self._triangle, verdicts, answers)
         status, fault, notes = verdicts
+        discharges = np.flatnonzero((fault == _D1) | (fault == _D2))
+        steps = np.floor(scores.probabilities[discharges].astype(np.float64) * _PROBABILITY_STEPS + 0.5)
+        notes[discharges[either_discharge(steps[:, _D1], steps[:, _D2])]] |= EITHER_DISCHARGE
         methods = dict(zip(METHODS, answers, strict=True))
         return Findings(status, fault, notes, methods, scores.probabilities, scores.candidates, scores.unfamiliar)
 
@@ -122,14 +160,22 @@ class Diagnoser:
         if not self._mineral or math.isnan(sum(gases[: len(KEY_GASES)])):
             return NO_OPINION, Naming(None)
         exact, pnn, bpnn, mask, unfamiliar = self.model.classify_one(gases)
-        likeliest = exact.index(max(exact))
-        rounded = [int(share * _PROBABILITY_STEPS + 0.5) / _PROBABILITY_STEPS for share in exact]
-        places = _places(mask)
-        if len(places) > 1:
-            places = sorted(places, key=exact.__getitem__, reverse=True)
-        probabilities = dict(zip(FAULTS, rounded, strict=True))
-        naming = Naming(FAULTS[likeliest], probabilities, [FAULTS[place] for place in places], unfamiliar)
-        return (likeliest, pnn, bpnn, unfamiliar), naming
+        return (exact.index(max(exact)), pnn, bpnn, unfamiliar), _naming(exact, mask, unfamiliar)
+
+    def _within_errors(self, gases: tuple[float, ...], errors: Sequence[float], unfamiliar: bool) -> Naming:
+        mixes = _ERRORS * errors + [max(gas, 0.0) for gas in gases[: len(KEY_GASES)]]
+        mean = (self.model.classify(mixes).probabilities.sum(axis=0) / len(mixes)).tolist()
+        likelier = (sum(other for other in mean if other > chance) for chance in mean)
+        return _naming(mean, sum(1 << place for place, ahead in enumerate(likelier) if ahead < COVERAGE), unfamiliar)
+
+
+def _naming(exact: Sequence[float], candidates: int, unfamiliar: bool) -> Naming:
+    rounded = [int(share * _PROBABILITY_STEPS + 0.5) / _PROBABILITY_STEPS for share in exact]
+    places = _places(candidates)
+    if len(places) > 1:
+        places = sorted(places, key=exact.__getitem__, reverse=True)
+    probabilities = dict(zip(FAULTS, rounded, strict=True))
+    return Naming(FAULTS[places[0]], probabilities, [FAULTS[place] for place in places], unfamiliar)
 
 
 def _gases(values: Sequence[float]) -> tuple[float, ...]:

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from edgephm.diagnosis import duval, notes, ratios
 from edgephm.diagnosis.answers import CODE, MEANINGS, METHODS, NO_ANSWER
 from edgephm.diagnosis.gate import CLEARLY_TYPICAL, NO_STATUS, is_abnormal, level_status
-from edgephm.diagnosis.limits import limit_column
+from edgephm.diagnosis.limits import TYPICAL, limit_column
 from edgephm.diagnosis.rules import packed
 from edgephm.jit import kernel
 from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO, CO2, FAULTS, H2, N2, O2
 
 Floats = NDArray[np.float64]
 Values = tuple[float, ...]
-Traits = tuple[bool, bool, bool, float]  # mineral oil, tap changer shares it, sealed, year built or NaN
+# Mineral oil, natural ester, the tap changer shares it, sealed; and the year built, or NaN.
+Traits = tuple[bool, bool, bool, bool, float]
 Opinion = tuple[int, int, int, bool]  # the model's fault, the PNN's, the BPNN's, and whether the mix is unfamiliar
 Finding = tuple[int, int, int, tuple[int, ...]]  # status, fault, notes, and an answer for each of METHODS
 
@@ -26,7 +27,8 @@ _TRIANGLE_4: Final = packed(duval.TRIANGLE_4.rules)
 _TRIANGLE_5: Final = packed(duval.TRIANGLE_5.rules)
 _PENTAGON_1: Final = duval.packed_edges(duval.PENTAGON_1)
 _PENTAGON_2: Final = duval.packed_edges(duval.PENTAGON_2)
-_PD, _D2, _T1, _T2, _T3, _DT, _S, _C = (CODE[answer] for answer in ("PD", "D2", "T1", "T2", "T3", "DT", "S", "C"))
+_PD, _D1, _D2, _T1, _T2, _T3 = (CODE[fault] for fault in FAULTS)
+_DT, _S, _C = CODE["DT"], CODE["S"], CODE["C"]
 _AGREEMENT: Final = np.array([[fault in meaning.agrees_with for fault in FAULTS] for meaning in MEANINGS.values()])
 _VOTERS: Final = METHODS.index("key_gas")  # the key gas is wrong too often for its dissent to matter
 
@@ -39,13 +41,18 @@ _WARM_CO2_PPM: Final = 10_000.0
 _CONSUMED_O2_N2: Final = 0.3
 # When only hydrogen is abnormal, the triangle's gases must come to this much, or it would name their noise.
 _TRIANGLE_PPM: Final = 10.0
+_MINERAL_C2H6_PPM: Final = 15.0  # the least that Table 1 calls typical
+# C2H2/C2H4 that heat alone can give, by IEC 60599.
+_WARM_C2H2_C2H4: Final = 0.1
+_HOT_C2H2_C2H4: Final = 0.2
+_DISCHARGE_C2H2_SHARE: Final = 0.13  # of the hydrocarbons; with less, a discharge does not account for the rest
 
 _limit_column = kernel()(limit_column)
 
 
 @kernel()
 def examine(values: Values, time: float, opinion: Opinion, traits: Traits, levels: Floats, triangle: Floats) -> Finding:
-    mineral, _, sealed, built = traits
+    mineral, natural_ester, _, sealed, built = traits
     column = _limit_column(values[O2], values[N2], time, sealed, built)
     zone = duval.triangle_zone(triangle, values[CH4], values[C2H4], values[C2H2])
     answers = _answers(values, opinion, zone, mineral)
@@ -57,10 +64,14 @@ def examine(values: Values, time: float, opinion: Opinion, traits: Traits, level
     if is_abnormal(values, levels, column):
         fault, doubts = _name(values, opinion, zone, mineral, acetylene)
         noted |= doubts
+    elif natural_ester and (values[H2] > levels[column, TYPICAL, H2] or values[C2H6] > _MINERAL_C2H6_PPM):
+        noted |= notes.ESTER_GAS
     elif key_status > 1:
         noted |= notes.MARGINAL
     if fault != NO_ANSWER:
         noted |= _fault_notes(values, fault, answers)
+    if fault != NO_ANSWER and acetylene and not noted & notes.MIXED:
+        noted |= _second_fault(values, fault)
     return max(key_status, paper_status) if mineral else NO_STATUS, fault, noted, answers
 
 
@@ -104,7 +115,7 @@ def _name(values: Values, opinion: Opinion, zone: int, mineral: bool, acetylene:
 @kernel()
 def _standing_notes(values: Values, traits: Traits, acetylene: bool, paper_status: int) -> int:
     """Notes that hold whether or not there is a fault."""
-    mineral, shared_oil, sealed, _ = traits
+    mineral, _, shared_oil, sealed, _ = traits
     noted = 0 if mineral else notes.OTHER_FLUID
     if math.isnan(values[CH4] + values[C2H4] + values[C2H2]):
         noted |= notes.TOO_FEW_GASES
@@ -138,6 +149,18 @@ def _fault_notes(values: Values, fault: int, answers: tuple[int, ...]) -> int:
 
 
 @kernel()
+def _second_fault(values: Values, fault: int) -> int:
+    """Note abnormal acetylene that the fault would not make, or thermal gas that a discharge would not."""
+    ch4, c2h6, c2h4, c2h2 = max(values[CH4], 0.0), max(values[C2H6], 0.0), max(values[C2H4], 0.0), values[C2H2]
+    if fault in (_D1, _D2):
+        heated = ch4 > values[H2] and c2h2 < _DISCHARGE_C2H2_SHARE * (ch4 + c2h6 + c2h4 + c2h2)
+        return notes.TWO_FAULTS if heated else 0
+    if c2h2 <= (_HOT_C2H2_C2H4 if fault == _T3 else _WARM_C2H2_C2H4) * c2h4:
+        return 0
+    return notes.ACETYLENE if fault == _PD else notes.TWO_FAULTS
+
+
+@kernel()
 def examine_rows(
     rows: Floats,
     times: Floats,
@@ -145,7 +168,7 @@ def examine_rows(
     traits: Traits,
     levels: Floats,
     triangle: Floats,
-    verdicts: NDArray[np.int32],
+    verdicts: NDArray[np.int64],
     answers: NDArray[np.int8],
 ) -> None:
     """Fill in `verdicts` (status, fault, notes) and `answers` (one for each of METHODS), a column for each row."""

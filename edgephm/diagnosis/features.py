@@ -1,6 +1,6 @@
-"""What the networks see of the five key gases.
+"""The 27 features of the five key gases that a model of format 1 sees. `evaluate` tries the papers' networks on them.
 
-All but one feature depend only on the gases' shares, so that a rise of 20 ppm looks like the same mix at 2,000.
+All but one depend only on the gases' shares, so that a rise of 20 ppm looks like the same mix at 2,000.
 """
 
 import math
@@ -24,7 +24,6 @@ LEAST_TOTAL: Final = 30.0  # few labelled cases lie outside these totals, in ppm
 MOST_TOTAL: Final = 10_000.0
 _STEP_WIDTH: Final = 0.08
 # Where the ratio codes and triangle 1 change their answer: (feature, boundary, half the width of the step).
-# Labelled cases change class sharply there. The steps let a small network follow them, as far as the cases bear out.
 BOUNDARIES: Final = (
     (LOG_RATIOS, math.log(0.1), _STEP_WIDTH),
     (LOG_RATIOS, math.log(3), _STEP_WIDTH),

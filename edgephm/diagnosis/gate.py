@@ -19,6 +19,7 @@ _USUAL_ACCURACY: Final = {gas: (ppm, 0.15) for gas, ppm in zip(LIMITED_GASES, (5
 _SHARED_OIL_C2H2: Final = 60.0
 # Methane and ethane are in company once hydrogen or ethylene reaches this much of its typical level.
 _COMPANY: Final = 0.5
+NATURAL_ESTERS: Final = ("soybean-ester", "sunflower-ester")
 
 
 def gate_levels(asset: Asset, instrument: Instrument) -> NDArray[np.float64]:
@@ -27,6 +28,8 @@ def gate_levels(asset: Asset, instrument: Instrument) -> NDArray[np.float64]:
     normal = limits.copy()
     if asset.tap_changer_shares_oil and "c2h2" not in asset.limits:
         normal[:, :, C2H2] = _SHARED_OIL_C2H2
+    if asset.fluid in NATURAL_ESTERS and "h2" not in asset.limits:
+        normal[:, :, H2] = np.inf
     ppm, fraction = np.array([instrument.accuracy.get(gas, usual) for gas, usual in _USUAL_ACCURACY.items()]).T
     return np.ascontiguousarray(np.concatenate([limits, np.maximum(normal + ppm, normal / (1 - fraction))], axis=1))
 

@@ -13,6 +13,8 @@ BLOCK: Final = 6
 
 # [input, unit], with the biases in a last row; C-contiguous, and a multiple of BLOCK wide.
 Weights = NDArray[np.float32]
+# A whole model, as kernels take it. Every format has this one type, so that one compiled kernel serves them all.
+Layers = tuple[Weights, Weights, Weights, Weights, NDArray[np.float32]]
 
 
 @kernel()

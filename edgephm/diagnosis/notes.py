@@ -1,10 +1,16 @@
 """What a diagnosis remarks on. Kernels give the notes as bits; this turns them into words."""
 
 from functools import lru_cache
-from typing import Final
+from typing import Final, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from edgephm.diagnosis.answers import METHOD_NAMES
 
+_CLEARLY_LIKELIER: Final = 2.0  # times
+
+_Chance = TypeVar("_Chance", float, NDArray[np.float64])
 _WORDS: list[str] = []
 
 
@@ -22,6 +28,9 @@ OTHER_FLUID: Final = _note(
     "and any limit for H2, CH4, C2H4 or C2H2 that the owner has not set is borrowed from mineral oil."
 )
 MIXED: Final = _note("The triangle shows a discharge mixed with overheating (DT), given here as D2.")
+EITHER_DISCHARGE: Final = _note("D1 and D2 are close: treat this discharge as arcing until the gas shows otherwise.")
+TWO_FAULTS: Final = _note("There may be two faults: the acetylene of a discharge, on top of the gas of overheating.")
+ESTER_GAS: Final = _note("Hydrogen and ethane are ordinary in a natural ester, so on their own they name no fault.")
 MARGINAL: Final = _note("Gas is above its typical level, but by too little to name a fault.")
 UNFAMILIAR: Final = _note("This mix of gases is unlike any that the model was trained on; weigh the other methods.")
 SHARED_OIL: Final = _note("The tap changer shares this oil, so acetylene and hydrogen may come from its switching.")
@@ -35,6 +44,11 @@ OXYGEN_CONSUMED: Final = _note("O2/N2 is below 0.3: unless the tank is sealed, s
 
 # From here up there is a bit for each of METHODS, set when its answer goes against the fault that was named.
 FIRST_DISSENT_BIT: Final = len(_WORDS)
+
+
+def either_discharge(d1: _Chance, d2: _Chance) -> bool | NDArray[np.bool_]:
+    """Whether the probabilities of D1 and D2 are too close to choose."""
+    return (d1 < _CLEARLY_LIKELIER * d2) & (d2 < _CLEARLY_LIKELIER * d1)
 
 
 @lru_cache(maxsize=1024)

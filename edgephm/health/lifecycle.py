@@ -4,7 +4,7 @@ from typing import Final, Literal
 
 from msgspec import Struct, structs
 
-from edgephm.reading import Fault, Origin
+from edgephm.reading import DISCHARGE, FAULT_WORDS, Fault, Origin
 from edgephm.records.event import RANK, Change, Kind, Severity, State
 
 NO_ACTION: Final = "No action is needed."
@@ -22,6 +22,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     message: str
     advice: str = NO_ACTION
     fault: Fault | None = None
+    either_discharge: bool = False  # D1 and D2 are close
     acetylene: bool = False  # it is part of the cause
     rising: bool = False  # the gas has not been seen to stop
     tell: Literal["update", "call"] | None = None  # news that neither severity nor fault shows
@@ -30,6 +31,16 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     @property
     def rank(self) -> int:
         return RANK[self.severity]
+
+    @property
+    def fault_words(self) -> str | None:
+        return DISCHARGE if self.either_discharge else self.fault and FAULT_WORDS[self.fault]
+
+    def as_named_in(self, other: "Finding") -> "Finding":
+        """A name, like its evidence, changes only with an event."""
+        return structs.replace(
+            self, fault=other.fault, either_discharge=other.either_discharge, evidence=other.evidence
+        )
 
 
 Trigger = Literal[
@@ -138,8 +149,10 @@ class AlarmState(Struct, omit_defaults=True):
         worse = finding.rank > (former.rank if former else 0) or finding.tell == "call"
         if worse and finding.rank >= min(RANK["warning"], self.rank):
             return "escalate"
-        before = (former.severity, former.fault) if former else (None, None)
-        return "update" if finding.tell or before != (finding.severity, finding.fault) else None
+        before = (former.severity, former.fault, former.either_discharge) if former else (None, None, False)
+        return (
+            "update" if finding.tell or before != (finding.severity, finding.fault, finding.either_discharge) else None
+        )
 
     def _breaks_through(self, trigger: Trigger | None) -> bool:
         if self.state == "shelved":

@@ -111,7 +111,7 @@ class Relearning:
             behind = heard[kind] if is_same else found.get(kind)
             if present.severity and behind:
                 tell = "call" if is_call else None
-                present = structs.replace(present, fault=behind.fault, evidence=behind.evidence, tell=tell)
+                present = structs.replace(present.as_named_in(behind), tell=tell)
             elif ruling and not present.severity:
                 present = Finding(time, kind, own.origin, None, ruling.message, _AFTER_RULING)
             events += alarms.take(present, time, since=self._log.since(kind, present.rank))

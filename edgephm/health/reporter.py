@@ -15,6 +15,7 @@ from edgephm.health.detect.rules import RISE_RULES
 from edgephm.health.detect.state import CHANNELS, Channel, Scratch
 from edgephm.health.detector import NEWS, Detector
 from edgephm.health.lifecycle import Finding
+from edgephm.health.naming import NAMEABLE, NAMES, UNNAMED, Name, name_of, renamed
 from edgephm.health.wording import by_gas, sentences
 from edgephm.reading import (
     C2H2,
@@ -23,23 +24,21 @@ from edgephm.reading import (
     CH4,
     CO,
     CO2,
-    FAMILY,
-    FAULTS,
+    H2,
     LABELS,
     N_GASES,
     N_KEY_GASES,
-    Fault,
     Reading,
 )
 from edgephm.records.event import CRITICAL, RANK, WARNING, Kind
 from edgephm.times import DAY, iso
 
 SEVERITIES: Final = tuple(RANK)
-_NAMEABLE: Final = 6.0  # least rises, of all gases together; below this a name is provisional
-_SURE_OF_FAMILY: Final = 0.75
-_RENAME_MARGIN: Final = 0.2  # of probability, by which a new name must beat the present one
+_LEAST_ERROR: Final = 0.25  # of a least rise
+_ONE_SIDED: Final = 0.5  # of the error, for a gas that shows no rise and so can only be more
 _STRAY_PACE: Final = 25 / DAY  # ppm, at the most
 _MOST_STRAY: Final = 500.0  # ppm
+_ESTER_GAS: Final = Naming(None, reason=notes.note_words(notes.ESTER_GAS)[0])
 _PAPER_IN_FAULT: Final = 3.0  # CO2/CO
 
 
@@ -51,6 +50,10 @@ def findings(detector: Detector, readings: Sequence[Reading]) -> Iterator[Findin
             if news & bits and (finding := reporter.finding(kind, scratch)):
                 tell = "call" if scratch.calls & bits else "update" if news & bits & codes.GASSING else None
                 yield structs.replace(finding, tell=tell)
+
+
+def _about(finding: Finding, name: Name, acetylene: bool, rising: bool) -> Finding:
+    return structs.replace(finding, **name._asdict(), acetylene=acetylene, rising=rising)
 
 
 def _level_near(channel: Channel, time: float) -> float:
@@ -95,11 +98,13 @@ class Reporter:
         if math.isnan(rises[episode.lead]):
             return None
         mix = [self._clear_of_noise(gas, rises[gas]) for gas in range(N_KEY_GASES)]
-        naming = self._diagnoser.name(mix)
+        naming = self._name_new_gas(mix)
         if scratch:
-            fault = self._rename(naming, eager=why == codes.FASTER or episode.onset != scratch.announced.onset)
-            episode.fault = FAULTS.index(fault) + 1 if fault else 0
-        fault = FAULTS[episode.fault - 1] if episode.fault else None
+            before = NAMES[episode.fault]
+            fresh_discharge = before.fault and episode.onset != scratch.announced.onset and naming.fault in ("D1", "D2")
+            at_once = fresh_discharge or naming is _ESTER_GAS
+            episode.fault = NAMES.index(name_of(naming) if at_once else renamed(before, naming, episode.named_at_size))
+        name = NAMES[episode.fault]
         rising, severity, lead = episode.state != codes.SUBSIDING, episode.severity, episode.lead
         least, channels = self._limits.min_rise, self._channels
         made = [gas for gas in range(N_KEY_GASES) if mix[gas] >= least[gas] / 2 or (gas == lead and mix[gas] > 0)]
@@ -116,21 +121,20 @@ class Reporter:
             wording.what_rose(changes, span, pace, stopped=not rising),
             wording.has_been(lead, episode.peak[lead], self._levels[lead], least[lead]),
             remark.format(gas=called_for, reading=self._noun),
-            wording.likely_fault(naming, fault),
+            wording.likely_fault(naming, name),
             f"Unconfirmed: {doubted} rests on one {self._noun}." if episode.state == codes.UNCONFIRMED else None,
-            "The rise is still small, so the name may change." if fault and episode.named_at_size < _NAMEABLE else None,
-            *(words for note, words in wording.DOUBTS.items() if noted & note),
-            "The tap changer shares this oil, and could be the source." if noted & notes.SHARED_OIL else None,
+            "The rise is still small, so the name may change."
+            if name.fault and episode.named_at_size < NAMEABLE
+            else None,
+            wording.doubts(noted),
             self._present("gassing", episode.onset),
         )
-        advice = self._advice(severity, None if noted & notes.STRAY_GASSING else fault)
+        advice = self._advice(severity, name, noted)
         evidence = self._evidence(naming) | self._rise_evidence(scratch, mix, span) if scratch else {}
-        grade, acetylene = SEVERITIES[severity], bool(episode.acetylene)
-        return Finding(
-            self._time, "gassing", self._origin, grade, message, advice, fault, acetylene, rising, evidence=evidence
-        )
+        finding = Finding(self._time, "gassing", self._origin, SEVERITIES[severity], message, advice, evidence=evidence)
+        return _about(finding, name, bool(episode.acetylene), rising)
 
-    def _advice(self, severity: int, fault: Fault | None) -> str:
+    def _advice(self, severity: int, name: Name, noted: int) -> str:
         """While gas is rising, every alarm on it gives the one advice. Methane and ethane are no emergency."""
         episode, levels = self._episode, [each.severity for each in self._standing.levels[:N_KEY_GASES]]
         rising = episode.state not in (codes.QUIET, codes.SUBSIDING)
@@ -139,28 +143,34 @@ class Reporter:
         hazard = episode.severity >= WARNING and episode.lead not in (CH4, C2H6)
         emergency = rising and quick and hazard and urgency == CRITICAL
         extreme = levels[C2H2] == CRITICAL and (rising or self._is_first_look)
-        return wording.fault_advice(urgency, fault, emergency, extreme or (emergency and bool(episode.acetylene)))
+        return wording.fault_advice(urgency, name, noted, emergency, extreme or (emergency and bool(episode.acetylene)))
 
     def _clear_of_noise(self, gas: int, rise: float) -> float:
         lost = rise < max(0.3 * self._limits.min_rise[gas], 2 * self._channels[gas].noise)
         return 0.0 if lost and (gas != self._episode.lead or rise < 0) else rise
 
-    def _rename(self, naming: Naming, eager: bool) -> Fault | None:
-        """Keep the present name unless another is clearly better, or the gas is of a new cause."""
-        before = FAULTS[self._episode.fault - 1] if self._episode.fault and not eager else None
-        if not (naming.fault and naming.probabilities):
-            return naming.fault or before
-        chances = naming.probabilities
-        if before and FAMILY[before] == FAMILY[naming.fault] and self._episode.named_at_size < _NAMEABLE:
-            return before
-        if before:
-            return naming.fault if chances[naming.fault] - chances[before] >= _RENAME_MARGIN else before
-        of_family = sum(chance for fault, chance in chances.items() if FAMILY[fault] == FAMILY[naming.fault])
-        return naming.fault if of_family >= _SURE_OF_FAMILY or self._episode.named_at_size >= _NAMEABLE else None
+    def _name_new_gas(self, mix: list[float]) -> Naming:
+        """A rise is the difference of two measurements, and has the error of both."""
+        episode, least = self._episode, self._limits.min_rise
+        if episode.lead in (H2, C2H6) and not episode.acetylene and self._is_ester_gas():
+            return _ESTER_GAS
+        errors = [
+            max(math.sqrt(2) * channel.noise, _LEAST_ERROR * least[gas]) * (1.0 if mix[gas] else _ONE_SIDED)
+            for gas, channel in enumerate(self._channels[:N_KEY_GASES])
+        ]
+        return self._diagnoser.name(mix, errors)
+
+    def _is_ester_gas(self) -> bool:
+        return self._diagnoser.asset.fluid != "mineral" and bool(self._level_notes() & notes.ESTER_GAS)
+
+    def _level_notes(self) -> int:
+        return self._diagnoser.notes_on(self._levels[:N_GASES], gated=True)
 
     def _notes(self, mix: list[float], rises: list[float], span: float) -> int:
         """What `diagnose` would remark on in the new gas. Hydrogen's first few ppm may as well be stray as not."""
         noted = self._diagnoser.notes_on([*mix, rises[CO], max(rises[CO2], 1.0)])
+        if mix[C2H2] < self._limits.min_rise[C2H2] or not self._episode.acetylene:
+            noted &= ~(notes.TWO_FAULTS | notes.TAP_CHANGER_LEAK)
         mild = not (self._episode.acetylene or any(mix[gas] >= self._limits.min_rise[gas] for gas in (C2H4, C2H2)))
         too_early = not any(mix[gas] >= self._limits.min_rise[gas] for gas in (CH4, C2H6))
         modest = rises[self._episode.lead] < min(_STRAY_PACE * span, _MOST_STRAY)
@@ -174,19 +184,23 @@ class Reporter:
             return Finding(self._time, kind, self._origin, None, wording.BACK_TO_NORMAL[kind])
         if any(math.isnan(self._levels[index]) for index in high):
             return None
-        severity, naming = grades[high[0]], Naming(None)
+        severity, naming, name = grades[high[0]], Naming(None), UNNAMED
         passed = {CHANNELS[index]: (self._levels[index], self._limit(index, grades[index])) for index in high}
         unseen = self._is_first_look
         rising = self._episode.state not in (codes.QUIET, codes.SUBSIDING)
         if kind == "level":
-            naming = self._diagnoser.name(self._levels)
+            noted = self._level_notes() & ~notes.PAPER_IN_FAULT  # `paper` speaks of standing CO
+            naming = _ESTER_GAS if noted & notes.ESTER_GAS else self._diagnoser.name(self._levels)
+            name = name_of(naming)
             meaning = sentences(
-                wording.likely_fault(naming, naming.fault),
+                wording.likely_fault(naming, name),
+                wording.doubts(noted),
                 "That level is extreme." if severity == CRITICAL else None,
                 "It is too early to tell whether this gas is old or new." if unseen and not rising else None,
                 "The limits are borrowed from mineral oil." if self._diagnoser.asset.fluid != "mineral" else None,
             )
-            advice = self._advice(severity, naming.fault if severity >= WARNING else None)
+            advised = NAMES[self._episode.fault] if rising and self._episode.fault else name
+            advice = self._advice(severity, advised if severity >= WARNING else UNNAMED, noted)
         elif kind == "paper":
             meaning, advice = self._about_paper(), wording.PAPER_ADVICE[severity]
         else:
@@ -194,10 +208,8 @@ class Reporter:
         was = wording.has_been(high[0], self._standing.levels[high[0]].told, self._levels[high[0]], 0.0)
         message = sentences(wording.what_is_high(passed), was, meaning, self._present(kind, self._state.time))
         acetylene, evidence = grades.get(C2H2, 0) >= WARNING, self._evidence(naming) if with_evidence else {}
-        grade, fault = SEVERITIES[severity], naming.fault
-        return Finding(
-            self._time, kind, self._origin, grade, message, advice, fault, acetylene, rising or unseen, None, evidence
-        )
+        finding = Finding(self._time, kind, self._origin, SEVERITIES[severity], message, advice, evidence=evidence)
+        return _about(finding, name, acetylene, rising or unseen)
 
     def _limit(self, index: int, grade: int) -> float | None:
         """Return any limit that a level has passed: the one for its severity, or else the highest below that."""

@@ -7,7 +7,7 @@ from operator import attrgetter, le
 from typing import Final, NamedTuple, get_args
 
 import msgspec
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
@@ -222,7 +222,7 @@ class Tracker:
             reporter = Reporter(detector)
             for kind, cause in causes.items():
                 if (present := reporter.finding(kind)) and present.severity == cause.severity:
-                    alarms.take(structs.replace(present, fault=cause.fault, evidence=cause.evidence))
+                    alarms.take(present.as_named_in(cause))
         return events
 
     def _compare(self, time: float | None = None) -> list[Event]:

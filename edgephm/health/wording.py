@@ -8,7 +8,8 @@ from edgephm.diagnosis import notes
 from edgephm.diagnosis.diagnoser import Naming
 from edgephm.health.detect import codes
 from edgephm.health.detect.state import CHANNELS
-from edgephm.reading import FAMILY, FAULT_WORDS, LABELS, Fault
+from edgephm.health.naming import Name
+from edgephm.reading import FAMILY, FAULT_WORDS, LABELS
 from edgephm.records.event import ADVISORY, CRITICAL, WARNING
 from edgephm.times import DAY, as_datetime, spoken
 
@@ -39,7 +40,8 @@ EXCUSES: Final = {
     codes.WARM_UP: "warm-up",
 }
 DOUBTS: Final = {
-    notes.STRAY_GASSING: "This may be stray gassing of the oil, which is no fault and tends to level off.",
+    **{note: notes.note_words(note)[0] for note in (notes.TWO_FAULTS, notes.STRAY_GASSING, notes.TAP_CHANGER_LEAK)},
+    notes.SHARED_OIL: "The tap changer shares this oil, and could be the source.",
     notes.PAPER_IN_FAULT: "CO is rising with it (CO2/CO is below 3), so paper is probably involved.",
 }
 TROUBLES: Final = {
@@ -76,6 +78,7 @@ _URGENCY: Final = {
 }
 _UNLOAD: Final = "Call the responsible engineer now, and consider unloading or switching out. Sample once it is safe."
 _KEEP_AWAY: Final = "Keep people away from the tank."
+_AS_ARCING: Final = "Treat it as arcing."
 _WHERE_TO_LOOK: Final = {
     "PD": "Consider a partial-discharge survey.",
     "D": "Check the Buchholz relay and recent protection events.",
@@ -144,9 +147,11 @@ def present(levels: Sequence[float], time: float, sampled: bool) -> str:
     return f"{when}: {', '.join(known)} ppm." if known else f"{when}."
 
 
-def likely_fault(naming: Naming, fault: Fault | None) -> str:
-    if not fault:
+def likely_fault(naming: Naming, name: Name) -> str:
+    if not (fault := name.fault):
         return naming.reason or "The new gas does not yet point clearly to one fault."
+    if name.either_discharge:
+        return _likely_discharge(naming)
     if naming.unfamiliar or not naming.fault:  # the model's percentages would claim too much
         return f"Possibly {FAULT_WORDS[fault]} ({fault})."
     if not naming.probabilities:
@@ -158,7 +163,22 @@ def likely_fault(naming: Naming, fault: Fault | None) -> str:
     return f"{sure} {FAULT_WORDS[fault]} ({fault}, {min(chances[fault], 0.99):.0%}){second}."
 
 
-def fault_advice(severity: int, fault: Fault | None, emergency: bool = False, keep_away: bool = False) -> str:
+def _likely_discharge(naming: Naming) -> str:
+    if naming.unfamiliar or not naming.probabilities:
+        return "Possibly discharge (D1 or D2)."
+    low, high = naming.probabilities["D1"], naming.probabilities["D2"]
+    return f"{'Likely' if low + high >= _LIKELY else 'Possibly'} discharge (D1 {low:.0%}, or D2 {high:.0%})."
+
+
+def doubts(noted: int) -> str:
+    return sentences(*(words for note, words in DOUBTS.items() if noted & note))
+
+
+def fault_advice(severity: int, name: Name, noted: int, emergency: bool, keep_away: bool) -> str:
     """Only a critical alarm whose gas is rising is an emergency."""
-    where = _WHERE_TO_LOOK[FAMILY[fault]] if fault and severity > ADVISORY else None
-    return sentences(_KEEP_AWAY if keep_away else None, _UNLOAD if emergency else _URGENCY[severity], where)
+    where: list[str | None] = []
+    if name.fault and severity > ADVISORY and not noted & notes.STRAY_GASSING:
+        family = FAMILY[name.fault]
+        second = _WHERE_TO_LOOK["T" if family == "D" else "D"] if noted & notes.TWO_FAULTS else None
+        where = [_WHERE_TO_LOOK[family], _AS_ARCING if name.either_discharge else None, second]
+    return sentences(_KEEP_AWAY if keep_away else None, _UNLOAD if emergency else _URGENCY[severity], *where)

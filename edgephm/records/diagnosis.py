@@ -19,6 +19,7 @@ class Diagnosis(Struct, kw_only=True):
     invalid: dict[str, Invalid] | None = None
     status: int | None  # IEEE C57.104 status, where its tables apply
     fault: Fault | None
+    fault_words: str | None = None  # for people; just "discharge" while D1 and D2 are close
     candidates: list[Fault] | None
     probabilities: dict[Fault, float] | None
     unfamiliar: bool = False  # unlike anything that the model was trained on

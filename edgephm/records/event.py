@@ -72,6 +72,7 @@ class Event(Struct, frozen=True, kw_only=True):
     event: Change
     severity: Severity
     fault: Fault | None = None
+    fault_words: str | None = None  # for people; just "discharge" while D1 and D2 are close
     message: str
     advice: str
     by: str | None = None  # the operator, where one caused it
@@ -100,6 +101,7 @@ class Alarm(Struct, frozen=True, kw_only=True):
     state: State
     severity: Severity | None = None
     fault: Fault | None = None
+    fault_words: str | None = None  # for people; just "discharge" while D1 and D2 are close
     message: str = ""
     advice: str = ""
     measured: datetime | None = None  # the time at which the message's figures were true

@@ -8,7 +8,7 @@ from typing import Final, Literal, Self, get_args
 
 from msgspec import Struct, structs
 
-from edgephm.reading import FAULT_WORDS, Fault, Origin
+from edgephm.reading import DISCHARGE, FAULT_WORDS, Fault, Origin
 from edgephm.records.assessment import LoadAnswer, Moisture, OilTest, Paper, Thermal
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import GATEWAY, KINDS, RANK, Alarm, Severity
@@ -81,6 +81,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     state: Condition = "unknown"
     severity: Severity | None = None  # of the gravest active alarm that is no test
     fault: Fault | None = None
+    fault_words: str | None = None  # for people; just "discharge" while D1 and D2 are close
     possibly: bool = False  # the fault is only the best guess
     reason: str = ""  # for its place in the ranking, in one line
     unknown: str | None = None  # why the readings do not vouch for it; a warning still shows through
@@ -109,7 +110,8 @@ class Summary(Struct, frozen=True, kw_only=True):
         if self.state == "unknown" or not (lead := self.lead):
             return "Condition unknown" if self.state == "unknown" else "No active alarm"
         title = KINDS[lead.alarm].title if lead.alarm in KINDS else lead.alarm
-        return f"{title}: {'possibly ' * self.possibly}{FAULT_WORDS[self.fault]}" if self.fault else title
+        words = self.fault_words or (self.fault and FAULT_WORDS[self.fault])
+        return f"{title}: {'possibly ' * self.possibly}{words}" if words else title
 
     def judged(self, blind: str | None = None, gassing: str | None = None) -> Self:
         """Work out the state from the alarms. Unknown is never normal, and never hides a warning.
@@ -120,6 +122,7 @@ class Summary(Struct, frozen=True, kw_only=True):
         findings = list(filter(_is_finding, alarms))
         lead = findings[0] if findings else None
         named = next((each for each in findings if each.fault and each.severity == findings[0].severity), None)
+        words = (named.fault_words or FAULT_WORDS[named.fault]) if named and named.fault else None
         reason = _first_sentence(lead.message) if lead else "No active alarm"
         real = (alarm.severity for alarm in alarms if alarm.active and alarm.alarm != "test")
         seen = structs.replace(
@@ -128,7 +131,8 @@ class Summary(Struct, frozen=True, kw_only=True):
             state=(lead and lead.severity) or "normal",
             severity=max(real, key=RANK.__getitem__, default=None),
             fault=named.fault if named else None,
-            possibly=bool(named and named.fault and f"Possibly {FAULT_WORDS[named.fault]}" in named.message),
+            fault_words=words,
+            possibly=bool(named and words and f"Possibly {words}" in named.message),
             reason=gassing if gassing and lead and lead.alarm == "gassing" else reason,
             unknown=None,
             is_silent=False,
@@ -162,7 +166,7 @@ def worst_first(summary: Summary) -> tuple[int, int, int, float, int, str]:
     return (
         CONDITIONS.index(summary.state),
         -activity,
-        -_HAZARD[summary.fault] if is_about_gas else 0,
+        -_HAZARD["D2" if summary.fault_words == DISCHARGE else summary.fault] if is_about_gas else 0,
         -gassing.energy_per_day if gassing else 0.0,
         -summary.criticality,
         natural(f"{summary.gateway}/{summary.transformer}"),

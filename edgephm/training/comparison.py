@@ -51,6 +51,7 @@ class Result(Struct):
     coarse_too: float | None  # accuracy over all cases: any fault that a coarse label allows is right
     mean: float  # of the faults' accuracies, which is what the papers report
     faults: dict[str, float | None]
+    d2_as_d1: float | None  # how often arcing is called low-energy discharge
     folds: list[float | None]  # accuracy in each fold of the first seed; origins go alphabetically
     seconds: float
     train_mse: float | None = None
@@ -116,6 +117,7 @@ def summarise(trial: Trial) -> Result:
         coarse_too=trial.answers().accuracy(),
         mean=round(fmean(accuracy for accuracy in by_fault.values() if accuracy is not None), 1),
         faults=by_fault,
+        d2_as_d1=exact.arcs_called_d1(),
         folds=[fold.exact().accuracy() for fold in trial.tested[0]],
         seconds=round(trial.seconds, 2),
     )

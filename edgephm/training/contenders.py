@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import combinations
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.svm import SVC
 from edgephm.config.asset import Asset
 from edgephm.diagnosis.answers import ANSWERS, MEANINGS, METHOD_NAMES
 from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.diagnosis.duval import DETECTABLE_PPM
 from edgephm.diagnosis.features import GAS_COUNT, features_of
 from edgephm.diagnosis.model import load_model
 from edgephm.reading import ABSENT, FAULTS, QUANTITIES
@@ -76,8 +78,13 @@ def _fit_paper(
 
 def _fit_forest(cases: Cases, seed: int, trees: int) -> Predict:
     exact = cases[cases.exact]
-    forest = RandomForestClassifier(trees, random_state=seed).fit(features_of(exact.gases).T, exact.faults)
-    return lambda gases: forest.predict_proba(features_of(gases).T) @ np.eye(len(FAULTS))[forest.classes_]
+    forest = RandomForestClassifier(trees, random_state=seed).fit(_log_ratios(exact.gases), exact.faults)
+    return lambda gases: forest.predict_proba(_log_ratios(gases)) @ np.eye(len(FAULTS))[forest.classes_]
+
+
+def _log_ratios(gases: NDArray[np.float64]) -> NDArray[np.float64]:
+    logs = np.log(np.maximum(gases, DETECTABLE_PPM)).T
+    return np.column_stack([first - second for first, second in combinations(logs, 2)])
 
 
 def _fit_svm(cases: Cases, seed: int) -> Predict:

@@ -1,4 +1,4 @@
-"""Back-propagation for both networks, and the descent that follows it. Batches are sheets; gradients are summed."""
+"""Running and back-propagating the networks, and the descent that follows. Batches are sheets; gradients are summed."""
 
 from collections.abc import Callable, Sequence
 from typing import Final
@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.diagnosis.bpnn import feed_forward, softmax
+from edgephm.diagnosis.bpnn import feed_forward
 from edgephm.diagnosis.lanes import Sheet, new_sheet
 from edgephm.diagnosis.layers import Weights, sigmoid, weigh
 from edgephm.diagnosis.pnn import summate
@@ -16,7 +16,7 @@ Array = NDArray[np.float32]
 # Turns the output layer's scores and the targets into the loss's derivative by each score.
 Loss = Callable[[Sheet, Sheet], Sheet]
 
-_LEARNING_RATE: Final = 0.03
+_LEARNING_RATE: Final = 0.05
 _WARM_UP_STEPS: Final = 50
 _MEAN_UPDATE: Final = 0.1
 _SQUARE_UPDATE: Final = 0.01
@@ -27,11 +27,6 @@ def quadratic(scores: Sheet, targets: Sheet) -> Sheet:
     """Half the squared error of sigmoid outputs, as in the paper."""
     sigmoid(scores)
     return (scores - targets) * scores * (1 - scores)
-
-
-def cross_entropy(scores: Sheet, targets: Sheet) -> Sheet:
-    softmax(scores)
-    return scores - targets
 
 
 def run_bpnn(hidden: Weights, output: Weights, inputs: Sheet) -> tuple[Sheet, Sheet]:
@@ -57,24 +52,19 @@ def bpnn_gradients(hidden: Weights, output: Weights, batch: Examples, loss: Loss
     return _layer_gradient(batch.inputs, hidden_errors), _layer_gradient(activations, output_errors)
 
 
-def pnn_gradients(patterns: Weights, summation: Weights, batch: Examples) -> tuple[Array, Array]:
-    """Differentiate the cross-entropy."""
-    kernels, probabilities = run_pnn(patterns, summation, batch.inputs)
-    sum_errors = (1 - batch.targets / probabilities) / (summation[:-1].sum(axis=1) @ kernels)
-    exponent_errors = (summation[:-1] @ sum_errors) * kernels
-    return _layer_gradient(batch.inputs, exponent_errors), _layer_gradient(kernels, sum_errors)
-
-
 def _layer_gradient(inputs: Sheet, errors: Sheet) -> Array:
     return np.concatenate([inputs @ errors.T, errors.sum(axis=1)[None]])
 
 
-def adam(parameters: Sequence[Array], gradients: Callable[[], Sequence[Array]], steps: int) -> None:
-    """Descend in place, at a rate that falls to zero."""
+def adam(
+    parameters: Sequence[Array], gradients: Callable[[int], Sequence[Array]], constrain: Callable[[], None], steps: int
+) -> None:
+    """Descend in place, at a rate that falls to zero, and go back within the constraints after each step."""
     means, squares = ([np.zeros_like(parameter) for parameter in parameters] for _ in range(2))
     for step in range(steps):
         rate = _LEARNING_RATE * min(1, (step + 1) / _WARM_UP_STEPS) * (1 - step / steps)
-        for parameter, gradient, mean, square in zip(parameters, gradients(), means, squares, strict=True):
+        for parameter, gradient, mean, square in zip(parameters, gradients(step), means, squares, strict=True):
             mean += _MEAN_UPDATE * (gradient - mean)
             square += _SQUARE_UPDATE * (gradient * gradient + _TINY - square)
             parameter -= rate * mean / np.sqrt(square)
+        constrain()

@@ -9,7 +9,7 @@ from edgephm.diagnosis.model import COVERAGE
 from edgephm.reading import FAMILY, FAULTS
 
 _CALIBRATION_BINS: Final = 10
-_SAME_FAMILY: Final = np.array([[FAMILY[fault] == FAMILY[other] for other in FAULTS] for fault in FAULTS])
+SAME_FAMILY: Final = np.array([[FAMILY[fault] == FAMILY[other] for other in FAULTS] for fault in FAULTS])
 
 
 class Answers(NamedTuple):
@@ -36,10 +36,14 @@ class Answers(NamedTuple):
         return percent(self.right())
 
     def family_accuracy(self) -> float | None:
-        return percent(self._within(self.allowed @ _SAME_FAMILY))
+        return percent(self._within(self.allowed @ SAME_FAMILY))
 
     def accuracy_by_fault(self) -> dict[str, float | None]:
         return {fault: percent(self.right()[self.allowed[:, place]]) for place, fault in enumerate(FAULTS)}
+
+    def arcs_called_d1(self) -> float | None:
+        """The dangerous error."""
+        return percent(self.named()[self.allowed[:, FAULTS.index("D2")], FAULTS.index("D1")])
 
     def squared_error(self) -> float:
         """The papers' MSE, against one-hot targets."""

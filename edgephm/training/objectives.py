@@ -1,4 +1,4 @@
-"""What the optimisers minimise: each network's squared error, computed by the kernels that the daemon runs."""
+"""What the papers minimise: each network's squared error, computed by the kernels that the daemon runs."""
 
 from dataclasses import dataclass
 from typing import Final
@@ -52,7 +52,7 @@ class Examples:
 class SigmaObjective:
     """A position is the logarithm of one sigma, or of one for each feature, between the two `bounds`.
 
-    With `own_patterns`, example n is centre n and is scored without it; otherwise the best sigma would be zero.
+    Example n is centre n and is scored without it; otherwise the best sigma would be zero.
     """
 
     def __init__(
@@ -61,12 +61,9 @@ class SigmaObjective:
         weights: NDArray[np.floating],
         examples: Examples,
         bounds: tuple[float, float],
-        *,
-        own_patterns: bool = False,
     ) -> None:
         self.centres, self.weights, self.examples, self.bounds = centres, weights, examples, bounds
         self._summation, self._tiles = summation_layer(weights), examples.tiles()
-        self._own_patterns = len(examples) if own_patterns else 0
 
     def sigma(self, position: NDArray[np.float64]) -> NDArray[np.float64]:
         least, most = self.bounds
@@ -74,7 +71,7 @@ class SigmaObjective:
 
     def __call__(self, positions: Positions) -> NDArray[np.float64]:
         layers = (pattern_layer(self.centres, sigma) for sigma in self.sigma(positions))
-        errors = (_pnn_error(layer, self._summation, *self._tiles, self._own_patterns) for layer in layers)
+        errors = (_pnn_error(layer, self._summation, *self._tiles, len(self.examples)) for layer in layers)
         return np.array([error / len(self.examples) for error in errors])
 
 

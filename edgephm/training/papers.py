@@ -73,7 +73,7 @@ class Pnn(Network):
         inputs, targets = self.examples.inputs, self.examples.targets
         weights = targets.T / np.maximum(targets.sum(axis=1), 1)
         scored = self.examples.first(SCORED_CASES)
-        self.objective = SigmaObjective(inputs.T, weights, scored, SIGMA_BOUNDS, own_patterns=True)
+        self.objective = SigmaObjective(inputs.T, weights, scored, SIGMA_BOUNDS)
         self.search = Search(self.objective, len(inputs) if form.sigma_per_feature else 1, effort.evaluations)
         if optimiser:
             optimiser(self.search, self.random)

@@ -11,15 +11,14 @@ from tests.support.command import edgephm, records
 
 
 def test_a_model_learns_the_users_own_labels_and_is_compared_with_the_built_in_one(tmp_path):
-    swapped = FAULT_WORDS | {"T1": FAULT_WORDS["T2"], "T2": FAULT_WORDS["T1"]}
-    cases = write_cases(tmp_path / "cases.csv", labels=swapped)
-    done = edgephm("train", cases, "-o", tmp_path / "site.model", "--quick", "--format", "jsonl")
+    cases = write_cases(tmp_path / "cases.csv", labels=FAULT_WORDS | {"PD": "T1"}, counts={"PD": 45})
+    done = edgephm("train", cases, "-o", tmp_path / "site.model", "--quick", "--borrow", "--format", "jsonl")
     new, built_in = map(json.loads, done.stdout.splitlines())
     model = load_model(tmp_path / "site.model")
 
     assert (new["version"], built_in["version"]) == (model.version, load_model().version)
     assert new["accuracy"] > 90 > 70 > built_in["accuracy"]
-    assert model.classify_one(MIXES["T1"])[1:3] == (4, 4)
+    assert model.classify_one(MIXES["PD"])[1:3] == (3, 3)
     assert "fitting 6 of 6" in done.stderr
 
 

@@ -208,3 +208,49 @@ print(diagnoser().diagnose_batch(np.array([each.values for each in readings])).f
         str([(each.status, each.fault, each.methods, each.notes) for each in compiled]),
         str([FAULTS.index(each.fault) if each.fault else -1 for each in compiled]),
     ]
+
+
+def of(*gases, **asset):
+    return diagnoser(**asset).diagnose(reading(dict(zip(KEY_GASES, gases, strict=True))))
+
+
+@pytest.mark.parametrize("h2", [90, 120, 500])
+def test_hot_metal_stays_hot_under_more_hydrogen(h2):
+    assert of(h2, 100, 40, 100, 0).fault == "T2"
+
+
+@pytest.mark.parametrize(
+    ("gases", "fault", "noted"),
+    [
+        ((60, 300, 400, 30, 20), "T1", True),
+        ((60, 300, 400, 30, 1), "T1", False),
+        ((110, 330, 90, 700, 12), "T3", False),
+        ((300, 110, 14, 180, 190), "D2", False),
+        ((300, 330, 60, 400, 110), "D2", True),
+    ],
+)
+def test_acetylene_on_top_of_thermal_gas_may_be_two_faults(gases, fault, noted):
+    diagnosis = of(*gases)
+    assert (diagnosis.fault, "two faults" in " ".join(diagnosis.notes)) == (fault, noted)
+
+
+def test_hydrogen_and_ethane_alone_name_no_fault_in_a_natural_ester():
+    ordinary = of(70, 8, 200, 8, 0, fluid="soybean-ester")
+    assert ordinary.fault is None
+    assert "ordinary in a natural ester" in " ".join(ordinary.notes)
+    assert of(70, 8, 200, 80, 0, fluid="soybean-ester").fault == "T3"
+    assert of(70, 8, 200, 8, 0, fluid="soybean-ester", limits={"h2": {"typical": 50}}).fault
+    assert of(70, 8, 200, 8, 0, fluid="silicone").fault
+
+
+def test_while_d1_and_d2_are_close_the_words_are_discharge():
+    close, clear = of(300, 45, 9, 33, 140), of(300, 110, 14, 180, 190)
+    assert (close.fault_words, clear.fault_words) == ("discharge", "high-energy discharge (arcing)")
+    assert close.fault == close.candidates[0]
+    assert "as arcing" in close.notes[0]
+
+
+def test_a_name_sharpens_as_a_rise_outgrows_its_error():
+    rises = (np.array([1.1, 2.5, 0.8, 5.5, 0.0]) * size for size in (0.5, 2, 20))
+    small, medium, large = (diagnoser().name(rise, [3, 2, 2, 1, 0.3]).probabilities["T3"] for rise in rises)
+    assert small < 0.5 < medium < 0.9 < large

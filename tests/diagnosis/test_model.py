@@ -4,6 +4,7 @@ import platform
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,16 +33,22 @@ def test_features_match_float64():
     np.testing.assert_allclose(features_of(VALUES).T, networks.features(VALUES), atol=5e-5)
 
 
-def test_kernels_match_float64():
-    pnn, bpnn, distance = networks.run(MODEL.parameters, VALUES)
-    scores, rows = MODEL.classify(VALUES), np.arange(len(VALUES))
+@pytest.mark.parametrize("version", [1, 2])
+def test_kernels_match_float64(version):
+    if version == 1:
+        model = load_model(Path(__file__).parents[1] / "fixtures" / "model-1.json")
+        pnn, bpnn, distance = networks.run_format_1(model.parameters, VALUES)
+        fused = (pnn + bpnn) / 2
+    else:
+        model, (pnn, bpnn, fused, distance) = MODEL, networks.run(MODEL.parameters, VALUES)
+    scores, rows = model.classify(VALUES), np.arange(len(VALUES))
 
-    np.testing.assert_allclose(scores.probabilities, (pnn + bpnn) / 2, atol=1e-4)
+    np.testing.assert_allclose(scores.probabilities, fused, atol=1e-4)
     np.testing.assert_allclose(pnn[rows, scores.pnn], pnn.max(axis=1), atol=1e-4)
     np.testing.assert_allclose(bpnn[rows, scores.bpnn], bpnn.max(axis=1), atol=1e-4)
     total = np.where(VALUES[:, :5] >= 0.5, VALUES[:, :5], 0).sum(axis=1)
-    beyond = distance - MODEL.parameters.familiar_distance
-    expected = (beyond > 0) | (total == 0) | (total > MODEL.parameters.familiar_total)
+    beyond = distance - model.parameters.familiar_distance
+    expected = (beyond > 0) | (total == 0) | (total > model.parameters.familiar_total)
     assert (scores.unfamiliar == expected)[abs(beyond) > 1e-3].all()
 
 
@@ -50,7 +57,7 @@ def test_candidates_are_the_fewest_faults_that_cover_90_percent():
     for probabilities, mask in zip(scores.probabilities, scores.candidates, strict=True):
         order = np.argsort(-probabilities)
         needed = np.searchsorted(probabilities[order].cumsum(), 0.9) + 1
-        assert mask == sum(1 << place for place in order[:needed])
+        assert mask == sum(1 << place for place in range(6) if probabilities[place] >= probabilities[order[needed - 1]])
 
 
 def test_one_reading_scores_as_it_does_anywhere_in_a_batch():
@@ -87,7 +94,7 @@ def test_a_typical_mix_gets_its_fault_and_keeps_its_family_as_a_small_rise(fault
         assert FAMILY[named(np.array(mix) * total / sum(mix))] == FAMILY[fault]
 
 
-@pytest.mark.parametrize("ppm", [2, 50, 2000])
+@pytest.mark.parametrize("ppm", [5, 50, 2000])
 def test_one_gas_alone_gets_the_family_that_it_is_the_key_to(ppm):
     assert [FAMILY[named(gases)] for gases in ppm * np.eye(5)] == ["PD", "T", "T", "T", "D"]
 

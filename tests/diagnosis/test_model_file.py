@@ -13,7 +13,7 @@ from edgephm.errors import InputError
 from tests.support.cases import MIXES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-CONTENT = (FIXTURES / "model-1.json").read_bytes()
+CONTENT = (FIXTURES / "model-2.json").read_bytes()
 PARAMETERS = model_file.decode(CONTENT)
 VALUES = np.array([*MIXES.values(), (0, 0, 0, 0, 0), (1e6, 0, 1e6, 0, 1)], float)
 JSON_VALUES = st.recursive(
@@ -35,8 +35,9 @@ def test_a_model_of_every_format_opens_and_answers_as_it_did(expectations):
         assert answers == reading["answers"]
 
 
-def test_a_model_is_written_as_it_was_read():
-    assert model_file.encode(PARAMETERS) == CONTENT
+@pytest.mark.parametrize("name", ["model-1.json", "model-2.json"])
+def test_a_model_is_written_as_it_was_read(name):
+    assert model_file.encode(model_file.read(FIXTURES / name)) == (FIXTURES / name).read_bytes()
 
 
 def test_an_editor_may_lay_the_file_out_afresh():
@@ -52,7 +53,7 @@ def test_an_editor_may_lay_the_file_out_afresh():
         (b'{"a":' + b"[" * 200_000, "damaged"),
         (CONTENT + b" " * model_file.MAX_BYTES, "over 1,000,000 bytes"),
         (CONTENT.replace(b'"sigma":[', b'"sigma":[1'), "checksum"),
-        (b'{"format": "edgephm-model", "version": 2, "all": "new"}', "has format 2.*upgrade edgephm"),
+        (b'{"format": "edgephm-model", "version": 3, "all": "new"}', "has format 3.*upgrade edgephm"),
     ],
     ids=["empty", "cut short", "a table", "deep", "huge", "one digit wrong", "too new"],
 )
@@ -76,16 +77,16 @@ def test_fuzzed_bytes_give_the_same_model_or_an_error(start, length, inserted):
     assert parameters == PARAMETERS
 
 
-@given(st.data())
-def test_fuzzed_parameters_with_a_true_checksum_give_probabilities_or_an_error(data):
-    file = json.loads(CONTENT)
+@given(st.data(), st.sampled_from([(1, model_file.Parameters1), (2, model_file.Parameters)]))
+def test_fuzzed_parameters_with_a_true_checksum_give_probabilities_or_an_error(data, version):
+    file = json.loads((FIXTURES / f"model-{version[0]}.json").read_bytes())
     parent, key = file, "parameters"
     while isinstance(parent[key], dict | list) and data.draw(st.integers(0, 5)):
         parent = parent[key]
         key = data.draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
     parent[key] = data.draw(st.sampled_from([0, 1e-6, 1e6, -1e6, 1e7]) | JSON_VALUES)
     try:
-        file["checksum"] = model_file.checksum(msgspec.convert(file["parameters"], model_file.Parameters))
+        file["checksum"] = model_file.checksum(msgspec.convert(file["parameters"], version[1]))
     except (msgspec.ValidationError, UnicodeError):
         file["checksum"] = "none"
     try:

@@ -1,7 +1,7 @@
-"""The model in plain float64, written from its description, for the kernels to be held to."""
+"""The models in plain float64, written from their description, for the kernels to be held to."""
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, logsumexp, softmax
 
 
 def features(values):
@@ -31,7 +31,7 @@ def bpnn_scores(inputs, hidden, output):
     return expit(inputs.astype(float) @ hidden[:-1] + hidden[-1]) @ output[:-1] + output[-1]
 
 
-def run(learned, values):
+def run_format_1(learned, values):
     """Return each network's probabilities, and the distance to the nearest centre."""
     inputs = features(values)
     distances = square_distances(inputs, [centre.position for centre in learned.centres], learned.sigma)
@@ -39,3 +39,32 @@ def run(learned, values):
     output = np.array([*(unit.outputs for unit in learned.hidden_units), learned.output_bias])
     by_pnn = pnn(distances, [centre.weights for centre in learned.centres])
     return by_pnn, softmax(bpnn_scores(inputs, hidden, output), axis=1), np.sqrt(distances.min(axis=1))
+
+
+def run(learned, values):
+    """Return each network's probabilities, the fused ones, and the distance to the nearest familiar mix."""
+    gases = np.where(values[:, :5] >= 0.5, np.minimum(values[:, :5], 1e6), 0.0)
+    logs = np.log(np.maximum(gases, 0.5))
+
+    def log_density(centres):
+        distances = square_distances(logs, [centre.position for centre in centres], learned.sigma)
+        return logsumexp([centre.log_weight for centre in centres] - distances / 2, axis=1)
+
+    def unit_sum(question):
+        return question.bias + sum(unit.output * expit(logs @ unit.inputs + unit.bias) for unit in question.units)
+
+    by_pnn = np.array([log_density(question.yes) - log_density(question.no) for question in learned.questions])
+    by_bpnn = np.array(list(map(unit_sum, learned.questions)))
+    roots = np.sqrt(gases / np.maximum(gases.sum(axis=1, keepdims=True), 0.5))
+    distance = np.sqrt(square_distances(roots, learned.familiar_mixes, 1).min(axis=1))
+    return *(probabilities(logs, answers) for answers in (by_pnn, by_bpnn, (by_pnn + by_bpnn) / 2)), distance
+
+
+def probabilities(logs, answers):
+    (h2, _, c2h6, c2h4, c2h2), (pd, discharge, arc, t2, t3) = logs.T, answers
+    thermal = np.array([0 * t2, t2, t2 + np.minimum(t3, 4 * (c2h4 - c2h6) - 2)])
+    pd = np.min([pd, 4 * (h2 - c2h6) - 2, np.maximum(-thermal[1:].max(axis=0) / 2, 4 * (np.log(20) - c2h4))], axis=0)
+    discharge = np.minimum(discharge, 4 * (np.maximum(h2, c2h2) - c2h6) - 2)
+    discharges = discharge + logsumexp(thermal, axis=0) + np.log(expit([-arc, arc]))
+    scores = [pd + thermal.max(axis=0), *discharges, *thermal]
+    return softmax(scores, axis=0).T

@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit
 
+from edgephm.config.files import FileOptions
 from edgephm.diagnosis.pnn import pattern_layer, summation_layer
-from edgephm.training.gradients import bpnn_gradients, cross_entropy, pnn_gradients, quadratic, run_pnn
+from edgephm.training.cases import load_cases
+from edgephm.training.gradients import bpnn_gradients, quadratic, run_pnn
+from edgephm.training.lessons import draw_lessons
 from edgephm.training.objectives import Examples, SigmaObjective, WeightsObjective
 from tests.support import networks
+from tests.support.cases import write_cases
 
 
 def random_examples(count, features=3):
@@ -31,34 +35,22 @@ def finite_differences(loss, layers, step=1e-6):
         yield slopes
 
 
-@pytest.mark.parametrize(
-    ("loss", "plainly"),
-    [
-        (quadratic, lambda scores, targets: ((expit(scores) - targets) ** 2).sum() / 2),
-        (cross_entropy, lambda scores, targets: -(targets * log_softmax(scores, axis=1)).sum()),
-    ],
-)
-def test_the_bpnns_gradient_matches_finite_differences(loss, plainly):
+def test_the_bpnns_gradient_matches_finite_differences():
     batch, layers = random_examples(32), random_layers((4, 12), (13, 6))
     expected = finite_differences(
-        lambda *moved: plainly(networks.bpnn_scores(batch.inputs.T, *moved), batch.targets.T), layers
+        lambda *moved: ((expit(networks.bpnn_scores(batch.inputs.T, *moved)) - batch.targets.T) ** 2).sum() / 2, layers
     )
-    for found, slopes in zip(bpnn_gradients(*layers, batch, loss), expected, strict=True):
+    for found, slopes in zip(bpnn_gradients(*layers, batch, quadratic), expected, strict=True):
         np.testing.assert_allclose(found, slopes, atol=1e-3)
 
 
-def test_the_pnns_gradient_matches_finite_differences():
-    batch, (patterns, weights) = random_examples(32), random_layers((4, 12), (12, 6))
-    summation = summation_layer(np.exp(weights))
-
-    def loss(patterns, weights):
-        sums = softmax(batch.inputs.T @ patterns[:-1] + patterns[-1], axis=1) @ weights
-        return -(batch.targets.T * np.log(sums / sums.sum(axis=1, keepdims=True))).sum()
-
-    by_pattern, by_weight = pnn_gradients(patterns, summation, batch)
-    expected = list(finite_differences(loss, [patterns, summation[:-1]]))
-    np.testing.assert_allclose(by_pattern, expected[0], atol=1e-3)
-    np.testing.assert_allclose(by_weight[:-1], expected[1], atol=1e-3)
+def test_the_errors_of_the_answers_match_finite_differences_of_the_cost(tmp_path):
+    random = np.random.default_rng(0)
+    lessons = draw_lessons(load_cases(write_cases(tmp_path / "cases.csv"), FileOptions())[0], 256, random)
+    answers = random.normal(0, 2, (5, 256)).astype(np.float32)
+    for question, step in enumerate(0.01 * np.eye(5, dtype=np.float32)[:, :, None]):
+        slope = (lessons.cost(answers + step) - lessons.cost(answers - step)) / 0.02
+        assert lessons.errors(answers)[question].sum() == pytest.approx(slope, abs=2e-3)
 
 
 def test_the_weights_objective_matches_float64():
@@ -75,7 +67,7 @@ def test_the_weights_objective_matches_float64():
 def test_the_sigma_objective_scores_each_case_without_its_own_pattern(position):
     examples = random_examples(37)
     centres, weights = examples.inputs.T, examples.targets.T
-    objective = SigmaObjective(centres, weights, examples, (0.01, 1), own_patterns=True)
+    objective = SigmaObjective(centres, weights, examples, (0.01, 1))
     distances = networks.square_distances(centres, centres, 0.1 * 10 ** np.array(position))
     np.fill_diagonal(distances, np.inf)
     expected = ((networks.pnn(distances, weights) - weights) ** 2).sum(axis=1).mean()

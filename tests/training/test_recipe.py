@@ -24,9 +24,9 @@ def real_cases(shared_data):
 
 
 def distances(model, gases):
-    """Return [case, centre], in sigmas."""
-    centres = [centre.position for centre in model.parameters.centres]
-    return np.sqrt(networks.square_distances(networks.features(gases), centres, model.parameters.sigma))
+    """Return [case, familiar mix]."""
+    roots = np.sqrt(gases / gases.sum(axis=1, keepdims=True))
+    return np.sqrt(networks.square_distances(roots, model.parameters.familiar_mixes, 1))
 
 
 def test_a_seed_gives_one_model(tmp_path):
@@ -41,26 +41,27 @@ def test_cases_that_hardly_differ_still_give_a_model_that_loads():
     assert model_file.decode(model_file.encode(model.parameters)) == model.parameters
 
 
-def test_a_lone_case_gets_no_centre_of_its_own(tmp_path):
+def test_a_lone_case_gets_no_mix_of_its_own(tmp_path):
     cases, _ = load_cases(write_cases(tmp_path / "cases.csv"), FileOptions())
     lone = Cases(np.array([[1.0, 0, 5000, 0, 5000]]), cases.allowed[:1], cases.origins[:1])
     model = fit_model(cases + lone, 0, QUICK)
-    assert distances(model, lone.gases).min() > 1
+    assert distances(model, lone.gases).min() > 0.3
     assert model.classify(np.array([*MIXES.values()])).probabilities.argmax(axis=1).tolist() == list(range(6))
 
 
-def test_no_shipped_centre_is_a_training_row_and_each_stands_for_several(real_cases):
-    cases, normal = real_cases
-    model = load_model()
-    assert distances(model, np.vstack([cases.gases, normal[:, :5]])).min() > 0.3
-    within_reach = distances(model, cases.gases) < model.parameters.familiar_distance
-    assert within_reach.sum(axis=0).min() >= 3
+def test_no_shipped_centre_or_mix_is_a_training_row(real_cases):
+    cases, learned = real_cases[0], load_model().parameters
+    centres = [centre.position for question in learned.questions for centre in (*question.yes, *question.no)]
+    assert networks.square_distances(np.log(cases.gases.clip(0.5)), centres, 1).min() > 0.01
+    apart = distances(load_model(), cases.gases)
+    assert apart.min() > 0.002
+    assert np.bincount(apart.argmin(axis=1)).min() >= 3
 
 
 def test_with_each_origin_left_out_the_recipe_beats_a_forest_and_knows_its_doubts(real_cases):
     cases, _ = real_cases
     assert cases.exact.sum() == 1044
-    methods = comparison.chosen_contenders(THOROUGH._replace(evaluations=200, steps=1000, examples=6144), ["edgephm"])
+    methods = comparison.chosen_contenders(THOROUGH, ["edgephm"])
     methods += comparison.chosen_contenders(THOROUGH._replace(steps=800), ["forest", "triangle"])
     by_origin = comparison.protocols(cases, seeds=1)[1:]
     ours, forest, triangle = map(comparison.summarise, comparison.trials(cases, methods, by_origin, print))
@@ -69,6 +70,7 @@ def test_with_each_origin_left_out_the_recipe_beats_a_forest_and_knows_its_doubt
     assert (triangle.accuracy, triangle.family) == pytest.approx((68.5, 85.1), abs=1)
     assert ours.accuracy >= forest.accuracy
     assert ours.family >= forest.family
+    assert ours.d2_as_d1 <= forest.d2_as_d1
     assert ours.ece <= 0.05
-    assert ours.coverage >= 88
+    assert ours.coverage >= 92
     assert ours.candidates <= 2

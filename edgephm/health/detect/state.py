@@ -105,7 +105,7 @@ class Episode(Record):
     severity: Code
     rule: Code  # behind the latest call
     lead: Code  # the gas that met that rule
-    fault: Code  # 1 + its place in FAULTS, or 0
+    fault: Code  # its place in `naming.NAMES`
     acetylene: Flag  # people have been told of it
     called_at: Time = NEVER
     onset: Time

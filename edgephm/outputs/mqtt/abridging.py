@@ -8,7 +8,7 @@ _EXTRAS: dict[str, object] = {"evidence": None, "prognosis": None, "transformers
 # A record is valid without these. They go one by one, until it fits.
 _OPTIONAL = (
     "latest", "source", "values", "oil_tests", "paper", "follows_load", "moisture", "thermal", "serial", *NAMEPLATE,
-    "alarms", "gassing", "fluid", "next_sample", "possibly", "criticality",
+    "alarms", "gassing", "fluid", "next_sample", "possibly", "fault_words", "criticality",
 )  # fmt: skip
 _TEXTS = ("advice", "message", "reason")
 _CUT = "..."

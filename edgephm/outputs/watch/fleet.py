@@ -306,6 +306,7 @@ def _as_event(alarm: Alarm, date: datetime) -> Event:
         event="raised",
         severity=alarm.severity or "advisory",
         fault=alarm.fault,
+        fault_words=alarm.fault_words,
         message=alarm.message if alarm.active else f"Since cleared, but never acknowledged: {alarm.message}",
         advice=alarm.advice,
         measured=alarm.measured,
@@ -318,7 +319,12 @@ def _up_to_date(call: Event, alarm: Alarm | None) -> Event:
     if not alarm or alarm.event_id != call.id:
         return call
     return msgspec.structs.replace(
-        call, fault=alarm.fault, message=alarm.message, advice=alarm.advice, measured=alarm.measured
+        call,
+        fault=alarm.fault,
+        fault_words=alarm.fault_words,
+        message=alarm.message,
+        advice=alarm.advice,
+        measured=alarm.measured,
     )
 
 

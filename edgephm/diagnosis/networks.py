@@ -1,0 +1,69 @@
+"""Runs a model of the present format: the PNN and the BPNN each answer the questions, and their mean names a fault."""
+
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgephm.diagnosis.bpnn import softmax, sum_blocks
+from edgephm.diagnosis.duval import DETECTABLE_PPM
+from edgephm.diagnosis.lanes import Lanes, Sheet, exceeds, larger, load, sqrt, store, uncounted
+from edgephm.diagnosis.layers import BLOCK, Layers, Weights, largest, sum_of_rows, weigh
+from edgephm.diagnosis.model_file import Parameters, Question
+from edgephm.diagnosis.pnn import pattern_layer, weigh_sides
+from edgephm.diagnosis.questions import N_QUESTIONS, score_faults, take_logarithms
+from edgephm.reading import N_KEY_GASES
+
+_FIXED_ROWS: Final = 2 * N_KEY_GASES + 2 * BLOCK
+
+
+def layers_of(parameters: Parameters) -> tuple[Layers, int]:
+    """Return the patterns, familiar mixes, hidden and output layers, and familiar bounds; and the rows of work."""
+    questions = parameters.questions
+    patterns = np.hstack([_patterns(question, np.array(parameters.sigma)) for question in questions])
+    mixes = pattern_layer(np.array(parameters.familiar_mixes), np.ones(1))
+    hidden = np.array([[*unit.inputs, unit.bias] for each in questions for unit in each.units], np.float32).T.copy()
+    output = np.zeros((hidden.shape[1] + 1, BLOCK), np.float32)
+    for place, question in enumerate(questions):
+        output[place * BLOCK : (place + 1) * BLOCK, place] = [unit.output for unit in question.units]
+        output[-1, place] = question.bias
+    familiar = np.array([parameters.familiar_distance**2, parameters.familiar_total], np.float32)
+    return (patterns, mixes, hidden, output, familiar), _FIXED_ROWS + max(hidden.shape[1], mixes.shape[1])
+
+
+def _patterns(question: Question, sigma: NDArray[np.float64]) -> Weights:
+    centres = [*question.yes, *question.no]
+    positions = np.array([centre.position for centre in centres]) / sigma
+    biases = [centre.log_weight for centre in centres] - (positions**2).sum(axis=1) / 2
+    # What all the centres share cancels in the odds. Without it, a gas that is to have no say has exactly none.
+    return np.vstack([((positions - positions[0]) / sigma).T, biases - biases[0]]).astype(np.float32, order="C")
+
+
+@uncounted
+def run(layers: Layers, gases: Sheet, work: Sheet, pnn: Sheet, bpnn: Sheet, probabilities: Sheet) -> Lanes:
+    """Leave each network's scores and the fused probabilities, and return 1 where the mix is unfamiliar."""
+    patterns, mixes, hidden, output, familiar = layers
+    logs, roots = work[:N_KEY_GASES], work[N_KEY_GASES : 2 * N_KEY_GASES]
+    by_pnn, by_bpnn = work[2 * N_KEY_GASES : _FIXED_ROWS - BLOCK], work[_FIXED_ROWS - BLOCK : _FIXED_ROWS]
+    units = work[_FIXED_ROWS : _FIXED_ROWS + hidden.shape[1]]
+    take_logarithms(gases, logs)
+    weigh(patterns, logs, units)
+    weigh_sides(units, by_pnn)
+    weigh(hidden, logs, units)
+    sum_blocks(output, units, by_bpnn)
+    score_faults(logs, by_pnn, pnn)
+    score_faults(logs, by_bpnn, bpnn)
+    for question in range(N_QUESTIONS):
+        store(by_pnn, question, 0, (load(by_pnn, question, 0) + load(by_bpnn, question, 0)) * 0.5)
+    score_faults(logs, by_pnn, probabilities)
+    softmax(probabilities)
+
+    total = sum_of_rows(gases, N_KEY_GASES, 0)
+    per_ppm = 1.0 / larger(total, DETECTABLE_PPM)
+    for gas in range(N_KEY_GASES):
+        store(roots, gas, 0, sqrt(load(gases, gas, 0) * per_ppm))
+    nearness = work[_FIXED_ROWS : _FIXED_ROWS + mixes.shape[1]]
+    weigh(mixes, roots, nearness)
+    square_distance = 1.0 - 2.0 * largest(nearness, 0)  # the shares add up to 1
+    odd_total = larger(exceeds(total, familiar[1]), 1.0 - exceeds(total, 0.0))
+    return larger(exceeds(square_distance, familiar[0]), odd_total)

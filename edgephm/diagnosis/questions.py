@@ -1,0 +1,80 @@
+"""The five questions that the networks answer, what physics says of each, and how the answers name a fault.
+
+Each answer is the logarithm of the odds for yes. Whatever the networks have learned, answers that keep to `SLOPES`
+give names and probabilities that obey the physics, since every step here keeps their order.
+"""
+
+import math
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgephm.diagnosis.duval import DETECTABLE_PPM
+from edgephm.diagnosis.lanes import LANES, Sheet, exp, larger, load, log, smaller, store
+from edgephm.jit import kernel
+from edgephm.reading import C2H2, C2H4, C2H6, H2, N_KEY_GASES
+
+N_QUESTIONS: Final = 5
+IS_PD, IS_DISCHARGE, IS_ARC, IS_T2, IS_T3 = range(N_QUESTIONS)
+# The faults that mean yes, and those that mean no.
+SIDES: Final = (
+    (("PD",), ("T1", "T2", "T3")),
+    (("D1", "D2"), ("T1", "T2", "T3")),
+    (("D2",), ("D1",)),
+    (("T2",), ("T1",)),
+    (("T3",), ("T2",)),
+)
+
+# Of an answer, by the logarithm of one gas. At this slope an error of 15% cannot move a probability by 0.4.
+STEEPEST: Final = 4.0
+_UP, _DOWN, _FREE, _NONE = (0, 1), (-1, 0), (-1, 1), (0, 0)
+# [question, gas, least and most]: what more of a gas may do to an answer.
+SLOPES: Final[NDArray[np.float32]] = STEEPEST * np.array(
+    [  # H2    CH4    C2H6   C2H4   C2H2
+        [_UP,   _FREE, _FREE, _DOWN, _NONE],
+        [_UP,   _FREE, _FREE, _DOWN, _UP],
+        [_FREE, _FREE, _FREE, _UP,   _NONE],
+        [_NONE, _FREE, _FREE, _UP,   _NONE],
+        [_NONE, _FREE, _FREE, _UP,   _NONE],
+    ],
+    np.float32,
+)  # fmt: skip
+
+# The best answer that a fault can get while its own gas only equals ethane.
+LEVEL_WITH_ETHANE: Final = -2.0
+# With less ethylene than this, the ratios of the hydrocarbons are no proof of a hot spot under hydrogen.
+HOT_SPOT_C2H4_PPM: Final = 20.0
+_LOG_HOT_SPOT: Final = math.log(HOT_SPOT_C2H4_PPM)
+
+
+@kernel()
+def take_logarithms(gases: Sheet, logs: Sheet) -> None:
+    """A gas that was not detected stands at the detection limit, so nothing jumps as it appears."""
+    for start in range(0, gases.shape[1], LANES):
+        for gas in range(N_KEY_GASES):
+            store(logs, gas, start, log(larger(load(gases, gas, start), DETECTABLE_PPM)))
+
+
+@kernel()
+def score_faults(logs: Sheet, answers: Sheet, scores: Sheet) -> None:
+    """Give each of FAULTS the logarithm of its odds against the likeliest thermal fault."""
+    for start in range(0, logs.shape[1], LANES):
+        h2, c2h4, c2h2 = load(logs, H2, start), load(logs, C2H4, start), load(logs, C2H2, start)
+        ceiling = LEVEL_WITH_ETHANE - STEEPEST * load(logs, C2H6, start)
+
+        t2 = load(answers, IS_T2, start)
+        t3 = t2 + smaller(load(answers, IS_T3, start), ceiling + STEEPEST * c2h4)
+        hot = larger(t2, t3)
+        thermal = larger(hot, 0.0)
+        discharge = smaller(load(answers, IS_DISCHARGE, start), ceiling + STEEPEST * larger(h2, c2h2))
+        arc = load(answers, IS_ARC, start)
+        no_hot_spot = larger(hot * -0.5, STEEPEST * (_LOG_HOT_SPOT - c2h4))  # `hot` may be twice the steepest
+        pd = smaller(smaller(load(answers, IS_PD, start), ceiling + STEEPEST * h2), no_hot_spot)
+
+        t1, t2, t3 = 0.0 - thermal, t2 - thermal, t3 - thermal
+        d1, d2 = smaller(0.0 - arc, 0.0), smaller(arc, 0.0)
+        # Family against family, so that how either one divides does not move their totals.
+        discharge = discharge + log((exp(t1) + exp(t2) + exp(t3)) / (1.0 + exp(d1 + d2)))
+        for fault, score in enumerate((pd, discharge + d1, discharge + d2, t1, t2, t3)):
+            store(scores, fault, start, score)
