@@ -11,26 +11,28 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from install import CARRIED, OLD_X86, OLD_X86_NEEDS, OLDEST_GLIBC
+from install import CARRIED, EXTRAS, OLD_X86, OLD_X86_NEEDS, OLDEST_GLIBC
 
 SOURCE = Path(__file__).resolve().parent.parent
 _, GLIBC_MINOR = OLDEST_GLIBC
 _OLDEST_GLIBC_MINOR = 5
 
 
-def build(machine: str, python: str, destination: Path) -> Path:
+def build(machine: str, python: str, destination: Path, extras: Sequence[str] = ()) -> Path:
     with tempfile.TemporaryDirectory() as work:
         wheels = Path(work, "wheels")
         _uv(Path(work), "build", "--quiet", "--wheel", "--no-create-gitignore", "--out-dir", wheels, SOURCE)
         [own] = wheels.iterdir()
-        _download(_resolve(machine, python, Path(work)), machine, python, wheels)
+        _download(_resolve(machine, python, Path(work), extras), machine, python, wheels)
         version = own.name.split("-")[1]
         manifest = {
             "format": 1,
             "machine": machine,
             "python": python,
+            "extras": sorted(set(extras)),
             "wheels": {
                 wheel.name: hashlib.sha256(wheel.read_bytes()).hexdigest() for wheel in sorted(wheels.iterdir())
             },
@@ -45,13 +47,14 @@ def build(machine: str, python: str, destination: Path) -> Path:
         return Path(shutil.move(draft, destination / draft.name))
 
 
-def _resolve(machine: str, python: str, work: Path) -> Path:
+def _resolve(machine: str, python: str, work: Path, extras: Sequence[str] = ()) -> Path:
     """pip would judge markers such as Numba's by this machine and this Python; uv judges them by the target's."""
     further = ["pip", *(OLD_X86_NEEDS if machine == OLD_X86 else ())]  # a gateway may have neither pip nor ensurepip
     (installer := work / "installer.in").write_text("\n".join(further))
     target = ("--python-platform", f"{_family(machine)}-manylinux_2_{GLIBC_MINOR}", "--python-version", python)
     options = ("--quiet", "--python", sys.executable, "--only-binary", ":all:", "--generate-hashes")
-    _uv(work, "pip", "compile", *options, *target, "-o", work / "pins.txt", SOURCE / "pyproject.toml", installer)
+    wanted: list[str | Path] = [SOURCE / "pyproject.toml", installer, *(f"--extra={extra}" for extra in extras)]
+    _uv(work, "pip", "compile", *options, *target, "-o", work / "pins.txt", *wanted)
     return work / "pins.txt"
 
 
@@ -99,9 +102,10 @@ def main() -> None:
         help=f"uname -m on the gateway, or {OLD_X86} for a processor without SSE4.2",
     )
     parser.add_argument("--python", required=True, choices=("3.11", "3.12", "3.13"), help="python3 -V on the gateway")
+    parser.add_argument("--extra", action="append", default=[], choices=EXTRAS, help="carry this too; may be repeated")
     parser.add_argument("--output", type=Path, default=Path("dist"), metavar="DIR", help="by default, dist")
     arguments = parser.parse_args()
-    print(build(arguments.machine, arguments.python, arguments.output))
+    print(build(arguments.machine, arguments.python, arguments.output, arguments.extra))
 
 
 if __name__ == "__main__":

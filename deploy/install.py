@@ -21,6 +21,7 @@ import subprocess
 import sys
 import time
 import venv
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,7 @@ PYTHON = "{}.{}".format(*sys.version_info)
 SNAPSHOTS_KEPT = 3
 
 CARRIED = ("deploy", "systemd", "docs", "CHANGELOG.md")
+EXTRAS = ("iec104", "dnp3", "iec61850", "hub", "postgres", "demo", "train")
 OLDEST_GLIBC = (2, 28)  # Debian 10, Ubuntu 20.04, RHEL 8 and later
 # From 2.4, NumPy's wheels need x86-64-v2, which early Atoms lack, and so does QEMU's default processor.
 OLD_X86, OLD_X86_NEEDS = "x86_64-v1", ("numpy<2.4",)
@@ -104,14 +106,15 @@ class Host:
             os.chown(path, 0 if group_only else self.account.pw_uid, self.account.pw_gid)
 
 
-def install(host: Host, source: Path, *, start: bool = True) -> None:
+def install(host: Host, source: Path, *, start: bool = True, extras: Sequence[str] = ()) -> None:
     previous = host.current.resolve() if host.current.exists() else None
-    release = host.releases / _release_name(source)
+    release = host.releases / _release_name(source, extras)
     _require_suitable(source)
+    _require_carried(source, extras)
     _lay_out(host, source)
     try:
         if not (release / _COMPLETE).exists():
-            _build(host, source, release)
+            _build(host, source, release, extras)
         _say("Checking the configuration")
         host.run(release / "bin/edgephm", "check", "-c", host.config)
         _say("Compiling the kernels, which takes minutes on a small board")
@@ -145,9 +148,9 @@ def uninstall(host: Host) -> None:
     _say(f"Uninstalled. Kept: {host.config.parent}, {host.state}, {host.snapshots} and the account that owns them")
 
 
-def _release_name(source: Path) -> str:
+def _release_name(source: Path, extras: Sequence[str] = ()) -> str:
     """The same files on the same Python give the same name, so installing them again builds nothing."""
-    digest = hashlib.sha256(f"{PYTHON} {sys.base_prefix}".encode())
+    digest = hashlib.sha256(" ".join([PYTHON, sys.base_prefix, *sorted(set(extras))]).encode())
     for part in ("bundle.json", *CARRIED, *_CODE):
         for path in (source / part, *sorted((source / part).rglob("*"))):
             if path.is_file() and "__pycache__" not in path.parts:
@@ -171,7 +174,7 @@ def _lay_out(host: Host, source: Path) -> None:
         watch_settings.chmod(0o600)
 
 
-def _build(host: Host, source: Path, release: Path) -> None:
+def _build(host: Host, source: Path, release: Path, extras: Sequence[str]) -> None:
     _say(f"Building {release}")
     venv.create(release, clear=True, symlinks=True)
     python, options = release / "bin/python", ("--quiet", "--no-cache-dir", "--disable-pip-version-check")
@@ -188,7 +191,8 @@ def _build(host: Host, source: Path, release: Path) -> None:
                 "this Python cannot install pip; add the package python3-venv, or use a bundle"
             ) from None
         further = OLD_X86_NEEDS if _machine() == OLD_X86 else ()
-        host.run(python, "-m", "pip", "install", *options, "--prefer-binary", source, *further)
+        project = f"{source}[{','.join(extras)}]" if extras else source
+        host.run(python, "-m", "pip", "install", *options, "--prefer-binary", project, *further)
     for part in CARRIED:
         if (source / part).is_dir():
             shutil.copytree(source / part, release / part, ignore=shutil.ignore_patterns("__pycache__"))
@@ -229,6 +233,13 @@ def _require_suitable(source: Path) -> None:
             f"this bundle is for {manifest['machine']} and Python {manifest['python']}; "
             f"build one with --machine {machine} --python {PYTHON}{old}"
         )
+
+
+def _require_carried(source: Path, extras: Sequence[str]) -> None:
+    """A bundle installs all that it carries, and can install nothing else."""
+    if (manifest := source / "bundle.json").exists():
+        for extra in set(extras) - set(json.loads(manifest.read_bytes()).get("extras", ())):
+            raise InstallError(f"this bundle does not carry {extra}; build one with --extra {extra}")
 
 
 def _verified_wheels(source: Path) -> list[Path]:
@@ -349,7 +360,7 @@ def _run(arguments: argparse.Namespace) -> None:
         if arguments.uninstall:
             uninstall(host)
         else:
-            install(host, source, start=not arguments.no_start)
+            install(host, source, start=not arguments.no_start, extras=arguments.extra)
     finally:
         shutil.rmtree(host.scratch, ignore_errors=True)
 
@@ -357,6 +368,7 @@ def _run(arguments: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--uninstall", action="store_true", help="remove the program; keep data and configuration")
+    parser.add_argument("--extra", action="append", default=[], choices=EXTRAS, help="from a checkout: install it too")
     parser.add_argument("--no-start", action="store_true", help="do not enable or start the daemon")
     parser.add_argument(
         "--root", type=Path, default=Path("/"), metavar="DIR", help="touch nothing outside DIR: no account, no service"

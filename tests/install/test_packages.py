@@ -83,8 +83,9 @@ def test_a_bundles_markers_are_judged_for_the_gateway_and_not_for_this_machine(m
         )
     )
     bundle.SOURCE = tmp_path
-    pinned = dict(re.findall(r"(?m)^([\w-]+)==(\S+)", bundle._resolve(machine, python, tmp_path).read_text()))
-    assert {"numba", "pip", "six"} <= set(pinned)
+    pins = bundle._resolve(machine, python, tmp_path, ["iec104", "dnp3", "iec61850"])
+    pinned = dict(re.findall(r"(?m)^([\w-]+)==(\S+)", pins.read_text()))
+    assert {"numba", "pip", "six", "hat-drivers", "py1815", "open61850"} <= set(pinned)
     assert pinned["numpy"].startswith("2.3.") == (machine == "x86_64-v1")
 
 
