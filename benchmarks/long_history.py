@@ -1,8 +1,8 @@
 """A real daemon with two million simulated readings, five seconds apart, for one transformer.
 
 The store starts in the first format. The daemon converts it and judges all of it; then come pages, a rebaseline, an
-import of one sample, a report, an export, a restart and a purge. Through each, a second transformer's readings are
-timed from the monitor to the subscriber, and a further one's arcing alarm likewise.
+import of one sample, a void, a report, an export, a move, a restart and a purge. Through each, a second transformer's
+readings are timed from the monitor to the subscriber, and a further one's arcing alarm likewise.
 """
 
 import contextlib
@@ -35,7 +35,7 @@ from tests.support.waiting import wait_for
 
 READINGS = 2_000_000
 EVERY = 5.0
-SPARE = 5  # transformers, one for each alarm
+SPARE = 7  # transformers, one for each alarm
 MIB = 1 << 20
 _PROBE_EVERY = 0.05
 _PURGING_SOON = """
@@ -141,6 +141,7 @@ def rows() -> Iterator[Row]:
     listen, now = f"127.0.0.1:{free_port()}", time.time()
     with running_broker() as broker, scratch() as folder:
         toml = f'{broker.toml()}[web]\nlisten = "{listen}"\n[transformers.long]\n{subscribed(1 + SPARE)}'
+        toml += "[transformers.moved]\n"
         with contextlib.closing(daemon := Daemon(folder, toml, command=[sys.executable, "-c", _PURGING_SOON])):
             daemon.state_dir.mkdir()
             write_first_format(daemon.state_dir / DATABASE, now)
@@ -157,9 +158,14 @@ def rows() -> Iterator[Row]:
             yield bench.during("pages, while the history is judged and rolled up", pages)
             yield bench.during("a rebaseline", lambda: daemon.run(*rebaseline))
             yield bench.during("an import of one sample", lambda: daemon.run("import", sample, "--origin", "lab"))
+            void = ("void", "long", iso(now - DAY), "--until", iso(now - DAY + 60), "--reason", "a trial", "--insist")
+            yield bench.during("a void", lambda: daemon.run(*void))
             yield bench.during("pages", pages)
             yield bench.command("report", "-o", "-")
             yield bench.command("export")
+            yield bench.command("move-out", "long", folder / "long.edgephm")
+            move_in = ("move-in", folder / "long.edgephm", "--transformer", "moved")
+            yield bench.during("a move in", lambda: daemon.run(*move_in))
 
             daemon.stop()
             daemon.configure(f'keep_readings = "30d"\n{toml}')

@@ -31,7 +31,7 @@ def as_seconds(moment: datetime, zone: tzinfo = UTC) -> float:
 
 def parse_iso(text: str, zone: tzinfo = UTC) -> float:
     try:
-        return as_seconds(datetime.fromisoformat(text.strip()), zone)
+        return as_datetime(as_seconds(datetime.fromisoformat(text.strip()), zone)).timestamp()  # so it has a UTC date
     except (ValueError, OverflowError):
         raise InputError(f"{text[:40]!r} is not an ISO 8601 time such as 2026-03-01T08:00:00Z") from None
 

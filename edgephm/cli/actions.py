@@ -21,6 +21,7 @@ from edgephm.times import as_datetime, parse_duration, parse_iso
 Name = Annotated[str, typer.Argument(metavar="TRANSFORMER", help="A transformer, or `gateway`.", show_default=False)]
 By = Annotated[str, typer.Option(metavar="NAME", help="Your name for the log, which also has your account.")]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the log.")]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="For the logbook.")]
 For = Annotated[str, typer.Option("--for", metavar="DURATION", help="How long, such as 8h or 7d.")]
 Insist = Annotated[bool, typer.Option("--insist", help="Even if a critical alarm's gas is still rising.")]
 End = Annotated[bool, typer.Option("--end", help="End it now instead.")]
@@ -30,12 +31,14 @@ def ack(
     transformer: Name,
     alarm: Annotated[Kind | None, typer.Argument(metavar="[ALARM]", help="By default, all its alarms.")] = None,
     event: Annotated[str | None, typer.Option(metavar="ID", help="Only if this is still the alarm's event.")] = None,
+    note: Note = None,
     by: By = "",
     config: ConfigOption = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Acknowledge an alarm. If it escalates, it needs acknowledging again."""
-    _do(Action(action="ack", transformer=transformer, by=by, time=_now(), alarm=alarm, event=event), config, output)
+    action = Action(action="ack", transformer=transformer, by=by, time=now(), alarm=alarm, event=event, note=note)
+    do(action, config, output)
 
 
 def shelve(
@@ -51,9 +54,9 @@ def shelve(
 ) -> None:
     """Silence one alarm for a while. An escalation breaks through."""
     action = Action(
-        action="unshelve", transformer=transformer, by=by, time=_now(), alarm=alarm, reason=reason, insist=insist
+        action="unshelve", transformer=transformer, by=by, time=now(), alarm=alarm, reason=reason, insist=insist
     )
-    _do(action if end else msgspec.structs.replace(action, action="shelve", until=_after(duration)), config, output)
+    do(action if end else msgspec.structs.replace(action, action="shelve", until=_after(duration)), config, output)
 
 
 def service(
@@ -67,8 +70,8 @@ def service(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Take a transformer's alarms out of service during work on it. Critical acetylene still alarms."""
-    action = Action(action="return", transformer=transformer, by=by, time=_now(), reason=reason, insist=insist)
-    _do(action if end else msgspec.structs.replace(action, action="service", until=_after(duration)), config, output)
+    action = Action(action="return", transformer=transformer, by=by, time=now(), reason=reason, insist=insist)
+    do(action if end else msgspec.structs.replace(action, action="service", until=_after(duration)), config, output)
 
 
 def rebaseline(
@@ -89,8 +92,8 @@ def rebaseline(
 
     when = as_datetime(parse_iso(at, load_settings(config).zone)) if at else None
     name: ActionName = "undo-rebaseline" if undo else "rebaseline"
-    _do(
-        Action(action=name, transformer=transformer, by=by, time=_now(), reason=reason, at=when, insist=insist),
+    do(
+        Action(action=name, transformer=transformer, by=by, time=now(), reason=reason, at=when, insist=insist),
         config,
         output,
     )
@@ -104,10 +107,10 @@ def send_test_alarm(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Send a `test` alarm the whole way, to prove that it reaches people."""
-    _do(Action(action="test-alarm", transformer=transformer, by=by, time=_now(), severity=severity), config, output)
+    do(Action(action="test-alarm", transformer=transformer, by=by, time=now(), severity=severity), config, output)
 
 
-def _now() -> datetime:
+def now() -> datetime:
     return as_datetime(round(time.time(), 3))
 
 
@@ -118,12 +121,19 @@ def _after(duration: str) -> datetime:
         raise InputError(f"--for {duration} is too long") from None
 
 
-def _do(action: Action, config: Path | None, output: Format) -> None:
+def do(action: Action, config: Path | None, output: Format) -> None:
     action = msgspec.structs.replace(action, by=action.by or os.environ.get("SUDO_USER", ""))
+    try:
+        msgspec.json.encode(action)
+    except UnicodeEncodeError:
+        raise InputError("the text is not valid UTF-8; check the terminal's encoding") from None
     with open_writer(config) as writer:
         events = msgspec.json.decode(writer.write(Act(action)), type=list[Event])
-    print_records(events, output, EVENT_COLUMNS)
-    if not events:
+    if output is Format.TABLE and action.action in ("service", "return"):  # which have an event for every kind
+        events = [event for event in events if event.annunciates]
+        tell(f"{action.transformer} is {'out of' if action.action == 'service' else 'back in'} service.")
+    elif not events:
         tell("Done; no alarm changed.")
+    print_records(events, output, EVENT_COLUMNS)
     if not writer.is_daemon:
         tell("The daemon is not running: this is stored, and is published when it starts.")

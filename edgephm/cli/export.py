@@ -18,6 +18,7 @@ from edgephm.config.location import state_dir
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import FURTHER, MONITORED
 from edgephm.records.event import GATEWAY, Action, Event
+from edgephm.records.logbook import LogEntry
 from edgephm.times import parse_iso
 
 if TYPE_CHECKING:
@@ -28,10 +29,15 @@ class Records(StrEnum):
     READINGS = "readings"
     EVENTS = "events"
     ACTIONS = "actions"
+    LOGBOOK = "logbook"
+    VOIDED = "voided"
 
 
+_OF_READINGS = ("transformer", "time", "origin", *MONITORED, "doubtful_time", *FURTHER)
 _COLUMNS = {
-    Records.READINGS: ("transformer", "time", "origin", *MONITORED, "doubtful_time", *FURTHER),
+    Records.READINGS: _OF_READINGS,
+    Records.VOIDED: _OF_READINGS,
+    Records.LOGBOOK: LogEntry.__struct_fields__,
     Records.EVENTS: Event.__struct_fields__,
     Records.ACTIONS: Action.__struct_fields__,
 }
@@ -40,7 +46,7 @@ _TOO_WIDE_FOR_A_TABLE = {"schema", "id", "gateway", "advice", "evidence"}
 
 def export(
     records: Annotated[
-        Records | None, typer.Argument(help="What to export: by default the readings or, with --to, all three.")
+        Records | None, typer.Argument(help="What to export: by default the readings or, with --to, every kind.")
     ] = None,
     config: ConfigOption = None,
     transformer: Annotated[
@@ -51,7 +57,7 @@ def export(
     to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write a new file for each kind here.")] = None,
     output: FormatOption = Format.CSV,
 ) -> None:
-    """Give the history back: readings, which `import` takes unchanged, events or operators' actions."""
+    """Give the history back: readings, which `import` takes, events, actions, the logbook or voided readings."""
     from edgephm.store.database import DATABASE
     from edgephm.store.history import History
 
@@ -83,6 +89,10 @@ def _records(history: "History", kind: Records, name: str, since: float, until: 
 
     if kind is Records.READINGS:
         return map(row_of, history.readings(name, since, until))
+    if kind is Records.VOIDED:
+        return (row_of(reading) for _, reading in history.voided(name, since, until))
+    if kind is Records.LOGBOOK:
+        return iter(history.logbook(name, since, until))
     records = history.events(name) if kind is Records.EVENTS else history.actions(name)
     return (record for record in records if since <= record.time.timestamp() <= until)
 

@@ -44,4 +44,9 @@ def _action(core: Core, name: str, command: Command) -> Action:
     if command.action == "ack" and not command.event:
         raise InputError("an ack must name the event that it answers")
     context = {"transformer": name, "time": as_datetime(now), "by": f"{command.by} (over MQTT)"}
-    return msgspec.convert(msgspec.structs.asdict(command) | context, Action)
+    values = None
+    if command.values:
+        from edgephm.sources.files.typed import typed_values  # most daemons never need the readers of files
+
+        values = typed_values(command.values, prefix="")
+    return msgspec.convert(msgspec.structs.asdict(command) | context | {"values": values}, Action)

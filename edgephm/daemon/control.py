@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from edgephm.daemon.control_client import REFUSAL, SOCKET, socket_address
-from edgephm.daemon.requests import Act, Change, Load, Status
+from edgephm.daemon.requests import Act, Adopt, Change, Load, MoveIn, Status
 from edgephm.errors import InputError
 
 MAX_REQUEST_BYTES = 16 << 20
@@ -79,6 +79,8 @@ def signed(request: Change, user: str) -> Change:
     def by(claimed: str) -> str:
         return user if claimed in ("", user) else f"{claimed} (as {user})"
 
+    if isinstance(request, MoveIn | Adopt):
+        return msgspec.structs.replace(request, by=by(request.by))
     if isinstance(request, Load) and request.refile_by is not None:
         return msgspec.structs.replace(request, refile_by=by(request.refile_by))
     return (

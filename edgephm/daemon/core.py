@@ -14,11 +14,11 @@ import msgspec
 from edgephm.broker import topics
 from edgephm.config.settings import Settings
 from edgephm.config.source import split_input
-from edgephm.daemon import problems
+from edgephm.daemon import bookkeeping, moving, problems
 from edgephm.daemon.clock import Clock
 from edgephm.daemon.inputs import Inputs, Thinned
 from edgephm.daemon.problems import Problems
-from edgephm.daemon.requests import Act, Change, Load, Loaded
+from edgephm.daemon.requests import Act, Adopt, Change, Load, Loaded, MoveIn
 from edgephm.daemon.restoring import take_over_from_replaced
 from edgephm.daemon.roster import enrol
 from edgephm.daemon.setup import tracker_for, transformer_settings
@@ -28,9 +28,8 @@ from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
 from edgephm.health.inputs import Arrival, Condition, Input, Moment, Relearn, Stamp, Tick
 from edgephm.health.summary import summarise
-from edgephm.health.timeline import in_the_past
 from edgephm.health.tracker import DamagedStateError, Received, Tracker
-from edgephm.reading import ORIGINS, WATER, Reading, values_of
+from edgephm.reading import WATER, Reading, values_of
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event, Kind
 from edgephm.records.summary import Summary
 from edgephm.sources.contract import Alive, Found, LinkChange, Measured, News, Remember, Unreadable
@@ -38,10 +37,11 @@ from edgephm.sources.thinning import INTERVAL
 from edgephm.store.database import is_damage
 from edgephm.store.history import Entry
 from edgephm.store.store import Store
-from edgephm.times import HOUR, MINUTE, as_datetime, iso
+from edgephm.times import HOUR, MINUTE, as_datetime
 
 MAX_UNWRITTEN_READINGS = 10_000
-_RELEARNING_ACTIONS = ("rebaseline", "undo-rebaseline")
+_BOOKKEEPING = {"sample": bookkeeping.enter_sample, "void": bookkeeping.void, "undo-void": bookkeeping.undo_void}
+_RELEARNING_ACTIONS = ("rebaseline", "undo-rebaseline", *_BOOKKEEPING)
 _IMPORT_IS_ABANDONED = 10 * MINUTE  # after its last batch
 _LATE_READINGS_WAIT = MINUTE  # for the rest of their backlog
 _REST_AFTER_RELEARNING = 20  # times as long as it took, and an hour at the most, before one that nobody asked for
@@ -75,7 +75,7 @@ class Core:
             changed.clear()  # their names may be about to change, and a new publisher sends them all
         self.store.outbox.limit = settings.mqtt.outbox_limit if settings.mqtt else 0
         take_over_from_replaced(self.store, self._tracker_of, self.problems)
-        roster = enrol(self.store, settings)
+        roster = enrol(self.store, settings, as_datetime(round(self.clock.now(), 3)))
         self.transformers = {
             name: self._revive(entry, diagnosers[name], former.get(entry.id)) for name, entry in roster.entries.items()
         }
@@ -126,6 +126,8 @@ class Core:
     def _recall_latest(self, transformer: Transformer) -> None:
         if reading := self.store.history.latest(transformer.name):
             transformer.show(reading)
+        else:
+            transformer.latest = transformer.shown = None
 
     def hear(self, news: News) -> None:
         name, label = split_input(news.input)
@@ -277,11 +279,21 @@ class Core:
         if isinstance(request, Act) and request.action.action not in _RELEARNING_ACTIONS:
             yield self._act(transformer, request.action)
             return
-        if self.store_failure:  # the history lacks its newest readings, and would tell another story
-            raise InputError(self.store_failure)
+        if name == GATEWAY and isinstance(request, MoveIn | Adopt):
+            raise InputError(f"{GATEWAY} stands for the gateway itself; name a transformer")
+        if self.store_failure or not self.commit():
+            raise InputError(self.store_failure)  # the history lacks its newest readings, and would tell another story
         if isinstance(request, Load):
-            yield self._load(transformer, request)
+            loaded = bookkeeping.load(self.store, transformer, request, self.clock.now())
+            transformer.relearn_at = self.clock.monotonic() + _IMPORT_IS_ABANDONED
+            self._record(transformer, [])
+            yield loaded
             return
+        if isinstance(request, MoveIn | Adopt):
+            loaded = self._move_in(transformer, request)
+            if isinstance(request, MoveIn) or request.is_trial:
+                yield loaded
+                return
         events = self._act(transformer, request.action) if isinstance(request, Act) else []
         transformer.relearn_at, transformer.relearned = -math.inf, events
         yield events
@@ -294,41 +306,40 @@ class Core:
         *_, answer = self.change(request)
         return answer
 
-    def _load(self, transformer: Transformer, load: Load) -> Loaded:
-        store, entry, tracker, now = self.store, transformer.entry, transformer.tracker, self.clock.now()
-        position, unjudged, misfiled = store.position, [], []
-        for given in in_the_past(load.readings, now):
-            reading = store.what_it_adds(entry, given)
-            if not (found := store.find(entry, reading)):
-                store.add_reading(entry, reading)
-                unjudged.append(reading)
-            elif found[1] != reading.origin:
-                misfiled.append(reading)
-                if load.refile_by:
-                    store.refile(found[0], reading.origin)
-        loaded = Loaded(len(unjudged), len(misfiled))
-        if load.refile_by and misfiled:
-            origin, times = misfiled[0].origin, [reading.judged_time for reading in misfiled]
-            tracker.withdraw(ORIGINS[origin == "monitor"], min(times), max(times), load.refile_by)
-            reason = f"{len(misfiled)} readings from {iso(min(times))} to {iso(max(times))}, as {origin}"
-            action = Action(
-                action="refile", transformer=entry.name, by=load.refile_by, time=as_datetime(now), reason=reason
-            )
-            store.add_action(entry, action)
-            unjudged += misfiled
-        tracker.hold(unjudged, position)
-        transformer.relearn_at = self.clock.monotonic() + _IMPORT_IS_ABANDONED
+    def _move_in(self, transformer: Transformer, request: MoveIn | Adopt) -> Loaded:
+        if isinstance(request, MoveIn):
+            loaded = moving.store_batch(self.store, transformer, request, self.settings.gateway)
+        else:
+            saved = (request.state, b"") if request.state else None
+            theirs = tracker_for(self.settings, transformer.name, transformer.diagnoser, saved=saved)
+            loaded = moving.adopt(self.store, transformer, request, theirs, as_datetime(round(self.clock.now(), 3)))
         self._record(transformer, [])
         return loaded
 
     def _act(self, transformer: Transformer, action: Action) -> list[Event]:
-        events = transformer.tracker.step(action)
+        bookkeeping.check(action)
+        events = []
+        if action.action in _BOOKKEEPING:
+            action = _BOOKKEEPING[action.action](self.store, transformer, action)
+        elif action.action != "note":
+            events = transformer.tracker.step(action)
         log.info("%s: %s by %s", action.transformer, action.action, action.by, extra={"always": True})
         self.store.add_action(transformer.entry, action)
         self._record(transformer, events)
         if any(event.alarm == "system" and event.event == "acknowledged" for event in events):
             self.problems.acknowledged()
+        if transformer.shown and self.store.is_voided(transformer.entry, transformer.shown):
+            self._replace_latest(transformer)
         return events
+
+    def _replace_latest(self, transformer: Transformer) -> None:
+        """Neither the page nor the broker may go on showing a reading that has been voided."""
+        if not self.commit():
+            return
+        self._recall_latest(transformer)
+        if self.settings.mqtt:
+            payload = msgspec.json.encode(transformer.latest) if transformer.latest else b""
+            self.store.outbox.add_reading(topics.reading(self.settings.gateway, transformer.name), payload, retain=True)
 
     def relearn_what_is_due(self) -> bool:
         """Judge one slice of stored readings, if any are due, and return whether there were."""
@@ -349,6 +360,7 @@ class Core:
                 transformer.relearned += (event for event in events if not event.historic)
                 self._record(transformer, events)
                 self._recall_latest(transformer)
+                transformer.summarised_at = -math.inf
             worked = True
         transformer.relearning_took += self.clock.monotonic() - began if worked else math.inf
         if not (worked and transformer.tracker.has_backlog):

@@ -216,6 +216,11 @@ class Inputs:
         was_overdue, each.known.overdue = each.known.overdue, None
         return [self._condition("stale")] if was_overdue else []
 
+    def forget(self, reading: Reading) -> None:
+        """No later reading is to be completed from one that has been voided."""
+        for known in (each.known for each in self._inputs.values()):
+            known.values = {name: it for name, it in known.values.items() if it[0] != reading.values[INDEX[name]]}
+
     def completed(self, reading: Reading) -> Reading:
         """Return a reading of gases with what it lacks from earlier ones, of the inputs that are working."""
         added, values, at = dict[int, float](), reading.values, reading.judged_time

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from edgephm.reading import Reading
-from edgephm.records.event import Action
+from edgephm.records.event import Action, Event
 
 
 class Status(Struct, tag_field="request", tag="status"):
@@ -35,4 +35,26 @@ class Rebuild(Struct, tag_field="request", tag="rebuild"):
     transformer: str
 
 
-Change = Act | Load | Rebuild
+class MoveIn(Struct, tag_field="request", tag="move-in"):
+    """Adds records that another gateway has judged, for `Adopt` to follow. Answered with a Loaded."""
+
+    transformer: str
+    by: str
+    readings: list[Reading] = []
+    voided: list[Reading] = []
+    events: list[Event] = []
+    actions: list[Action] = []
+
+
+class Adopt(Struct, tag_field="request", tag="adopt"):
+    """Takes over another gateway's alarms. Answered with the events of any readings that it had not judged."""
+
+    transformer: str
+    file_id: str
+    former: str  # GATEWAY/TRANSFORMER
+    state: bytes | None
+    by: str
+    is_trial: bool = False  # changes nothing, and is answered with a Loaded that says whether the file is new
+
+
+Change = Act | Load | Rebuild | MoveIn | Adopt

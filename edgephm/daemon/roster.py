@@ -1,10 +1,11 @@
 """Matches the configured transformers to the stored ones, so that history and alarms follow a rename."""
 
 import logging
+from datetime import datetime
 from typing import NamedTuple
 
 from edgephm.config.settings import Settings
-from edgephm.records.event import GATEWAY
+from edgephm.records.event import GATEWAY, Action, ActionName
 from edgephm.store.history import Entry
 from edgephm.store.store import Store
 
@@ -18,7 +19,7 @@ class Roster(NamedTuple):
     doubts: list[str]
 
 
-def enrol(store: Store, settings: Settings) -> Roster:
+def enrol(store: Store, settings: Settings, now: datetime) -> Roster:
     sources = {GATEWAY: None} | {name: transformer.source for name, transformer in settings.transformers.items()}
     declared = {name: transformer.renamed_from for name, transformer in settings.transformers.items()}
     stored = {entry.name: entry for entry in store.entries}
@@ -38,21 +39,27 @@ def enrol(store: Store, settings: Settings) -> Roster:
             log.info("%s takes over the history and alarms of %s", name, entry.name)
             if name in stored and name not in formers.values() and not entry.configured:
                 merged[name] = stored.pop(name)
-                store.merge(merged[name], entry)
-        now = (name, True, source, declared.get(name))
-        if (entry.name, entry.configured, entry.source, entry.renamed_from) != now:
-            entry.name, entry.configured, entry.source, entry.renamed_from = now
+                store.merge(merged[name], entry, _change("merge", name, entry.name, now))
+            else:
+                store.add_action(entry, _change("rename", name, entry.name, now))
+        configured = (name, True, source, declared.get(name))
+        if (entry.name, entry.configured, entry.source, entry.renamed_from) != configured:
+            entry.name, entry.configured, entry.source, entry.renamed_from = configured
             store.save(entry)
     left = [entry for old, entry in stored.items() if old not in formers.values()]
     removed = [entry for entry in left if entry.configured]
     for entry in left:
         if entry.configured or entry.name in entries:
-            entry.name, entry.configured = (
-                f"{entry.name}-former-{entry.id}" if entry.name in entries else entry.name,
-                False,
-            )
+            if entry.name in entries:
+                former, entry.name = entry.name, f"{entry.name}-former-{entry.id}"
+                store.add_action(entry, _change("rename", entry.name, former, now))
+            entry.configured = False
             store.save(entry)
     return Roster(entries, removed, merged, doubts)
+
+
+def _change(action: ActionName, name: str, former: str, now: datetime) -> Action:
+    return Action(action=action, transformer=name, by="", time=now, former=former, reason="The configuration changed.")
 
 
 def _renamed_with_their_monitors(

@@ -8,7 +8,18 @@ from msgspec import Struct, structs
 from edgephm.errors import InputError
 from edgephm.health.inputs import Provenance
 from edgephm.health.lifecycle import NO_ACTION, TRANSITIONS, AlarmState, Finding, Source, Trigger
-from edgephm.records.event import DATA_KINDS, RANK, TRANSFORMER_KINDS, Action, Alarm, Change, Event, Kind, known_kind
+from edgephm.records.event import (
+    DATA_KINDS,
+    RANK,
+    TRANSFORMER_KINDS,
+    Action,
+    Alarm,
+    Change,
+    Event,
+    Kind,
+    State,
+    known_kind,
+)
 from edgephm.times import DAY, HOUR, as_datetime, iso, spoken
 
 LONGEST_HIDING: Final = 90 * DAY
@@ -63,6 +74,20 @@ class AlarmSet:
             self._states[kind] = structs.replace(theirs, causes=own.causes)
         self._states[kind].take(theirs.causes[source], self._states[kind].since)
 
+    def adopt_handling(self, other: "AlarmSet") -> None:
+        """Take over the shelves, spells out of service and unanswered calls of alarms that are normal here."""
+        for kind, theirs in other._states.items():
+            is_handled = kind in _SERVICED_KINDS and (theirs.hidden or theirs.state == "returned")
+            if is_handled and self.state_of(kind) == "normal":
+                self._states[kind] = structs.replace(theirs, causes={}, unheard=None)
+
+    def settle(self, kind: Kind, time: float) -> list[Event]:
+        """Acknowledge an alarm if it has cleared unanswered."""
+        return [self._move(kind, "ack", time)] if self._states[kind].state == "returned" else []
+
+    def state_of(self, kind: Kind) -> State:
+        return self._states.get(kind, AlarmState()).state
+
     def reopen(self, event_ids: set[str | None]) -> None:
         for alarm in self._states.values():
             if alarm.state == "acknowledged" and alarm.event_id in event_ids:
@@ -102,6 +127,8 @@ class AlarmSet:
             "return": self._return_to_service,
             "test-alarm": self._test,
         }
+        if action.action not in handlers:
+            raise InputError(f"`{action.action}` is no action on an alarm")
         events = handlers[action.action](action, action.time.timestamp())
         return [structs.replace(event, by=action.by) for event in events]
 

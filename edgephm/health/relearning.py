@@ -6,7 +6,7 @@ only readings after that, or a person, can end it.
 
 import math
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import groupby
 
@@ -18,7 +18,7 @@ from edgephm.health.detector import NEWS, Detector, Work
 from edgephm.health.inputs import Fetch
 from edgephm.health.lifecycle import Finding
 from edgephm.health.reporter import Reporter, findings
-from edgephm.reading import Origin
+from edgephm.reading import Origin, Reading
 from edgephm.records.event import Event, Kind
 from edgephm.times import DAY
 
@@ -46,6 +46,20 @@ class Ruling(Struct, frozen=True):
     withdraws: bool = False  # the readings were not this instrument's at all
 
 
+class Voiding(Struct, frozen=True):
+    """Readings that a person has taken out of the history, each with the place in the journal that it had."""
+
+    by: str
+    rows: list[tuple[int, Reading]]
+    insists: bool = False  # so a critical alarm may end, though its gas was rising
+
+    def joined(self, earlier: "Voiding | None") -> "Voiding":
+        if not earlier or earlier is self:
+            return self
+        by = self.by if self.by == earlier.by else f"{earlier.by} and {self.by}"
+        return Voiding(by, earlier.rows + self.rows, self.insists or earlier.insists)
+
+
 class Backlog(Struct, omit_defaults=True):
     """Why one instrument's stored readings are to be judged."""
 
@@ -54,12 +68,45 @@ class Backlog(Struct, omit_defaults=True):
     position: float = math.inf  # in the journal: those readings come after it
     afresh: bool = False  # what was learned no longer holds
     ruling: Ruling | None = None
+    voiding: Voiding | None = None
 
     def joined(self, other: "Backlog | None") -> "Backlog":
         other = other or self
         extent = min(self.since, other.since), max(self.until, other.until), min(self.position, other.position)
         ruling = max(filter(None, (self.ruling, other.ruling)), key=lambda ruling: ruling.time, default=None)
-        return Backlog(*extent, self.afresh or other.afresh, ruling)
+        voiding = self.voiding.joined(other.voiding) if self.voiding else other.voiding
+        return Backlog(*extent, self.afresh or other.afresh, ruling, voiding)
+
+
+def _in_runs(detector: Detector, rebaselines: list[Rebaseline], readings: Iterable[Reading]) -> Iterator[list[Reading]]:
+    """Yield the readings between rebaselines, having carried out those that come before."""
+    marks = [each.time for each in rebaselines]
+    for _, run in groupby(readings, lambda each: bisect(marks, each.judged_time)):
+        together = list(run)
+        _rebaseline_until(detector, rebaselines, together[0].judged_time)
+        yield together
+
+
+def _rebaseline_until(detector: Detector, rebaselines: list[Rebaseline], time: float) -> None:
+    while rebaselines and rebaselines[0].time <= time:
+        detector.rebaseline(*structs.astuple(rebaselines.pop(0)))
+
+
+class _Control:
+    """Reads the history with the voided readings still in it, which shows what rested on them."""
+
+    def __init__(self, live: Detector, voiding: Voiding, rebaselines: list[Rebaseline]) -> None:
+        self.detector = Detector(live.origin, live.settings, live.diagnoser)
+        self.detector.standing.watched_since = live.standing.watched_since
+        self._waiting, self._rebaselines = voiding.rows, rebaselines.copy()
+
+    def read(self, rows: list[tuple[int, Reading]], until: float) -> None:
+        due = [row for row in self._waiting if row[1].judged_time <= until]
+        self._waiting = [row for row in self._waiting if row[1].judged_time > until]
+        in_order = sorted(rows + due, key=lambda row: (row[1].judged_time, row[0]))
+        for readings in _in_runs(self.detector, self._rebaselines, (reading for _, reading in in_order)):
+            list(findings(self.detector, readings))
+        _rebaseline_until(self.detector, self._rebaselines, until)
 
 
 class Relearning:
@@ -75,23 +122,29 @@ class Relearning:
             self._caught_up_to, self._rebaselines = live.pace.last, []
             for cause in alarms.causes(live.origin).values():
                 self._log.take(cause)
+        self._control = _Control(live, backlog.voiding, self._rebaselines) if backlog.voiding else None
+        self._rejudged: set[Kind] = set()  # alarms that the history without the voided readings decides
+        self._voided_times = {reading.judged_time for _, reading in backlog.voiding.rows} if backlog.voiding else set()
+        if live.standing.watched_since in self._voided_times:
+            self._own.standing.watched_since = math.inf
 
     def advance(self, fetch: Fetch) -> bool:
         """Judge one slice, and return whether that was the last."""
         own, backlog, reached = self._own, self._backlog, self._live.pace.last
         if rows := fetch(own.origin, own.pace.last, math.inf if self._caught_up_to == reached else reached):
             new = {reading.judged_time for place, reading in rows if place > backlog.position}
-            marks = [each.time for each in self._rebaselines]
-            for _, run in groupby((reading for _, reading in rows), lambda each: bisect(marks, each.judged_time)):
-                readings = list(run)
-                self._rebaseline_until(readings[0].judged_time)
+            if self._control:
+                self._control.read(rows, rows[-1][1].judged_time)
+            for readings in _in_runs(own, self._rebaselines, (reading for _, reading in rows)):
                 for finding in findings(own, readings):
                     events = self._log.take(finding)
                     self._logged += events if finding.time in new and finding.time <= backlog.until else ()
             return False
         if self._caught_up_to == reached:
             return True
-        self._rebaseline_until(reached)
+        _rebaseline_until(own, self._rebaselines, reached)
+        if self._control:
+            self._control.read([], reached)
         self._caught_up_to = reached
         if not (backlog.ruling and backlog.ruling.withdraws):
             self._carry_over()
@@ -100,28 +153,50 @@ class Relearning:
     def finish(self, time: float) -> tuple[Detector, list[Event]]:
         """Return the detector to go on with. Log what the readings had to tell, and announce what is new and stands."""
         own, alarms, ruling, events = self._own, self._alarms, self._backlog.ruling, []
-        self._rebaseline_until(math.inf)
+        voiding = self._backlog.voiding
+        _rebaseline_until(own, self._rebaselines, math.inf)
         own.clocks = self._live.clocks
         heard, found, reporter = alarms.causes(own.origin), self._log.causes(own.origin), Reporter(own)
         for present in filter(None, map(reporter.finding, NEWS)):
             kind, is_call = present.kind, self._has_new_call(present.kind)
-            is_same = kind in heard and heard[kind].rank == present.rank and not is_call
+            is_rejudged = kind in self._rejudged
+            is_same = kind in heard and heard[kind].rank == present.rank and not (is_call or is_rejudged)
             if is_same and present.severity and present.time < heard[kind].time:  # a restored history ends too soon
                 continue
             behind = heard[kind] if is_same else found.get(kind)
             if present.severity and behind:
                 tell = "call" if is_call else None
                 present = structs.replace(present.as_named_in(behind), tell=tell)
+            elif voiding and is_rejudged and not present.severity:
+                present = Finding(time, kind, own.origin, None, f"Withdrawn by {voiding.by}, who voided its readings.")
             elif ruling and not present.severity:
                 present = Finding(time, kind, own.origin, None, ruling.message, _AFTER_RULING)
             events += alarms.take(present, time, since=self._log.since(kind, present.rank))
         if ruling:
             events += alarms.take(Finding(time, "sensor", "comparison", None, ruling.message))
-        return own, alarms.into_log(self._logged) + [structs.replace(each, by=ruling and ruling.by) for each in events]
+        if voiding:
+            events += self._settle_withdrawn(voiding, events, time)
+        by = voiding.by if voiding else ruling and ruling.by
+        return own, alarms.into_log(self._logged) + [structs.replace(each, by=by) for each in events]
 
-    def _rebaseline_until(self, time: float) -> None:
-        while self._rebaselines and self._rebaselines[0].time <= time:
-            self._own.rebaseline(*structs.astuple(self._rebaselines.pop(0)))
+    def _settle_withdrawn(self, voiding: Voiding, events: list[Event], time: float) -> list[Event]:
+        """End a disagreement that a voided sample began. An alarm that has been withdrawn needs no further answer."""
+        alarms, ended = self._alarms, []
+        compared = alarms.causes("comparison").get("sensor")
+        if compared and self._own.origin == "lab" and compared.time in self._voided_times:
+            ended = alarms.take(Finding(time, "sensor", "comparison", None, f"{voiding.by} voided that sample."))
+        cleared = [event.alarm for event in (*events, *ended) if event.event == "cleared"]
+        return ended + [event for kind in cleared for event in alarms.settle(kind, time)]
+
+    def _is_for_the_history_to_say(self, kind: Kind) -> bool:
+        """After a void: only if the history, with those readings, accounts for the live alarm."""
+        if not (self._control and (voiding := self._backlog.voiding)):
+            return False
+        (heard, _), with_them, without = (each.stands(kind) for each in (self._live, self._control.detector, self._own))
+        cause = self._alarms.causes(self._own.origin).get(kind)
+        if cause and cause.severity == "critical" and cause.rising and without[0] < heard and not voiding.insists:
+            return False
+        return with_them[0] == heard or (with_them[0] > heard and with_them != without)
 
     def _has_new_call(self, kind: Kind) -> bool:
         """Whether readings that had never been judged made a later call than the last that people heard."""
@@ -131,20 +206,22 @@ class Relearning:
     def _carry_over(self) -> None:
         live, own, ruling = self._live, self._own, self._backlog.ruling
         knows_better = live.has_forgotten and own.pace.last == live.pace.last
-        if own.pace.last < live.pace.last:  # the history ends too soon, and what fills the gap must count as late
+        reached = (self._control.detector if self._control else own).pace.last
+        if reached < live.pace.last:  # the history ends too soon, and what fills the gap must count as late
             own.pace.last = live.pace.last
             for channel in own.state.channels:
                 channel.heard_at = live.pace.last if channel.count else channel.heard_at
         relearned = copy(own.standing.episode)
         own.standing.started_at = own.standing.started_at if ruling else live.standing.started_at
         episode = live.standing.episode
+        self._rejudged = set(filter(self._is_for_the_history_to_say, NEWS))
         for kind in NEWS:
             (heard, _), (found, call) = live.stands(kind), own.stands(kind)
             is_news = self._has_new_call(kind) if found == heard else found > heard and call.time >= self._backlog.since
             # A person may end gassing that had begun by then, give or take a reading; a level, only by degassing.
             begun = not heard or episode.onset <= ruling.time + DAY if ruling else False
             overruled = begun if kind == "gassing" else ruling and (kind == "sensor" or live.origin == "lab")
-            if not (overruled or (is_news and found)):
+            if not (overruled or (is_news and found) or kind in self._rejudged):
                 own.take_over(kind, live)
         if knows_better and {relearned.state, own.standing.episode.state} <= {codes.ACTIVE, codes.SUBSIDING}:
             for name in _COURSE:

@@ -7,17 +7,17 @@ from operator import attrgetter, le
 from typing import Final, NamedTuple, get_args
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError
 from edgephm.health.alarms import AlarmSet, SavedAlarms
 from edgephm.health.comparison import compare
-from edgephm.health.detector import Detector, SavedDetector, Work
+from edgephm.health.detector import NEWS, Detector, SavedDetector, Work
 from edgephm.health.inputs import Arrival, Condition, Input, Provenance, Relearn, Tick
 from edgephm.health.lifecycle import Finding
-from edgephm.health.relearning import Backlog, Rebaseline, Relearning, Ruling
+from edgephm.health.relearning import Backlog, Rebaseline, Relearning, Ruling, Voiding
 from edgephm.health.reporter import Reporter, findings
 from edgephm.health.timeline import ASSUMED_INTERVAL, BACKLOG_ARRIVES_WITHIN, STALE_INTERVALS
 from edgephm.reading import ORIGINS, Origin, Reading
@@ -151,6 +151,57 @@ class Tracker:
         grave = any(cause.severity == "critical" and cause.rising for cause in self._alarms.causes(origin).values())
         rests_on_them = until >= self._detectors[origin].pace.last
         self._queue(origin, Backlog(since, afresh=True, ruling=ruling if rests_on_them and not grave else None))
+
+    def void(self, rows: list[tuple[int, Reading]], action: Action) -> None:
+        """Note that a person is taking readings out of the history, each with its place in the journal."""
+        for _, reading in rows:
+            detector = self._detectors[reading.origin]
+            episode, causes = detector.standing.episode, self._alarms.causes(reading.origin)
+            if reading.judged_time >= (episode.onset if episode.severity else detector.state.time):
+                self._alarms.require_insistence(action, [kind for kind in causes if causes[kind].rising], "clear")
+        self.rejudge(Voiding(action.by, rows, action.insist))
+
+    def rejudge(self, voiding: Voiding) -> None:
+        """Have the alarms judged without some readings. Unless it insists, no critical one that is rising can end."""
+        for origin, detector in self._detectors.items():
+            if rows := [row for row in voiding.rows if row[1].origin == origin]:
+                since, own = min(reading.judged_time for _, reading in rows), structs.replace(voiding, rows=rows)
+                self._queue(origin, Backlog(since, detector.pace.last, afresh=True, voiding=own))
+
+    def unvoid(self, readings: Sequence[Reading]) -> None:
+        """Note that voided readings are back in the history. Whatever they show is announced again."""
+        back = {(reading.time, repr(reading.values)) for reading in readings}
+        for origin, detector in self._detectors.items():
+            if not (times := [reading.judged_time for reading in readings if reading.origin == origin]):
+                continue
+            self._queue(origin, Backlog(min(times), max(*times, detector.pace.last), afresh=True))
+            if voiding := (backlog := self._durable.backlogs[origin]).voiding:  # it has yet to be judged
+                rows = [row for row in voiding.rows if (row[1].time, repr(row[1].values)) not in back]
+                backlog.voiding = structs.replace(voiding, rows=rows) if rows else None
+
+    def adopt(self, other: "Tracker") -> None:
+        """Take over from the tracker of another gateway, whose readings are now in the history. No alarm is lowered."""
+        rebaselines = self._durable.rebaselines
+        rebaselines[:0] = [each for each in other._durable.rebaselines if each not in rebaselines]
+        for origin, theirs in other._detectors.items():
+            mine = self._detectors[origin]
+            is_as_late = theirs.pace.last >= mine.pace.last
+            for kind in NEWS:
+                gain = theirs.stands(kind)[0] - mine.stands(kind)[0]
+                # A level that was dealt with there is the same level here. New gas may not be the same gas.
+                is_known = kind != "gassing" and self._alarms.state_of(kind) == "unacknowledged"
+                if gain > 0 or (gain == 0 and (is_as_late or is_known)):
+                    mine.take_over(kind, theirs)
+                    if kind in other._alarms.causes(origin):
+                        self._alarms.inherit(kind, origin, other._alarms)
+            if theirs.pace.last > mine.pace.last:
+                mine.pace, mine.standing.started_at = theirs.pace, theirs.standing.started_at
+            mine.standing.watched_since = min(mine.standing.watched_since, theirs.standing.watched_since)
+            unheard = Backlog(math.nextafter(theirs.pace.last, math.inf), afresh=True)
+            self._queue(origin, structs.replace(unheard.joined(other._durable.backlogs.get(origin)), position=math.inf))
+        if other._alarms.causes("comparison") and not self._alarms.causes("comparison"):
+            self._alarms.inherit("sensor", "comparison", other._alarms)
+        self._alarms.adopt_handling(other._alarms)
 
     def relearn_everything(self) -> None:
         """Have the whole history judged, and whatever it leaves standing announced."""

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from edgephm.records.event import CommandName, Kind, Severity
+from edgephm.reading import Origin
+from edgephm.records.event import LONGEST_NOTE, CommandName, Kind, Severity
 
 Words = Annotated[str, Meta(min_length=1, max_length=200)]
 Moment = Annotated[datetime, Meta(tz=True)]
@@ -25,6 +26,11 @@ class Command(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     at: Moment | None = None
     severity: Severity | None = None
     insist: bool = False
+    note: Annotated[str, Meta(max_length=LONGEST_NOTE)] | None = None
+    # sample, void: by quantity, a number in its unit or a text such as "<0.5" or "340 ppb"
+    values: Annotated[dict[str, float | Words], Meta(max_length=100)] | None = None
+    origin: Origin | None = None
+    every: bool = False
 
 
 class Result(Struct, frozen=True, kw_only=True):

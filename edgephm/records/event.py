@@ -6,8 +6,9 @@ from typing import Any, Final, Literal, NamedTuple
 from msgspec import Struct
 
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import Fault
+from edgephm.reading import Fault, Origin
 
+LONGEST_NOTE: Final = 2000  # characters
 GATEWAY: Final = "gateway"  # the reserved transformer name of the gateway's own alarms
 
 Kind = str  # one of KINDS, or in what another gateway publishes, one that only a later release knows
@@ -47,9 +48,10 @@ State = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved
 
 CommandName = Literal[
     "ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline", "test-alarm",
+    "note", "sample", "void", "undo-void",
 ]  # fmt: skip
 # Besides those: an import that corrected the origin of stored readings, and what became of the history as a whole.
-ActionName = Literal[CommandName, "note", "sample", "void", "undo-void", "refile", "rename", "merge", "move"]
+ActionName = Literal[CommandName, "refile", "rename", "merge", "move"]
 
 
 def known_kind(name: str) -> Kind:
@@ -135,5 +137,8 @@ class Action(Struct, frozen=True, kw_only=True):
     insist: bool = False  # shelve, service, rebaseline, void: even though a critical alarm's gas is still rising
     note: str | None = None  # for the logbook, with any action
     values: dict[str, float] | None = None  # sample, void: by quantity, as in a Reading
+    origin: Origin | None = None  # void: only that instrument's
+    every: bool = False  # void: however many readings fit
     count: int | None = None  # void, refile: of readings
     former: str | None = None  # rename, merge: the name that it had; move: with its gateway's
+    merged: int | None = None  # merge: the number in this store's journal of the transformer that it absorbed

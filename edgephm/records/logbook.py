@@ -6,7 +6,7 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Final, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from edgephm.reading import QUANTITIES, QUANTITY, Fault, Reading
 from edgephm.records.event import Action, Event, Kind, Severity
@@ -55,7 +55,8 @@ def logbook(events: Iterable[Event], actions: Iterable[Action] = (), samples: It
             of_alarms.append(_of_event(event))
     of_actions = [_of_action(action, echoes.get((action.time, action.by), [])) for action in actions]
     of_expiries = [_of_expiry(ended) for (_, by), ended in echoes.items() if not by]
-    return sorted([*of_samples, *of_actions, *of_expiries, *of_alarms], key=attrgetter("time"))
+    entries = sorted([*of_samples, *of_actions, *of_expiries, *of_alarms], key=attrgetter("time"))
+    return list(map(_to_the_second, entries))
 
 
 def values_in_words(values: dict[str, float]) -> str:
@@ -74,19 +75,19 @@ def known_values(reading: Reading) -> dict[str, float]:
 
 def _of_sample(sample: Reading) -> LogEntry:
     text = f"Laboratory sample: {values_in_words(known_values(sample)) or 'no usable value'}."
-    time = _to_the_second(as_datetime(sample.time))
+    time = as_datetime(sample.time)
     return LogEntry(transformer=sample.transformer, time=time, kind="sample", what="sample", text=text)
 
 
 def _of_event(event: Event) -> LogEntry:
     return LogEntry(
         transformer=event.transformer,
-        time=_to_the_second(event.time),
+        time=event.time,
         kind="alarm",
         what=event.event,
         text=event.message,
         by=event.by,
-        at=_to_the_second(event.measured) if event.measured and event.measured != event.time else None,
+        at=event.measured if event.measured and event.measured != event.time else None,
         alarm=event.alarm,
         severity=event.severity,
         fault=event.fault,
@@ -99,7 +100,7 @@ def _of_expiry(ended: list[Event]) -> LogEntry:
     alarm = ended[0].alarm if len(ended) == 1 else None
     return LogEntry(
         transformer=ended[0].transformer,
-        time=_to_the_second(ended[0].time),
+        time=ended[0].time,
         kind="action",
         what="unshelve" if alarm else "return",
         text=f"The {alarm} alarm's shelf ran out." if alarm else "The time ran out, so its alarms are back in use.",
@@ -111,14 +112,14 @@ def _of_action(action: Action, echoes: list[Event]) -> LogEntry:
     reason = None if action.action == "rebaseline" else action.reason  # which its text has
     return LogEntry(
         transformer=action.transformer,
-        time=_to_the_second(action.time),
+        time=action.time,
         kind="note" if action.action == "note" else "sample" if action.action == "sample" else "action",
         what=action.action,
         text=_in_words(action, echoes) + " Insisted, in spite of any critical alarm." * action.insist,
         by=action.by or None,
         why=None if action.action == "note" else " ".join(filter(None, (reason, action.note))) or None,
-        at=action.at and _to_the_second(action.at),
-        until=action.until and _to_the_second(action.until),
+        at=action.at,
+        until=action.until,
         alarm=action.alarm,
         severity=action.severity,
     )
@@ -142,7 +143,7 @@ def _in_words(action: Action, echoes: list[Event]) -> str:
         "sample": f"Entered a laboratory sample: {values}.",
         "void": f"Voided {readings}.",
         "undo-void": f"Restored {readings}.",
-        "refile": f"Corrected the origin of {readings}.",
+        "refile": f"Filed {readings} under the {action.origin or 'other origin'}.",
         "rename": f"Renamed from {action.former}.",
         "merge": f"Joined with the history of {action.former}.",
         "move": f"Moved here from {action.former}.",
@@ -150,5 +151,6 @@ def _in_words(action: Action, echoes: list[Event]) -> str:
     return words.get(action.action, f"{action.action}.")
 
 
-def _to_the_second(time: datetime) -> datetime:
-    return time.replace(microsecond=0)
+def _to_the_second(entry: LogEntry) -> LogEntry:
+    at, until = (time and time.replace(microsecond=0) for time in (entry.at, entry.until))
+    return structs.replace(entry, time=entry.time.replace(microsecond=0), at=at, until=until)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -36,6 +36,17 @@ _BY_JUDGED_TIME: dict[Origin, list[tuple[str, str]]] = {
     "monitor": [("time", _USUAL), (_JUDGED, f"{_OTHERS} 0")],
     "lab": [(_JUDGED, f"{_OTHERS} 1")],
 }
+_NO_COLUMNS = ", ".join("NULL" for _ in _COLUMNS.split())
+_JOURNAL = (
+    " UNION ALL ".join(
+        f"SELECT sequence, transformer, '{table}', {columns} FROM {table} WHERE sequence > ?1"
+        for table, columns in {
+            **dict.fromkeys(("readings", "voided"), f"NULL, {_COLUMNS}"),
+            **dict.fromkeys(("events", "actions"), f"record, {_NO_COLUMNS}"),
+        }.items()
+    )
+    + " ORDER BY 1 LIMIT ?2"
+)
 _NO_GAS = pack_values((ABSENT,) * len(QUANTITIES))[: 8 * len(GASES)]
 _MAY_HAVE_GAS = f"(substr(packed_values, 1, {len(_NO_GAS)}) != x'{_NO_GAS.hex()}' OR invalid != 0)"
 
@@ -55,6 +66,18 @@ class Entry(msgspec.Struct):
     @property
     def saved(self) -> tuple[bytes, bytes] | None:
         return (self.durable, self.learned or b"") if self.durable else None
+
+
+class Voided(NamedTuple):
+    """A reading that a person has withdrawn."""
+
+    reading: Reading
+
+
+class Journaled(NamedTuple):
+    place: int
+    owner: int  # the `id` of its transformer's entry, which no rename changes
+    record: Reading | Voided | Event | Action
 
 
 class History:
@@ -88,13 +111,26 @@ class History:
         return int(self._connection.execute(f"SELECT count(*) FROM {_IN_PERIOD}", (name, since, until)).fetchone()[0])
 
     def readings(self, name: str, since: float = -math.inf, until: float = math.inf) -> Iterator[Reading]:
-        """Oldest first. They are fetched in slices, as the daemon's log of changes grows while any query is open."""
+        """Oldest first."""
+        return (_reading(name, *row[1:]) for row in self._in_order("readings", _COLUMNS, name, since, until))
+
+    def placed_readings(self, name: str, since: float, until: float) -> Iterator[tuple[int, Reading]]:
+        """Oldest first, each with its place in the journal."""
+        return ((row[0], _reading(name, *row[1:])) for row in self._in_order("readings", _COLUMNS, name, since, until))
+
+    def voided(self, name: str, since: float = -math.inf, until: float = math.inf) -> Iterator[tuple[int, Reading]]:
+        """Likewise, those that have been withdrawn."""
+        return ((row[0], _reading(name, *row[1:])) for row in self._in_order("voided", _COLUMNS, name, since, until))
+
+    def _in_order(self, table: str, columns: str, name: str, since: float, until: float) -> Iterator[tuple[Any, ...]]:
+        """Rows are fetched in slices, as the daemon's log of changes grows while any query is open."""
         query = (
-            f"SELECT sequence, {_COLUMNS} FROM {_IN_PERIOD} AND (time > ?2 OR sequence > ?4) ORDER BY time, 1 LIMIT ?5"
+            f"SELECT sequence, {columns} FROM {table} WHERE {_OF_TRANSFORMER} AND time BETWEEN ? AND ?"
+            " AND (time > ?2 OR sequence > ?4) ORDER BY time, 1 LIMIT ?5"
         )
         place = 0
         while rows := self._connection.execute(query, (name, since, until, place, SLICE)).fetchall():
-            yield from (_reading(name, *row[1:]) for row in rows)
+            yield from rows
             place, since = rows[-1][:2]
 
     def to_judge(self, name: str, origin: Origin, after: float, until: float) -> list[tuple[int, Reading]]:
@@ -131,36 +167,44 @@ class History:
         rows = self._connection.execute(f"SELECT record FROM ({newest}) ORDER BY time, sequence", (name, last))
         return (msgspec.json.decode(record, type=Event) for (record,) in rows)
 
+    def has_event(self, name: str, event: Event) -> bool:
+        time = event.time.timestamp()
+        records = self._in_order("events", "time, record", name, time, time)
+        return any(msgspec.json.decode(record, type=Event).id == event.id for *_, record in records)
+
     def unsent_events(self) -> Iterator[tuple[Event, str]]:
         """Those that the broker has yet to take, each with its topic."""
         rows = self._connection.execute(f"SELECT record, topic FROM {UNSENT_EVENTS} ORDER BY events.sequence")
         return ((msgspec.json.decode(record, type=Event), topic) for record, topic in rows)
 
-    def journal(self, after: int, limit: int) -> list[tuple[int, Reading | Event | Action]]:
-        """What was stored after a place in the journal, in that order and each with its own place."""
-
-        def select(columns: str, table: str) -> sqlite3.Cursor:
-            query = f"SELECT sequence, {columns} FROM {table} WHERE sequence > ? ORDER BY sequence LIMIT ?"
-            return self._connection.execute(query, (after, limit))
-
-        readings = select(f"name, {_COLUMNS}", "readings JOIN transformers ON transformer = id")
-        found: list[tuple[int, Reading | Event | Action]] = [(place, _reading(*row)) for place, *row in readings]
-        found += ((place, msgspec.json.decode(record, type=Event)) for place, record in select("record", "events"))
-        found += ((place, msgspec.json.decode(record, type=Action)) for place, record in select("record", "actions"))
-        return sorted(found, key=itemgetter(0))[:limit]
+    def journal(self, after: int, limit: int) -> list[Journaled]:
+        """What was stored after a place in the journal, in that order. The last word on a reading stands."""
+        # One statement sees one moment. With several, a commit between them could put a record behind the cursor.
+        rows = self._connection.execute(_JOURNAL, (after, limit)).fetchall()
+        names = dict(self._connection.execute("SELECT id, name FROM transformers"))
+        found = []
+        for place, owner, table, record, *columns in rows:
+            if table in ("events", "actions"):
+                record = msgspec.json.decode(record, type=Event if table == "events" else Action)
+            else:
+                record = _reading(names.get(owner, ""), *columns)  # it has no name while it waits to be merged
+            found.append(Journaled(place, owner, Voided(record) if table == "voided" else record))
+        return found
 
     def actions(self, name: str) -> Iterator[Action]:
-        rows = self._connection.execute(f"SELECT record FROM actions WHERE {_OF_TRANSFORMER}", (name,))
+        rows = self._connection.execute(
+            f"SELECT record FROM actions WHERE {_OF_TRANSFORMER} ORDER BY sequence", (name,)
+        )
         return (msgspec.json.decode(record, type=Action) for (record,) in rows)
 
     def logbook(self, name: str, since: float = -math.inf, until: float = math.inf) -> list[LogEntry]:
         """Alarms, samples, notes and actions, oldest first."""
-        query = f"SELECT record FROM events WHERE {_OF_TRANSFORMER} AND time BETWEEN ? AND ? ORDER BY time, sequence"
-        records = self._connection.execute(query, (name, since, until))
-        events = (msgspec.json.decode(record, type=Event) for (record,) in records)
+        records = self._in_order("events", "time, record", name, since, until + 1)  # entries are to the second
+        events = (msgspec.json.decode(record, type=Event) for *_, record in records)
         rows = self._connection.execute(f"SELECT {_COLUMNS} FROM {_OTHERS} 1", (name,))
         entries = logbook(events, self.actions(name), (_reading(name, *row) for row in rows))
-        return [entry for entry in entries if since <= entry.time.timestamp() <= until]
+        wanted = (entry for entry in entries if since <= entry.time.timestamp() <= until)
+        return [msgspec.structs.replace(entry, transformer=name) for entry in wanted]
 
     def marks(self, kind: str) -> list[str]:
         return [mark for (mark,) in self._connection.execute("SELECT mark FROM marks WHERE kind = ?", (kind,))]

@@ -56,4 +56,19 @@ MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     ) WITHOUT ROWID;
     """,
     format_2.migrate,
+    """
+    -- Readings that a person has withdrawn. They share the journal's sequence.
+    CREATE TABLE voided (
+        sequence INTEGER PRIMARY KEY,
+        transformer INTEGER NOT NULL,
+        time REAL NOT NULL,
+        packed_values BLOB NOT NULL,
+        lab INTEGER NOT NULL,
+        doubtful_time INTEGER NOT NULL,
+        invalid BLOB,
+        moved_to REAL
+    );
+    CREATE INDEX voided_by_time ON voided (transformer, time);
+    CREATE INDEX actions_by_transformer ON actions (transformer);
+    """,
 )

@@ -17,7 +17,8 @@ from edgephm.store.outbox import Outbox
 from edgephm.store.packing import pack_values, unpack_values
 from edgephm.store.rollups import roll_up_some
 
-MarkKind = Literal["command", "merging", "retained", "notice", "remark", "replaced", "session"]
+MarkKind = Literal["command", "merging", "moved", "retained", "notice", "remark", "replaced", "session"]
+_Key = tuple[int, float, bytes]  # a reading's identity
 
 # Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
 _READINGS_TO_TRUST = 500
@@ -26,8 +27,17 @@ _MERGED_AT_ONCE = 5000
 
 # The sqlite3 module is slow to bind None, so the nulls are made in SQL.
 _INSERT_READING = "INSERT INTO readings VALUES (?4, ?1, ?2, ?3, ?5, ?6, nullif(?7, 0), nullif(?8, ?2))"
+_READING = "transformer, time, packed_values, lab, doubtful_time, invalid, moved_to"
+# An update of the same size rewrites only the pages that differ, where a replacement would take all new ones.
+_SAVE_ENTRY = "INSERT INTO transformers VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET " + ", ".join(
+    f"{field} = excluded.{field}" for field in Entry.__struct_fields__[1:]
+)
+_AT_ONE_TIME = " UNION ALL ".join(
+    f"SELECT packed_values FROM {table} WHERE transformer = ?1 AND time = ?2" for table in ("readings", "voided")
+)
 _END_OF_JOURNAL = " UNION ".join(
-    f"SELECT coalesce(max(sequence), 0) FROM {table}" for table in ("readings", "events", "actions", "cursors")
+    f"SELECT coalesce(max(sequence), 0) FROM {table}"
+    for table in ("readings", "voided", "events", "actions", "cursors")
 )
 
 
@@ -41,12 +51,14 @@ class Store:
             self.entries = self.history.entries()
             self.outbox = Outbox(self._connection)
             self.position: int = max(self._connection.execute(_END_OF_JOURNAL))[0]  # in the journal
+            voided = self._connection.execute("SELECT sequence, transformer, time, packed_values FROM voided")
+            self._voided: dict[_Key, int] = {row[1:]: row[0] for row in voided}  # their places
         except sqlite3.Error:
             self.close()
             raise
         self._newest: dict[int, float] = {}  # each transformer's latest time
         self._changed_entries: dict[int, Entry] = {}
-        self._readings: dict[tuple[int, float, bytes], tuple[int, int, int, bytes | int, float]] = {}  # rows, by key
+        self._readings: dict[_Key, tuple[int, int, int, bytes | int, float]] = {}  # rows, by key
         self._statements: list[tuple[str, tuple[object, ...]]] = []
         self._marks: dict[tuple[MarkKind, str], bool] = {}
         self._purges: dict[int, tuple[float, float]] = {}  # the period that is still to go, by transformer
@@ -86,7 +98,12 @@ class Store:
         self._changed_entries[entry.id] = entry
 
     def find(self, entry: Entry, reading: Reading) -> tuple[int, Origin] | None:
-        """Return a reading's place in the journal and the origin that it is filed under, if it is stored."""
+        """Return a reading's place in the journal and the origin that it is filed under, if it is stored.
+
+        One that has been voided is found too, whatever its origin, so that nothing brings it back.
+        """
+        if self._voided and (place := self._voided.get(_key(entry, reading))):
+            return place, reading.origin
         if reading.time > self._newest_of(entry):  # as nearly every one is
             return None
         key = _key(entry, reading)
@@ -100,10 +117,9 @@ class Store:
 
         So a file that is imported again, with more or fewer of its oil tests read, doubles none of its samples.
         """
-        if reading.time > self._newest_of(entry):
+        if reading.time > self._newest_of(entry) and not self._voided:
             return reading
-        query = "SELECT packed_values FROM readings WHERE transformer = ? AND time = ? ORDER BY sequence"
-        rows = [packed for (packed,) in self._connection.execute(query, (entry.id, reading.time))]
+        rows = [packed for (packed,) in self._connection.execute(_AT_ONE_TIME, (entry.id, reading.time))]
         if not rows or pack_values(reading.values) in rows:
             return reading
         own, stored = _present(reading.values), [_present(unpack_values(packed)) for packed in rows]
@@ -140,6 +156,23 @@ class Store:
             "UPDATE readings SET sequence = ?, lab = ? WHERE sequence = ?", self.position, origin == "lab", place
         )
 
+    def is_voided(self, entry: Entry, reading: Reading) -> bool:
+        return _key(entry, reading) in self._voided
+
+    def void(self, entry: Entry, reading: Reading, place: int) -> None:
+        self._voided[_key(entry, reading)] = self._shift("readings", place, "voided")
+
+    def unvoid(self, entry: Entry, reading: Reading) -> None:
+        self._shift("voided", self._voided.pop(_key(entry, reading)), "readings")
+        self._newest[entry.id] = max(self._newest_of(entry), reading.time)
+
+    def _shift(self, table: str, place: int, to: str) -> int:
+        """Move a reading to another table and to the end of the journal, and return its place there."""
+        self.position += 1
+        self._later(f"INSERT INTO {to} SELECT ?, {_READING} FROM {table} WHERE sequence = ?", self.position, place)
+        self._later(f"DELETE FROM {table} WHERE sequence = ?", place)
+        return self.position
+
     def add_event(self, entry: Entry, event: Event, topic: str | None) -> None:
         self.position += 1
         self.outbox.add_event(self.position, entry.id, event.time.timestamp(), msgspec.json.encode(event), topic)
@@ -148,7 +181,7 @@ class Store:
         self.position += 1
         self._later("INSERT INTO actions VALUES (?, ?, ?)", self.position, entry.id, msgspec.json.encode(action))
 
-    def merge(self, newer: Entry, older: Entry) -> None:
+    def merge(self, newer: Entry, older: Entry, action: Action) -> None:
         """Two entries turn out to be one transformer: give the newer's history to the older.
 
         The latest readings move with the next commit, and `tidy` moves the rest.
@@ -160,10 +193,25 @@ class Store:
         for table in ("events", "actions"):
             self._later(f"UPDATE {table} SET transformer = ? WHERE transformer = ?", older.id, newer.id)
         self._later("DELETE FROM transformers WHERE id = ?", newer.id)
+        self.add_action(older, msgspec.structs.replace(action, merged=newer.id))
+        self._merge_voided(newer, older)
         older.poll_memory = newer.poll_memory
         self.entries.remove(newer)
         self.save(older)
         self._newest[older.id] = math.inf  # so that every reading is looked up
+
+    def _merge_voided(self, newer: Entry, older: Entry) -> None:
+        """A reading that either has voided is void in both, and the journal says so again after the merge."""
+        places = {key: self._voided.pop(key) for key in list(self._voided) if key[0] in (newer.id, older.id)}
+        for (_, time, packed), place in places.items():
+            if (key := (older.id, time, packed)) in self._voided:
+                self._later("DELETE FROM voided WHERE sequence = ?", place)
+                continue
+            self._voided[key] = self.position = self.position + 1
+            self._later(
+                "UPDATE voided SET sequence = ?, transformer = ? WHERE sequence = ?", self.position, older.id, place
+            )
+            self._later("DELETE FROM readings WHERE (transformer, time, packed_values) = (?, ?, ?)", *key)
 
     @property
     def is_merging(self) -> bool:
@@ -173,7 +221,10 @@ class Store:
         """Move readings, newest first, less those that both histories have."""
         run = self._connection.execute
         query = "SELECT time FROM readings WHERE transformer = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
-        same = "SELECT 1 FROM readings WHERE transformer = ?2 AND time = own.time AND packed_values = own.packed_values"
+        same = " UNION ALL ".join(
+            f"SELECT 1 FROM {table} WHERE transformer = ?2 AND time = own.time AND packed_values = own.packed_values"
+            for table in ("readings", "voided")
+        )
         for (mark,) in (marks := run("SELECT mark FROM marks WHERE kind = 'merging'").fetchall()):
             source, target = _ids(mark)
             (since,) = run(query, (source, _MERGED_AT_ONCE // len(marks))).fetchone() or (-math.inf,)
@@ -246,7 +297,7 @@ class Store:
     def _write(self) -> None:
         run = self._connection.executemany
         entries = map(msgspec.structs.astuple, self._changed_entries.values())
-        run("REPLACE INTO transformers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entries)
+        run(_SAVE_ENTRY, entries)
         run(_INSERT_READING, (key + rest for key, rest in self._readings.items()))
         for statement, parameters in self._statements:
             self._connection.execute(statement, parameters)
@@ -263,7 +314,7 @@ def _ids(merging: str) -> tuple[int, int]:
     return int(source), int(target)
 
 
-def _key(entry: Entry, reading: Reading) -> tuple[int, float, bytes]:
+def _key(entry: Entry, reading: Reading) -> _Key:
     return entry.id, reading.time, pack_values(reading.values)
 
 

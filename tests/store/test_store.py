@@ -54,12 +54,14 @@ def test_the_journal_gives_readings_events_and_actions_in_the_order_in_which_the
     store.add_reading(entry, earlier)
     store.add_action(entry, action)
     store.commit()
-    assert store.history.journal(0, 10) == list(enumerate([later, event, earlier, action], 1))
-    assert store.history.journal(1, 2) == [(2, event), (3, earlier)]
+    assert store.history.journal(0, 10) == [
+        (place, 1, record) for place, record in enumerate([later, event, earlier, action], 1)
+    ]
+    assert store.history.journal(1, 2) == [(2, 1, event), (3, 1, earlier)]
 
     store.refile(1, "lab")
     store.commit()
-    assert store.history.journal(4, 10) == [(5, msgspec.structs.replace(later, origin="lab"))]
+    assert store.history.journal(4, 10) == [(5, 1, msgspec.structs.replace(later, origin="lab"))]
 
 
 def test_the_brokers_cursor_outlives_a_restart(store, tmp_path):

@@ -9,15 +9,17 @@ import numpy as np
 import pytest
 
 from edgephm.reading import C2H2, CO2, H2, OIL_TEMP, QUANTITIES, Reading
+from edgephm.records.event import Action
 from edgephm.store import rollups
 from edgephm.store.backup import back_up, restore
 from edgephm.store.points import POINT, in_total
 from edgephm.store.store import Store
-from edgephm.times import DAY, HOUR, MINUTE
+from edgephm.times import DAY, HOUR, MINUTE, as_datetime
 from tests.support.store import assert_adds_up, stored, tidy
 
 START = 20_000 * DAY
 CLEAN = (12.0, 8.0, 6.0, 4.0, -0.5, 180.0, 1500.0, math.nan, math.nan, 9.0, -5.0, *[math.nan] * 9)
+MERGE = Action(action="merge", transformer="T1", by="", time=as_datetime(0))
 
 
 def steady(every, days, start=START):
@@ -64,7 +66,7 @@ class Story:
         if len(self.store.entries) == 1:
             self.store.new_entry("T2")
         else:
-            self.store.merge(*self.store.entries[::-1])
+            self.store.merge(*self.store.entries[::-1], MERGE)
 
     def restore(self):
         """To the last backup, if there is one."""
@@ -173,7 +175,7 @@ def test_merges_that_are_cut_short_or_overtaken_by_another_lose_and_double_nothi
         for reading in steady(HOUR, 2, START + day * DAY):
             store.add_reading(entry, reading)
     for _ in range(2):
-        store.merge(store.entries[-1], store.entries[-2])
+        store.merge(store.entries[-1], store.entries[-2], MERGE)
         store.commit()
         store.close()
         store = Store(tmp_path / "edgephm.db")

@@ -102,7 +102,7 @@ class Gateway:
         self.core.commit()
         found = self.core.store.history.journal(self._heard, 1_000_000)
         self._heard = self.core.store.position
-        return [record for _, record in found if isinstance(record, Event)]
+        return [record for *_, record in found if isinstance(record, Event)]
 
     def calls(self):
         return [event for event in self.news() if event.annunciates]
