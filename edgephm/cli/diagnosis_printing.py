@@ -11,7 +11,7 @@ from edgephm.cli.fleet import Fleet
 from edgephm.cli.options import Format
 from edgephm.cli.printing import print_lines, print_records, printable, write
 from edgephm.diagnosis.answers import MEANINGS, METHOD_NAMES
-from edgephm.reading import KEY_GASES, LABELS
+from edgephm.reading import FURTHER, KEY_GASES, LABELS, QUANTITY
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.sources.files import Batch
 
@@ -88,7 +88,14 @@ def _in_full(diagnosis: Diagnosis) -> Iterator[tuple[str, str | None]]:
     fault, status = diagnosis.fault, diagnosis.status
     yield "Transformer", diagnosis.transformer
     yield "Time", diagnosis.time.isoformat().replace("+00:00", "Z") if diagnosis.time else None
-    yield "Gases", ", ".join(f"{LABELS[name]} {_value(diagnosis, name)}".removesuffix(".0") for name in diagnosis.gases)
+    shown = {name: f"{LABELS[name]} {_value(diagnosis, name)}".removesuffix(".0") for name in diagnosis.gases}
+    yield "Gases", ", ".join(words for name, words in shown.items() if name not in FURTHER)
+    for topic, group in (("Load and heat", "operating"), ("Oil tests", "oil test")):
+        names = (name for name in FURTHER if name in shown and QUANTITY[name].group == group)
+        yield (
+            topic,
+            ", ".join(shown[name] + f" {QUANTITY[name].unit}" * (diagnosis.gases[name] is not None) for name in names),
+        )
     yield "IEEE status", f"{status}: {_STATUS_WORDS[status]}" if status else None
     yield "Fault", f"{fault}: {diagnosis.fault_words}" if fault else "none named"
     if fault:  # every method names something for healthy oil too, which would only mislead

@@ -137,3 +137,9 @@ def test_a_name_is_no_formula(tmp_path):
 
 def test_the_real_cases(shared_data):
     assert len(diagnose(shared_data / "cases.csv", "--format", "csv").stdout.splitlines()) == 1 + 2520
+
+
+def test_one_sample_is_told_with_its_load_and_oil_tests(tmp_path):
+    (path := tmp_path / "sample.csv").write_text("H2,CH4,Load (%),BDV,2-FAL (ppb)\n12,3,80,55.5,<10\n")
+    told = " ".join(diagnose(path).stdout.split())
+    assert "Load and heat load 0.8 pu Oil tests furfural <0.01 ppm, breakdown voltage 55.5 kV" in told

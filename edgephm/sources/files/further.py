@@ -32,6 +32,12 @@ _Read = tuple[Floats, dict[int, Invalid]]
 _MOST_USUAL: Final = {"load": 2.0, "furfural": 5.0}
 
 
+def _either_mark(cells: Sequence[str]) -> str:
+    """None of these reaches a thousand in its own unit, so there both marks are decimal. The usual one comes first."""
+    text = "".join(cells)
+    return ",." if text.count(",") > text.count(".") else ".,"
+
+
 class FurtherColumn:
     """Beside gases, a column with an open question is left out and the gases are read. Without them it is refused."""
 
@@ -45,8 +51,8 @@ class FurtherColumn:
 
     def read(self, cells: Sequence[str], owners: Sequence[str], decimal: Callable[[], str]) -> _Read:
         """`owners` names each cell's transformer, where the file does."""
-        if self._unit == ASSUMED and (text := "".join(cells)):
-            self._unit = OWN_UNIT if self._suits_own_unit(cells, "," if "," in text else ".") else UNSTATED
+        if self._unit == ASSUMED and any(cells):
+            self._unit = OWN_UNIT if self._suits_own_unit(cells) else UNSTATED
         values, invalid = self._converted(cells, owners, decimal)
         reasons = {value.reason for value in invalid.values()}
         if UNSTATED_REASON in reasons and self._ask_for_unit():
@@ -58,18 +64,15 @@ class FurtherColumn:
             )
         return values, {index: value for index, value in invalid.items() if value.reason not in OPEN_QUESTIONS}
 
-    def _suits_own_unit(self, cells: Sequence[str], mark: str) -> bool:
-        values, invalid = read_values(self._quantity, cells, ASSUMED, lambda: mark)
+    def _suits_own_unit(self, cells: Sequence[str]) -> bool:
+        values, invalid = read_values(self._quantity, cells, ASSUMED, lambda: _either_mark(cells))
         too_large = sum(value.reason in OPEN_QUESTIONS for value in invalid.values())
         usual = np.count_nonzero((values > 0) & (values <= (most := _MOST_USUAL.get(self._quantity, np.inf))))
         return bool(too_large + np.count_nonzero(values > most) <= usual)
 
     def _converted(self, cells: Sequence[str], owners: Sequence[str], decimal: Callable[[], str]) -> _Read:
         def mark() -> str:
-            """None of these reaches a thousand in its own unit, so there any mark is the decimal one."""
-            if self._unit in (OWN_UNIT, UNSTATED):
-                return self._options.decimal or ("," if "," in "".join(cells) else ".")
-            return decimal()
+            return _either_mark(cells) if self._unit in (OWN_UNIT, UNSTATED) else decimal()
 
         ratings = {owner: self._rating_of(owner) for owner in set(owners)} if self._quantity == "load" else {}
         if len(distinct := set(ratings.values())) <= 1:

@@ -30,7 +30,7 @@ def read_values(
     if not (text := "".join(cells)):
         return np.full(len(cells), ABSENT), {}
     mark = decimal() if "," in text or "." in text else "."
-    values = _floats(_translated(cells, _SWAP_MARKS) if mark == "," else cells)
+    values = _floats(_translated(cells, _SWAP_MARKS) if mark[0] == "," else cells)
     # A plain number stands as it is; whatever else a cell holds is for `parse_value` to judge.
     known, unit = QUANTITY[quantity], unit.rated(rating)
     plain = values > 0 if known.group == "oil test" else values >= (0 if known.is_concentration else -np.inf)

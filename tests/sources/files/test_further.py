@@ -109,3 +109,8 @@ def test_a_real_load_curve(shared_data):
         everything(path, columns=columns)
     values = everything(path, columns=columns, rated_load=70)
     assert (len(values), values[0, LOAD], values[0, OIL_TEMP]) == pytest.approx((17420, 41.13 / 70, 38.662))
+
+
+def test_a_stray_comma_makes_no_thousands_of_a_load(history):
+    values, _ = history('time,h2,load\n2026-03-01,5,1.234\n2026-03-02,5,"off, tripped, again"\n')
+    assert values == [{"h2": 5, "load": 1.234}, {"h2": 5}]
