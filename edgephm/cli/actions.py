@@ -77,8 +77,8 @@ def service(
 def rebaseline(
     transformer: Name,
     reason: Annotated[
-        Literal["degassed", "replaced", "calibrated"] | None,
-        typer.Option(help="The oil was degassed, or the monitor was replaced or calibrated."),
+        Literal["degassed", "replaced", "calibrated", "cooling"] | None,
+        typer.Option(help="The oil was degassed, the monitor replaced or calibrated, or the cooling changed for good."),
     ] = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help="When that was, in ISO 8601; by default now.")] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last rebaseline.")] = False,
@@ -87,7 +87,7 @@ def rebaseline(
     config: ConfigOption = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
-    """Start a transformer's baselines afresh after work on the oil or the monitor."""
+    """Start a transformer's baselines afresh after work on the oil, the monitor or the cooling."""
     from edgephm.config.loading import load_settings
 
     when = as_datetime(parse_iso(at, load_settings(config).zone)) if at else None

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from edgephm.config.section import Section
+from edgephm.config.thermal import InsulationSettings, ThermalSettings
 from edgephm.reading import MAX_PPM
 
 Fluid = Literal["mineral", "soybean-ester", "sunflower-ester", "synthetic-ester", "silicone"]
@@ -68,3 +69,5 @@ class Asset(Nameplate):
     built: int | None = Field(None, ge=1900, le=2200)  # a year rather than an age, which would go stale
     sealed: bool | None = None  # stands in for O2/N2 where that is not measured
     limits: dict[LimitedGas, GasLimits] = {}
+    thermal: ThermalSettings = Field(default_factory=ThermalSettings)
+    insulation: InsulationSettings = Field(default_factory=InsulationSettings)

@@ -14,4 +14,5 @@ def warm_up(diagnoser: Diagnoser) -> None:
         reading = Reading("warm-up", hour * HOUR, (ppm,) * len(QUANTITIES))
         tracker.step([reading])
         tracker.prognosis()
+        tracker.assessment()
         diagnoser.diagnose(reading)

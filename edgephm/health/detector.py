@@ -12,27 +12,34 @@ from numpy.typing import NDArray
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.health.assess.assessor import SavedAssessor, Subject
+from edgephm.health.assess.assessors import ASSESSED, Assessors
+from edgephm.health.assess.heat import Heat
+from edgephm.health.assess.load_question import LoadQuestion
+from edgephm.health.assess.water import Water
 from edgephm.health.detect import codes, forecast
-from edgephm.health.detect.advance import DOUBTFUL, FIRST_VALUE, INVALID_BITS, TIME, advance
+from edgephm.health.detect.advance import advance
+from edgephm.health.detect.codes import DOUBTFUL, FIRST_VALUE, INVALID_BITS, TIME
 from edgephm.health.detect.layout import allocate, as_dict, dtype_of, fill, view
 from edgephm.health.detect.rules import thresholds_for
 from edgephm.health.detect.state import CHANNELS, DetectorState, Episode, Scratch, Standing
+from edgephm.health.lifecycle import Finding
 from edgephm.health.timeline import Clocks, Pace, sets_pace
 from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO2, INDEX, N_GASES, N_KEY_GASES, QUANTITIES, Origin, Reading
 from edgephm.records.event import NONE, Kind
 from edgephm.records.prognosis import NextLimit, Prognosis, Rate, Rates
 from edgephm.times import DAY
 
-Work = Literal["degassed", "replaced", "calibrated"]
+Work = Literal["degassed", "replaced", "calibrated", "cooling"]
 
-# The alarms that readings raise: their bits of the kernel's news, and the channels whose levels they stand for.
+# The alarms that gas raises: their bits of the kernel's news, and the channels whose levels they stand for.
 NEWS: Final[dict[Kind, tuple[int, range]]] = {
     "gassing": (codes.GASSING | codes.RENAME, range(0)),
     "level": (codes.LEVEL, range(N_KEY_GASES)),
     "paper": (codes.PAPER, range(N_KEY_GASES, N_GASES)),
-    "moisture": (codes.MOISTURE, range(N_GASES, len(CHANNELS))),
     "sensor": (codes.SENSOR, range(0)),
 }
+READ_KINDS: Final = (*NEWS, *ASSESSED)  # all that readings raise
 _LAYOUT: Final = zlib.crc32(str(dtype_of(DetectorState).descr).encode())
 _TREATMENT_LASTS: Final = 20 * DAY  # a drop and a declared degassing this close together are one
 _HEATS_OF_FORMATION: Final = {CH4: 77.7, C2H6: 93.5, C2H4: 104.1, C2H2: 278.3}  # kJ/mol
@@ -57,6 +64,7 @@ class SavedDetector(Struct):
     clocks: Clocks = field(default_factory=Clocks)
     values: dict[str, tuple[float, float]] = {}
     checksum: int | None = None  # of what it has learned, and of that record's layout
+    assessors: dict[Kind, SavedAssessor] = {}
 
 
 class Detector:
@@ -76,7 +84,8 @@ class Detector:
         content = learned[-size:] if origin == "lab" else learned[:size]
         # Kernels check no bounds, so they must never be given damaged counts, nor another release's layout.
         intact = saved.checksum == zlib.crc32(content, _LAYOUT)
-        self.has_forgotten = self.pace.last > -math.inf and not intact
+        self.assessors = Assessors(Subject(origin, settings, diagnoser.asset), saved.assessors)
+        self.has_forgotten = self.pace.last > -math.inf and (not intact or self.assessors.have_forgotten)
         self._standings, self._states = allocate(Standing), allocate(DetectorState, content if intact else b"")
         self._thresholds, self._scratches = (
             thresholds_for(settings, diagnoser.asset, diagnoser.instrument),
@@ -97,24 +106,34 @@ class Detector:
         if (standing := self._standings.tobytes()) != self._saved_standing[0]:
             self._saved_standing = standing, as_dict(self.standing)
         learned = self._states.tobytes()
-        checksum = zlib.crc32(learned, _LAYOUT)
-        return SavedDetector(self._saved_standing[1], self.pace, self.clocks, self.values, checksum), learned
+        checksum, assessors = zlib.crc32(learned, _LAYOUT), self.assessors.save()
+        return SavedDetector(self._saved_standing[1], self.pace, self.clocks, self.values, checksum, assessors), learned
 
-    def take(self, readings: Sequence[Reading]) -> Iterator[int]:
-        """Take readings in, pausing after each that has news to yield its bits."""
+    def take(self, readings: Sequence[Reading]) -> Iterator[int | Finding]:
+        """Take readings in. Yield the assessors' findings, and pause after each with news of gas to yield its bits."""
         rows, done = np.zeros((len(readings), FIRST_VALUE + len(QUANTITIES))), 0
         times = [reading.time if reading.moved_to is None else reading.moved_to for reading in readings]
         rows[:, TIME], rows[:, FIRST_VALUE:] = times, [reading.values for reading in readings]
         for index, reading in enumerate(readings):
             if reading.invalid or reading.doubtful_time:
                 rows[index, DOUBTFUL] = reading.doubtful_time
-                rows[index, INVALID_BITS] = sum(1 << INDEX[name] for name in reading.invalid or () if name in CHANNELS)
+                rows[index, INVALID_BITS] = sum(1 << INDEX[name] for name in reading.invalid or () if name in INDEX)
         self.pace.note(compress(times, map(sets_pace, readings)), max(times, default=-math.inf))
         self._note_values(readings, rows)
         while done < len(rows):
-            done, news = advance(self._standings, self._states, self._thresholds, self._scratches, rows, done)
-            if news:
+            start = done
+            done, news = advance(self._standings, self._states, self._thresholds, self._scratches, rows, start)
+            for finding in self.assessors.take(rows[start:done], self.scratch.quantities):
+                yield structs.replace(finding, time=finding.time - self.clocks.lead)
+            if news & (codes.GASSING | codes.NEW_DAY) and self._ask_about_load(bool(news & codes.NEW_DAY)):
+                news |= codes.GASSING
+            if news & ~codes.NEW_DAY:
                 yield news
+
+    def _ask_about_load(self, is_new_day: bool = False) -> bool:
+        """Return whether there is a new answer to whether the gas follows the load."""
+        question = self.assessors.get(LoadQuestion)
+        return bool(question and question.follow(self.standing.episode.state, self.state.heard_at, is_new_day))
 
     def _note_values(self, readings: Sequence[Reading], rows: NDArray[np.float64]) -> None:
         if len(readings) > len(QUANTITIES):  # only the last of each quantity matters
@@ -129,6 +148,9 @@ class Detector:
 
     def stands(self, kind: Kind) -> tuple[int, Call]:
         """Return the severity that it gives an alarm, and its latest call."""
+        if kind in ASSESSED:
+            severity, time, figure = self.assessors.stands(kind)
+            return severity, Call(time, figure)
         if kind == "gassing":
             episode = self.standing.episode
             return episode.severity, Call(episode.called_at, sum(ppm for ppm in episode.told if ppm > 0))
@@ -138,11 +160,13 @@ class Detector:
     def take_over(self, kind: Kind, other: "Detector") -> None:
         """Take another detector's word on an alarm for its own."""
         own, theirs = self.standing, other.standing
+        self.assessors.take_over(kind, other.assessors)
         if kind == "gassing":
             own.episode, own.confirmed = theirs.episode, theirs.confirmed
+            self._ask_about_load()
         elif kind == "sensor":
             own.sensor, own.troubles = theirs.sensor, theirs.troubles
-        for index in NEWS[kind][1]:
+        for index in NEWS[kind][1] if kind in NEWS else ():
             own.levels[index] = theirs.levels[index]
 
     def is_behind(self, reading: Reading) -> bool:
@@ -158,17 +182,21 @@ class Detector:
         if all(channel.heard_at == -math.inf for channel in self.state.channels):
             return "nothing has been measured since the rebaseline"
         sighted = any(channel.count and not channel.trouble for channel in self.state.channels[:N_KEY_GASES])
-        if not sighted or (self.origin == "lab" and self.state.time < self.pace.last):
+        if not sighted or (self.origin == "lab" and self.state.time < self.pace.last_timed):
             return f"the latest {'sample' if self.origin == 'lab' else 'reading'} has no usable fault gas"
         return None
 
     def rebaseline(self, time: float, work: Work) -> None:
         """Forget the gas up to a time. After degassing, only a bounded rebound is excused."""
+        if work == "cooling":
+            self.assessors.woken(Heat).accept_cooling(time)
+            return
         old, new, standing = view(allocate(DetectorState, self._states.tobytes())), self.state, self.standing
         self._states[0] = allocate(DetectorState)[0]
         new.heard_at, new.o2, new.n2, new.column, new.drop = old.heard_at, old.o2, old.n2, old.column, old.drop
         new.drop.in_doubt = False
         standing.episode = standing.confirmed = view(allocate(Episode))
+        self._ask_about_load()
         for gas in range(N_GASES if work != "replaced" else 0):
             new.histories[gas] = old.histories[gas]
             new.histories[gas].count = 0
@@ -180,8 +208,10 @@ class Detector:
             for gas in range(N_GASES):
                 new.drop.before[gas] = old.channels[gas].middle
         new.drop.declared = True
-        for index in range(len(CHANNELS) if self.origin == "lab" else 0):  # the next sample may be a year away
+        for index in range(N_GASES if self.origin == "lab" else 0):  # the next sample may be a year away
             standing.levels[index].severity = NONE
+        if water := self.assessors.get(Water):
+            water.treat()
 
     def prognosis(self) -> Prognosis | None:
         baselines, rates, latest, soonest = {}, {}, [], None

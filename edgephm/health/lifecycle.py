@@ -9,7 +9,7 @@ from edgephm.records.event import RANK, Change, Kind, Severity, State
 
 NO_ACTION: Final = "No action is needed."
 
-Source = Literal[Origin, "comparison", "clock", "gateway", "input"]
+Source = Literal[Origin, "comparison", "clock", "gateway", "input", "thermometers", "probe"]
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

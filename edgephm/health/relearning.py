@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 
 from edgephm.health.alarms import AlarmSet
 from edgephm.health.detect import codes
-from edgephm.health.detector import NEWS, Detector, Work
+from edgephm.health.detector import READ_KINDS, Detector, Work
 from edgephm.health.inputs import Fetch
 from edgephm.health.lifecycle import Finding
 from edgephm.health.reporter import Reporter, findings
@@ -69,6 +69,13 @@ class Backlog(Struct, omit_defaults=True):
     afresh: bool = False  # what was learned no longer holds
     ruling: Ruling | None = None
     voiding: Voiding | None = None
+
+    @property
+    def corrected(self) -> tuple[float, float]:
+        """The period in which a person has taken readings away, if any."""
+        times = [reading.judged_time for _, reading in self.voiding.rows] if self.voiding else []
+        times += [self.since, self.ruling.time] if self.ruling and self.ruling.withdraws else []
+        return min(times, default=math.inf), max(times, default=-math.inf)
 
     def joined(self, other: "Backlog | None") -> "Backlog":
         other = other or self
@@ -146,6 +153,7 @@ class Relearning:
         if self._control:
             self._control.read([], reached)
         self._caught_up_to = reached
+        own.assessors.remember(self._live.assessors, backlog.corrected)
         if not (backlog.ruling and backlog.ruling.withdraws):
             self._carry_over()
         return self.advance(fetch)
@@ -157,7 +165,7 @@ class Relearning:
         _rebaseline_until(own, self._rebaselines, math.inf)
         own.clocks = self._live.clocks
         heard, found, reporter = alarms.causes(own.origin), self._log.causes(own.origin), Reporter(own)
-        for present in filter(None, map(reporter.finding, NEWS)):
+        for present in filter(None, map(reporter.finding, READ_KINDS)):
             kind, is_call = present.kind, self._has_new_call(present.kind)
             is_rejudged = kind in self._rejudged
             is_same = kind in heard and heard[kind].rank == present.rank and not (is_call or is_rejudged)
@@ -172,6 +180,7 @@ class Relearning:
             elif ruling and not present.severity:
                 present = Finding(time, kind, own.origin, None, ruling.message, _AFTER_RULING)
             events += alarms.take(present, time, since=self._log.since(kind, present.rank))
+        events += (event for doubt in own.assessors.doubts(time) for event in alarms.take(doubt))
         if ruling:
             events += alarms.take(Finding(time, "sensor", "comparison", None, ruling.message))
         if voiding:
@@ -214,8 +223,8 @@ class Relearning:
         relearned = copy(own.standing.episode)
         own.standing.started_at = own.standing.started_at if ruling else live.standing.started_at
         episode = live.standing.episode
-        self._rejudged = set(filter(self._is_for_the_history_to_say, NEWS))
-        for kind in NEWS:
+        self._rejudged = set(filter(self._is_for_the_history_to_say, READ_KINDS))
+        for kind in READ_KINDS:
             (heard, _), (found, call) = live.stands(kind), own.stands(kind)
             is_news = self._has_new_call(kind) if found == heard else found > heard and call.time >= self._backlog.since
             # A person may end gassing that had begun by then, give or take a reading; a level, only by degassing.

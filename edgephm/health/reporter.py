@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Final
 
-from msgspec import structs
+from msgspec import structs, to_builtins
 
 from edgephm.diagnosis import notes
 from edgephm.diagnosis.diagnoser import Naming
 from edgephm.health import wording
+from edgephm.health.assess.assessors import ASSESSED
+from edgephm.health.assess.load_question import load_advice
 from edgephm.health.detect import codes, forecast
 from edgephm.health.detect.rules import RISE_RULES
 from edgephm.health.detect.state import CHANNELS, Channel, Scratch
@@ -45,6 +47,9 @@ _PAPER_IN_FAULT: Final = 3.0  # CO2/CO
 def findings(detector: Detector, readings: Sequence[Reading]) -> Iterator[Finding]:
     """Take readings in, and yield what each has to tell."""
     for news in detector.take(readings):
+        if isinstance(news, Finding):
+            yield news
+            continue
         reporter, scratch = Reporter(detector), detector.scratch
         for kind, (bits, _) in NEWS.items():
             if news & bits and (finding := reporter.finding(kind, scratch)):
@@ -79,9 +84,14 @@ class Reporter:
         self._levels = [channel.latest for channel in self._channels]
         self._is_first_look = self._state.time - self._standing.watched_since < self._limits.tuning.first_look
         self._noun = "sample" if self._state.sampled else "reading"
+        self._assessors = detector.assessors
+        answer = self._assessors.load_answer(self._lead, self._state.heard_at)
+        self._follows_load = answer if answer and answer.answer != "too early" else None
 
     def finding(self, kind: Kind, scratch: Scratch | None = None) -> Finding | None:
         """Return the present word on an alarm, unless its gas is not known. With `scratch`, it is a reading's news."""
+        if kind in ASSESSED:
+            return self._assessors.finding(kind, self._time, self._lead)
         if kind == "sensor":
             return self._sensor()
         finding = self._gassing(scratch) if kind == "gassing" else self._standing_level(kind, scratch is not None)
@@ -127,6 +137,7 @@ class Reporter:
             if name.fault and episode.named_at_size < NAMEABLE
             else None,
             wording.doubts(noted),
+            self._follows_load.reason if self._follows_load else None,
             self._present("gassing", episode.onset),
         )
         advice = self._advice(severity, name, noted)
@@ -143,7 +154,10 @@ class Reporter:
         hazard = episode.severity >= WARNING and episode.lead not in (CH4, C2H6)
         emergency = rising and quick and hazard and urgency == CRITICAL
         extreme = levels[C2H2] == CRITICAL and (rising or self._is_first_look)
-        return wording.fault_advice(urgency, name, noted, emergency, extreme or (emergency and bool(episode.acetylene)))
+        keep_away = extreme or (emergency and bool(episode.acetylene))
+        thermal = NAMES[episode.fault].fault in ("T1", "T2", "T3") and not (keep_away or noted & notes.TWO_FAULTS)
+        about_load = load_advice(self._follows_load, thermal) if rising else None
+        return sentences(wording.fault_advice(urgency, name, noted, emergency, keep_away), about_load)
 
     def _clear_of_noise(self, gas: int, rise: float) -> float:
         lost = rise < max(0.3 * self._limits.min_rise[gas], 2 * self._channels[gas].noise)
@@ -201,10 +215,8 @@ class Reporter:
             )
             advised = NAMES[self._episode.fault] if rising and self._episode.fault else name
             advice = self._advice(severity, advised if severity >= WARNING else UNNAMED, noted)
-        elif kind == "paper":
-            meaning, advice = self._about_paper(), wording.PAPER_ADVICE[severity]
         else:
-            meaning, advice = "Wet oil insulates less well.", wording.MOISTURE_ADVICE[severity]
+            meaning, advice = self._about_paper(), wording.PAPER_ADVICE[severity]
         was = wording.has_been(high[0], self._standing.levels[high[0]].told, self._levels[high[0]], 0.0)
         message = sentences(wording.what_is_high(passed), was, meaning, self._present(kind, self._state.time))
         acetylene, evidence = grades.get(C2H2, 0) >= WARNING, self._evidence(naming) if with_evidence else {}
@@ -273,6 +285,7 @@ class Reporter:
             "baseline": by_gas(episode.baseline[:N_KEY_GASES]),
             "rise": by_gas(mix),
             "ppm_per_day": round(mix[episode.lead] * DAY / max(elapsed, 1.0), 3),
+            **({"follows_load": to_builtins(self._follows_load)} if self._follows_load else {}),
             "discounted": {
                 gas: {"ppm": round(excuse.ppm, 2), "reason": wording.EXCUSES[excuse.reason]}
                 for gas, excuse, least in zip(CHANNELS[:N_KEY_GASES], excuses, self._limits.min_rise, strict=False)

@@ -9,7 +9,7 @@ from typing import Final
 from msgspec import Struct, structs
 
 from edgephm.health.inputs import Arrival, Moment
-from edgephm.reading import Origin, Reading
+from edgephm.reading import OIL_TESTS, Origin, Reading
 from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR, MINUTE
 
 STALE_INTERVALS: Final = 3
@@ -52,8 +52,8 @@ def in_the_past(readings: Iterable[Reading], now: float) -> Iterator[Reading]:
 
 
 def sets_pace(reading: Reading) -> bool:
-    """A thermometer or a moisture probe has a pace and a clock of its own, which say nothing of the monitor's."""
-    return reading.has_gas or reading.origin == "lab"
+    """A thermometer or a moisture probe has a pace and a clock of its own, and so have tests of the oil alone."""
+    return reading.has_gas or (reading.origin == "lab" and not reading.mentions(OIL_TESTS))
 
 
 class Pace(Struct, omit_defaults=True):

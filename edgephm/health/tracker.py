@@ -13,8 +13,9 @@ from edgephm.config.alarms import AlarmSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError
 from edgephm.health.alarms import AlarmSet, SavedAlarms
+from edgephm.health.assess.assessors import ASSESSED, assess
 from edgephm.health.comparison import compare
-from edgephm.health.detector import NEWS, Detector, SavedDetector, Work
+from edgephm.health.detector import READ_KINDS, Detector, SavedDetector, Work
 from edgephm.health.inputs import Arrival, Condition, Input, Provenance, Relearn, Tick
 from edgephm.health.lifecycle import Finding
 from edgephm.health.relearning import Backlog, Rebaseline, Relearning, Ruling, Voiding
@@ -78,6 +79,9 @@ class Tracker:
         self._explained_silence = 0.0  # by a link that was down
         self._vouched_until = -math.inf  # readings that keep coming are current, whatever times they claim
         for origin, detector in self._detectors.items():
+            for kind, cause in self._alarms.causes(origin).items():
+                if kind in ASSESSED:
+                    detector.assessors.adopt(cause)
             if detector.has_forgotten:  # nor can it judge the readings that come meanwhile
                 self._queue(origin, Backlog(math.nextafter(detector.pace.last, math.inf), math.inf, afresh=True))
 
@@ -113,8 +117,7 @@ class Tracker:
             case Relearn():
                 return self._relearn(happened) if self.has_backlog else []
             case Action(action="rebaseline" | "undo-rebaseline"):
-                self._rebaseline(happened)
-                return []
+                return self._rebaseline(happened)
             case Action():
                 return self._alarms.act(happened)
 
@@ -186,7 +189,8 @@ class Tracker:
         for origin, theirs in other._detectors.items():
             mine = self._detectors[origin]
             is_as_late = theirs.pace.last >= mine.pace.last
-            for kind in NEWS:
+            mine.assessors.remember(theirs.assessors, corrected=(math.inf, -math.inf))
+            for kind in READ_KINDS:
                 gain = theirs.stands(kind)[0] - mine.stands(kind)[0]
                 # A level that was dealt with there is the same level here. New gas may not be the same gas.
                 is_known = kind != "gassing" and self._alarms.state_of(kind) == "unacknowledged"
@@ -246,7 +250,8 @@ class Tracker:
         return self._detectors["monitor"].prognosis() or self._detectors["lab"].prognosis()
 
     def assessment(self) -> Assessment:
-        return Assessment()
+        monitor, lab = self._detectors["monitor"], self._detectors["lab"]
+        return assess(monitor.assessors, lab.assessors, monitor.clocks.lead, monitor.pace.last)
 
     def sight(self) -> Sight:
         """Say how far the latest readings vouch for the transformer."""
@@ -298,9 +303,9 @@ class Tracker:
         advice = "The transformer is not being watched. Check the monitor and whatever passes its readings on."
         return self._alarms.take(Finding(tick.time, "stale", "gateway", "warning", message, advice))
 
-    def _rebaseline(self, action: Action) -> None:
-        """Note work on the oil or the monitor. It takes effect when the history has been relearned."""
-        rebaselines, ruling = self._durable.rebaselines, None
+    def _rebaseline(self, action: Action) -> list[Event]:
+        """Note work on the oil, the monitor or the cooling. For gas, it takes effect once the history is relearned."""
+        rebaselines, ruling, events = self._durable.rebaselines, None, []
         if action.action == "undo-rebaseline":
             if not rebaselines:
                 raise InputError(f"{self.name} has no rebaseline to undo")
@@ -312,14 +317,26 @@ class Tracker:
                 raise InputError(f"the reason for a rebaseline is one of: {', '.join(get_args(Work))}")
             if action.at and action.at > action.time:
                 raise InputError("a rebaseline cannot be in the future; give it once the work is done")
-            ended = ("gassing", "level") if work == "degassed" else ("gassing",)
-            self._alarms.require_insistence(action, ended, "clear")
             changed = Rebaseline((action.at or action.time).timestamp() + self._detectors["monitor"].clocks.lead, work)
+            if work == "cooling":
+                events = self._accept_cooling(action, changed)
+            else:
+                ended = ("gassing", "level") if work == "degassed" else ("gassing",)
+                self._alarms.require_insistence(action, ended, "clear")
+                whose = "oil" if work == "degassed" else "monitor"
+                ruling = Ruling(action.by, changed.time, f"Rebaselined by {action.by}: the {whose} was {work}.")
             rebaselines.append(changed)
-            whose = "oil" if work == "degassed" else "monitor"
-            ruling = Ruling(action.by, changed.time, f"Rebaselined by {action.by}: the {whose} was {work}.")
         for origin in filter(changed.concerns, ORIGINS):
             self._queue(origin, Backlog(-math.inf, afresh=True, ruling=ruling))
+        return events
+
+    def _accept_cooling(self, action: Action, changed: Rebaseline) -> list[Event]:
+        monitor, time = self._detectors["monitor"], action.time.timestamp()
+        monitor.rebaseline(changed.time, changed.work)
+        finding = Reporter(monitor).finding("thermal")
+        if finding and not finding.severity:
+            finding = structs.replace(finding, message=f"Rebaselined by {action.by}: the cooling is as it should be.")
+        return [structs.replace(event, by=action.by) for event in self._alarms.take(finding, time)] if finding else []
 
     def _queue(self, origin: Origin, backlog: Backlog) -> None:
         self._durable.backlogs[origin] = backlog.joined(self._durable.backlogs.get(origin))

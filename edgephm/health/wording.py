@@ -55,7 +55,6 @@ COLLAPSE: Final = "Nearly all gas has gone at once: either the oil was degassed,
 BACK_TO_NORMAL: Final = {
     "level": "Gas levels are back under their limits.",
     "paper": "CO and CO2 are under their limits, and not rising fast.",
-    "moisture": "Water is back under its limit.",
     "sensor": "The values are usable again.",
 }
 
@@ -66,10 +65,6 @@ SENSOR_ADVICE: Final = {
 PAPER_ADVICE: Final = {
     ADVISORY: "Have the next laboratory sample tested for furans, and review loading and cooling.",
     WARNING: "Check load and cooling, and have a sample tested for gases and furans within a week.",
-}
-MOISTURE_ADVICE: Final = {
-    ADVISORY: "Check the breather, and have the next sample tested for water and breakdown voltage.",
-    WARNING: "Avoid overload. Check the breather and seals, and test water and breakdown voltage within a week.",
 }
 _URGENCY: Final = {
     ADVISORY: "Review at the next opportunity, and take a laboratory sample within a month.",

@@ -32,6 +32,7 @@ class Capability(Struct, frozen=True, kw_only=True):
     two_hours: float  # those of a long emergency
     day: float  # those of normal cyclic loading
     ambient: float | None  # that it allows for; None if the present top oil stands in for it
+    assumed: bool = False  # as for the hot spot
 
 
 class Cooling(Struct, frozen=True, kw_only=True):

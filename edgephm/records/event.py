@@ -130,7 +130,7 @@ class Action(Struct, frozen=True, kw_only=True):
     time: datetime
     alarm: Kind | None = None  # ack, shelve, unshelve; an ack with none answers every alarm
     event: str | None = None  # ack: the event that it answers; refused if the alarm has escalated since
-    reason: str | None = None  # shelve, service and void: any words; rebaseline: degassed, replaced or calibrated
+    reason: str | None = None  # shelve, service and void: any words; rebaseline: the work, such as degassed
     until: datetime | None = None  # shelve, service; void: the end of the period
     at: datetime | None = None  # when the work was done, or the sample or reading was taken; by default `time`
     severity: Severity | None = None  # test-alarm, by default a warning

@@ -18,6 +18,7 @@ _WORK: Final = {
     "degassed": "oil was degassed",
     "replaced": "monitor was replaced",
     "calibrated": "monitor was calibrated",
+    "cooling": "cooling has changed for good",
 }
 
 

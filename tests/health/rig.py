@@ -63,8 +63,8 @@ def action(name, day, until=None, at=None, **details):
     return Action(action=name, transformer="T1", by="ana", time=as_datetime(START + day * DAY), **times, **details)
 
 
-def relearn(watcher, readings, day, new=False):
-    """Return what is announced."""
+def relearn(watcher, readings, day, new=False, historic=False):
+    """Return what is announced, and with `historic` what is only logged too."""
 
     def fetch(origin, after, until):
         return [(1, each) for each in readings if each.origin == origin and after < each.time <= until][:50]
@@ -74,7 +74,7 @@ def relearn(watcher, readings, day, new=False):
     events = []
     while watcher.has_backlog:
         events += watcher.step(Relearn(START + day * DAY, fetch))
-    return [event for event in events if not event.historic]
+    return [event for event in events if historic or not event.historic]
 
 
 def day_of(event):
@@ -95,3 +95,11 @@ def loud(events):
 
 def alarm(watcher, kind):
     return next(each for each in watcher.alarms() if each.alarm == kind)
+
+
+def operating(day, origin="monitor", **values):
+    return reading(day, {}, origin, **{name: float(value) for name, value in values.items()})
+
+
+def described(saved=None, **thermal):
+    return tracker(saved, asset=Asset(thermal=thermal))

@@ -119,10 +119,10 @@ def test_no_field_is_hidden_by_an_attribute_of_numpy_records(module):
 def test_the_state_is_small_and_bounded():
     watcher = tracker()
     watcher.step([reading(day, origin="lab") for day in range(-700, 0, 100)] + series(1200, every=DAY))
-    assert sum(map(len, watcher.save())) < 16_000
+    assert sum(map(len, watcher.save())) < 17_000
     monitored = tracker()
     monitored.step(series(100))
-    assert sum(map(len, monitored.save())) < 8000
+    assert sum(map(len, monitored.save())) < 8500
 
 
 def test_neither_a_rename_nor_new_settings_clear_an_alarm():

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from edgephm.diagnosis.limits import limit_column
 from edgephm.health.detect import codes
+from edgephm.health.detect.codes import CLEARS_NOTHING, DOUBTFUL, FIRST_VALUE, INVALID_BITS, TIME
 from edgephm.health.detect.conditions import judge_levels, judge_sensor
 from edgephm.health.detect.episode import follow, learn_pace
 from edgephm.health.detect.explain import explain
@@ -15,12 +16,11 @@ from edgephm.health.detect.layout import Array, inlined, inner
 from edgephm.health.detect.measure import learn_drift, measure
 from edgephm.health.detect.rules import Thresholds
 from edgephm.health.detect.screen import notice_drop, notice_frozen, screen
-from edgephm.health.detect.state import DetectorState, Scratch, Standing
+from edgephm.health.detect.state import N_CHANNELS, WATER_CHANNEL, DetectorState, Scratch, Standing
 from edgephm.health.timeline import SAMPLE_SPACING
 from edgephm.jit import kernel
-from edgephm.reading import N2, N_KEY_GASES, O2
-
-TIME, DOUBTFUL, INVALID_BITS, FIRST_VALUE = range(4)  # the columns of a row
+from edgephm.reading import N2, N_KEY_GASES, O2, WATER
+from edgephm.times import DAY
 
 _limit_column = inner(limit_column)
 
@@ -36,6 +36,7 @@ def advance(
 ) -> tuple[int, int]:
     """Take rows in until one has news of an alarm, and return the index of the next, and that news."""
     standing, state, limits, scratch = standings[0], states[0], thresholds[0], scratches[0]
+    scratch.quantities = 0
     for index in range(start, len(rows)):
         scratch.news = scratch.calls = 0
         if _take_in(standing, state, limits, scratch, rows[index]):
@@ -62,7 +63,20 @@ def _take_in(
     _note_sight(standing, state, scratch)
     notice_frozen(state, limits, time)
     notice_drop(state, limits, time)
+    _pass_on(state, scratch, row)
     return anything
+
+
+@inner
+def _pass_on(state: DetectorState, scratch: Scratch, row: NDArray[np.float64]) -> None:
+    """Leave a row fit for the assessors, without the values that are not of this oil."""
+    for index in range(N_CHANNELS):
+        if state.channels[index].trouble:
+            row[FIRST_VALUE + (WATER if index == WATER_CHANNEL else index)] = math.nan
+    row[CLEARS_NOTHING] = scratch.undated or (state.drop.in_doubt and state.time == scratch.time)
+    scratch.quantities |= int(row[INVALID_BITS])
+    for quantity in range(len(row) - FIRST_VALUE):
+        scratch.quantities |= int(not math.isnan(row[FIRST_VALUE + quantity])) << quantity
 
 
 @inner
@@ -79,6 +93,8 @@ def _note_sight(standing: Standing, state: DetectorState, scratch: Scratch) -> N
     if measured:
         gap = max(scratch.time - state.time, 0.0) if state.time > -math.inf else 0.0
         scratch.watched = gap if state.sampled else min(gap, SAMPLE_SPACING / 2)
+        if standing.episode.state != codes.QUIET and gap > scratch.time % DAY:
+            scratch.news |= codes.NEW_DAY
         state.time = max(state.time, scratch.time)
         standing.watched_since = min(standing.watched_since, scratch.time)
         standing.started_at = min(standing.started_at, scratch.time)

@@ -1,4 +1,4 @@
-"""The standing conditions: levels of gas and water, and the instrument's own trouble."""
+"""The standing conditions: levels of gas, and the instrument's own trouble."""
 
 import math
 
@@ -6,7 +6,7 @@ from edgephm.health.detect import codes
 from edgephm.health.detect.backstop import heard_again, seen
 from edgephm.health.detect.layout import inner
 from edgephm.health.detect.rules import Thresholds
-from edgephm.health.detect.state import N_CHANNELS, WATER_CHANNEL, Condition, DetectorState, Scratch, Standing
+from edgephm.health.detect.state import N_CHANNELS, Condition, DetectorState, Scratch, Standing
 from edgephm.reading import CO, N_GASES, N_KEY_GASES
 from edgephm.records.event import ADVISORY, CRITICAL, NONE, WARNING
 from edgephm.times import DAY, YEAR
@@ -17,7 +17,7 @@ def judge_levels(standing: Standing, state: DetectorState, limits: Thresholds, s
     """A level rises in severity when two readings agree, and falls after a day well below it. A sample stands alone."""
     episode, tuning, high = standing.episode, limits.tuning, limits.columns[state.column].high
     first_look = scratch.time - standing.watched_since < tuning.first_look and episode.state == codes.QUIET
-    for index in range(N_CHANNELS):
+    for index in range(N_GASES):
         channel, condition = state.channels[index], standing.levels[index]
         if channel.trouble or not (scratch.fresh[index] or channel.alone):
             continue
@@ -31,15 +31,13 @@ def judge_levels(standing: Standing, state: DetectorState, limits: Thresholds, s
         at_once = channel.sampled or condition.called_at == standing.watched_since == channel.time - channel.gap
         watched = math.inf if at_once else min(channel.gap, DAY) if channel.cycle else 0.0  # it may only be repeated
         watched = watched if scratch.fresh[index] and not (state.drop.in_doubt or scratch.undated) else 0.0
-        bit = codes.LEVEL if index < N_KEY_GASES else codes.MOISTURE if index == WATER_CHANNEL else codes.PAPER
-        if _move(condition, severity, holds, watched, tuning.calm_to_clear, scratch.time):
+        bit = codes.LEVEL if index < N_KEY_GASES else codes.PAPER
+        if move(condition, severity, holds, watched, tuning.calm_to_clear, scratch.time):
             condition.told = channel.latest
             scratch.news |= bit
         elif index < N_KEY_GASES and episode.severity >= WARNING:  # `gassing` tells of it
             condition.told = max(condition.told, episode.told[index])
-        elif (
-            index < N_GASES and condition.severity >= WARNING and heard_again(level, condition.told, high[index], True)
-        ):
+        elif condition.severity >= WARNING and heard_again(level, condition.told, high[index], True):
             condition.told, condition.called_at = channel.latest, scratch.time
             scratch.news |= bit
             scratch.calls |= bit
@@ -72,7 +70,7 @@ def _co_surge(state: DetectorState, limits: Thresholds) -> int:
 
 
 @inner
-def _move(condition: Condition, severity: int, holds: int, watched: float, calm_to_clear: float, time: float) -> bool:
+def move(condition: Condition, severity: int, holds: int, watched: float, calm_to_clear: float, time: float) -> bool:
     """Raise a condition at once, or lower it to what still holds after enough calm. Return whether it has changed."""
     condition.calm_for = condition.calm_for + watched if holds < condition.severity else 0.0
     if severity > condition.severity:
@@ -100,7 +98,7 @@ def judge_sensor(standing: Standing, state: DetectorState, limits: Thresholds, s
         long = scratch.time - state.drop.time >= tuning.collapse_warning
         severity, troubles = max(severity, WARNING if long else ADVISORY), troubles | 1 << codes.COLLAPSED
     watched = math.inf if scratch.lab else scratch.watched
-    if _move(standing.sensor, severity, severity, watched, tuning.calm_to_clear / 2, scratch.time):
+    if move(standing.sensor, severity, severity, watched, tuning.calm_to_clear / 2, scratch.time):
         standing.troubles = troubles
         scratch.news |= codes.SENSOR
     elif troubles & ~standing.troubles and severity == standing.sensor.severity:

@@ -58,7 +58,8 @@ def view(records: Array[_R]) -> _R:
 def as_dict(value: Any) -> Any:
     """Return a view's fields by name, a form that outlives changes to its layout."""
     if isinstance(value, ctypes.Array):
-        return [as_dict(element) for element in value]
+        elements = value[:]
+        return elements if isinstance(elements[0], int | float) else [as_dict(element) for element in elements]
     if isinstance(value, ctypes.Structure):
         return {name: as_dict(getattr(value, name)) for name, *_ in value._fields_}
     return value
@@ -72,7 +73,7 @@ def fill(records: object, fields: Mapping[str, Any]) -> None:
         if isinstance(value, dict):
             fill(array[name], value)
         elif array[name].dtype.names:
-            for index, element in enumerate(value):
+            for index, element in enumerate(value[: array[name].shape[-1]]):
                 fill(array[name][..., index], element)
         else:
             array[name] = value

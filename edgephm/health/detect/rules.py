@@ -7,11 +7,11 @@ from typing import Annotated, Final, Literal, NamedTuple
 import numpy as np
 
 from edgephm.config.alarms import AlarmSettings
-from edgephm.config.asset import Asset, Fluid, Nameplate
+from edgephm.config.asset import Asset, Nameplate
 from edgephm.diagnosis.gate import CLEARLY_TYPICAL, gate_levels
 from edgephm.diagnosis.limits import CHANGE, HIGH, LIMITED_GASES, LONG_RATE, TYPICAL, limit_table
 from edgephm.health.detect.layout import Array, Code, Flag, Float, Record, Time, allocate, fill
-from edgephm.health.detect.state import N_CHANNELS, WATER_CHANNEL, PerGas, PerKeyGas
+from edgephm.health.detect.state import PerGas, PerKeyGas
 from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO, CO2, H2, INDEX, N_GASES, N_KEY_GASES, Instrument
 from edgephm.records.event import ADVISORY, CRITICAL, NONE, WARNING
 from edgephm.times import DAY, YEAR
@@ -59,14 +59,6 @@ EXTREME: Final =                       (1800, NO,  NO,   500,  35)             #
 BACKSTOP: Final = {WARNING:            (500,  500, NO,   100,  10),            # above what people were last told
                    CRITICAL:           (NO,   NO,  NO,   500,  35)}
 # fmt: on
-
-WATER_LIMITS: Final[dict[Fluid, tuple[float, float]]] = {  # advisory, warning
-    "mineral": (20, 30),
-    "soybean-ester": (200, 300),
-    "sunflower-ester": (200, 300),
-    "synthetic-ester": (400, 600),
-    "silicone": (70, 100),
-}
 
 
 class Tuning(Record):
@@ -136,15 +128,12 @@ class Rule(Record):
     with_one_of: PerKeyGas
 
 
-PerChannel = Annotated[Array[Float], N_CHANNELS]
-
-
 class LevelLimits(Record):
-    advisory: PerChannel
-    warning: PerChannel
-    critical: PerChannel
-    first_look: PerChannel  # a warning, while it is too early to tell whether the gas is old or new
-    sample: PerChannel  # an advisory for a sample: where `diagnose` may name a fault
+    advisory: PerGas
+    warning: PerGas
+    critical: PerGas
+    first_look: PerGas  # a warning, while it is too early to tell whether the gas is old or new
+    sample: PerGas  # an advisory for a sample: where `diagnose` may name a fault
 
 
 class Column(Record):
@@ -226,8 +215,8 @@ def _level_limits(
     settings: AlarmSettings, asset: Asset, instrument: Instrument, leeway: np.ndarray
 ) -> dict[str, np.ndarray]:
     high, gate = limit_table(asset)[:, HIGH], gate_levels(asset, instrument)
-    advisory, warning, critical, first_look, sample = np.full((5, len(high), N_CHANNELS), NO)
-    advisory[:, :N_GASES] = high
+    advisory, warning, critical, first_look, sample = np.full((5, len(high), N_GASES), NO)
+    advisory[:] = high
     if not asset.tap_changer_shares_oil:
         warning[:, C2H2] = high[:, C2H2]
     warning[:, [CO, CO2]] = _FAR_ABOVE * high[:, [CO, CO2]]
@@ -237,6 +226,4 @@ def _level_limits(
     first_look[:, [H2, C2H4]] = _FAR_ABOVE * high[:, [H2, C2H4]]
     first_look[:, [CH4, C2H6]] = np.maximum(_FIRST_LOOK_MILD_GASES, _FAR_ABOVE * high[:, [CH4, C2H6]])
     sample[:, :N_KEY_GASES] = gate[:, CLEARLY_TYPICAL, :N_KEY_GASES]
-    water = (settings.water.advisory, settings.water.warning) if settings.water else WATER_LIMITS[asset.fluid]
-    advisory[:, WATER_CHANNEL], warning[:, WATER_CHANNEL] = water
     return {"advisory": advisory, "warning": warning, "critical": critical, "first_look": first_look, "sample": sample}

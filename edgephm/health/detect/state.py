@@ -127,7 +127,7 @@ class Episode(Record):
 
 
 class Condition(Record):
-    """A standing cause for alarm: one channel's level, or the instrument's own trouble."""
+    """A standing cause for alarm: one quantity's level, or the instrument's own trouble."""
 
     severity: Code
     calm_for: Float
@@ -142,7 +142,7 @@ class Standing(Record):
     started_at: Time = math.inf  # when the monitor began to warm up
     episode: Episode
     confirmed: Episode  # what to go back to, while the episode rests on one reading
-    levels: Annotated[Array[Condition], N_CHANNELS]
+    levels: Annotated[Array[Condition], N_GASES]
     sensor: Condition
     troubles: Int  # a bit for each sort that `sensor` has told of
 
@@ -218,6 +218,7 @@ class Scratch(Record):
     grade: Grade
     beyond_known: Grade  # of the gas that has come faster than people know
     announced: Episode  # as it was before this reading
+    quantities: Int  # a bit for each that the rows have had, since the kernel was called
     news: Int
     calls: Int  # those bits of `news` that are to annunciate, though the severity may be the same
     why: Code  # for the episode

@@ -1,0 +1,249 @@
+"""The kernel that follows a transformer's temperatures: the hot spot, the life that it uses, and the limits."""
+
+import math
+from typing import Annotated, Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgephm.health.assess.cooling import Cooling, Past, follow_cooling
+from edgephm.health.assess.gauge import (
+    DAY_OVER,
+    DOUBT,
+    Gauge,
+    Watch,
+    is_current,
+    is_gone,
+    is_in_doubt,
+    judge,
+    stands_alone,
+    take_load,
+    take_temperature,
+)
+from edgephm.health.assess.guide import Guide, Rises, ageing_rate, oil_gain, step
+from edgephm.health.detect import codes
+from edgephm.health.detect.layout import Array, Code, Flag, Float, Int, Record, Time, inner
+from edgephm.health.detect.state import NEVER, Condition
+from edgephm.jit import kernel
+from edgephm.reading import AMBIENT_TEMP, LOAD, OIL_TEMP, WINDING_TEMP
+from edgephm.records.event import ADVISORY, CRITICAL, NONE, WARNING
+from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR
+
+# The gauges. A set of them, such as a hot spot rests on, is their bits.
+GAUGED: Final = (OIL_TEMP, LOAD, AMBIENT_TEMP, WINDING_TEMP)
+OIL, METER, AIR, WINDING = range(len(GAUGED))
+BY_WINDING, BY_OIL, BY_AIR = 1 << WINDING, 1 << OIL | 1 << METER, 1 << AIR | 1 << METER
+_FOR_COOLING: Final = BY_OIL | BY_AIR
+
+SHORT_EMERGENCY: Final = CRITICAL + 1  # a grade past that limit, which calls once more
+_HYSTERESIS: Final = 5.0  # K
+_COLD: Final = 60.0  # °C of oil, which bears out a meter that shows no load
+_HOT: Final = 80.0  # and which bears out one that shows an overload
+
+
+class HeatStanding(Record):
+    temperature: Condition  # `told` is the highest hot spot since it was raised
+    highest_oil: Float
+    rests_on: Code  # the gauges that have shown it
+    cooling: Condition  # `told` is the greatest excess
+    past: Past
+    since: Time = math.inf  # the ageing that is not yet in the ledger is that of `day`
+    aged_at: Time = NEVER
+    day: Int
+    used: Time  # hours
+    covered: Time
+
+
+class Estimate(Record):
+    time: Time = NEVER
+    hot_spot: Float = math.nan
+    rests_on: Code
+    modelled: Float = math.nan  # the hot spot by the guide, whatever the winding measures
+    modelled_on: Code
+    by_air: Float = math.nan  # by load and ambient, where `oil_temp` may not be the top oil
+    top_oil: Float = math.nan
+    load: Float = math.nan
+    ambient: Float = math.nan
+
+
+class HeatState(Record):
+    gauges: Annotated[Array[Gauge], len(GAUGED)]
+    doubted: Int  # bits of quantities
+    rises: Rises
+    ambient: Time  # lagging as the oil does
+    top_oil: Time  # as measured, and carried on by the model until it is measured again
+    warmest: Float = -math.inf  # ambient, of this day
+    warmest_before: Float = -math.inf
+    estimate: Estimate
+    watch: Watch
+    interrupted: Flag  # since cooling was last followed
+    cooling: Cooling
+
+
+@kernel()
+def follow_heat(
+    standings: Array[HeatStanding],
+    states: Array[HeatState],
+    guides: Array[Guide],
+    rows: NDArray[np.float64],
+    start: int,
+) -> tuple[int, int]:
+    standing, state, guide = standings[0], states[0], guides[0]
+    for index in range(start, len(rows)):
+        news = _take_row(standing, state, guide, rows[index])
+        if news:
+            return index + 1, news
+    return len(rows), 0
+
+
+@inner
+def _take_row(standing: HeatStanding, state: HeatState, guide: Guide, row: NDArray[np.float64]) -> int:
+    time = max(row[codes.TIME], state.estimate.time)  # inputs may be seconds out of order
+    was_current = _current(state, time)
+    heard = taken = leaping = doubted = 0
+    for place in range(len(GAUGED)):
+        gauge, quantity = state.gauges[place], GAUGED[place]
+        value, invalid = row[codes.FIRST_VALUE + quantity], int(row[codes.INVALID_BITS]) >> quantity & 1
+        if invalid or not math.isnan(value):
+            heard |= 1 << place
+            taken |= _take(state, guide, place, row[codes.TIME], value, invalid) << place
+        leaping |= (gauge.trouble == codes.LEAPT and gauge.reported > gauge.value and place != AIR) << place
+        doubted |= is_in_doubt(gauge) << quantity
+    news, state.doubted = DOUBT if doubted != state.doubted else 0, doubted
+    if taken and not leaping & heard:
+        current = _current(state, time)
+        _estimate(state, guide, time, current)
+        news |= _age(standing, state.estimate, guide, was_current)
+        news |= _judge(standing, state, guide, current)
+        news |= _follow_cooling(standing, state, was_current, current)
+    if leaping & heard or (leaping and taken):  # so that a leap is confirmed as soon as any lesser rise
+        state.watch.grade = SHORT_EMERGENCY
+    return news
+
+
+@inner
+def _current(state: HeatState, time: float) -> int:
+    current = 0
+    for place in range(len(GAUGED)):
+        current |= is_current(state.gauges[place], time) << place
+    return current
+
+
+@inner
+def _take(state: HeatState, guide: Guide, place: int, time: float, value: float, invalid: int) -> bool:
+    """Each value drives its own part of the model, over the time since its last."""
+    gauge, rises = state.gauges[place], state.rises
+    before, modelled = gauge.time, rises.oil + state.ambient
+    if not (
+        take_load(gauge, time, value, invalid) if place == METER else take_temperature(gauge, time, value, invalid)
+    ):
+        return False
+    if place == OIL:
+        state.top_oil = value
+    elif place == METER:
+        rises.oil, rises.winding, rises.flow = step(guide, rises, value, time - before, False)
+    elif place == AIR:
+        state.ambient += oil_gain(guide, time - before, False) * (value - state.ambient)
+        if before == NEVER or time // DAY > before // DAY:
+            state.warmest_before, state.warmest = state.warmest if time - before < DAY else value, value
+        state.warmest = max(state.warmest, value)
+    unmeasured = time - max(before, state.gauges[OIL].time)
+    if before > NEVER and unmeasured > 0:
+        state.top_oil += (rises.oil + state.ambient - modelled) * unmeasured / (time - before)
+    return True
+
+
+@inner
+def _estimate(state: HeatState, guide: Guide, time: float, current: int) -> None:
+    estimate, gradient = state.estimate, state.rises.winding - state.rises.flow
+    has_oil, has_air = current & BY_OIL == BY_OIL, current & BY_AIR == BY_AIR
+    oil_by_air = state.ambient + state.rises.oil
+    estimate.time, estimate.by_air, estimate.modelled_on = time, math.nan, 0
+    estimate.load = state.gauges[METER].value if current >> METER & 1 else math.nan
+    estimate.ambient = state.gauges[AIR].value if current >> AIR & 1 else math.nan
+    estimate.top_oil = state.top_oil if current >> OIL & 1 else math.nan
+    if has_air and (not has_oil or (guide.oil_is_elsewhere and oil_by_air > state.top_oil)):
+        estimate.top_oil, estimate.modelled_on = oil_by_air, BY_AIR
+    elif has_oil:
+        estimate.modelled_on = BY_OIL
+        if has_air and guide.own_rises and not guide.oil_is_top:
+            estimate.by_air = oil_by_air + gradient
+    estimate.modelled = estimate.top_oil + gradient if estimate.modelled_on else math.nan
+    estimate.hot_spot, estimate.rests_on = estimate.modelled, estimate.modelled_on
+    if current & BY_WINDING:
+        winding, estimate.by_air = state.gauges[WINDING].value, math.nan
+        is_own = guide.own_rises if estimate.modelled_on == BY_AIR else guide.own_gradient
+        if not (is_own and estimate.modelled > winding):
+            estimate.hot_spot, estimate.rests_on = winding, BY_WINDING
+
+
+@inner
+def _age(standing: HeatStanding, estimate: Estimate, guide: Guide, was_current: int) -> int:
+    """The time since the last hot spot counts only if its gauges were followed throughout."""
+    if not estimate.rests_on or estimate.time < max(standing.aged_at, EARLIEST_TRUE_TIME):
+        return 0
+    if standing.since == math.inf:
+        standing.since, standing.day = estimate.time, int(estimate.time // DAY)
+    elif estimate.rests_on & was_current == estimate.rests_on and estimate.time - standing.aged_at < DAY:
+        hours = (estimate.time - standing.aged_at) / HOUR
+        standing.used += hours * ageing_rate(guide, estimate.hot_spot)
+        standing.covered += hours
+    standing.aged_at = estimate.time
+    return DAY_OVER if estimate.time // DAY > standing.day else 0
+
+
+@inner
+def _judge(standing: HeatStanding, state: HeatState, guide: Guide, current: int) -> int:
+    estimate, condition, time = state.estimate, standing.temperature, state.estimate.time
+    if math.isnan(estimate.hot_spot) and math.isnan(estimate.top_oil):
+        return 0
+    grade, holds = _grade(state, guide, current, 0.0), _grade(state, guide, current, _HYSTERESIS)
+    if holds >= condition.severity:
+        standing.rests_on = estimate.rests_on | current & 1 << OIL if holds else 0
+    missing = standing.rests_on & ~current
+    for place in range(len(GAUGED)):
+        missing &= ~(is_gone(state.gauges[place], time) << place)
+    is_cold = current >> OIL & 1 and state.gauges[OIL].value < _COLD
+    may_clear = not missing and (estimate.load != 0 or is_cold or estimate.rests_on == BY_WINDING)
+    if not condition.severity:
+        condition.told = standing.highest_oil = 0.0
+    news = judge(condition, state.watch, time, grade, holds, stands_alone(state.watch, time, False), may_clear)
+    if condition.severity:  # a comparison passes over what is not known
+        condition.told = estimate.hot_spot if estimate.hot_spot > condition.told else condition.told
+        standing.highest_oil = estimate.top_oil if estimate.top_oil > standing.highest_oil else standing.highest_oil
+    return news
+
+
+@inner
+def _grade(state: HeatState, guide: Guide, current: int, margin: float) -> int:
+    """What is measured always counts. A model counts for less where nobody has described the transformer."""
+    estimate = state.estimate
+    grade = _grade_hot_spot(guide, estimate.hot_spot + margin)
+    oil = state.gauges[OIL].value + margin if current >> OIL & 1 else math.nan
+    if estimate.rests_on != BY_WINDING and not guide.described:
+        grade = min(grade, WARNING if oil > _HOT else ADVISORY)
+    grade = max(grade, min(_grade_hot_spot(guide, estimate.by_air + margin) - 1, WARNING))
+    return max(grade, CRITICAL if oil > guide.top_oil_limits[1] else WARNING if oil > guide.top_oil_limits[0] else NONE)
+
+
+@inner
+def _grade_hot_spot(guide: Guide, hot_spot: float) -> int:
+    limits = guide.hot_spot_limits
+    if hot_spot > limits[2]:
+        return SHORT_EMERGENCY
+    return CRITICAL if hot_spot > limits[1] else WARNING if hot_spot > limits[0] else NONE
+
+
+@inner
+def _follow_cooling(standing: HeatStanding, state: HeatState, was_current: int, current: int) -> int:
+    estimate = state.estimate
+    if current & _FOR_COOLING != _FOR_COOLING or estimate.load == 0:  # switched out, or a false zero
+        state.interrupted = True
+        return 0
+    covered, state.interrupted = was_current & _FOR_COOLING == _FOR_COOLING and not state.interrupted, False
+    condition, oil = standing.cooling, state.top_oil
+    news = follow_cooling(
+        condition, standing.past, state.cooling, estimate.time, covered, oil, estimate.load, estimate.ambient
+    )
+    condition.told = max(condition.told, state.cooling.excess) if condition.severity else 0.0
+    return news
