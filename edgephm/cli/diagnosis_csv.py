@@ -16,10 +16,10 @@ from msgspec import Raw
 from numpy.typing import NDArray
 
 from edgephm.cli.fleet import Fleet
-from edgephm.cli.printing import csv_line
 from edgephm.diagnosis.answers import ANSWERS, METHODS
 from edgephm.diagnosis.diagnoser import Diagnoser, Findings
 from edgephm.diagnosis.notes import note_words
+from edgephm.outputs.text import csv_line
 from edgephm.reading import FAULTS, FURTHER, INDEX, MONITORED, Invalid
 from edgephm.sources.cells import spell_value
 from edgephm.sources.files import Batch

@@ -9,8 +9,9 @@ from msgspec import structs
 from edgephm.cli.diagnosis_csv import csv_pieces
 from edgephm.cli.fleet import Fleet
 from edgephm.cli.options import Format
-from edgephm.cli.printing import print_lines, print_records, printable, write
+from edgephm.cli.printing import print_lines, print_records, write
 from edgephm.diagnosis.answers import MEANINGS, METHOD_NAMES
+from edgephm.outputs.text import printable
 from edgephm.reading import FURTHER, KEY_GASES, LABELS, QUANTITY
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.sources.files import Batch

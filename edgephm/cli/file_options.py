@@ -12,9 +12,9 @@ from zoneinfo import ZoneInfo
 import typer
 from typer.models import OptionInfo
 
-from edgephm.cli.printing import printable
 from edgephm.config.files import DateOrder, FileOptions
 from edgephm.errors import InputError, did_you_mean
+from edgephm.outputs.text import printable
 from edgephm.reading import QUANTITIES, Origin
 
 _PANEL = "Reading the file"

@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from edgephm.cli.printing import printable
+from edgephm.outputs.text import printable
 from edgephm.outputs.watch.fleet import Fleet
 from edgephm.reading import KEY_GASES, LABELS
 from edgephm.records.diagnosis import Diagnosis

@@ -9,10 +9,11 @@ import typer
 
 from edgephm.cli.actions import By
 from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOption
-from edgephm.cli.printing import print_records, printable
+from edgephm.cli.printing import print_records
 from edgephm.cli.progress import Progress
 from edgephm.cli.telling import tell
 from edgephm.errors import InputError, did_you_mean
+from edgephm.outputs.text import printable
 from edgephm.times import as_datetime
 
 

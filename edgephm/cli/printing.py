@@ -12,9 +12,7 @@ import msgspec
 
 from edgephm.cli.options import Format
 from edgephm.errors import InputError
-from edgephm.outputs.text import as_text
-from edgephm.outputs.text import csv_line as csv_line
-from edgephm.outputs.text import printable as printable
+from edgephm.outputs.text import as_text, csv_line, printable
 
 _MEASURED_ROWS = 1000  # a table's widths come from this many rows, so that a long one streams
 _GAP = "  "

@@ -4,7 +4,7 @@ import shutil
 import sys
 import textwrap
 
-from edgephm.cli.printing import printable
+from edgephm.outputs.text import printable
 from edgephm.reading import QUANTITY, Invalid
 
 SHOWN_BYTES = 300

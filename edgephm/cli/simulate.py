@@ -16,10 +16,11 @@ import typer
 
 from edgephm.cli.file_options import with_file_options
 from edgephm.cli.options import Format
-from edgephm.cli.printing import print_records, printable
+from edgephm.cli.printing import print_records
 from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
+from edgephm.outputs.text import printable
 from edgephm.reading import GASES
 from edgephm.times import parse_iso, spoken
 

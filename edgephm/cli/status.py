@@ -4,11 +4,12 @@ import msgspec
 import typer
 
 from edgephm.cli.options import ConfigOption, Format, FormatOption
-from edgephm.cli.printing import print_records, printable
+from edgephm.cli.printing import print_records
 from edgephm.cli.telling import tell
 from edgephm.config.location import state_dir
 from edgephm.daemon.control_client import NotRunningError, ask
 from edgephm.errors import InputError
+from edgephm.outputs.text import printable
 from edgephm.records.status import DeliveryStatus, GatewayStatus, TransformerStatus
 from edgephm.records.summary import worst_first
 from edgephm.times import spoken

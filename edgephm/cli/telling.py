@@ -2,7 +2,7 @@
 
 import sys
 
-from edgephm.cli.printing import printable
+from edgephm.outputs.text import printable
 
 
 def tell(*paragraphs: str) -> None:

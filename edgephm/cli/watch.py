@@ -127,7 +127,8 @@ def seconds(flag: str, text: str, least: float = 0.1) -> float:
 @contextlib.contextmanager
 def printers(output: Format, caption: str = "") -> Iterator[_Printers]:
     """Yield a Watcher's `show` and `draw` for this format."""
-    from edgephm.cli.printing import csv_line, print_records, write
+    from edgephm.cli.printing import print_records, write
+    from edgephm.outputs.text import csv_line
 
     if output is Format.TABLE:
         from edgephm.cli.live import LiveView
