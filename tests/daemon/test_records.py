@@ -235,6 +235,26 @@ def test_a_move_lowers_no_alarm_of_the_new_gateway(make):
     assert (target.alarm("gassing").state, target.alarm("gassing").severity) == ("unacknowledged", "critical")
 
 
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [("oil", {"bdv": 12}), ("moisture", {"water": 60, "oil_temp": 20}), ("thermal", {"oil_temp": 125})],
+)
+def test_alarms_on_oil_water_and_heat_move_and_are_voided_too(make, kind, values):
+    source = make("south")
+    source.hourly(steady(50))
+    if kind == "thermal":
+        source.hourly(each | values for each in steady(3))
+    else:
+        source.wait(HOUR)
+        sample(source, 0, values)
+    source.act("ack")
+    target = make(now=source.true_time)
+    assert move(source, target) == []
+    assert (handling(target), list(target.active())) == (handling(source), [kind])
+    void(target, target.true_time - 3 * HOUR, lasts=1, values=values, every=True, insist=True)
+    assert target.status().alarms == []
+
+
 class Mirror:
     """A consumer of the journal, by the rules in docs/architecture.md."""
 
