@@ -31,6 +31,7 @@ _SAMPLE_WITHIN: Final[dict[Kind, dict[Severity | None, float]]] = {
     "level": _FOR_FAULT_GAS,
     "paper": {"warning": 7 * DAY},
     "moisture": {"warning": 7 * DAY},
+    "oil": {"warning": 7 * DAY},
 }
 
 
