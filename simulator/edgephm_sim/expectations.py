@@ -73,6 +73,7 @@ class Pattern(Section):
     event: Change | None = None  # by default raised, escalated or updated
     severity: Severity | None = None  # at least
     fault: Names = []
+    says: str = ""  # in its message or advice
     after: Moment | None = None
     by: Moment | None = None
 
@@ -103,6 +104,7 @@ class Pattern(Section):
             and event.event in ((self.event,) if self.event else _STATES_THE_CONDITION)
             and RANK[event.severity] >= RANK[self.severity]
             and (not self.fault or any(name in self.fault for name in names))
+            and self.says.casefold() in f"{event.message} {event.advice}".casefold()
             and (self.after is None or event.time.timestamp() >= timeline.time_of(self.after, event.transformer))
         )
 
@@ -116,6 +118,8 @@ class Pattern(Section):
             clauses.append(f"at least {self.severity}")
         if self.fault:
             clauses.append(f"naming {' or '.join(self.fault)}")
+        if self.says:
+            clauses.append(f"saying {self.says!r}")
         for word, moment in (("after", self.after), ("by", self.by)):
             if moment is not None:
                 clauses.append(f"{word} {timeline.in_words(moment, self._names(timeline))}")

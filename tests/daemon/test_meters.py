@@ -5,7 +5,9 @@ from edgephm_sim.modbus import SimulatedLine
 
 from edgephm.config.settings import Settings
 from edgephm.daemon.plan import Plan
+from edgephm.daemon.setup import tracker_for
 from edgephm.errors import InputError
+from edgephm.health.replay import replay
 from edgephm.outputs.metrics import render
 from edgephm.reading import FURFURAL, LOAD
 from edgephm.store.database import DATABASE
@@ -106,3 +108,16 @@ def test_a_polled_meter_in_amperes_wears_nothing_and_its_overload_is_stored_at_o
         meter.set({"load": 400})
         wait_for(lambda: ",1.6," in site.daemon.run("export").stdout)
     assert len(site.seen.records("T1/reading")) == 1
+
+
+def test_an_overload_is_called_within_minutes_and_the_history_tells_the_same(gateway):
+    gateway.configure(T1=inputs(meter={}, yard={}) | {"thermal": {"cooling": "ONAF"}})
+    for load, seconds in ((0.8, HOUR), (1.8, 20 * MINUTE)):
+        for _ in range(int(seconds // MINUTE)):
+            poll(gateway, "T1/meter", MINUTE, load=load)
+            send(gateway, "T1/yard", {"ambient_temp": 25}, age=3)
+    live = [(event.time, event.severity, event.message) for event in gateway.news() if event.alarm == "thermal"]
+    again = tracker_for(gateway.core.settings, "T1", gateway.core.transformers["T1"].diagnoser)
+    events = replay(again, stored(gateway))
+    assert [(event.time, event.severity, event.message) for event in events if event.alarm == "thermal"] == live
+    assert (gateway.active()["thermal"], gateway.status().counters["late"]) == ("warning", 0)

@@ -69,6 +69,12 @@ poll = 1
 
 [transformers.{FAULTY}.mqtt]
 topic = "{TOPIC}"
+
+[transformers.{FAULTY}.thermal]
+cooling = "ONAF"
+top_oil_rise = 48
+hot_spot_rise = 24
+loss_ratio = 5
 """,
             encoding="utf-8",
         )
