@@ -166,11 +166,17 @@ def worst_first(summary: Summary) -> tuple[int, int, int, float, int, str]:
     return (
         CONDITIONS.index(summary.state),
         -activity,
-        -_HAZARD["D2" if summary.fault_words == DISCHARGE else summary.fault] if is_about_gas else 0,
+        -_hazard(summary) if is_about_gas else 0,
         -gassing.energy_per_day if gassing else 0.0,
         -summary.criticality,
         natural(f"{summary.gateway}/{summary.transformer}"),
     )
+
+
+def _hazard(summary: Summary) -> int:
+    """What may be an arc counts as one: a discharge of either kind, or new acetylene among the gas of another fault."""
+    is_acetylene = summary.gassing is not None and summary.gassing.gas == "c2h2" and summary.fault != "D1"
+    return _HAZARD["D2" if is_acetylene or summary.fault_words == DISCHARGE else summary.fault]
 
 
 def ranked(summaries: Iterable[Summary]) -> list[Summary]:

@@ -94,5 +94,6 @@ def test_the_real_fleets_active_faults_come_first(shared_data):
         list(replay(tracker, readings))
         summaries.append(summarise(tracker, readings[-1], readings[-1].time))
     first = ranked(summaries)[:20]
+    assert first[0].transformer == "TX-0287"  # new acetylene, on top of more gas from warm oil
     assert {"TX-0617", "TX-0287", "TX-0584"} <= {each.transformer for each in first}
     assert {each.gassing.gas for each in first} <= {"c2h2", "c2h4", "h2"}  # so none is there for its ethane
