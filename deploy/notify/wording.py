@@ -5,6 +5,9 @@ import os
 import ssl
 import sys
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,16 @@ def read_call() -> Call:
         f"(fault {fault})" if fault else "",  # a transformer may be called T3 too
     )
     heading = f"{', '.join(filter(None, (unit, called, rating)))}\n\n" if called or rating else ""
-    body = f"{heading}{event['message']}\n\n{event['advice']}\n\nAt {event['time']}, event {event['id']}\n"
+    body = f"{heading}{event['message']}\n\n{event['advice']}\n\n{_when(event)}, event {event['id']}\n"
     return Call(event, " ".join(" ".join(words).split()), body)  # one line, whatever the names hold
+
+
+def _when(event: dict[str, Any]) -> str:
+    """In the gateway's zone, if this machine knows it. A sample at midnight has only a date."""
+    zone = ZoneInfo(event["timezone"]) if event.get("timezone") in available_timezones() else UTC
+    local = datetime.fromisoformat(event["time"]).astimezone(zone)
+    is_sample = (event.get("evidence") or {}).get("origin") == "lab"
+    return f"{local:%Y-%m-%d}" if is_sample and not (local.hour or local.minute) else f"{local:%Y-%m-%d %H:%M %Z}"
 
 
 def required(variable: str) -> str:

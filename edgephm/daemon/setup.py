@@ -30,6 +30,8 @@ def tracker_for(
 ) -> Tracker:
     transformer = transformer_settings(settings, name)
     configuration = hashlib.blake2s(transformer.model_dump_json().encode(), digest_size=4).hexdigest()
-    nameplate = {field: value for field in NAMEPLATE if (value := getattr(transformer, field))}
-    provenance = Provenance(settings.gateway, epoch, __version__, diagnoser.model.version, configuration, nameplate)
+    known = dict(transformer) | {"timezone": settings.timezone and settings.timezone.key}
+    nameplate = {field: known[field] for field in NAMEPLATE if known[field]}
+    versions = __version__, diagnoser.model.version, configuration
+    provenance = Provenance(settings.gateway, epoch, *versions, nameplate, settings.zone)
     return Tracker(name, transformer.alarms, diagnoser, provenance, saved)

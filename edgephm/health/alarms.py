@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 from edgephm.errors import InputError
 from edgephm.health.inputs import Provenance
 from edgephm.health.lifecycle import NO_ACTION, TRANSITIONS, AlarmState, Finding, Source, Trigger
+from edgephm.health.wording import moment
 from edgephm.records.event import (
     DATA_KINDS,
     RANK,
@@ -20,7 +21,7 @@ from edgephm.records.event import (
     State,
     known_kind,
 )
-from edgephm.times import DAY, HOUR, as_datetime, iso, spoken
+from edgephm.times import DAY, HOUR, as_datetime, spoken
 
 LONGEST_HIDING: Final = 90 * DAY
 _TEST_LASTS: Final = HOUR
@@ -153,7 +154,8 @@ class AlarmSet:
             raise InputError(f"{self._name} is out of service, which already hides its {action.alarm} alarm")
         self.require_insistence(action, [action.alarm], "hide")
         alarm.until, alarm.shelved_rank = until, alarm.shown.rank if alarm.shown else RANK["warning"]
-        return [self._move(action.alarm, "shelve", time, f"Shelved until {iso(until)}: {action.reason}")]
+        words = f"Shelved until {moment(until, self._provenance.zone)}: {action.reason}"
+        return [self._move(action.alarm, "shelve", time, words)]
 
     def _unshelve(self, action: Action, time: float) -> list[Event]:
         states = self._states
@@ -169,9 +171,8 @@ class AlarmSet:
         self.require_insistence(action, kinds, "hide")
         for kind in kinds:
             self._state(kind).until = until
-        return [
-            self._move(kind, "service", time, f"Out of service until {iso(until)}: {action.reason}") for kind in kinds
-        ]
+        words = f"Out of service until {moment(until, self._provenance.zone)}: {action.reason}"
+        return [self._move(kind, "service", time, words) for kind in kinds]
 
     def _return_to_service(self, _: Action, time: float) -> list[Event]:
         kinds = [kind for kind, alarm in self._states.items() if alarm.state == "out_of_service"]

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator, Sequence
+from datetime import tzinfo
 from itertools import compress
 from typing import Any, Final, Literal, NamedTuple
 
@@ -73,11 +74,13 @@ class Detector:
         origin: Origin,
         settings: AlarmSettings,
         diagnoser: Diagnoser,
+        zone: tzinfo,
         saved: SavedDetector | None = None,
         learned: bytes = b"",
     ) -> None:
         """`learned` begins with a monitor's state, and ends with a laboratory's."""
         self.origin, self.settings, self.diagnoser, saved = origin, settings, diagnoser, saved or SavedDetector()
+        self.zone = zone  # of the times in its alarms' words
         self.pace, self.clocks = structs.replace(saved.pace, gaps=saved.pace.gaps.copy()), saved.clocks
         self.values = dict(saved.values)  # the time and value of each quantity's latest usable one
         size = dtype_of(DetectorState).itemsize
@@ -214,7 +217,7 @@ class Detector:
             water.treat()
 
     def prognosis(self) -> Prognosis | None:
-        baselines, rates, latest, soonest = {}, {}, [], None
+        baselines, rates, latest, limits = {}, {}, [], []
         for gas, row in zip(CHANNELS, self.trends(), strict=False):
             level, baseline, _, _, _, limit, earliest, last, day, day_error, week, week_error, month, month_error = row
             latest.append(level)
@@ -225,13 +228,21 @@ class Detector:
                     Rate(week, week_error) if week_error >= 0 else None,
                     Rate(month, month_error) if month_error >= 0 else None,
                 )
-            if limit > 0 and (soonest is None or last < soonest.latest_days):
-                soonest = NextLimit(gas, limit, earliest, last)
+            if limit > 0:
+                limits.append(NextLimit(gas, limit, earliest, last))
         if not baselines:
             return None
         heat = energy_intensity(latest)
         energy = None if math.isnan(heat) else int(heat * 1e4 + 0.5) / 1e4
-        return Prognosis(baseline=baselines, rates=rates, energy_intensity=energy, next_limit=soonest)
+        return Prognosis(baseline=baselines, rates=rates, energy_intensity=energy, next_limit=self._foremost(limits))
+
+    def _foremost(self, limits: list[NextLimit]) -> NextLimit | None:
+        """Acetylene matters most, then the gas that leads an episode, then whichever is soonest."""
+        if not limits:
+            return None
+        episode = self.standing.episode
+        lead = CHANNELS[episode.lead] if episode.state != codes.QUIET else None
+        return min(limits, key=lambda each: (each.gas != "c2h2", each.gas != lead, each.latest_days))
 
     def trends(self) -> list[list[float]]:
         table = np.empty((N_GASES, forecast.COLUMNS))

@@ -1,6 +1,7 @@
 """Everything that can happen to a transformer's alarms. Times are Unix seconds."""
 
 from collections.abc import Callable
+from datetime import UTC, tzinfo
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -24,6 +25,7 @@ class Provenance(Struct, frozen=True):
     model: str
     configuration: str
     nameplate: dict[str, Any] = {}
+    zone: tzinfo = UTC  # in which people are told of times
 
 
 class Moment(Struct, frozen=True, array_like=True):

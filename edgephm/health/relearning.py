@@ -103,7 +103,7 @@ class _Control:
     """Reads the history with the voided readings still in it, which shows what rested on them."""
 
     def __init__(self, live: Detector, voiding: Voiding, rebaselines: list[Rebaseline]) -> None:
-        self.detector = Detector(live.origin, live.settings, live.diagnoser)
+        self.detector = Detector(live.origin, live.settings, live.diagnoser, live.zone)
         self.detector.standing.watched_since = live.standing.watched_since
         self._waiting, self._rebaselines = voiding.rows, rebaselines.copy()
 
@@ -122,10 +122,10 @@ class Relearning:
         self._rebaselines = sorted(each for each in rebaselines if each.concerns(live.origin))
         self._log, self._logged = alarms.blank(), list[Event]()  # the events that the readings would have had
         if backlog.afresh or backlog.since <= max([live.pace.last, *(each.time for each in self._rebaselines)]):
-            self._own, self._caught_up_to = Detector(live.origin, live.settings, live.diagnoser), -math.inf
+            self._own, self._caught_up_to = Detector(live.origin, live.settings, live.diagnoser, live.zone), -math.inf
             self._own.standing.watched_since = live.standing.watched_since
         else:  # the readings only go on from where the live ones end
-            self._own = Detector(live.origin, live.settings, live.diagnoser, *live.save())
+            self._own = Detector(live.origin, live.settings, live.diagnoser, live.zone, *live.save())
             self._caught_up_to, self._rebaselines = live.pace.last, []
             for cause in alarms.causes(live.origin).values():
                 self._log.take(cause)

@@ -20,6 +20,7 @@ from edgephm.health.lifecycle import Finding
 from edgephm.health.naming import NAMEABLE, NAMES, UNNAMED, Name, name_of, renamed
 from edgephm.health.wording import by_gas, sentences
 from edgephm.reading import (
+    ABSENT,
     C2H2,
     C2H4,
     C2H6,
@@ -30,12 +31,14 @@ from edgephm.reading import (
     LABELS,
     N_GASES,
     N_KEY_GASES,
+    QUANTITIES,
     Reading,
 )
 from edgephm.records.event import CRITICAL, RANK, WARNING, Kind
 from edgephm.times import DAY, iso
 
 SEVERITIES: Final = tuple(RANK)
+_ONLY_KEY_GASES: Final = (ABSENT,) * (len(QUANTITIES) - N_KEY_GASES)
 _LEAST_ERROR: Final = 0.25  # of a least rise
 _ONE_SIDED: Final = 0.5  # of the error, for a gas that shows no rise and so can only be more
 _STRAY_PACE: Final = 25 / DAY  # ppm, at the most
@@ -84,7 +87,7 @@ class Reporter:
         self._levels = [channel.latest for channel in self._channels]
         self._is_first_look = self._state.time - self._standing.watched_since < self._limits.tuning.first_look
         self._noun = "sample" if self._state.sampled else "reading"
-        self._assessors = detector.assessors
+        self._assessors, self._zone = detector.assessors, detector.zone
         answer = self._assessors.load_answer(self._lead, self._state.heard_at)
         self._follows_load = answer if answer and answer.answer != "too early" else None
 
@@ -223,11 +226,12 @@ class Reporter:
         finding = Finding(self._time, kind, self._origin, SEVERITIES[severity], message, advice, evidence=evidence)
         return _about(finding, name, acetylene, rising or unseen)
 
-    def _limit(self, index: int, grade: int) -> float | None:
+    def _limit(self, index: int, grade: int) -> str | None:
         """Return any limit that a level has passed: the one for its severity, or else the highest below that."""
         above = self._column.levels
-        limits = (above.critical, above.warning, above.advisory, above.sample)[CRITICAL - grade :]
-        return next((limit[index] for limit in limits if self._levels[index] > limit[index]), None)
+        limits = zip(wording.LIMITS, (above.critical, above.warning, above.advisory, above.sample), strict=True)
+        passed = ((name, limit[index]) for name, limit in list(limits)[CRITICAL - grade :])
+        return next((f"{name} {wording.ppm(limit)}" for name, limit in passed if self._levels[index] > limit), None)
 
     def _about_paper(self) -> str:
         co, co2, trend = self._levels[CO], self._levels[CO2], self._trends[CO]
@@ -246,7 +250,7 @@ class Reporter:
         doubt = "The clock is in doubt, and so are these times." if self._state.doubted_at >= since else None
         measured = self._measured(kind)
         levels = [_level_near(channel, measured) for channel in self._channels[:N_GASES]]
-        return sentences(wording.present(levels, measured - self._lead, self._origin == "lab"), doubt)
+        return sentences(wording.present(levels, measured - self._lead, self._zone, self._origin == "lab"), doubt)
 
     def _sensor(self) -> Finding:
         severity = self._standing.sensor.severity
@@ -284,6 +288,7 @@ class Reporter:
             "onset": iso(episode.onset - self._lead),
             "baseline": by_gas(episode.baseline[:N_KEY_GASES]),
             "rise": by_gas(mix),
+            "methods": self._diagnoser.diagnose(Reading("", ABSENT, (*mix, *_ONLY_KEY_GASES))).methods,
             "ppm_per_day": round(mix[episode.lead] * DAY / max(elapsed, 1.0), 3),
             **({"follows_load": to_builtins(self._follows_load)} if self._follows_load else {}),
             "discounted": {

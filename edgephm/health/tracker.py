@@ -66,8 +66,9 @@ class Tracker:
     ) -> None:
         try:
             self._durable = durable = msgspec.msgpack.decode(saved[0], type=_Durable) if saved else _Durable()
+            learned = saved[1] if saved else b""
             self._detectors = {
-                origin: Detector(origin, settings, diagnoser, durable.detectors.get(origin), saved[1] if saved else b"")
+                origin: Detector(origin, settings, diagnoser, provenance.zone, durable.detectors.get(origin), learned)
                 for origin in ORIGINS
             }
         except (msgspec.DecodeError, ValueError, TypeError, IndexError, AttributeError) as error:

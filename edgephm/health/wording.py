@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import tzinfo
 from typing import Final
 
 from edgephm.diagnosis import notes
@@ -17,6 +18,7 @@ _MOST_GASES: Final = 3
 _WORTH_MENTIONING: Final = 0.15  # the probability of a second fault
 _LIKELY: Final = 0.7
 
+LIMITS: Final = ("critical above", "warning above", "high limit", "unusual above")  # the gravest first
 REMARKS: Final = {
     codes.FASTER: "It is rising afresh, or faster than before.",
     codes.ACETYLENE: "Acetylene has appeared.",
@@ -126,19 +128,24 @@ def _up(rise: float) -> str:
     return f"up {ppm(rise)}" if rise >= 0 else f"down {ppm(-rise)}"
 
 
-def what_is_high(levels: Mapping[str, tuple[float, float | None]]) -> str:
-    """`levels` has each level and the limit that it has passed."""
+def what_is_high(levels: Mapping[str, tuple[float, str | None]]) -> str:
+    """`levels` has each level and the limit that it has passed, in words."""
     parts = (
-        f"{LABELS[gas]} is {ppm(level)} ppm{f' (limit {ppm(limit)})' if limit else ''}"
-        for gas, (level, limit) in levels.items()
+        f"{LABELS[gas]} is {ppm(level)} ppm{f' ({limit})' if limit else ''}" for gas, (level, limit) in levels.items()
     )
     text = listed(parts)
     return f"{text[0].upper()}{text[1:]}."
 
 
-def present(levels: Sequence[float], time: float, sampled: bool) -> str:
+def moment(time: float, zone: tzinfo, sampled: bool = False) -> str:
+    """A sample at midnight has only a date."""
+    local = as_datetime(time).astimezone(zone)
+    return f"{local:%Y-%m-%d}" if sampled and not (local.hour or local.minute) else f"{local:%Y-%m-%d %H:%M %Z}"
+
+
+def present(levels: Sequence[float], time: float, zone: tzinfo, sampled: bool) -> str:
     known = [f"{LABELS[gas]} {ppm(level)}" for gas, level in zip(CHANNELS, levels, strict=False) if level >= 0]
-    when = f"{'Sampled' if sampled else 'Measured'} {as_datetime(time):%Y-%m-%d %H:%M} UTC"
+    when = f"{'Sampled' if sampled else 'Measured'} {moment(time, zone, sampled)}"
     return f"{when}: {', '.join(known)} ppm." if known else f"{when}."
 
 

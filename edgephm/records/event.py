@@ -37,7 +37,7 @@ KINDS: Final = {
 TRANSFORMER_KINDS: Final = tuple(name for name, kind in KINDS.items() if kind.about == "transformer")
 DATA_KINDS: Final = tuple(name for name, kind in KINDS.items() if kind.about == "data")
 
-NAMEPLATE: Final = ("description", "site", "kv", "mva")  # what a call says of its transformer
+NAMEPLATE: Final = ("description", "site", "kv", "mva", "timezone")  # what a call says of its transformer
 
 Severity = Literal["advisory", "warning", "critical"]
 RANK: Final[dict[Severity | None, int]] = {None: 0, "advisory": 1, "warning": 2, "critical": 3}
@@ -81,10 +81,11 @@ class Event(Struct, frozen=True, kw_only=True):
     evidence: dict[str, Any] | None = None
     measured: datetime | None = None  # the time at which the message's figures were true
     historic: bool = False  # found afterwards, in imported or late readings: it is logged, and never sent
-    description: str | None = None  # these four are the transformer's, as configured
+    description: str | None = None  # these five are the transformer's, as configured
     site: str | None = None
     kv: float | None = None
     mva: float | None = None
+    timezone: str | None = None
 
     @property
     def annunciates(self) -> bool:
@@ -110,10 +111,11 @@ class Alarm(Struct, frozen=True, kw_only=True):
     since: datetime | None = None  # when it reached this severity
     until: datetime | None = None  # when a shelf or a spell out of service ends
     event_id: str | None = None  # the raised or escalated event that an acknowledgement must name
-    description: str | None = None  # these four are the transformer's, as configured
+    description: str | None = None  # these five are the transformer's, as configured
     site: str | None = None
     kv: float | None = None
     mva: float | None = None
+    timezone: str | None = None
 
     @property
     def is_calling(self) -> bool:

@@ -31,4 +31,4 @@ class Prognosis(Struct, frozen=True, kw_only=True):
     baseline: dict[str, float]
     rates: dict[str, Rates]
     energy_intensity: float | None  # normalised energy intensity, kJ/kL
-    next_limit: NextLimit | None  # the soonest
+    next_limit: NextLimit | None  # acetylene's, or that of the gas which leads an episode, or else the soonest

@@ -124,7 +124,8 @@ def _forecast(summary: Summary) -> Forecast | None:
     heading = summary.latest and summary.latest.prognosis and summary.latest.prognosis.next_limit
     if not heading or summary.unknown or not (present := summary.values.get(heading.gas)):
         return None
-    if present.value >= heading.limit:
+    is_beside_the_point = summary.gassing and heading.gas not in ("c2h2", summary.gassing.gas)
+    if is_beside_the_point or present.value >= heading.limit:
         return None
     days = heading.earliest_days, heading.latest_days
     return Forecast(heading.gas, present.time.timestamp(), present.value, heading.limit, days)

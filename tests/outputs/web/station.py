@@ -20,7 +20,13 @@ ZONE = ZoneInfo("Europe/Madrid")
 TRANSFORMERS = {
     "healthy": {},
     "silent": {},
-    "faulty": {"description": "North 132/33 kV no. 1", "site": "Millbrook", "kv": 132, "mva": 60},
+    "faulty": {
+        "description": "North 132/33 kV no. 1",
+        "site": "Millbrook",
+        "kv": 132,
+        "mva": 60,
+        "thermal": {"cooling": "ONAF"},
+    },
     "sampled": {},
     "new": {},
 }

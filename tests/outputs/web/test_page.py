@@ -7,6 +7,8 @@ from edgephm.times import DAY
 from tests.outputs import records
 from tests.outputs.web.reader import DESKTOP, PHONE
 from tests.outputs.web.station import MARKUP, NOW, TRANSFORMERS, hot_spot, readings
+from tests.support.gassing import HEALTHY
+from tests.support.gateway import reading_of
 from tests.support.waiting import wait_for
 
 
@@ -30,6 +32,8 @@ def test_from_the_overview_worst_first_to_the_faults_evidence(reader, serve):
     for drawn in ("baseline", "typical", "high", "episode", "moment"):
         assert reader.count(f"[data-quantity=c2h4] path.{drawn}"), drawn
     assert reader.text(".candidate th") == "T3"
+    assert "Duval triangle 1 T3 T3" in reader.text(".methods")
+    assert all(words in reader.text(".condition") for words in ("Hot spot", "For two hours", "Saturation"))
 
 
 def test_healthy_oil_is_given_no_fault_and_silence_is_not_health(reader, serve):
@@ -121,12 +125,29 @@ def test_people_see_their_own_zone_and_a_sample_keeps_its_date(reader, serve):
     assert reader.texts(".logbook time")[0] == "14 Mar 2025"
     reader.point(reader.spot("c2h2", "2025-03-01"))
     assert reader.text(".readout") == "C2H2 <0.5 ppm, 14 March 2025 · laboratory sample"
-    assert "13 Mar" not in reader.text(".verdict, .data")
+    assert "13 Mar" not in reader.text("main")
     reader.visit(f"{url}?transformer=healthy&span=day", zone="Asia/Kolkata")
     reader.refresh()
     reader.point(reader.spot("h2", NOW))
     assert reader.text(".readout").endswith("1 March 2026, 13:30")
     assert reader.text(".top > .quiet").startswith("Updated 1 Mar 2026, 13:30:05 · Asia/")
+
+
+def test_the_verdict_names_each_limit_and_forecasts_the_gas_that_matters(reader, serve, own_station):
+    station = own_station({"T1": {}})
+    for day in range(-30, 1):  # methane is the nearer to its next limit
+        made = max(day + 10, 0)
+        gases = HEALTHY | {"h2": 100, "ch4": 8 + 4.1 * made, "c2h2": 1.2 * made}
+        station.load(
+            [reading_of("T1", NOW + day * DAY, {gas: ppm * (1 + day % 3 / 200) for gas, ppm in gases.items()})]
+        )
+    status = station.present()
+    reader.visit(f"{serve(lambda: status, station.database).url}?transformer=T1")
+    verdict = reader.text(".verdict")
+    assert "At this pace C2H2 reaches 35 ppm" in verdict
+    assert "C2H2 is 12 ppm (warning above 7) and H2 is 100 ppm (high limit 90)" in verdict
+    assert "Measured 2026-03-01 09:00 CET" in verdict
+    assert reader.count("[data-quantity=c2h2] .projection")
 
 
 def test_the_page_refreshes_itself_and_gives_the_true_cause_when_it_cannot(reader, serve, station):

@@ -1,5 +1,6 @@
 """Reports, in Chromium and on paper."""
 
+import json
 import math
 import os
 import pty
@@ -7,8 +8,10 @@ import subprocess
 import sys
 import time
 from itertools import combinations, product
+from pathlib import Path
 
 import pytest
+from selenium.webdriver import Keys
 
 from edgephm.errors import InputError
 from edgephm.outputs.web.logged import Logged
@@ -18,11 +21,12 @@ from edgephm.times import DAY, HOUR, MINUTE, iso
 from tests.outputs.web.reader import PAPERS, PHONE
 from tests.store.test_without_writing import ORDINARY_USER
 from tests.support import gassing
-from tests.support.command import EDGEPHM
+from tests.support.command import EDGEPHM, records
 from tests.support.ports import free_port
 from tests.support.store import assert_adds_up, stored
 from tests.support.waiting import wait_for
 
+NOTIFY = Path(__file__).parents[3] / "deploy" / "notify"
 HEALTHY = gassing.as_csv(gassing.healthy(300))
 ARCING = gassing.as_csv([*gassing.healthy(300), *gassing.arcing(300)])
 
@@ -163,6 +167,24 @@ def test_an_undated_sample_or_years_alone_give_a_report(reader, report, saved, t
 def test_undated_samples_of_one_transformer_have_no_order(report, saved):
     with pytest.raises(InputError, match="no column holds the time"):
         report(saved("h2,ch4,c2h6,c2h4,c2h2\n9,4,3,2,0\n900,300,40,500,600\n"))
+
+
+def test_a_report_and_a_call_are_in_the_configured_zone_and_records_in_utc(reader, report, saved):
+    config = saved('timezone = "Europe/Madrid"\n', "edgephm.toml")
+    log = saved("date,h2,ch4,c2h6,c2h4,c2h2\n2025-03-14,900,300,40,500,600\n")
+    reader.visit(report(log, "-c", config), zone="America/Los_Angeles")
+    reader.find(".charts").send_keys(Keys.LEFT)
+    shown = reader.text("#page")
+    assert all(
+        words in shown for words in ("sampled 14 Mar 2025", "Sampled 2025-03-14:", "900 ppm, 14 March 2025", "Madrid")
+    )
+    assert not any(words in shown for words in ("13 Mar", "03-13", "UTC"))
+
+    event = records("replay", log, "-c", config)[0]
+    assert event["time"] == "2025-03-13T23:00:00Z"
+    words = [sys.executable, "-c", "import wording; print(wording.read_call().body)"]
+    call = subprocess.run(words, input=json.dumps(event), cwd=NOTIFY, capture_output=True, text=True, check=True)
+    assert f"\n2025-03-14, event {event['id']}" in call.stdout
 
 
 def test_a_clean_file_has_no_caveat(report, saved):

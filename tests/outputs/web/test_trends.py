@@ -170,7 +170,7 @@ def test_duvals_figures_follow_the_period_and_agree_with_the_classifier(reader, 
         assert {method: zone for method, zone in drawn.items() if zone} == named, mix
 
     reader.visit(reader.browser.current_url + "&from=2026-01-25&to=2026-01-28")
-    assert (reader.count(".mixes .new"), reader.text(".ages")) == (0, "25 Jan 2026 28 Jan 2026")
+    assert (reader.count(".mixes .new"), reader.text(".ages")) == (0, "25 Jan 2026, 00:00 28 Jan 2026, 00:00")
 
 
 def test_any_period_has_a_few_round_ticks_in_any_zone(reader, serve):

@@ -96,8 +96,10 @@ const configuredClock = new Clock(document.body.dataset.zone);
 const clock = isLive ? new Clock() : configuredClock;
 
 /** A sample that has only a date keeps it, wherever it is read. */
-function when(time, origin) {
-  return origin === "lab" && configuredClock.isMidnight(time) ? configuredClock.day(time) : clock.moment(time);
+function when(time, origin, monthLetters) {
+  return origin === "lab" && configuredClock.isMidnight(time)
+    ? configuredClock.day(time, monthLetters)
+    : clock.moment(time, monthLetters);
 }
 
 /** Pages come in the configured zone. */

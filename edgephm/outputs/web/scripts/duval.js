@@ -64,7 +64,7 @@ function appliesTo(figure, gases) {
 
 function drawFigures(card, charts, period, newGas) {
   const mixes = mixesOf(charts, period);
-  const ages = mixes.length > 1 ? { since: mixes[0].time, until: mixes.at(-1).time + 1 } : period;
+  const ages = { since: mixes[0]?.time, until: mixes.at(-1)?.time + 1 };
   for (const figure of all(card, "figure")) {
     const geometry = geometryOf(figure);
     const place = (gases) => (gases && appliesTo(figure, gases) ? placeOn(geometry, gases) : null);
@@ -81,6 +81,8 @@ function drawFigures(card, charts, period, newGas) {
     figure.querySelector(".mixes").replaceChildren(...marks);
     figure.hidden = Boolean(figure.dataset.refines) && !(latest || fresh);
   }
-  const [from, to] = all(card, ".ages span");
-  [from.textContent, to.textContent] = endsOf(ages);
+  card.querySelector(".ages").hidden = mixes.length < 2;
+  for (const [index, { time, origin }] of (mixes.length ? [mixes[0], mixes.at(-1)] : []).entries()) {
+    all(card, ".ages span")[index].textContent = when(time, origin, 3);
+  }
 }

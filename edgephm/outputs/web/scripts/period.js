@@ -9,9 +9,11 @@ const FORECAST_ROOM = 0.14;
 const lengthOf = ({ since, until }) => until - since;
 const shareOf = (period, time) => (time - period.since) / lengthOf(period);
 
-/** Its ends in words, with their times of day only if it is short. */
-function endsOf({ since, until }) {
-  return [since, until].map((time) => (until - since < 2 * DAY ? clock.moment(time, 3) : clock.day(time, 3)));
+/** With the times of day only if it is short. */
+function inWords({ since, until }) {
+  return [since, until]
+    .map((time) => (until - since < 2 * DAY ? clock.moment(time, 3) : clock.day(time, 3)))
+    .join(" to ");
 }
 
 function bounded({ since, until }) {
@@ -31,10 +33,10 @@ function panned(period, share) {
 }
 
 /** A span ends now, unless the readings ended so long ago that it would show nothing, or mostly nothing. */
-function periodOfSpan(span, { first, last, now, forecast }) {
+function periodOfSpan(span, { first, last, now, origin, forecast }) {
   const whole = span === "all";
   const until = now - last > (whole ? (last - first) / 2 : SPANS[span]) ? last : Math.max(now, last);
-  const length = whole ? Math.max(until - first, HOUR) : SPANS[span];
+  const length = whole ? Math.max(until - first, origin === "lab" ? YEAR : HOUR) : SPANS[span];
   const after = clamp(forecast ? (forecast.days[1] * DAY) / length : 0, MARGIN, FORECAST_ROOM);
   return bounded({ since: until - length * (whole ? 1 + MARGIN : 1), until: until + length * after });
 }

@@ -188,7 +188,7 @@ class Trends {
         field.value = clock.field([since, until][index]);
       field.dataset.shown = clock.field([since, until][index]);
     }
-    this.card.querySelector(".period").textContent = endsOf(this.period).join(" to ");
+    this.card.querySelector(".period").textContent = inWords(this.period);
     this.card.querySelector(".charts .empty").hidden =
       charts.some((chart) => chart.points.length) || !this.readings.excerpts.length;
     for (const key of all(this.card, ".legend [data-for]")) {
