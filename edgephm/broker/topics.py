@@ -15,8 +15,9 @@ def summary(gateway: str, transformer: str) -> str:
     return f"{ROOT}/{gateway}/{transformer}/summary"
 
 
-def is_summary(topic: str) -> bool:
-    return topic.split("/")[3:] == ["summary"]
+def calls_nobody(topic: str) -> bool:
+    """Whether it is one on which no alarm rests."""
+    return topic.split("/")[3:] in (["summary"], ["journal"])
 
 
 def event(gateway: str, transformer: str) -> str:
@@ -33,6 +34,15 @@ def command(gateway: str, transformer: str) -> str:
 
 def result(gateway: str, transformer: str) -> str:
     return f"{ROOT}/{gateway}/{transformer}/result"
+
+
+def ask(gateway: str) -> str:
+    """Where a hub asks for the journal."""
+    return f"{ROOT}/{gateway}/gateway/ask"
+
+
+def journal(gateway: str) -> str:
+    return f"{ROOT}/{gateway}/gateway/journal"
 
 
 def probe(gateway: str) -> str:

@@ -44,3 +44,4 @@ class BrokerSettings(Protected):
 class OutputBrokerSettings(BrokerSettings):
     commands: bool = False  # whether operators' actions are taken from the command topics
     outbox_limit: int = Field(100_000, ge=10)  # reading messages kept for an absent broker; events have no limit
+    journal_rate: int | None = Field(None, ge=0)  # bytes a second for a hub that is catching up; 0 gives it nothing

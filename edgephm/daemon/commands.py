@@ -8,7 +8,7 @@ from paho.mqtt.client import MQTTMessage
 from edgephm.daemon.core import Core
 from edgephm.daemon.requests import Act
 from edgephm.errors import InputError
-from edgephm.records.command import Command, Result
+from edgephm.records.command import EXPIRED, USED, Command, Result
 from edgephm.records.event import Action
 from edgephm.sources.mqtt.decoding import decode
 from edgephm.times import DAY, as_datetime
@@ -25,25 +25,27 @@ def obey(core: Core, name: str, message: MQTTMessage) -> Result:
         command = msgspec.convert(decode(message.payload), Command)
         if message.retain:
             raise InputError("a retained command is never run")
-        next(core.change(Act(_action(core, name, command))))  # any relearning goes on in the background
+        mark, now = f"{name}/{command.id}", core.clock.now()
+        if core.store.has_mark("command", mark):  # so whoever missed the answer can ask again, at any time
+            return Result(id=command.id, done=False, error=USED, done_before=core.store.has_mark("done", mark))
+        core.store.set_mark("command", mark)  # even if refused: it must not come good later
+        if command.expires.timestamp() < now:
+            raise InputError(EXPIRED)
+        if command.expires.timestamp() > now + LONGEST_EXPIRY:
+            raise InputError("it must expire within a day")
+        action = action_of(command, name, f"{command.by} (over MQTT)", now)
+        next(core.change(Act(action)))  # any relearning goes on in the background
     except (InputError, msgspec.ValidationError) as error:
         log.warning("%s: refused a command: %s", name, error)
         return Result(id=command.id if command else None, done=False, error=str(error))
+    core.store.set_mark("done", mark)
     return Result(id=command.id, done=True)
 
 
-def _action(core: Core, name: str, command: Command) -> Action:
-    now = core.clock.now()
-    if command.expires.timestamp() < now:
-        raise InputError("it has expired")
-    if core.store.has_mark("command", f"{name}/{command.id}"):
-        raise InputError("its id has been used")
-    core.store.set_mark("command", f"{name}/{command.id}")  # even if refused: it must not come good later
-    if command.expires.timestamp() > now + LONGEST_EXPIRY:
-        raise InputError("it must expire within a day")
+def action_of(command: Command, name: str, by: str, now: float) -> Action:
     if command.action == "ack" and not command.event:
         raise InputError("an ack must name the event that it answers")
-    context = {"transformer": name, "time": as_datetime(now), "by": f"{command.by} (over MQTT)"}
+    context = {"transformer": name, "time": as_datetime(now), "by": by}
     values = None
     if command.values:
         from edgephm.sources.files.typed import typed_values  # most daemons never need the readers of files

@@ -36,6 +36,7 @@ from edgephm.sources.contract import Alive, Found, LinkChange, Measured, News, R
 from edgephm.sources.thinning import INTERVAL
 from edgephm.store.database import is_damage
 from edgephm.store.history import Entry
+from edgephm.store.runs import Runs
 from edgephm.store.store import Store
 from edgephm.times import HOUR, MINUTE, as_datetime
 
@@ -56,6 +57,7 @@ class Core:
         self.settings = Settings()
         self.transformers: dict[str, Transformer] = {}  # the gateway is one of them
         self.problems = Problems(store)
+        self.runs = Runs(store)
         self.overflowed = False  # a reading since the last commit could not be kept
         self.counters = {"events": 0, "failed_commits": 0, "readings_not_kept": 0}
         self.progressed_at = clock.monotonic()

@@ -20,6 +20,7 @@ from edgephm.daemon.commands import obey
 from edgephm.daemon.core import Core
 from edgephm.daemon.plan import Plan
 from edgephm.daemon.roster import retired_names
+from edgephm.outputs.mqtt.journal import Answerer
 from edgephm.outputs.mqtt.publisher import Hooks, Publisher
 from edgephm.records.event import GATEWAY, Alarm, Severity
 from edgephm.records.status import DeliveryStatus, GatewayStatus, Presence
@@ -63,11 +64,18 @@ class Delivery:
             return
         settings, store = self._plan.settings, self._core.store
         commands = self._commanded if settings.mqtt and settings.mqtt.commands else None
-        hooks = Hooks(self._daemon.status, self._connected, commands)
+        hooks = Hooks(self._daemon.status, self._connected, commands, self._answerer())
         retired = retired_names(store, settings)
         self._dialler, client_id = Dialler(broker), publisher_id(broker.settings, settings.gateway)
         self._publisher = Publisher(self._dialler, client_id, settings.gateway, store.outbox, retired, hooks)
         self._publisher.start()
+
+    def _answerer(self) -> Answerer | None:
+        rate = self._plan.settings.mqtt.journal_rate if self._plan.settings.mqtt else 0
+        if rate == 0:
+            return None
+        core, daemon = self._core, self._daemon
+        return Answerer(core.store, core.runs, rate or math.inf, lambda: daemon.status().problems, core.commit)
 
     def stop(self, going_offline: bool) -> None:
         if self._publisher:
@@ -121,6 +129,8 @@ class Delivery:
             transformers=list(self._plan.settings.transformers),
             heartbeat_seconds=publisher.broker.settings.keepalive,
             calling={f"{alarm.transformer}/{alarm.alarm}": alarm.event_id or "" for alarm in self._calling()},
+            commands=bool(self._plan.settings.mqtt and self._plan.settings.mqtt.commands),
+            journal=publisher.takes_asks,
         )
 
     def _calling(self) -> list[Alarm]:
@@ -179,7 +189,7 @@ class Delivery:
         if not (publisher := self._publisher):
             return None
         set_aside, limit = publisher.refusals.reasons, publisher.pace.limit
-        is_refused = not all(map(topics.is_summary, set_aside)) or publisher.echoes.swallowed
+        is_refused = not all(map(topics.calls_nobody, set_aside)) or publisher.echoes.swallowed
         is_failing = is_refused or publisher.unsteadiness or "calls" in self._core.problems.standing
         return DeliveryStatus(
             flowing=publisher.ready and not is_failing,

@@ -95,7 +95,7 @@ def topics_refused(refused: Mapping[str, str]) -> Problem:
     first, *rest = sorted(refused, key=lambda topic: (not topic.endswith("/event"), topic))
     message = f"The broker refuses {_some([f'{first} ({refused[first]})', *rest])}."
     transformers = frozenset(topic.split("/")[2] for topic in refused)
-    severity: Severity = "advisory" if all(map(topics.is_summary, refused)) else "warning"  # no call rests on one
+    severity: Severity = "advisory" if all(map(topics.calls_nobody, refused)) else "warning"
     return Problem(severity, message, "Check its ACL and its limit on size, with edgephm probe.", transformers)
 
 

@@ -1,12 +1,15 @@
 """Operators' actions over MQTT."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Final
 
 from msgspec import Meta, Struct
 
 from edgephm.reading import Origin
 from edgephm.records.event import LONGEST_NOTE, CommandName, Kind, Severity
+
+EXPIRED: Final = "it has expired"
+USED: Final = "its id has been used"
 
 Words = Annotated[str, Meta(min_length=1, max_length=200)]
 Moment = Annotated[datetime, Meta(tz=True)]
@@ -40,3 +43,4 @@ class Result(Struct, frozen=True, kw_only=True):
     id: str | None  # none if the command could not be read
     done: bool
     error: str | None = None
+    done_before: bool | None = None  # if its id has been used, whether it was done that time

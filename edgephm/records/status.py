@@ -34,6 +34,8 @@ class Presence(Struct, frozen=True, kw_only=True):
     transformers: list[str] = []
     heartbeat_seconds: int | None = None  # while it is online, this record is sent again that often, with a new time
     calling: dict[str, str] = {}  # the `event_id` of each unacknowledged warning or critical alarm, by TRANSFORMER/KIND
+    commands: bool | None = None  # whether it takes them
+    journal: bool = False  # whether it gives a hub its journal
 
 
 class DeliveryStatus(Struct, frozen=True, kw_only=True):

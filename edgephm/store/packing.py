@@ -1,8 +1,11 @@
-"""A reading's values as the bytes that are stored."""
+"""A reading's values as the bytes that are stored, which are part of its identity."""
 
 import struct
+from itertools import chain
 
-from edgephm.reading import ABSENT, MONITORED, QUANTITIES
+import msgspec
+
+from edgephm.reading import ABSENT, FURTHER, GASES, MONITORED, QUANTITIES, Reading, values_of
 
 _PACKING = struct.Struct(f"<{len(QUANTITIES)}d")
 _ALL_ABSENT = _PACKING.pack(*[ABSENT] * len(QUANTITIES))
@@ -31,3 +34,24 @@ def unpack_values(packed: bytes) -> tuple[float, ...]:
 def widened(packed: bytes, absent: bytes = _ALL_ABSENT) -> bytes:
     """Quantities that were added since something was stored are absent from it."""
     return packed if len(packed) == len(absent) else (packed + absent[len(packed) :])[: len(absent)]
+
+
+def what_it_adds(reading: Reading, rows: list[bytes]) -> Reading:
+    """Return a reading less what is stored of it already; or if that is all of it, one that is stored.
+
+    `rows` are the values that are stored for its time. So a file that is imported again, with more or fewer of its oil
+    tests read, doubles none of its samples.
+    """
+    if not rows or pack_values(reading.values) in rows:
+        return reading
+    own, stored = _present(reading.values), [_present(unpack_values(packed)) for packed in rows]
+    parts = [its for its in stored if all(own.get(name, value) == value for name, value in its.items())]
+    alike = [its for its in parts if its.keys() & GASES == own.keys() & GASES and its.keys() & own.keys()]
+    if not alike or set(FURTHER).isdisjoint(chain(own, *alike)):
+        return reading
+    rest = {name: value for name, value in own.items() if not any(name in its for its in parts)}
+    return msgspec.structs.replace(reading, values=values_of(rest or alike[0])[0], invalid=None)
+
+
+def _present(values: tuple[float, ...]) -> dict[str, float]:
+    return {name: value for name, value in zip(QUANTITIES, values, strict=True) if value == value}

@@ -3,21 +3,20 @@
 import math
 import sqlite3
 from collections.abc import Callable
-from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from edgephm.reading import FURTHER, GASES, QUANTITIES, Origin, Reading, values_of
+from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Event
 from edgephm.store.database import cannot_write, is_damage, open_for_writing, open_stand_in
 from edgephm.store.history import Entry, History
 from edgephm.store.outbox import Outbox
-from edgephm.store.packing import pack_values, unpack_values
+from edgephm.store.packing import pack_values, what_it_adds
 from edgephm.store.rollups import roll_up_some
 
-MarkKind = Literal["command", "merging", "moved", "retained", "notice", "remark", "replaced", "session"]
+MarkKind = Literal["command", "done", "merging", "moved", "retained", "notice", "remark", "replaced", "run", "session"]
 _Key = tuple[int, float, bytes]  # a reading's identity
 
 # Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
@@ -51,6 +50,7 @@ class Store:
             self.entries = self.history.entries()
             self.outbox = Outbox(self._connection)
             self.position: int = max(self._connection.execute(_END_OF_JOURNAL))[0]  # in the journal
+            self.committed = self.position  # the position at the last commit
             voided = self._connection.execute("SELECT sequence, transformer, time, packed_values FROM voided")
             self._voided: dict[_Key, int] = {row[1:]: row[0] for row in voided}  # their places
         except sqlite3.Error:
@@ -113,22 +113,10 @@ class Store:
         return (row[0], "lab" if row[1] else "monitor") if row else None
 
     def what_it_adds(self, entry: Entry, reading: Reading) -> Reading:
-        """Return a reading less what is stored of it already; or if that is all of it, one that is stored.
-
-        So a file that is imported again, with more or fewer of its oil tests read, doubles none of its samples.
-        """
         if reading.time > self._newest_of(entry) and not self._voided:
             return reading
         rows = [packed for (packed,) in self._connection.execute(_AT_ONE_TIME, (entry.id, reading.time))]
-        if not rows or pack_values(reading.values) in rows:
-            return reading
-        own, stored = _present(reading.values), [_present(unpack_values(packed)) for packed in rows]
-        parts = [its for its in stored if all(own.get(name, value) == value for name, value in its.items())]
-        alike = [its for its in parts if its.keys() & GASES == own.keys() & GASES and its.keys() & own.keys()]
-        if not alike or set(FURTHER).isdisjoint(chain(own, *alike)):
-            return reading
-        rest = {name: value for name, value in own.items() if not any(name in its for its in parts)}
-        return msgspec.structs.replace(reading, values=values_of(rest or alike[0])[0], invalid=None)
+        return what_it_adds(reading, rows)
 
     def _newest_of(self, entry: Entry) -> float:
         if entry.id not in self._newest:
@@ -291,6 +279,7 @@ class Store:
             self.outbox.write()
             self._write()
         self.outbox.written()
+        self.committed = self.position
         for changes in self._changes:
             changes.clear()
 
@@ -316,7 +305,3 @@ def _ids(merging: str) -> tuple[int, int]:
 
 def _key(entry: Entry, reading: Reading) -> _Key:
     return entry.id, reading.time, pack_values(reading.values)
-
-
-def _present(values: tuple[float, ...]) -> dict[str, float]:
-    return {name: value for name, value in zip(QUANTITIES, values, strict=True) if value == value}

@@ -9,6 +9,7 @@ _EXTRAS: dict[str, object] = {"evidence": None, "prognosis": None, "transformers
 _OPTIONAL = (
     "latest", "source", "values", "oil_tests", "paper", "follows_load", "moisture", "thermal", "serial", *NAMEPLATE,
     "alarms", "gassing", "fluid", "next_sample", "possibly", "fault_words", "criticality",
+    "done_before", "commands", "journal",
 )  # fmt: skip
 _TEXTS = ("advice", "message", "reason")
 _CUT = "..."

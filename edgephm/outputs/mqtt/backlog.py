@@ -10,15 +10,16 @@ _MAX_REPLIES = 100
 _READINGS_AT_ONCE = 200
 
 # A state is the latest word on a retained topic. A repeat says a state again, and needs no answer.
-Sort = Literal["subscription", "state", "event", "repeat", "reply", "reading"]
+Sort = Literal["subscription", "state", "event", "repeat", "reply", "reading", "page"]
 Parcel = tuple[Sort, Message]
 
 
 class Backlog:
-    """In order: states that are news, repeats, events, replies, states that only refresh the broker's, readings."""
+    """In order: states that are news, repeats, events, replies, states that refresh the broker's, readings, pages."""
 
     def __init__(self, outbox: Outbox) -> None:
         self.unretained: Collection[str] = ()  # topics whose readings must leave nothing behind
+        self.pages: deque[Message] = deque()  # of the journal; one stays here until it is taken
         self._outbox = outbox
         self._subscriptions: dict[str, None] = {}
         self._states: dict[str, bytes] = {}
@@ -86,7 +87,10 @@ class Backlog:
             return "reply", reply
         if self._refreshers and (state := self._next_state(self._refreshers, held)):
             return state
-        return self._next_reading(held)
+        return self._next_reading(held) or self._next_page(held)
+
+    def _next_page(self, held: Collection[str]) -> Parcel | None:
+        return ("page", self.pages[0]) if self.pages and self._claim([self.pages[0].topic], held) else None
 
     def _claim(self, waiting: Iterable[str], held: Collection[str]) -> str | None:
         if topic := next((topic for topic in waiting if topic not in self._busy and topic not in held), None):
@@ -126,6 +130,8 @@ class Backlog:
             self._busy.discard(message.topic)
             if sort == "event":
                 self._outbox.event_sent(message)
+            elif sort == "page" and self.pages and self.pages[0] is message:
+                self.pages.popleft()
 
     def put_back(self, sort: Sort, message: Message) -> None:
         self._busy.discard(message.topic)

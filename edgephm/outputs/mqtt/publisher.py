@@ -12,7 +12,9 @@ from edgephm.broker.dialler import Dialler
 from edgephm.outputs.mqtt.backlog import Backlog, Sort
 from edgephm.outputs.mqtt.courier import Courier
 from edgephm.outputs.mqtt.echoes import Echoes
+from edgephm.outputs.mqtt.journal import Answerer
 from edgephm.records.event import GATEWAY, KINDS, Alarm
+from edgephm.records.journal import LARGEST_PAGE, SMALLEST_PAGE
 from edgephm.records.status import GatewayStatus, Presence
 from edgephm.records.summary import Summary
 from edgephm.store.outbox import Message, Outbox
@@ -24,6 +26,7 @@ class Hooks(NamedTuple):
     status: Callable[[], GatewayStatus]
     connected: Callable[[], None]
     command: Callable[[MQTTMessage], None] | None  # None unless commands are enabled
+    answerer: Answerer | None = None  # None if the journal is not for a hub
 
 
 class Publisher(Courier):
@@ -39,6 +42,10 @@ class Publisher(Courier):
         self._hooks = hooks
         self._to_clear = self.backlog.unretained = frozenset(_topics_of(retired, gateway))
         self._has_announced = False  # to a broker that still knows the gateway
+        self._answerer = hooks.answerer
+        self.takes_asks = bool(hooks.answerer)  # until the broker refuses the subscription
+        self._awaits_asks = False  # on this connection
+        self._largest_page: float = LARGEST_PAGE
         self.will = self._status_topic, self._offline("connection lost")
 
     def on_ready(self, resumed: bool) -> None:
@@ -81,7 +88,13 @@ class Publisher(Courier):
         self.echoes.acknowledged(topic, self._loop.time())
 
     def give_up(self, message: Message) -> bool:
-        """An ACL need not let the gateway read its own topics, nor clear those of a name that it once had."""
+        """An ACL need not let the gateway read its own topics, nor hear a hub, nor clear those of a former name."""
+        if message.topic == topics.ask(self._gateway):
+            self.backlog.withdraw([message.topic])
+            self.takes_asks = False
+            return True
+        if message.topic == topics.journal(self._gateway):  # on MQTT 3.1.1 a broker does not state its limit
+            self._largest_page = max(min(self._largest_page, len(message.payload) // 2), SMALLEST_PAGE)
         if message.topic in self.echoes.filters:
             self.backlog.withdraw(self.echoes.filters)
             self.echoes.filters = set()
@@ -97,14 +110,37 @@ class Publisher(Courier):
 
     def on_lost(self) -> None:
         super().on_lost()
+        self._awaits_asks = False
         self.backlog.withdraw([self._status_topic])  # online is said again once it is true again
 
     def on_message(self, message: MQTTMessage) -> None:
         self.echoes.heard(message.topic)
-        if self._hooks.command:
+        if self._answerer and message.topic == topics.ask(self._gateway):
+            if topics.journal(self._gateway) in self.refusals.doubted:  # a smaller page may do
+                self.backlog.pages.clear()
+            self._answerer.asked(bytes(message.payload))
+        elif self._hooks.command:
             self._hooks.command(message)
         if self.client:
             self.client.ack(message.mid, message.qos)
+
+    def on_read(self) -> None:
+        if self._answerer and self.ready and not self.backlog.pages:
+            self._offer_page(self._answerer)
+        super().on_read()
+        # This waits until all else has gone, as a broker may hang up on it.
+        if self.takes_asks and self.ready and not (self._awaits_asks or self._in_flight):
+            self.backlog.subscribe(topics.ask(self._gateway))
+            self._awaits_asks = True
+            super().on_read()
+
+    def _offer_page(self, answerer: Answerer) -> None:
+        if self._outbox.unsent_events.keys() - self.refusals.held:  # even making one would delay them
+            return
+        topic = topics.journal(self._gateway)
+        room = min(self.abilities.room_for_payload(topic), self._largest_page)
+        payloads = answerer.answer(self._loop.time(), room)
+        self.backlog.pages += (Message(0, topic, payload, retain=False) for payload in payloads)
 
     def show(self, alarms: Iterable[Alarm]) -> None:
         for alarm in alarms:

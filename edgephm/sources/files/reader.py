@@ -161,12 +161,12 @@ def _chosen(batches: Iterator[Batch], only: str | None, is_history: bool, remark
         )
     if not found:
         raise InputError("has no usable row of gas values")
-    for _, group in groupby(sorted(sorted(names), key=_letters_and_numbers), _letters_and_numbers):
+    for _, group in groupby(sorted(sorted(names), key=letters_and_numbers), letters_and_numbers):
         if len(alike := list(group)) > 1 and only in (None, *alike):
             listed = " and ".join(repr(name[:60]) for name in alike[:3])
             remarks.caveat(f"{listed} are taken for different transformers; if they are one, spell them alike")
 
 
-def _letters_and_numbers(name: str) -> list[str]:
+def letters_and_numbers(name: str) -> list[str]:
     """What `TR-1` and `tr 1` have in common."""
     return re.findall(r"\d+|[^\W\d_]+", fold(name))

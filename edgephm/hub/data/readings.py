@@ -1,0 +1,125 @@
+"""Readings into their table and out again. There are millions, so this is plain SQL."""
+
+import math
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Final
+
+import msgspec
+from django.db import connection
+
+from edgephm.errors import InputError
+from edgephm.reading import ABSENT, QUANTITIES, Invalid, Reading
+from edgephm.records.journal import ReadingLine
+from edgephm.store.packing import pack_values
+from edgephm.times import DAY
+
+Row = tuple[Any, ...]
+
+_TYPES: Final = {
+    "history_id": "int8",
+    "time": "float8",
+    "digest": "int4",
+    "place": "int8",
+    "generation": "int4",
+    "lab": "bool",
+    "voided": "bool",
+    "doubtful_time": "bool",
+    "moved_to": "float8",
+    "invalid": "text",
+    **dict.fromkeys(QUANTITIES, "float8"),
+}
+_COLUMNS: Final = ", ".join(_TYPES)
+_CORRECTED: Final = ("place", "generation", "lab", "voided", "doubtful_time", "moved_to", "invalid")
+_UPDATE: Final = "UPDATE SET " + ", ".join(f"{column} = excluded.{column}" for column in _CORRECTED)
+_NO_VALUES: Final = (None,) * len(QUANTITIES)
+_WORTH_COPYING: Final = 20
+_FIRST_SLICE, _LONGEST_SLICE = 64, 4096  # many callers want only the first reading
+
+READING: Final = f"time, lab, doubtful_time, moved_to, invalid, {', '.join(QUANTITIES)}"  # for `reading_of`
+
+
+def digest_of(values: Iterable[float | None]) -> int:
+    return zlib.crc32(pack_values(tuple([ABSENT if value is None else value for value in values]))) >> 1
+
+
+def row_of(line: ReadingLine, history: int, generation: int) -> Row:
+    if len(line.values) > len(QUANTITIES):
+        raise InputError("a reading has a quantity that only a later release knows; upgrade the hub")
+    values = line.values + _NO_VALUES[len(line.values) :]
+    invalid = msgspec.json.encode(line.invalid).decode() if line.invalid else None
+    filing = line.origin == "lab", line.voided, line.doubtful_time, line.moved_to, invalid
+    return history, line.time, digest_of(values), line.place, generation, *filing, *values
+
+
+def line_of(reading: Reading, place: int = 0, voided: bool = False) -> ReadingLine:
+    values = tuple([None if math.isnan(value) else value for value in reading.values])
+    filing = reading.origin, voided, reading.doubtful_time, reading.moved_to, reading.invalid
+    return ReadingLine(place, 0, reading.time, values, *filing)
+
+
+def reading_of(name: str, row: Sequence[Any]) -> Reading:
+    time, lab, doubtful_time, moved_to, invalid, *given = row
+    values = tuple([ABSENT if value is None else value for value in given])
+    reasons = msgspec.json.decode(invalid, type=dict[str, Invalid]) if invalid else None
+    return Reading(name, time, values, "lab" if lab else "monitor", reasons, bool(doubtful_time), moved_to)
+
+
+def store(rows: Sequence[Row], correcting: bool = True) -> None:
+    """Add readings, in the open transaction. One that is stored already is corrected, or else left as it is."""
+    if not rows:
+        return
+    on_conflict = f"ON CONFLICT (history_id, time, digest) DO {_UPDATE if correcting else 'NOTHING'}"
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql" and len(rows) >= _WORTH_COPYING:
+            cursor.execute("CREATE TEMPORARY TABLE IF NOT EXISTS arriving (LIKE hub_reading)")
+            with (
+                connection.wrap_database_errors,
+                cursor.copy(f"COPY arriving ({_COLUMNS}) FROM STDIN (FORMAT BINARY)") as copy,
+            ):
+                copy.set_types(list(_TYPES.values()))
+                for row in {row[:3]: row for row in rows}.values():
+                    copy.write_row(row)
+            cursor.execute(f"INSERT INTO hub_reading SELECT * FROM arriving {on_conflict}; TRUNCATE arriving")
+        else:
+            cursor.executemany(f"INSERT INTO hub_reading ({_COLUMNS}) VALUES ({marks(_TYPES)}) {on_conflict}", rows)
+    # A sample changes no rollup, unless it was once filed as the monitor's.
+    mark_changed({(row[0], int(row[1] // DAY)) for row in rows if correcting or not row[5]})
+
+
+def mark_changed(days: set[tuple[int, int]]) -> None:
+    if days:
+        with connection.cursor() as cursor:
+            cursor.execute(f"INSERT INTO hub_changedday (history_id, day) VALUES {pairs(days)} ON CONFLICT DO NOTHING")
+
+
+def pairs(numbers: Iterable[tuple[int, int]]) -> str:
+    return ", ".join(f"({one:d}, {other:d})" for one, other in numbers)
+
+
+def marks(parameters: Iterable[object]) -> str:
+    return ", ".join("%s" for _ in parameters)
+
+
+def fetch(query: str, *parameters: Any) -> list[Row]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, parameters)
+        return list(cursor.fetchall())
+
+
+def slices(history: int, columns: str, start: float, end: float, only: str = "") -> Iterator[list[Row]]:
+    """Rows of readings that are not voided, in the gateway's order, up to but not at `end`.
+
+    `columns` begins with the time, and `only` is a further condition.
+    """
+    query = (
+        f"SELECT {columns}, place, digest FROM hub_reading WHERE history_id = %s AND time >= %s AND time < %s"
+        f" AND (time > %s OR (place, digest) > (%s, %s)) AND NOT voided {only and f'AND {only}'}"
+        " ORDER BY time, place, digest LIMIT %s"
+    )
+    last, size = (-1, -1), _FIRST_SLICE
+    while rows := fetch(query, history, start, end, start, *last, size):
+        yield [row[:-2] for row in rows]
+        if len(rows) < size:
+            return
+        start, last, size = rows[-1][0], rows[-1][-2:], min(16 * size, _LONGEST_SLICE)

@@ -1,0 +1,63 @@
+"""A transformer's present state: from what was published to the columns that rank it, and back to a Summary."""
+
+import struct
+from collections.abc import Iterable
+from typing import Final
+
+import msgspec
+
+from edgephm.fleet.messages import as_published
+from edgephm.hub import models
+from edgephm.hub.data.histories import as_text
+from edgephm.records.diagnosis import Diagnosis
+from edgephm.records.event import Alarm
+from edgephm.records.summary import CONDITIONS, OVERDUE, Summary, worst_first
+from edgephm.times import as_datetime
+
+_COLUMNS: Final = [
+    field.name for field in models.Transformer._meta.fields if field.name not in ("id", "gateway", "name")
+]
+_SIGN: Final = 1 << 63
+
+
+def summary_of(row: models.Transformer, gateway: str, now: float) -> Summary:
+    """As it was last heard."""
+    published = msgspec.json.decode(row.published, type=Summary) if row.published else None
+    latest = msgspec.json.decode(row.latest, type=Diagnosis) if row.latest else None
+    return as_published(gateway, row.name, published, alarms_of(row), latest, as_datetime(round(now, 3)))
+
+
+def alarms_of(row: models.Transformer) -> list[Alarm]:
+    return msgspec.json.decode(row.alarms, type=list[Alarm])
+
+
+def index(row: models.Transformer, summary: Summary) -> None:
+    state, *rest = worst_first(summary)
+    row.state, row.state_unseen, row.rank = state, CONDITIONS.index(summary.unseen(OVERDUE).state), _sortable(rest)
+    row.current_until = summary.current_until.timestamp() if summary.current_until else None
+    row.next_sample = summary.next_sample.timestamp() if summary.next_sample else None
+    row.is_silent, row.severity, row.fault = summary.is_silent, summary.severity, summary.fault
+    waiting = [alarm.state in ("unacknowledged", "returned") for alarm in summary.alarms if alarm.alarm != "test"]
+    row.is_acknowledged = not any(waiting) if waiting else None
+    row.reason, row.kv, row.mva = as_text(summary.reason), summary.kv, summary.mva
+    texts = [text and as_text(text) for text in (summary.description, summary.site, summary.serial)]
+    row.description, row.site, row.serial = texts
+    row.words = " ".join(filter(None, (f"{summary.gateway}/{row.name}", *texts, summary.fault))).casefold()
+
+
+def save(rows: Iterable[models.Transformer]) -> None:
+    models.Transformer.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["gateway", "name"], update_fields=_COLUMNS, batch_size=500
+    )
+
+
+def _sortable(key: Iterable[object]) -> bytes:
+    """Bytes that a database puts in the order in which Python puts the key. Only its last part may be text."""
+    parts = []
+    for part in key:
+        if isinstance(part, int | float):
+            (bits,) = struct.unpack(">Q", struct.pack(">d", max(-1e300, min(part, 1e300)) + 0.0))
+            parts.append((bits ^ (2 * _SIGN - 1) if bits & _SIGN else bits | _SIGN).to_bytes(8))
+        else:
+            parts.append(str(part).encode())
+    return b"".join(parts)

@@ -1,0 +1,212 @@
+"""Reads the journals of this process's share of the gateways. Each has one request standing, and one page in hand."""
+
+import logging
+import math
+import secrets
+from dataclasses import dataclass, field
+from typing import Final, cast
+
+import msgspec
+from paho.mqtt.client import MQTTMessage
+
+from edgephm.broker import topics
+from edgephm.broker.client import MAX_PACKET_BYTES
+from edgephm.broker.client_ids import input_id
+from edgephm.broker.dialler import Dialler
+from edgephm.broker.session import Session
+from edgephm.errors import InputError
+from edgephm.fleet.messages import decode, is_name
+from edgephm.hub import models
+from edgephm.hub.data import mirror
+from edgephm.hub.data.histories import as_text
+from edgephm.hub.data.live import MOST_GATEWAYS
+from edgephm.hub.ingest.crew import IDLE, Share
+from edgephm.hub.ingest.network import OUTAGES, Network
+from edgephm.records.journal import LARGEST_PAGE, SMALLEST_PAGE, Ask, Cursor, Page, Part
+from edgephm.records.status import Presence
+from edgephm.times import HOUR, MINUTE
+
+_TIME_ON_THE_LINK: Final = 0.25  # for one page, since an alarm may have to wait behind it
+_FIRST_PATIENCE, _LONGEST_PATIENCE = 2.0, MINUTE
+_PAUSE: Final = 0.2  # once it has caught up, so that a busy gateway's entries come in batches
+_SPELL: Final = 0.2  # of storing pages, before alarms are listened for again
+_COSTLY: Final = 1.0  # seconds to store a page
+_REST_AFTER_COSTLY: Final = 5  # times as long
+_NO_ANSWER: Final = "it does not answer; see that the broker's ACL and any bridge pass gateway/ask and gateway/journal"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Following:
+    cursor: Cursor | None = None  # None when it must be read from the database
+    known: str = ""  # the digest of its report; empty to have an answer even with no news
+    ask_at: float = -math.inf  # infinite while a request stands
+    is_behind: bool = False
+    asked_at: float = 0.0  # by the network's clock
+    size: int = SMALLEST_PAGE
+    ceiling: float = LARGEST_PAGE  # a broker may drop larger pages without a word
+    quickest: float = math.inf  # of its answers
+    patience: float = _FIRST_PATIENCE
+    parts: list[bytes] = field(default_factory=list)
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.ask_at == math.inf and (self.is_behind or not self.known)
+
+    def answered(self, wait: float, size: int) -> None:
+        """Fit the next page to the link."""
+        self.quickest, self.patience = min(self.quickest, wait), min(_FIRST_PATIENCE + 4 * wait, _LONGEST_PATIENCE)
+        self.ceiling = min(self.ceiling * 1.02, LARGEST_PAGE)
+        if wait - self.quickest > _TIME_ON_THE_LINK:
+            self.size = max(self.size // 2, SMALLEST_PAGE)
+        elif wait - self.quickest < _TIME_ON_THE_LINK / 2 and size > self.size // 2:
+            self.size = min(self.size * 2, int(self.ceiling))
+
+    def unanswered(self) -> None:
+        if self.size > SMALLEST_PAGE:
+            self.ceiling = self.size = max(self.size // 2, SMALLEST_PAGE)
+        self.cursor, self.ask_at, self.patience = None, -math.inf, min(2 * self.patience, _LONGEST_PATIENCE)
+
+
+class Follower(Session):
+    """Requests and pages need no session, since whatever is lost is asked for again."""
+
+    persistent = False
+
+    def __init__(self, dialler: Dialler, hub: str, network: Network) -> None:
+        super().__init__(dialler, input_id(dialler.broker.settings, hub, 2, secrets.token_hex(4)), [topics.status("+")])
+        self._network, self._share = network, IDLE
+        self._offering: set[str] = set()  # the gateways that are online, and have a journal to give
+        self._following: dict[str, _Following] = {}
+        self._pages: dict[str, Page | InputError] = {}
+
+    @property
+    def next_due(self) -> float:
+        """In how many seconds it has work."""
+        soonest = min((each.ask_at for each in self._following.values()), default=math.inf)
+        return 0 if self._pages else max(soonest - self._loop.time(), 0)
+
+    @property
+    def is_catching_up(self) -> bool:
+        return any(each.is_behind for each in self._following.values())
+
+    def take_share(self, share: Share) -> None:
+        if share != self._share:
+            self._share = share
+            for name in self._offering:
+                self._review(name)
+
+    def _review(self, name: str) -> None:
+        is_wanted = name in self._offering and self._share.has(name)
+        if self.client and is_wanted and name not in self._following:
+            self._following[name] = _Following()
+            self.client.subscribe(topics.journal(name), qos=0)
+        elif self.client and not is_wanted and self._following.pop(name, None):
+            self._pages.pop(name, None)
+            self.client.unsubscribe(topics.journal(name))
+
+    def on_lost(self) -> None:
+        for state in (self._offering, self._following, self._pages):
+            state.clear()
+
+    def on_message(self, message: MQTTMessage) -> None:
+        name, payload = message.topic.split("/")[1], bytes(message.payload)
+        following = self._following.get(name)
+        if message.topic == topics.status(name):
+            self._on_status(name, payload, is_heartbeat=not message.qos)
+        elif following and following.ask_at == math.inf and name not in self._pages:
+            try:
+                self._on_page(name, following, payload)
+            except InputError as error:
+                self._pages[name] = error
+        self._network.stir()
+        if self.client:
+            self.client.ack(message.mid, message.qos)
+
+    def _on_status(self, name: str, payload: bytes, is_heartbeat: bool) -> None:
+        try:
+            presence = decode(payload, Presence) if payload else None
+        except InputError:  # the listener tells of it
+            return
+        if presence and presence.online and presence.journal and is_name(name):
+            self._offering.update([name] if len(self._offering) < MOST_GATEWAYS else [])
+        else:
+            self._offering.discard(name)
+        self._review(name)
+        # A request is lost with the daemon that held it, and may be on the way.
+        following = self._following.get(name)
+        if following and following.ask_at == math.inf and not (is_heartbeat and following.is_awaited):
+            following.ask_at = self._loop.time() + (_PAUSE if following.is_awaited else 0)
+            if not is_heartbeat:
+                following.known, following.patience = "", _FIRST_PATIENCE
+
+    def _on_page(self, name: str, following: _Following, payload: bytes) -> None:
+        answer = decode(payload, cast(type[Page | Part], Page | Part), MAX_PACKET_BYTES, has_times=False)
+        if isinstance(answer, Part):
+            following.asked_at = self._network.time
+            following.parts = [*following.parts[: answer.number - 1], answer.content]
+            if len(following.parts) != answer.number or sum(map(len, following.parts)) > MAX_PACKET_BYTES:
+                following.parts = []
+            if len(following.parts) < answer.of:
+                return
+            payload, following.parts = b"".join(following.parts), []
+            answer = decode(payload, Page, MAX_PACKET_BYTES, has_times=False)
+        if answer.after == following.cursor:
+            if following.is_awaited:
+                following.answered(self._network.time - following.asked_at, len(payload))
+            self._pages[name] = answer
+
+    def work(self) -> None:
+        until = self._loop.time() + _SPELL
+        while self._pages and self._loop.time() < until:
+            name = next(iter(self._pages))
+            self._store(name, self._following[name], self._pages.pop(name))
+        for name, following in list(self._following.items()):
+            if name in self._pages:
+                continue
+            if following.is_awaited and self._network.time - following.asked_at > following.patience:
+                following.unanswered()
+                if following.patience == _LONGEST_PATIENCE:
+                    _note_trouble(name, _NO_ANSWER)
+            if following.ask_at <= self._loop.time():
+                self._ask(name, following)
+        self.send()
+
+    def _store(self, name: str, following: _Following, page: Page | InputError) -> None:
+        began = self._loop.time()
+        try:
+            if isinstance(page, InputError):
+                raise page
+            following.cursor, following.known, following.is_behind = page.to, page.digest, bool(page.behind)
+            following.ask_at = began + min(max(page.rest, 0 if page.behind else _PAUSE), HOUR)
+            if following.ask_at <= began:  # the gateway makes the next page while this one is stored
+                self._ask(name, following)
+                self.send()
+            if not mirror.take_page(name, page):
+                following.cursor, following.known, following.ask_at = None, "", began + _PAUSE
+        except OUTAGES:
+            raise
+        except Exception as error:  # noqa: BLE001  (no gateway may stop the rest)
+            _note_trouble(name, f"a page was refused, as {error if isinstance(error, InputError) else repr(error)}")
+            following.unanswered()
+            following.known, following.ask_at = "", began + following.patience + _LONGEST_PATIENCE / 4
+        if (took := self._loop.time() - began) > _COSTLY:
+            following.ask_at = self._loop.time() + _REST_AFTER_COSTLY * took
+
+    def _ask(self, name: str, following: _Following) -> None:
+        if not following.cursor:
+            if not (gateway := models.Gateway.objects.filter(name=name, is_hub=False).only("run", "place").first()):
+                following.ask_at = self._loop.time() + _PAUSE  # the listener has yet to store it
+                return
+            following.cursor, following.known = mirror.cursor_of(gateway), ""
+        ask = Ask(after=following.cursor, known=following.known, most_bytes=following.size)
+        if self.client:
+            self.client.publish(topics.ask(name), msgspec.json.encode(ask))
+        following.ask_at, following.asked_at = math.inf, self._network.time
+
+
+def _note_trouble(name: str, trouble: str) -> None:
+    trouble = as_text(trouble)
+    if models.Gateway.objects.filter(name=name).exclude(journal_trouble=trouble).update(journal_trouble=trouble):
+        log.warning("%s: its history is not arriving: %s", name, trouble)

@@ -1,0 +1,59 @@
+"""Carries out a command on a laboratory-only transformer.
+
+A gateway's own core does it, on a scratch store that holds just this unit, so that the two can never differ.
+"""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from django.db import transaction
+
+from edgephm.daemon.clock import Clock
+from edgephm.daemon.commands import action_of
+from edgephm.daemon.core import Core
+from edgephm.daemon.requests import Act
+from edgephm.errors import InputError
+from edgephm.hub.laboratory.units import Bench, Unit
+from edgephm.reading import Reading
+from edgephm.records.command import Command
+from edgephm.records.event import GATEWAY
+from edgephm.store.database import DATABASE
+from edgephm.store.history import Entry, Voided
+from edgephm.store.store import Store
+
+
+@transaction.atomic
+def carry_out(name: str, command: Command, now: float) -> None:
+    """Raises InputError, and changes nothing, if it is refused."""
+    action, bench = action_of(command, name, command.by, now), Bench()
+    unit = bench.one(name)
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Store(Path(folder, DATABASE))) as store:
+        entry = _copy(unit, store)
+        position, core = store.position, Core(store, Clock(lambda: now, lambda: 0.0))
+        core.configure(unit.settings, dict.fromkeys((GATEWAY, name), unit.diagnoser))
+        core.finish(Act(action))
+        if not core.commit() or core.problems.all:
+            raise InputError(f"the hub could not do that: {' '.join(each.message for each in core.problems.all)}")
+        for _, owner, record in store.history.journal(position, store.position):
+            if owner != entry.id:
+                continue
+            if isinstance(record, Voided):
+                unit.file(record.reading, is_voided=True)
+            elif isinstance(record, Reading):
+                unit.file(record)
+            else:
+                unit.log(record)
+        unit.revive(entry.saved)
+    bench.put_back([unit], now)
+
+
+def _copy(unit: Unit, store: Store) -> Entry:
+    entry = store.new_entry(unit.name)
+    entry.durable, entry.learned = unit.tracker.save()
+    for _, reading, is_voided in unit.stored:
+        store.add_reading(entry, reading)
+        if is_voided:
+            store.void(entry, reading, store.position)
+    store.commit()
+    return entry

@@ -1,0 +1,260 @@
+"""Laboratory files, for any number of transformers: how one is understood, and then its import, whole or not at all."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Final
+
+import msgspec
+from django.db import transaction
+
+from edgephm.config.asset import Asset, Nameplate
+from edgephm.config.files import FileOptions
+from edgephm.daemon.importing import refuse_the_future
+from edgephm.errors import InputError
+from edgephm.fleet.messages import is_name
+from edgephm.health.timeline import in_the_past
+from edgephm.hub import models, project
+from edgephm.hub.data import commands, histories
+from edgephm.hub.laboratory.matching import How, Register
+from edgephm.hub.laboratory.units import AT_ONCE, Bench, Stored, Unit, stored_readings
+from edgephm.reading import ORIGINS, Origin, Reading, values_of
+from edgephm.records.command import Command
+from edgephm.records.event import Action, Event
+from edgephm.records.logbook import known_values
+from edgephm.sources.cells import spell_value
+from edgephm.sources.files import Readings, open_log
+from edgephm.sources.files.typed import typed_values
+from edgephm.store.packing import pack_values, what_it_adds
+from edgephm.times import as_datetime
+
+MOST_TRANSFORMERS: Final = 50_000  # in one file
+MOST_READINGS: Final = 50_000  # of one of them
+MOST_SENT: Final = 500  # samples of one that has a gateway
+_MOST_REMARKS: Final = 200
+
+
+@dataclass
+class Found:
+    """One of a file's transformers."""
+
+    in_file: str  # what the file calls it
+    gateway: str
+    transformer: str
+    how: How
+    has_gateway: bool  # so its samples travel as commands
+    readings: int
+    origins: list[Origin]
+    first: datetime
+    last: datetime
+    new: int = 0  # of its readings
+    candidates: list[str] = field(default_factory=list)  # GATEWAY/NAME, if its name is ambiguous
+    problem: str | None = None  # why it cannot be imported
+
+
+@dataclass
+class Plan:
+    found: list[Found]
+    remarks: list[str]  # which columns were taken, and every bad row
+    caveats: tuple[str, ...]  # what was left out, or may be another transformer's
+    events: list[Event] = field(default_factory=list)  # those that the import announced
+
+    @property
+    def new(self) -> int:
+        return sum(each.new for each in self.found)
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"{each.in_file}: {each.problem}" for each in self.found if each.problem]
+
+
+def plan(path: Path, options: FileOptions, now: float, chosen: Mapping[str, str] | None = None) -> Plan:
+    """Change nothing. `chosen` gives GATEWAY/NAME for some of the file's names. Raises InputError for a bad file."""
+    with _opened(path, options, now, chosen or {}) as (planned, series):
+        for some in _batches(planned):
+            _compare(some, series, now)
+    return planned
+
+
+def commit(
+    path: Path,
+    options: FileOptions,
+    by: str,
+    now: float,
+    chosen: Mapping[str, str] | None = None,
+    skip_problems: bool = False,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Plan:
+    """Import what is new. Unless `skip_problems`, one transformer that cannot be imported stops all."""
+    with _opened(path, options, now, chosen or {}) as (planned, series), transaction.atomic():
+        if (problems := planned.problems) and not skip_problems:
+            more = f" ({len(problems) - 1:,} more have a problem)" if problems[1:] else ""
+            raise InputError(f"nothing was imported. {problems[0]}{more}")
+        bench = Bench()
+        for some in _batches(planned):
+            news = _compare(some, series, now)
+            for each in some:
+                if each.has_gateway and news[each.in_file][0]:
+                    _send(each, news[each.in_file][0], by, now)
+            changed = [each for each in some if not each.has_gateway and (each.new or options.origin)]
+            units = bench.take_out({each.transformer for each in changed})
+            for each in changed:
+                new, misfiled = news[each.in_file]
+                _load(bench, units[each.transformer], each, new)
+                if misfiled and options.origin:
+                    _refile(bench, units[each.transformer], misfiled, by, now)
+            bench.put_back(list(units.values()), now)
+            planned.events += (event for unit in units.values() for event in unit.events if not event.historic)
+            advance(len(some) / len(planned.found))
+    return planned
+
+
+@contextmanager
+def _opened(
+    path: Path, options: FileOptions, now: float, chosen: Mapping[str, str]
+) -> Iterator[tuple[Plan, Mapping[str, Readings]]]:
+    hub, remarks = project.current(), list[str]()
+
+    def tell(remark: str) -> None:
+        options.tell(remark)
+        if len(remarks) < _MOST_REMARKS:
+            remarks.append(remark)
+
+    register = Register(hub.gateway, chosen)
+    with open_log(path, replace(options.configured(hub.zone, _ratings()), tell=tell)) as log:
+        if not log.named:
+            raise InputError("the file does not name its transformer; give its name (--transformer)")
+        if len(log.readings) > MOST_TRANSFORMERS:
+            raise InputError(f"the file has over {MOST_TRANSFORMERS:,} transformers; split it")
+        if strays := chosen.keys() - log.readings.keys():
+            raise InputError(f"the file has no transformer {min(strays)[:64]!r}")
+        gateways = {each.name: each for each in models.Gateway.objects.filter(is_hub=False).defer("report")}
+        found = [_found(readings, register, gateways, now) for readings in log.readings.values()]
+        yield Plan(found, remarks, log.caveats), log.readings
+
+
+def _ratings() -> dict[str, Nameplate]:
+    rated = models.Assessment.objects.filter(asset__has_any_keys=["mva", "amps"])
+    return {name: Asset.model_validate(asset) for name, asset in rated.values_list("transformer__name", "asset")}
+
+
+def _found(readings: Readings, register: Register, gateways: dict[str, models.Gateway], now: float) -> Found:
+    last, (how, candidates) = readings.last, register.match(readings.name)
+    refuse_the_future(readings.name, last, now)
+    (gateway, name), span = candidates[0], (as_datetime(readings.first.time), as_datetime(last.time))
+    found = Found(readings.name, gateway, name, how, gateway in gateways, len(readings), readings.origins, *span)
+    if candidates[1:]:
+        found.candidates = ["/".join(each) for each in candidates[:20]]
+        found.problem = f"it could be {' or '.join(found.candidates[:3])}; say which (--match NAME=GATEWAY/NAME)"
+    elif not is_name(name):
+        found.problem = "its name has over 64 characters; give it a shorter one (--match NAME=GATEWAY/NAME)"
+    elif found.has_gateway and (found.origins != ["lab"] or found.readings > MOST_SENT):
+        found.problem = f"only up to {MOST_SENT} laboratory samples are sent to a gateway; import it on {gateway}"
+    elif found.has_gateway:
+        found.problem = commands.why_not(gateways[gateway], "sample")
+    elif found.readings > MOST_READINGS:
+        found.problem = f"it has over {MOST_READINGS:,} readings, as only a monitor gives; import it on a gateway"
+    return found
+
+
+def _batches(planned: Plan) -> Iterator[list[Found]]:
+    """Those of one transformer stay together, and no batch has too many readings."""
+    by_transformer = defaultdict(list)
+    for each in planned.found:
+        if not each.problem:
+            by_transformer[each.gateway, each.transformer].append(each)
+    batch: list[Found] = []
+    size = 0
+    for same in by_transformer.values():
+        batch, size = batch + same, size + sum(each.readings for each in same)
+        if len(batch) >= AT_ONCE or size >= MOST_READINGS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _compare(
+    some: list[Found], series: Mapping[str, Readings], now: float
+) -> dict[str, tuple[list[Reading], list[Reading]]]:
+    """Return the readings of each that are new, and those that are stored under the other origin."""
+    known, news = _known(some, series, now), {}
+    for each in some:
+        by_time, new, misfiled = known[each.gateway, each.transformer], [], []
+        for given in in_the_past(series[each.in_file], now):
+            at_that_time = by_time[given.time]
+            reading = msgspec.structs.replace(what_it_adds(given, list(at_that_time)), transformer=each.transformer)
+            if not (stored := at_that_time.get(packed := pack_values(reading.values))):
+                at_that_time[packed] = Stored(0, reading)
+                new.append(reading)
+            elif stored.reading.origin != reading.origin and not stored.is_voided:
+                misfiled.append(reading)
+        each.new, news[each.in_file] = len(new), (new, misfiled)
+    return news
+
+
+def _known(
+    some: list[Found], series: Mapping[str, Readings], now: float
+) -> dict[tuple[str, str], dict[float, dict[bytes, Stored]]]:
+    """What each transformer has, or is about to have, by time and values."""
+    known: dict[tuple[str, str], dict[float, dict[bytes, Stored]]] = defaultdict(lambda: defaultdict(dict))
+    numbers = dict(models.Gateway.objects.filter(name__in={each.gateway for each in some}).values_list("name", "id"))
+    keys = {each.in_file: (numbers.get(each.gateway, 0), each.transformer) for each in some}
+    ids = {key: number for key, (number,) in histories.by_name("hub_history", set(keys.values()), "id").items()}
+    own = {ids[key]: key[1] for each in some if not each.has_gateway and (key := keys[each.in_file]) in ids}
+    stored = stored_readings(own)
+    for each in some:
+        history = ids.get(keys[each.in_file], 0)
+        rows: Iterable[Stored] = stored[history]
+        if each.has_gateway:
+            times = [reading.time for reading in series[each.in_file]]
+            rows = [*stored_readings({history: each.transformer}, times)[history], *_on_their_way(each, now)]
+        for row in rows:
+            known[each.gateway, each.transformer][row.reading.time][pack_values(row.reading.values)] = row
+    return known
+
+
+def _on_their_way(found: Found, now: float) -> Iterator[Stored]:
+    """Samples that a gateway has been sent, and that may not have come back in its journal."""
+    sent = models.Command.objects.filter(transformer__gateway__name=found.gateway, transformer__name=found.transformer)
+    for record in (sent.filter(outcome=None) | sent.filter(outcome="done")).filter(expires__gte=now).values("record"):
+        command = msgspec.json.decode(record["record"], type=Command)
+        if command.action == "sample" and command.at and command.values:
+            try:
+                values, _ = values_of(typed_values(command.values))
+            except InputError:  # so the gateway will refuse it
+                continue
+            yield Stored(0, Reading(found.transformer, command.at.timestamp(), values, "lab"))
+
+
+def _send(found: Found, samples: list[Reading], by: str, now: float) -> None:
+    orders = []
+    for sample in samples:
+        if values := {name: spell_value(name, value) for name, value in known_values(sample).items()}:
+            orders.append(commands.command_of(by, "sample", now, at=as_datetime(sample.time), values=values))
+    rows = models.Transformer.objects.select_related("gateway")
+    commands.queue(rows.get(gateway__name=found.gateway, name=found.transformer), orders, now)
+
+
+def _load(bench: Bench, unit: Unit, found: Found, new: list[Reading]) -> None:
+    if found.how == "new" and found.in_file != unit.name and found.in_file.isprintable() and not unit.kept.asset:
+        unit.kept.asset = {"description": " ".join(found.in_file.split())[:200]}
+        unit.revive(unit.tracker.save())
+    unit.tracker.hold(new, bench.gateway.place)
+    for reading in new:
+        unit.file(reading)
+
+
+def _refile(bench: Bench, unit: Unit, misfiled: list[Reading], by: str, now: float) -> None:
+    origin, times = misfiled[0].origin, [reading.judged_time for reading in misfiled]
+    unit.tracker.withdraw(ORIGINS[origin == "monitor"], min(times), max(times), by)
+    unit.tracker.hold(misfiled, bench.gateway.place)
+    for reading in misfiled:
+        unit.file(reading)
+    period = {"at": as_datetime(min(times)), "until": as_datetime(max(times))}
+    about = {"origin": origin, "count": len(misfiled)}
+    details = {"action": "refile", "transformer": unit.name, "by": by, "time": as_datetime(now)}
+    unit.log(msgspec.convert(details | period | about, Action))

@@ -1,0 +1,200 @@
+"""Laboratory-only transformers, taken out of the database to be judged and put back."""
+
+import secrets
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Final, NamedTuple
+
+import msgspec
+from django.db import transaction
+from msgspec import Raw
+
+from edgephm.config.asset import Asset
+from edgephm.config.settings import Settings, TransformerSettings
+from edgephm.daemon.setup import tracker_for
+from edgephm.diagnosis.diagnoser import Diagnoser
+from edgephm.diagnosis.model import Model, load_model
+from edgephm.errors import InputError
+from edgephm.health.inputs import Relearn, Tick
+from edgephm.health.summary import summarise
+from edgephm.health.tracker import Saved, Tracker
+from edgephm.hub import models, project
+from edgephm.hub.data import histories, own, readings, states
+from edgephm.reading import GASES, Origin, Reading
+from edgephm.records.event import Action, Event
+from edgephm.records.journal import ActionLine, EventLine, Line
+from edgephm.times import HOUR, as_datetime
+
+AT_ONCE: Final = 500  # transformers in memory
+
+
+class Stored(NamedTuple):
+    place: int
+    reading: Reading
+    is_voided: bool = False
+
+
+@lru_cache(maxsize=1)
+def _model(path: Path | None) -> Model:
+    return load_model(path)
+
+
+@lru_cache(maxsize=256)
+def _equipment(asset: bytes, model: Path | None) -> tuple[TransformerSettings, Diagnoser]:
+    settings = TransformerSettings.model_validate_json(asset)
+    return settings, Diagnoser(_model(model), settings)
+
+
+def stored_readings(names: dict[int, str], times: Collection[float] = ()) -> dict[int, list[Stored]]:
+    """The readings of some histories, voided or not, each under the name given: all, or those of some times."""
+    query = f"SELECT history_id, place, voided, {readings.READING} FROM hub_reading"
+    query += f" WHERE history_id IN ({readings.marks(names)})" + f" AND time IN ({readings.marks(times)})" * bool(times)
+    found: dict[int, list[Stored]] = defaultdict(list)
+    for history, place, voided, *row in readings.fetch(f"{query} ORDER BY place", *names, *times) if names else ():
+        found[history].append(Stored(place, readings.reading_of(names[history], row), bool(voided)))
+    return found
+
+
+class Unit:
+    def __init__(self, bench: "Bench", row: models.Transformer, kept: models.Assessment, history: int) -> None:
+        self.name, self.row, self.kept, self.history = row.name, row, kept, history
+        self.stored: list[Stored] = []
+        self.events: list[Event] = []  # that are new
+        self._bench = bench
+        self.revive((bytes(kept.durable), zlib.decompress(kept.learned)) if kept.durable else None)
+
+    def revive(self, saved: Saved | None) -> None:
+        """Take up its asset, and a tracker's state."""
+        own_settings, self.diagnoser = _equipment(msgspec.json.encode(self.kept.asset), project.current().model)
+        self.settings = self._bench.settings.model_copy(update={"transformers": {self.name: own_settings}})
+        self.tracker: Tracker = tracker_for(self.settings, self.name, self.diagnoser, self._bench.epoch, saved)
+
+    def file(self, reading: Reading, is_voided: bool = False) -> None:
+        """Store a reading, or the correction of one. The tracker is not told."""
+        place = self._bench.next_place()
+        self.stored.append(Stored(place, reading, is_voided))
+        self._bench.add(readings.line_of(reading, place, is_voided), self)
+
+    def log(self, record: Event | Action) -> None:
+        line = EventLine if isinstance(record, Event) else ActionLine
+        self._bench.add(line(self._bench.next_place(), 0, Raw(msgspec.json.encode(record))), self)
+        if isinstance(record, Event):
+            self.events.append(record)
+
+    def _history(self) -> list[tuple[int, Reading]]:
+        """By judged time. The last word on a reading stands."""
+        last = {(each.reading.time, repr(each.reading.values)): each for each in self.stored}
+        rows = [(place, reading) for place, reading, is_voided in last.values() if not is_voided]
+        return sorted(rows, key=lambda row: (row[1].judged_time, row[0]))
+
+    def conclude(self, now: float) -> list[models.Outgoing]:
+        """Judge whatever is waiting, bring its rows up to date, and return what is to be published."""
+        tracker, history = self.tracker, self._history()
+
+        def fetch(origin: Origin, after: float, until: float) -> list[tuple[int, Reading]]:
+            return [row for row in history if row[1].origin == origin and after < row[1].judged_time <= until]
+
+        events = tracker.step(Tick(now, 0.0))
+        while tracker.has_backlog:
+            events += tracker.step(Relearn(now, fetch))
+        for event in events:
+            self.log(event)
+        latest = next((reading for _, reading in reversed(history) if reading.mentions(GASES)), None)
+        summary, before, alarms = summarise(tracker, latest, now), states.alarms_of(self.row), tracker.alarms()
+        self.row.published, self.row.alarms = (msgspec.json.encode(each).decode() for each in (summary, alarms))
+        states.index(self.row, summary)
+        self.kept.durable, learned = tracker.save()
+        self.kept.learned = zlib.compress(learned, level=1)
+        ends = [alarm.until.timestamp() for alarm in alarms if alarm.until]
+        ends += (alarm.since.timestamp() + HOUR for alarm in alarms if alarm.alarm == "test" and alarm.since)
+        self.kept.review_at = max(min(ends), now + 1) if ends else None
+        is_news = alarms != before or any(alarm.active for alarm in alarms)
+        return own.messages(summary, alarms if is_news else (), self.events)
+
+
+class Bench:
+    """Work on some units, in the open transaction. Nobody else can change any meanwhile."""
+
+    def __init__(self) -> None:
+        self.gateway = own.locked()
+        self.settings = Settings(gateway=self.gateway.name)
+        self.epoch = secrets.token_hex(4)
+        self._additions = histories.Additions()
+
+    def next_place(self) -> int:
+        self.gateway.place += 1
+        return self.gateway.place
+
+    def add(self, line: Line, unit: Unit) -> None:
+        self._additions.add(line, unit.history)
+
+    def take_out(self, names: Collection[str]) -> dict[str, Unit]:
+        """Those that the hub does not have are begun."""
+        gateway = self.gateway
+        known = models.Assessment.objects.filter(transformer__gateway=gateway, transformer__name__in=names)
+        kept = {each.transformer.name: each for each in known.select_related("transformer")}
+        ids, _ = histories.begun([(gateway.id, name) for name in names])
+        stored = stored_readings({ids[gateway.id, name]: name for name in kept})
+        units = {}
+        for name in names:
+            row = kept[name].transformer if name in kept else models.Transformer(gateway=gateway, name=name)
+            units[name] = Unit(self, row, kept.get(name) or models.Assessment(), ids[gateway.id, name])
+            units[name].stored = stored[units[name].history]
+        return units
+
+    def one(self, name: str) -> Unit:
+        if not models.Transformer.objects.filter(gateway=self.gateway, name=histories.as_text(name)).exists():
+            raise InputError(f"{name[:64]} is not a laboratory-only transformer")
+        return self.take_out([name])[name]
+
+    def put_back(self, units: Sequence[Unit], now: float) -> None:
+        outgoing = [message for unit in units for message in unit.conclude(now)]
+        states.save([unit.row for unit in units])
+        for unit in units:
+            unit.kept.transformer_id = unit.row.id
+        models.Assessment.objects.bulk_create(
+            [unit.kept for unit in units],
+            update_conflicts=True,
+            unique_fields=["transformer"],
+            update_fields=["asset", "durable", "learned", "review_at"],
+        )
+        self._additions.write()
+        models.Outgoing.objects.bulk_create(outgoing)
+        self.gateway.save(update_fields=["place"])
+
+
+@transaction.atomic
+def review(now: float) -> None:
+    """End the shelves and tests that have run out, of some of the units that have any."""
+    bench, due = Bench(), models.Assessment.objects.filter(review_at__lte=now)
+    bench.put_back(list(bench.take_out(list(due.values_list("transformer__name", flat=True)[:AT_ONCE])).values()), now)
+
+
+def asset_of(name: str) -> Asset:
+    found = models.Assessment.objects.filter(transformer__name=histories.as_text(name)).only("asset").first()
+    if not found:
+        raise InputError(f"{name[:64]} is not a laboratory-only transformer")
+    return Asset.model_validate(found.asset)
+
+
+@transaction.atomic
+def describe(name: str, asset: Asset, by: str, now: float) -> None:
+    """Its history is judged again, since limits depend on what it is. As on a gateway, that clears no alarm."""
+    unit = (bench := Bench()).one(name)
+    before, unit.kept.asset = unit.kept.asset, asset.model_dump(mode="json", exclude_defaults=True)
+    if before == unit.kept.asset:
+        return
+    unit.revive(unit.tracker.save())
+    unit.tracker.relearn_everything()
+    note = f"Changed the description: {'; '.join(_differences(before, unit.kept.asset))}."
+    unit.log(Action(action="note", transformer=name, by=by, time=as_datetime(round(now, 3)), note=note))
+    bench.put_back([unit], now)
+
+
+def _differences(before: dict[str, Any], after: dict[str, Any]) -> Iterable[str]:
+    for field in before | after:
+        if before.get(field) != after.get(field):
+            yield f"{field} from {before.get(field, 'the default')} to {after.get(field, 'the default')}"

@@ -1,0 +1,172 @@
+"""The hub ends with the gateway's journal. The gateway is its real core and store; only the broker is left out."""
+
+import math
+import random
+
+import msgspec
+import pytest
+from msgspec import Raw, structs
+
+from edgephm.errors import InputError
+from edgephm.hub import models
+from edgephm.hub.data import mirror, queries, rollups
+from edgephm.hub.data.past import Past
+from edgephm.reading import Invalid
+from edgephm.records.journal import Cursor, Report
+from edgephm.store.database import DATABASE
+from edgephm.times import DAY, HOUR, MINUTE
+from tests.support.gassing import HEALTHY, arcing, healthy
+from tests.support.gateway import reading_of
+from tests.support.mirroring import confirmed_readings, held_by_gateway, held_by_hub, take_pages
+from tests.support.store import assert_adds_up, tidy
+
+
+def assert_mirrored(gateway):
+    tidy(gateway.core.store)
+    take_pages(gateway)
+    assert held_by_hub() == held_by_gateway(gateway.core.store.history)
+
+
+def subscribed(**topics):
+    return {name: {"mqtt": {"topic": topic}} for name, topic in topics.items()}
+
+
+def past_readings(gateway, count, name="T1", every=HOUR, before=400 * DAY, origin="monitor"):
+    start = gateway.true_time - before
+    return [reading_of(name, start + n * every, gases, origin) for n, gases in enumerate(healthy(count))]
+
+
+def test_imports_corrections_and_odd_readings_arrive_exactly(hub, gateway):
+    gateway.hourly(healthy(30) + arcing(30))
+    assert len(take_pages(gateway, size=1024)) > 3
+    old = past_readings(gateway, 30)
+    gateway.load(old)
+    gateway.hourly([{"h2": Invalid("\0?", "not a number"), "c2h2": -0.5, "oil_temp": -4.0, "tan_delta": 0.1}])
+    gateway.hourly(healthy(2), monitor_error=90 * DAY)
+    gateway.act("note", note="Oil leak\0 at the drain; 100% \\u0000")
+    gateway.act("sample", at=gateway.true_time - DAY, values=HEALTHY)
+    assert_mirrored(gateway)
+    gateway.load([structs.replace(each, origin="lab") for each in old[:3]], refile_by="ana")
+    gateway.act("void", at=old[5].time, reason="a spike")
+    assert_mirrored(gateway)
+    assert Past("north").count_readings("T1") == 67
+    gateway.act("undo-void", at=old[5].time, reason="it was real")
+    assert_mirrored(gateway)
+    assert Past("north").count_readings("T1") == 68
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_renames_swaps_and_merges_arrive_however_far_behind_the_hub_is(hub, gateway, seed):
+    chance = random.Random(seed)
+
+    def go_on(names):
+        for name in names:
+            gateway.hourly(healthy(15, start=chance.randrange(1000)), name)
+            gateway.load(past_readings(gateway, 3, name, before=gateway.true_time - 1.7e9), name)  # the same in each
+        take_pages(gateway, most=chance.choice([0, 1, 2, 100]) if seed else 100, size=1024)
+
+    for transformers in (
+        subscribed(T1="a", T2="b"),
+        subscribed(T2="a", T1="b"),
+        subscribed(T2="a", T3="c"),
+        subscribed(T2="a") | {"T3": {"mqtt": {"topic": "c"}, "renamed_from": "T1"}},
+        subscribed(T2="a", T3="c", T9="d"),  # it is given the number that the merge set free
+    ):
+        gateway.configure(**transformers)
+        go_on(transformers)
+    assert "merge" in [action.action for action in gateway.core.store.history.actions("T3")]
+    assert_mirrored(gateway)
+    models.Gateway.objects.update(run="")  # and again from the start, over what it has
+    assert_mirrored(gateway)
+    assert not models.Gateway.objects.get().kept
+
+
+def test_a_restore_is_noticed_though_the_journal_has_grown_past_the_cursor(hub, gateway):
+    gateway.hourly(healthy(20))
+    take_pages(gateway)
+    gateway.back_up()
+    first = next(gateway.core.store.history.readings("T1"))
+    gateway.act("void", at=first.time, reason="a slip")
+    gateway.hourly(healthy(5, start=20))
+    take_pages(gateway)
+    gateway.restart()
+    assert not any(page.anew for page in take_pages(gateway))
+
+    gateway.restore()
+    gateway.hourly(healthy(40, start=100))
+    assert take_pages(gateway)[0].anew
+    stored = list(gateway.core.store.history.readings("T1"))
+    assert msgspec.json.encode(confirmed_readings("T1")) == msgspec.json.encode(stored)
+    assert Past("north").count_readings("T1") == len(stored) + 5 == 65
+    assert queries.gateways(0)[0].problems == [
+        "The hub keeps what this gateway's store no longer has: 5 readings, 1 action."
+    ]
+
+
+def test_a_new_store_with_other_numbers_adds_to_the_same_histories(hub, gateway):
+    gateway.configure(**subscribed(T1="a", T2="b"))
+    gateway.hourly(healthy(3), "T1")
+    gateway.hourly(healthy(5), "T2")
+    take_pages(gateway)
+    gateway._transformers = subscribed(T2="b", T1="a")
+    with gateway.stopped():
+        (gateway.folder / DATABASE).unlink()
+    gateway.hourly(healthy(20), "T2")
+    take_pages(gateway)
+    assert [Past("north").count_readings(name) for name in ("T1", "T2")] == [3, 25]
+
+
+def test_what_a_gateway_purges_stays(sqlite_hub, gateway):
+    gateway._settings = {"keep_readings": "30d"}
+    gateway.restart()
+    gateway.load(past_readings(gateway, 10) + past_readings(gateway, 510, before=25 * DAY))
+    take_pages(gateway)
+    gateway.purge()
+    take_pages(gateway)
+    assert (gateway.core.store.history.count("T1"), Past("north").count_readings("T1")) == (510, 520)
+
+
+def test_a_page_counts_once_and_a_bad_one_changes_nothing(hub, gateway):
+    gateway.hourly(healthy(3))
+    (page,) = take_pages(gateway)
+    before = held_by_hub()
+    assert not mirror.take_page("north", page)
+    following = structs.replace(page, after=page.to, to=Cursor(page.to.run, 99), anew=False, report=None)
+    good = '["reading", 50, 2, 1e9, [1]]'
+    for bad in (
+        {"lines": Raw(f'[{good}, ["reading", 51, 2, 1e300, [1]]]')},
+        {"lines": Raw(f'[{good}, ["reading", 51, 2, 2e9, {[1] * 99}]]')},
+        {"lines": Raw(f'[{good}, ["event", 51, 2, {{"id": 1}}]]')},
+        {"report": Report(transformers={1: "a/b"})},
+        {"report": Report(transformers={number: f"T{number}" for number in range(6000)})},
+        {"anew": True},
+    ):
+        with pytest.raises(InputError):
+            mirror.take_page("north", structs.replace(following, **bad))
+    assert (held_by_hub(), mirror.cursor_of(models.Gateway.objects.get())) == (before, page.to)
+
+
+def test_trends_add_up_with_rollups_and_after_they_go_out_of_date(hub, gateway):
+    dense = past_readings(gateway, 700, every=3 * MINUTE, before=20 * DAY)
+    gateway.load(past_readings(gateway, 300, every=7 * HOUR, before=120 * DAY) + dense)
+    gateway.load(past_readings(gateway, 4, every=30 * DAY, origin="lab"))
+
+    def check():
+        take_pages(gateway)
+        for since, about in ((-math.inf, 40), (dense[0].time - 5000, 100), (dense[0].time + 5000, 300)):
+            until = gateway.true_time if about < 300 else dense[-1].time
+            assert_adds_up(gateway.core.store.history, "T1", since, until, about, Past("north"))
+
+    def roll_up():
+        while rollups.roll_up_some(gateway.true_time):
+            pass
+
+    take_pages(gateway)
+    roll_up()
+    assert set(models.Rollup.objects.values_list("width", flat=True)) == {600, 3600, 86400}
+    check()
+    gateway.act("void", at=dense[350].time, reason="a spike")
+    check()
+    roll_up()
+    check()
+    assert not models.ChangedDay.objects.exists()
