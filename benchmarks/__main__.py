@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-MODULES = ("pipeline", "networks", "optimisers", "diagnose", "history", "meter", "page", "long_history", "footprint")
+MODULES = (
+    "pipeline",
+    "networks",
+    "optimisers",
+    "diagnose",
+    "history",
+    "meter",
+    "page",
+    "long_history",
+    "footprint",
+    "scada",
+)
 
 print("| What | edgephm | Alternative | Ratio | Goal |\n|---|---|---|---|---|", flush=True)
 for module in sys.argv[1:] or MODULES:  # a process each, so that none inherits another's memory or threads

@@ -85,7 +85,7 @@ def _travel_light(command: str | None) -> None:
     gc.set_threshold(50_000)
     # Numba imports these wherever an extra has installed them, for features that no kernel uses. None blocks an import.
     if command not in (*COMMANDS["Fit models"], "demo"):
-        for unused in ("scipy", "yaml", "cffi"):
+        for unused in ("scipy", "cffi") if command == "run" else ("scipy", "cffi", "yaml"):  # IEC 104's needs yaml
             sys.modules.setdefault(unused, cast(ModuleType, None))
 
 

@@ -8,8 +8,8 @@ from pydantic import Field, IPvAnyNetwork, SecretStr, field_validator, model_val
 
 from edgephm.config.mqtt import OutputBrokerSettings
 from edgephm.config.network import Protected, is_loopback
-from edgephm.config.section import FilePath, Section
-from edgephm.config.settings import Name, Zone
+from edgephm.config.section import FilePath, Section, Zone
+from edgephm.config.settings import Name
 from edgephm.config.web import Listener
 
 

@@ -1,25 +1,97 @@
-"""The read-only Modbus TCP server for the station RTU: `[scada]`."""
+"""The read-only servers for the station RTU and the control room: `[scada]`."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 from ipaddress import IPv4Address, IPv6Address
 from itertools import count
-from typing import Annotated, Self
+from typing import Annotated, Final, NamedTuple, Self
 
 from pydantic import Field, IPvAnyNetwork, field_validator, model_validator
 
 from edgephm.config.network import Listen, is_loopback, split_address
-from edgephm.config.section import Section
+from edgephm.config.section import Duration, Section, Zone
+from edgephm.errors import InputError
 
 BLOCK_REGISTERS = 100
 _LAST_BLOCK = 2**16 // BLOCK_REGISTERS - 1
+_LAST_LINK_ADDRESS = 65519  # DNP3 reserves the rest
+
+
+class Protocol(NamedTuple):
+    title: str
+    library: str | None = None  # what the extra of the same name installs
+    confirms: bool = False  # a master says which events it has received
+
+
+PROTOCOLS: Final = {
+    "modbus": Protocol("Modbus"),
+    "iec104": Protocol("IEC 104", "hat", confirms=True),
+    "dnp3": Protocol("DNP3", "py1815", confirms=True),
+    "iec61850": Protocol("IEC 61850", "open61850"),
+}
+
+_Timer = Annotated[Duration, Field(ge=1)]
+
+
+class Iec104Settings(Section):
+    listen: Listen = "127.0.0.1:2404"
+    common_address: int = Field(1, ge=1, le=65534)
+    timezone: Zone = None  # the protocol's times name no zone; UTC by default
+    t1: _Timer = 15
+    t2: _Timer = 10
+    t3: _Timer = 20
+    k: int = Field(12, ge=1, le=32767)
+    w: int = Field(8, ge=1, le=32767)
+
+    @model_validator(mode="after")
+    def _acknowledged_in_time(self) -> Self:
+        if self.t2 >= self.t1 or self.w > self.k:
+            raise ValueError("t2 should be shorter than t1, and w no more than k")
+        return self
+
+
+class Dnp3Settings(Section):
+    listen: Listen = "127.0.0.1:20000"
+    address: int = Field(10, ge=0, le=_LAST_LINK_ADDRESS)
+    master: int = Field(1, ge=0, le=_LAST_LINK_ADDRESS)
+    unsolicited: bool = True
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if self.address == self.master:
+            raise ValueError(f"address and master cannot both be {self.address}")
+        return self
+
+
+class Iec61850Settings(Section):
+    listen: Listen = "127.0.0.1:10102"
+    ied: str = "PHM"
+
+    @field_validator("ied")
+    @classmethod
+    def _a_name(cls, ied: str) -> str:
+        if not (ied.isascii() and ied.isidentifier() and ied[0].isalpha() and len(ied) <= 32):
+            raise ValueError("should be a letter and up to 31 more letters, digits and underscores")
+        return ied
 
 
 class ScadaSettings(Section):
-    listen: Listen = "127.0.0.1:5502"
+    listen: Listen = "127.0.0.1:5502"  # Modbus
     allow: list[IPvAnyNetwork] = []  # who may connect; by default only this machine
-    max_clients: int = Field(8, ge=1, le=64)
+    max_clients: int = Field(8, ge=1, le=64)  # of each protocol
+    event_limit: int = Field(10_000, ge=10, le=1_000_000)  # readings and alarm transitions that wait for a master
     # Numbered by hand: an order or a stored counter could hand one transformer's addresses to another.
     blocks: dict[str, Annotated[int, Field(ge=1, le=_LAST_BLOCK)]] = {}
+    iec104: Iec104Settings | None = None
+    dnp3: Dnp3Settings | None = None
+    iec61850: Iec61850Settings | None = None
+
+    @property
+    def served(self) -> dict[str, str]:
+        """Where each protocol listens. Modbus does if it is given an address, or if no other does."""
+        tables = {"iec104": self.iec104, "dnp3": self.dnp3, "iec61850": self.iec61850}
+        others = {protocol: table.listen for protocol, table in tables.items() if table}
+        return {"modbus": self.listen} | others if "listen" in self.model_fields_set or not others else others
 
     @field_validator("blocks")
     @classmethod
@@ -32,8 +104,15 @@ class ScadaSettings(Section):
 
     @model_validator(mode="after")
     def _guarded(self) -> Self:
-        if not self.allow and not is_loopback(split_address(self.listen)[0]):
-            raise ValueError('Modbus has no password, so beyond loopback name the clients: allow = ["192.0.2.10"]')
+        titles: dict[tuple[str, int], str] = {}
+        for protocol, listen in self.served.items():
+            title, address = PROTOCOLS[protocol].title, split_address(listen)
+            if not self.allow and not is_loopback(address[0]):
+                raise ValueError(
+                    f'{title} has no password, so beyond loopback name the clients in [scada]: allow = ["192.0.2.10"]'
+                )
+            if titles.setdefault(address, title) != title:
+                raise ValueError(f"{titles[address]} and {title} cannot both listen on {listen}")
         return self
 
     def admits(self, client: IPv4Address | IPv6Address) -> bool:
@@ -45,3 +124,11 @@ class ScadaSettings(Section):
             unused = count(max(self.blocks.values(), default=0) + 1)
             lines = "".join(f'\n    "{name}" = {next(unused)}' for name in missing)
             raise ValueError(f"each transformer needs a block of registers; add under [scada.blocks]:{lines}")
+
+    def require_extras(self) -> None:
+        for name in self.served:
+            if (library := PROTOCOLS[name].library) and not find_spec(library):
+                raise InputError(
+                    f"scada.{name} needs the {name} extra, which is not installed: build the bundle or run the "
+                    f"installer with --extra {name}, or run pip install '.[{name}]' in a checkout"
+                )

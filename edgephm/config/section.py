@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, TypeVar, get_args, get_origin
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
 from pydantic_core import ErrorDetails
@@ -36,10 +37,18 @@ def _seconds(value: object) -> object:
         raise ValueError(str(error)) from None
 
 
+def _zone(name: object) -> object:
+    try:
+        return ZoneInfo(name) if isinstance(name, str) else name
+    except (KeyError, ValueError, OSError):
+        raise ValueError("should be a time zone such as UTC or Europe/Madrid") from None
+
+
 # A relative path starts at the folder of the file that names it, wherever the command is run.
 FilePath = Annotated[Path, AfterValidator(_beside_the_file)]
 # Seconds, or a number with a unit: "30m", "8h", "7d".
 Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=100 * YEAR)]
+Zone = Annotated[ZoneInfo | None, BeforeValidator(_zone)]
 
 
 def load(model: type[_Model], path: Path) -> _Model:

@@ -5,9 +5,8 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
-from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Asset
@@ -15,7 +14,7 @@ from edgephm.config.location import DEFAULT_STATE_DIR
 from edgephm.config.modbus import ModbusSettings
 from edgephm.config.mqtt import BrokerSettings, OutputBrokerSettings
 from edgephm.config.scada import ScadaSettings
-from edgephm.config.section import Duration, FilePath, Section
+from edgephm.config.section import Duration, FilePath, Section, Zone
 from edgephm.config.source import SourceSettings, input_name, table_of
 from edgephm.config.subscription import SubscriptionSettings
 from edgephm.config.web import WebSettings
@@ -38,16 +37,8 @@ def _not_reserved(name: str) -> str:
     return name
 
 
-def _zone(name: object) -> object:
-    try:
-        return ZoneInfo(name) if isinstance(name, str) else name
-    except (KeyError, ValueError, OSError):
-        raise ValueError("should be a time zone such as UTC or Europe/Madrid") from None
-
-
 Name = Annotated[str, AfterValidator(_topic_level)]
 TransformerName = Annotated[Name, AfterValidator(_not_reserved)]
-Zone = Annotated[ZoneInfo | None, BeforeValidator(_zone)]
 
 
 class InputSettings(Section):

@@ -76,6 +76,7 @@ class Core:
         for changed in (self._changed_alarms, self._unsummarised, self._changed_summaries):
             changed.clear()  # their names may be about to change, and a new publisher sends them all
         self.store.outbox.limit = settings.mqtt.outbox_limit if settings.mqtt else 0
+        self.store.scada.serve(settings.scada, self.store.position)
         take_over_from_replaced(self.store, self._tracker_of, self.problems)
         roster = enrol(self.store, settings, as_datetime(round(self.clock.now(), 3)))
         self.transformers = {
@@ -222,6 +223,8 @@ class Core:
             self.counters["readings_not_kept"] += 1
             return not late
         self.store.add_reading(transformer.entry, reading)
+        if is_latest:
+            self.store.scada.add_reading(self.store.position)
         if diagnosis and self.settings.mqtt:
             topic = topics.reading(self.settings.gateway, transformer.name)
             self.store.outbox.add_reading(topic, msgspec.json.encode(diagnosis), retain=is_latest)
@@ -442,7 +445,7 @@ class Core:
                 self._record(transformer, events)
 
     def _record(self, transformer: Transformer, events: list[Event]) -> None:
-        name = transformer.name
+        name, place = transformer.name, 0
         for event in events:
             topic = topics.event(self.settings.gateway, name) if self.settings.mqtt and not event.historic else None
             self.store.add_event(transformer.entry, event, topic)
@@ -451,6 +454,10 @@ class Core:
                 words = (name, event.alarm, event.event, event.severity, event.message)
                 log.log(level, "%s: %s %s (%s): %s", *words, extra={"always": True})
                 self.counters["events"] += 1
+                place = self.store.position
         before, transformer.alarms = transformer.alarms, transformer.tracker.alarms()
+        if place:
+            is_blind = not transformer.latest or bool(transformer.tracker.sight().why_unknown(self.clock.now()))
+            self.store.scada.add_transition(place, before, transformer.alarms, events, is_blind)
         self._changed_alarms |= {(name, alarm.alarm): alarm for alarm in transformer.alarms if alarm not in before}
         self._unsaved[name] = transformer

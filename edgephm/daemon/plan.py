@@ -11,11 +11,13 @@ from edgephm.sources.protocols import sources_for
 
 class Plan:
     def __init__(self, settings: Settings) -> None:
-        """Raises InputError for a bad model, profile, bus, certificate or password."""
+        """Raises InputError for a bad model, profile, bus, certificate or password, or a missing extra."""
         self.settings = settings
         self.output = Broker(settings.mqtt) if settings.mqtt else None
         self.sources = sources_for(settings)
         self.diagnosers = diagnosers_for(settings)
+        if settings.scada:
+            settings.scada.require_extras()
         if settings.web:
             from edgephm.outputs.web.server import load_tls
 

@@ -117,8 +117,9 @@ def _some(names: list[str]) -> str:
     return f"{names[0]} and {len(names) - 1} more" if names[1:] else names[0]
 
 
-def server_down(name: str, cause: object) -> Problem:
-    return Problem("advisory", f"The {name} server is not running: {cause}.", "Check its listen address.")
+def servers_down(causes: Mapping[str, object]) -> Problem:
+    message = " ".join(f"The {name} server is not running: {cause}." for name, cause in causes.items())
+    return Problem("advisory", message, "Check its listen address.", frozenset(causes))
 
 
 def control_down(cause: str) -> Problem:

@@ -4,7 +4,10 @@ import logging
 from collections.abc import Callable
 from typing import Protocol
 
+from edgephm.config.scada import PROTOCOLS
 from edgephm.daemon import problems
+from edgephm.daemon.control_room import ControlRoom
+from edgephm.daemon.core import Core
 from edgephm.daemon.plan import Plan
 from edgephm.errors import InputError
 from edgephm.records.status import GatewayStatus
@@ -21,10 +24,14 @@ class Server(Protocol):
 
 
 class Servers:
-    def __init__(self, plan: Plan, status: Callable[[], GatewayStatus]) -> None:
+    def __init__(
+        self, plan: Plan, core: Core, status: Callable[[], GatewayStatus], flush_soon: Callable[[], None]
+    ) -> None:
         self._plan = plan
         self._status = status
-        self._wanted = [name for name, wanted in (("web", plan.settings.web), ("SCADA", plan.settings.scada)) if wanted]
+        web, scada = plan.settings.web, plan.settings.scada
+        self._control_room = ControlRoom(scada, core, status, flush_soon) if scada else None
+        self._wanted = [*(["web"] if web else []), *(scada.served if scada else [])]
         self._running: dict[str, Server] = {}
 
     def _make(self, name: str) -> Server:
@@ -37,13 +44,16 @@ class Servers:
 
             site = Site(Access(settings.web), self._status, settings.state_dir / DATABASE, settings.zone)
             return WebServer(settings.web, site)
-        assert settings.scada
-        from edgephm.outputs.scada import ScadaServer
+        assert self._control_room
+        return self._control_room.server(name)
 
-        return ScadaServer(settings.scada, self._status)
+    def show(self) -> None:
+        """Call after each commit, whether or not it worked."""
+        if self._control_room:
+            self._control_room.show()
 
     def keep_running(self) -> problems.Problem | None:
-        problem = None
+        causes = {}
         for name in self._wanted:
             if name in self._running and not self._running[name].alive:
                 self._running.pop(name).stop()
@@ -53,9 +63,10 @@ class Servers:
                     server.start()
                     self._running[name] = server
                 except InputError as error:
-                    log.warning("%s server: %s", name, error)
-                    problem = problems.server_down(name, error)
-        return problem
+                    title = PROTOCOLS[name].title if name in PROTOCOLS else name
+                    log.warning("%s server: %s", title, error)
+                    causes[title] = error
+        return problems.servers_down(causes) if causes else None
 
     def stop(self) -> None:
         for server in self._running.values():

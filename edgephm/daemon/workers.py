@@ -23,7 +23,7 @@ class Workers:
         self._flush_is_due = self._stopped = False
         self._sources = plan.sources.values()
         self._delivery = Delivery(plan, core, Daemon(status, self.flush_soon, self._hurry, self._are_connected))
-        self._servers = Servers(plan, status)
+        self._servers = Servers(plan, core, status, self.flush_soon)
 
     def start(self) -> None:
         self._delivery.start()  # first, in case a broker has too few connections for all
@@ -79,6 +79,7 @@ class Workers:
         batch = self._core.store.unwritten_readings
         committed = self._core.commit()
         self._delivery.publish(batch if committed else 0)
+        self._servers.show()
         if committed:
             for source in self._sources:
                 source.committed(whole=not self._core.overflowed)

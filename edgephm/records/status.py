@@ -1,6 +1,7 @@
 """The present state of a gateway: what `status`, the page, the metrics and SCADA all show."""
 
 import math
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -86,9 +87,13 @@ class TransformerStatus(Struct, frozen=True, kw_only=True):
 
     @property
     def fault(self) -> Fault | None:
-        """The headline: the active alarm's fault, new gas ahead of standing gas."""
-        faults = {alarm.alarm: alarm.fault for alarm in self.alarms if alarm.active}
-        return next((faults[kind] for kind in TRANSFORMER_KINDS if faults.get(kind)), None)
+        return headline_fault(self.alarms)
+
+
+def headline_fault(alarms: Iterable[Alarm]) -> Fault | None:
+    """The active alarm's fault, new gas ahead of standing gas."""
+    faults = {alarm.alarm: alarm.fault for alarm in alarms if alarm.active}
+    return next((faults[kind] for kind in TRANSFORMER_KINDS if faults.get(kind)), None)
 
 
 class GatewayStatus(Struct, frozen=True, kw_only=True):

@@ -70,5 +70,10 @@ MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     );
     CREATE INDEX voided_by_time ON voided (transformer, time);
     CREATE INDEX actions_by_transformer ON actions (transformer);
+    -- The places in the journal that are news for the control room.
+    CREATE TABLE scada_queue (
+        sequence INTEGER PRIMARY KEY,
+        transition BLOB  -- MessagePack; null for a reading
+    );
     """,
 )

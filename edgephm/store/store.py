@@ -15,6 +15,7 @@ from edgephm.store.history import Entry, History
 from edgephm.store.outbox import Outbox
 from edgephm.store.packing import pack_values, what_it_adds
 from edgephm.store.rollups import roll_up_some
+from edgephm.store.scada_queue import ScadaQueue
 
 MarkKind = Literal["command", "done", "merging", "moved", "retained", "notice", "remark", "replaced", "run", "session"]
 _Key = tuple[int, float, bytes]  # a reading's identity
@@ -49,6 +50,7 @@ class Store:
             self.history = History(self._connection)
             self.entries = self.history.entries()
             self.outbox = Outbox(self._connection)
+            self.scada = ScadaQueue(self._connection)
             self.position: int = max(self._connection.execute(_END_OF_JOURNAL))[0]  # in the journal
             self.committed = self.position  # the position at the last commit
             voided = self._connection.execute("SELECT sequence, transformer, time, packed_values FROM voided")
@@ -273,13 +275,15 @@ class Store:
             self._reconnect()
         if self._unwritable:
             raise sqlite3.OperationalError(self._unwritable)
-        if not any(self._changes) and not self.outbox.has_changes:
+        if not (any(self._changes) or self.outbox.has_changes or self.scada.has_changes):
             return
         with self._connection:
             self.outbox.write()
+            self.scada.write(self._connection)
             self._write()
         self.outbox.written()
         self.committed = self.position
+        self.scada.written()
         for changes in self._changes:
             changes.clear()
 

@@ -1,5 +1,1 @@
-"""A read-only Modbus TCP server for the station RTU."""
-
-from edgephm.outputs.scada.server import ScadaServer
-
-__all__ = ["ScadaServer"]
+"""Read-only servers for the control room. `points` says what there is; each protocol's module only encodes it."""

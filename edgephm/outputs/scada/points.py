@@ -1,33 +1,32 @@
-"""The register map. Sites engineer their RTUs against these offsets and codes: add to them, never change one.
+"""The table of points. Sites engineer their RTUs against these offsets and codes: add to them, never change one."""
 
-Whatever is unknown has every bit set. That is -1 as an integer and NaN as a float, in either word order.
-"""
-
-import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import partial
-from typing import Final, Generic, Literal, TypeVar
-
-from msgspec import Struct
+from functools import cached_property, partial
+from typing import Any, Final, Literal, NamedTuple
 
 from edgephm.config.scada import BLOCK_REGISTERS
-from edgephm.reading import FAULTS, FURTHER, QUANTITY
-from edgephm.records.event import DATA_KINDS, GATEWAY, KINDS, RANK, TRANSFORMER_KINDS, Alarm, Kind
-from edgephm.records.status import GatewayStatus, TransformerStatus
+from edgephm.reading import FAULTS, FURTHER, QUANTITY, Reading
+from edgephm.records.assessment import HeatBasis, Thermal
+from edgephm.records.event import DATA_KINDS, GATEWAY, KINDS, RANK, TRANSFORMER_KINDS, WARNING, Alarm, Kind
+from edgephm.records.status import GatewayStatus, TransformerStatus, headline_fault
 from edgephm.times import MINUTE
 
 MAP_VERSION: Final = 1
 GATEWAY_BLOCK: Final = 0
-REGISTER_BYTES: Final = 2
+UNKNOWN_CODE: Final = -1
 
 _INT16_MAX = 2**15 - 1
-_FORMATS = {"int16": struct.Struct(">h"), "float32": struct.Struct(">f")}
 _SEVERITIES = "0 none, 1 advisory, 2 warning, 3 critical"
 _FAULT_CODES = {None: 0} | {fault: code for code, fault in enumerate(FAULTS, 1)}
-
-_Subject = TypeVar("_Subject")
+_HEAT_INPUTS: Final[dict[HeatBasis | None, set[str]]] = {
+    "winding temperature": {"winding_temp"},
+    "top oil and load": {"oil_temp", "load"},
+    "load and ambient": {"load", "ambient_temp"},
+    None: {"oil_temp"},
+}
 
 
 class Quality(IntEnum):
@@ -40,36 +39,64 @@ class Quality(IntEnum):
     ABSENT = 5
 
 
-@dataclass(frozen=True)
-class Point(Generic[_Subject]):
+class Sample(NamedTuple):
+    """What a point says. A stale one keeps its last value, if it had one."""
+
+    value: float | None
+    quality: Quality = Quality.GOOD
+    time: float | None = None  # of the measurement or the transition; None for what is simply so now
+    doubtful_time: bool = False
+
+    @property
+    def is_good(self) -> bool:
+        return self.quality in (Quality.GOOD, Quality.BELOW_LIMIT)
+
+
+NOTHING: Final = Sample(None, Quality.ABSENT)
+
+Judge = Callable[[Sequence[Alarm]], int]
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
     offset: int
     name: str
     meaning: str
-    read: Callable[[_Subject], float | None]
+    read: Callable[[Any], Sample]  # of the gateway's status, or of a Unit
     unit: str = ""
-    type: Literal["int16", "float32"] = "int16"
+    type: Literal["code", "measurement", "flag"] = "code"  # flags have addresses of their own
+    judge: Judge | None = None  # its code, where the block's own alarms decide that
+    modbus_only: bool = False  # it stands in for the quality and time that other protocols carry themselves
+
+    def address(self, block: int) -> int:
+        return block * BLOCK_REGISTERS + self.offset
+
+    def number(self, sample: Sample) -> float:
+        """Unknown is never zero, even for a master that ignores quality."""
+        if sample.value is None:
+            return math.nan if self.type == "measurement" else UNKNOWN_CODE
+        return sample.value
 
 
-class Listed(Struct):
-    """One line of the point list."""
+def verdict(code: int, doubt: Quality | None) -> Sample:
+    """An alarm stands whatever becomes of the data, but "no alarm" needs current data behind it."""
+    return Sample(None, doubt) if doubt and not code else Sample(code)
 
-    transformer: str
-    point: str
-    address: int  # as sent on the wire
-    register: int  # counted from 1, as most RTUs and mbpoll do
-    type: str
-    unit: str
-    meaning: str
+
+def _measured(quantity: str, value: float, time: float | None, doubtful_time: bool = False) -> Sample:
+    if value <= 0 and QUANTITY[quantity].is_concentration:
+        return Sample(0.0, Quality.BELOW_LIMIT, time, doubtful_time)
+    return Sample(value, Quality.GOOD, time, doubtful_time)
 
 
 @dataclass(frozen=True)
-class _Unit:
+class Unit:
     """A transformer, and the gateway that vouches for its data."""
 
     status: TransformerStatus
     gateway: GatewayStatus
 
-    @property
+    @cached_property
     def quality(self) -> Quality:
         if not self.status.latest:
             return Quality.ABSENT
@@ -80,51 +107,55 @@ class _Unit:
         return Quality.INVALID if suspect else Quality.GOOD
 
     @property
-    def current(self) -> bool:
-        return self.quality not in (Quality.ABSENT, Quality.STALE)
+    def doubt(self) -> Quality | None:
+        """Why the absence of an alarm means nothing."""
+        return None if _is_watched(self.status, self.gateway) else self.quality
 
-    @property
-    def watched(self) -> bool:
-        return self.gateway.healthy and self.status.is_watched
-
-    def unless_blind(self, code: int) -> int | None:
-        """An alarm stands whatever becomes of the data, but "no alarm" needs current data behind it."""
-        return code if code or self.watched else None
-
-    def severity(self, kinds: Iterable[Kind]) -> int | None:
-        return self.unless_blind(_worst(self.status.alarms, kinds))
-
-    def quality_of(self, quantity: str) -> Quality:
-        if (value := self._apart_from_gases(quantity)) is not None:
-            return Quality.GOOD if value or not QUANTITY[quantity].is_concentration else Quality.BELOW_LIMIT
-        if quantity in FURTHER:
-            return Quality.STALE if quantity in self.status.summary.values else Quality.ABSENT
-        if not (latest := self.status.latest) or quantity not in latest.gases:
-            return Quality.ABSENT
-        if not self.current:
-            return Quality.STALE
-        if (value := latest.gases[quantity]) is None:
-            return Quality.INVALID
-        return Quality.GOOD if value or not QUANTITY[quantity].is_concentration else Quality.BELOW_LIMIT
-
-    def value_of(self, quantity: str) -> float | None:
-        if (value := self._apart_from_gases(quantity)) is not None or quantity in FURTHER:
-            return value
-        return self.status.latest.gases.get(quantity) if self.status.latest and self.current else None
-
-    def _apart_from_gases(self, quantity: str) -> float | None:
+    @cached_property
+    def _metered(self) -> dict[str, float]:
         """A meter's value is current while its own input works, and an oil test stands until the next."""
-        is_metered = quantity in FURTHER or not self.status.operating.keys().isdisjoint(FURTHER)
-        return self.status.further.get(quantity) if self.gateway.healthy and is_metered else None
+        has_meter = not self.status.operating.keys().isdisjoint(FURTHER)
+        further = self.status.further if self.gateway.healthy else {}
+        return {name: value for name, value in further.items() if has_meter or name in FURTHER}
 
-    def ieee_status(self) -> int | None:
-        return self.status.latest.status if self.status.latest and self.current else None
+    def value_of(self, quantity: str) -> Sample:
+        known, latest = self.status.summary.values.get(quantity), self.status.latest
+        if quantity in self._metered:
+            return _measured(quantity, self._metered[quantity], known.time.timestamp() if known else None)
+        if quantity in FURTHER:
+            return Sample(known.value, Quality.STALE) if known else NOTHING
+        if not latest or quantity not in latest.gases:
+            return NOTHING
+        value = latest.gases[quantity]
+        if self.quality == Quality.STALE:
+            return Sample(value, Quality.STALE)
+        if value is None:
+            return Sample(None, Quality.INVALID)
+        time = known.time if known and known.value == value else latest.time  # it may be another input's
+        return _measured(quantity, value, time.timestamp() if time else None, latest.doubtful_time)
 
-    def age(self) -> float | None:
-        return None if self.status.age is None else max(0, self.status.age // MINUTE)
+    def heat(self, figure: Callable[[Thermal], float | None]) -> Sample:
+        """What is computed is current while the inputs that it rests on are."""
+        if not (thermal := self.status.summary.thermal) or (value := figure(thermal)) is None:
+            return NOTHING
+        if self.gateway.healthy and _HEAT_INPUTS[thermal.rests_on] <= self.status.operating.keys():
+            return Sample(value, Quality.GOOD, thermal.time.timestamp())
+        return Sample(value, Quality.STALE)
+
+    def ieee_status(self) -> Sample:
+        if not (latest := self.status.latest) or latest.status is None:
+            return NOTHING
+        return Sample(latest.status, Quality.STALE if self.quality == Quality.STALE else Quality.GOOD)
+
+    def age(self) -> Sample:
+        return NOTHING if self.status.age is None else Sample(min(max(0, self.status.age // MINUTE), _INT16_MAX))
 
 
-def _worst(alarms: Iterable[Alarm], kinds: Iterable[Kind] | None = None) -> int:
+def _is_watched(transformer: TransformerStatus, gateway: GatewayStatus) -> bool:
+    return gateway.healthy and transformer.is_watched
+
+
+def _worst(alarms: Iterable[Alarm], kinds: Collection[Kind] | None = None) -> int:
     ranks = (RANK[alarm.severity] for alarm in alarms if alarm.active and (kinds is None or alarm.alarm in kinds))
     return max(ranks, default=0)
 
@@ -134,117 +165,161 @@ def _unacknowledged(alarms: Iterable[Alarm]) -> int:
 
 
 def _blind(status: GatewayStatus) -> int:
-    return sum(not _Unit(transformer, status).watched for transformer in status.transformers)
+    return sum(not _is_watched(transformer, status) for transformer in status.transformers)
 
 
-def _overall(status: GatewayStatus) -> int | None:
-    return _worst(status.every_alarm) or (None if _blind(status) or not status.healthy else 0)
+def _overall(judge: Judge, status: GatewayStatus) -> Sample:
+    return verdict(judge(status.every_alarm), Quality.STALE if _blind(status) or not status.healthy else None)
 
 
-def _delivery(status: GatewayStatus) -> int | None:
-    return (1 if status.delivery.flowing and status.healthy else 2) if status.delivery else None
+def _delivery(status: GatewayStatus) -> Sample:
+    return Sample(1 if status.delivery.flowing and status.healthy else 2) if status.delivery else NOTHING
 
 
-def _heartbeat(status: GatewayStatus) -> int:
-    return status.heartbeat % _INT16_MAX + 1
+def _heartbeat(status: GatewayStatus) -> Sample:
+    return Sample(status.heartbeat % _INT16_MAX + 1)
+
+
+def _of_unit(judge: Judge, unit: Unit) -> Sample:
+    return verdict(judge(unit.status.alarms), unit.doubt)
+
+
+def _severity(
+    offset: int,
+    name: str,
+    meaning: str,
+    judge: Judge,
+    read: Callable[[Judge, Any], Sample] = _of_unit,
+    own: bool = True,
+) -> Iterator[Point]:
+    """A severity, and beside it the flag that most alarm lists want. `own` says that it reads only its block's."""
+
+    def is_raised(alarms: Sequence[Alarm]) -> int:
+        return int(judge(alarms) >= WARNING)
+
+    flag = f"{name.removesuffix('severity').removesuffix('_')}_alarm".removeprefix("_")
+    yield Point(offset, name, meaning, partial(read, judge), judge=judge if own else None)
+    meaning = f"On while {name} is warning or critical"
+    yield Point(offset, flag, meaning, partial(read, is_raised), type="flag", judge=is_raised if own else None)
+
+
+def _fault(alarms: Sequence[Alarm]) -> int:
+    return _FAULT_CODES[headline_fault(alarms)]
+
+
+def _quantity(name: str) -> Iterator[Point]:
+    quantity, read = QUANTITY[name], partial(Unit.value_of, quantity=name)
+    yield Point(
+        quantity.scada[0], name, f"Latest {quantity.label}", read, quantity.unit.replace("°", "deg"), "measurement"
+    )
+    yield _quality_of(quantity.scada[1], name, read)
+
+
+def _quality_of(offset: int, name: str, read: Callable[[Unit], Sample]) -> Point:
+    codes = ", ".join(f"{quality.value} {quality.name.lower().replace('_', ' ')}" for quality in Quality)
+    return Point(offset, f"{name}_quality", codes, lambda unit: Sample(read(unit).quality), modbus_only=True)
+
+
+def _heat(offset: int, name: str, meaning: str, unit: str, figure: Callable[[Thermal], float | None]) -> Point:
+    return Point(offset, name, meaning, partial(Unit.heat, figure=figure), unit, "measurement")
+
+
+def _can_carry(thermal: Thermal) -> float | None:
+    return thermal.can_carry.two_hours if thermal.can_carry else None
+
+
+def _cooling_excess(thermal: Thermal) -> float | None:
+    return thermal.cooling.excess if thermal.cooling else None
+
+
+def _in_order(*points: Point) -> tuple[Point, ...]:
+    return tuple(sorted(points, key=lambda point: (point.type == "flag", point.offset)))
 
 
 _HEARTBEAT = f"Counts 1 to {_INT16_MAX} and round again; if it stands still, trust nothing else"
-_QUALITIES = ", ".join(f"{quality.value} {quality.name.lower().replace('_', ' ')}" for quality in Quality)
+_AWAITING = "Worst severity that awaits acknowledgement"
+_HOT_SPOT = _heat(42, "hot_spot", "Hottest spot of the winding", "degC", lambda thermal: thermal.hot_spot)
 
-GATEWAY_POINTS: Final[tuple[Point[GatewayStatus], ...]] = (
+GATEWAY_POINTS: Final = _in_order(
     Point(0, "heartbeat", _HEARTBEAT, _heartbeat),
+    Point(1, "health", "1 good, 2 degraded, 3 stalled", lambda it: Sample(1 + bool(it.problems) if it.healthy else 3)),
+    *_severity(2, "severity", f"Worst active alarm of the whole gateway: {_SEVERITIES}", _worst, _overall, own=False),
+    *_severity(3, "unacknowledged", _AWAITING, _unacknowledged, lambda judge, it: Sample(judge(it.every_alarm)), False),
+    *_severity(4, "system", "Severity of the gateway's own alarms", _worst, lambda judge, it: Sample(judge(it.alarms))),
+    Point(5, "blind", "Transformers without current data", lambda status: Sample(_blind(status))),
+    Point(6, "transformers", "Transformers configured", lambda status: Sample(len(status.transformers))),
+    Point(7, "map_version", "Version of this register map", lambda _: Sample(MAP_VERSION)),
     Point(
-        1, "health", "1 good, 2 degraded, 3 stalled", lambda status: 1 + bool(status.problems) if status.healthy else 3
+        8,
+        "test_pattern",
+        "Always 1234.5678, to prove address and word order",
+        lambda _: Sample(1234.5678),
+        type="measurement",
     ),
-    Point(2, "severity", f"Worst active alarm of the whole gateway: {_SEVERITIES}", _overall),
-    Point(
-        3,
-        "unacknowledged",
-        "Worst severity that awaits acknowledgement",
-        lambda status: _unacknowledged(status.every_alarm),
-    ),
-    Point(4, "system", "Severity of the gateway's own alarms", lambda status: _worst(status.alarms)),
-    Point(5, "blind", "Transformers without current data", _blind),
-    Point(6, "transformers", "Transformers configured", lambda status: len(status.transformers)),
-    Point(7, "map_version", "Version of this register map", lambda _: MAP_VERSION),
-    Point(8, "test_pattern", "Always 1234.5678, to prove address and word order", lambda _: 1234.5678, type="float32"),
     Point(10, "delivery", "Over MQTT: 1 flowing, 2 held up in whole or part", _delivery),
 )
 
-TRANSFORMER_POINTS: Final[tuple[Point[_Unit], ...]] = (
-    Point(0, "heartbeat", _HEARTBEAT, lambda unit: _heartbeat(unit.gateway)),
-    Point(1, "quality", "1 good, 3 stale, 4 partly invalid or suspect, 5 no reading", lambda unit: unit.quality),
+TRANSFORMER_POINTS: Final = _in_order(
+    Point(0, "heartbeat", _HEARTBEAT, lambda unit: _heartbeat(unit.gateway), modbus_only=True),
     Point(
-        2, "severity", f"Worst active alarm: {_SEVERITIES}", lambda unit: unit.unless_blind(RANK[unit.status.severity])
+        1, "quality", "1 good, 3 stale, 4 partly invalid or suspect, 5 no reading", lambda unit: Sample(unit.quality)
     ),
-    Point(
-        3,
-        "unacknowledged",
-        "Worst severity that awaits acknowledgement",
-        lambda unit: unit.unless_blind(_unacknowledged(unit.status.alarms)),
+    *_severity(2, "severity", f"Worst active alarm: {_SEVERITIES}", _worst),
+    *_severity(3, "unacknowledged", _AWAITING, _unacknowledged),
+    *_severity(
+        4, "transformer_severity", f"Worst of {', '.join(TRANSFORMER_KINDS)}", partial(_worst, kinds=TRANSFORMER_KINDS)
     ),
-    Point(
-        4,
-        "transformer_severity",
-        f"Worst of {', '.join(TRANSFORMER_KINDS)}",
-        lambda unit: unit.severity(TRANSFORMER_KINDS),
-    ),
-    Point(5, "data_severity", "Worst of link, stale and sensor", lambda unit: unit.severity(DATA_KINDS)),
+    *_severity(5, "data_severity", "Worst of link, stale and sensor", partial(_worst, kinds=DATA_KINDS)),
     Point(
         6,
         "fault",
         "The active alarm's fault: " + ", ".join(f"{code} {fault or 'none'}" for fault, code in _FAULT_CODES.items()),
-        lambda unit: unit.unless_blind(_FAULT_CODES[unit.status.fault]),
+        partial(_of_unit, _fault),
+        judge=_fault,
     ),
-    Point(7, "ieee_status", "IEEE C57.104 status, 1 to 3", _Unit.ieee_status),
-    Point(8, "age", f"Since the latest reading; stops at {_INT16_MAX}", _Unit.age, "min"),
+    Point(7, "ieee_status", "IEEE C57.104 status, 1 to 3", Unit.ieee_status),
+    Point(8, "age", f"Since the latest reading; stops at {_INT16_MAX}", Unit.age, "min", modbus_only=True),
     *(
-        Point[_Unit](kind.scada, name, f"Severity of the {name} alarm", partial(_Unit.severity, kinds=[name]))
+        point
         for name, kind in KINDS.items()
         if kind.scada
+        for point in _severity(kind.scada, name, f"Severity of the {name} alarm", partial(_worst, kinds=[name]))
     ),
-    *(
-        Point[_Unit](
-            quantity.scada[0],
-            name,
-            f"Latest {quantity.label}",
-            partial(_Unit.value_of, quantity=name),
-            quantity.unit.replace("°", "deg"),
-            "float32",
-        )
-        for name, quantity in QUANTITY.items()
-    ),
-    *(
-        Point[_Unit](quantity.scada[1], f"{name}_quality", _QUALITIES, partial(_Unit.quality_of, quantity=name))
-        for name, quantity in QUANTITY.items()
-    ),
+    *(point for name in QUANTITY for point in _quantity(name)),
+    _HOT_SPOT,
+    _heat(44, "ageing_rate", "Of the paper; 1 is its normal rate", "", lambda thermal: thermal.ageing_rate),
+    _heat(46, "can_carry", "Load for the next two hours", "pu", _can_carry),
+    _heat(48, "cooling_excess", "Top oil over what its past predicts", "K", _cooling_excess),
+    _quality_of(89, _HOT_SPOT.name, _HOT_SPOT.read),
 )
 
-
-def block_image(status: GatewayStatus, name: str) -> bytes:
-    """Return one block's registers. A name that is no longer configured reads as unknown throughout."""
-    if name == GATEWAY:
-        return _image(GATEWAY_POINTS, status)
-    found = next((transformer for transformer in status.transformers if transformer.name == name), None)
-    return _image(TRANSFORMER_POINTS, _Unit(found, status)) if found else _image((), None)
-
-
-def _image(points: Iterable[Point[_Subject]], subject: _Subject) -> bytes:
-    image = bytearray(b"\xff" * REGISTER_BYTES * BLOCK_REGISTERS)
-    for point in points:
-        if (value := point.read(subject)) is not None:
-            number = int(min(value, _INT16_MAX)) if point.type == "int16" else value
-            _FORMATS[point.type].pack_into(image, REGISTER_BYTES * point.offset, number)
-    return bytes(image)
+_QUANTITY_POINTS: Final = [point for name in QUANTITY for point in TRANSFORMER_POINTS if point.name == name]
 
 
 def block_owners(blocks: Mapping[str, int]) -> dict[int, str]:
-    return {GATEWAY_BLOCK: GATEWAY} | {block: name for name, block in blocks.items()}
+    return {GATEWAY_BLOCK: GATEWAY} | {block: name for name, block in sorted(blocks.items(), key=lambda it: it[1])}
 
 
-def point_list(blocks: Mapping[str, int]) -> Iterator[Listed]:
-    for block, name in sorted(block_owners(blocks).items()):
-        for point in GATEWAY_POINTS if block == GATEWAY_BLOCK else TRANSFORMER_POINTS:
-            address = block * BLOCK_REGISTERS + point.offset
-            yield Listed(name, point.name, address, address + 1, point.type, point.unit, point.meaning)
+def points_of(block: int, modbus: bool = False) -> list[Point]:
+    points = GATEWAY_POINTS if block == GATEWAY_BLOCK else TRANSFORMER_POINTS
+    return [point for point in points if (point.type != "flag" if modbus else not point.modbus_only)]
+
+
+def read_block(status: GatewayStatus, block: int, name: str, modbus: bool = False) -> dict[Point, Sample]:
+    """A name that is no longer configured reads as unknown throughout."""
+    if block == GATEWAY_BLOCK:
+        return {point: point.read(status) for point in points_of(block, modbus)}
+    found = next((transformer for transformer in status.transformers if transformer.name == name), None)
+    unit = Unit(found, status) if found else None
+    return {point: point.read(unit) if unit else NOTHING for point in points_of(block, modbus)}
+
+
+def read_reading(reading: Reading) -> dict[Point, Sample]:
+    """What a reading said, at its own time."""
+    samples, time = {}, reading.judged_time
+    for point, value in zip(_QUANTITY_POINTS, reading.values, strict=True):
+        if not math.isnan(value):
+            samples[point] = _measured(point.name, value, time, reading.doubtful_time)
+        elif point.name in (reading.invalid or ()):
+            samples[point] = Sample(None, Quality.INVALID, time, reading.doubtful_time)
+    return samples

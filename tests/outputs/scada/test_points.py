@@ -4,8 +4,10 @@ import struct
 import pytest
 
 from edgephm.config.loading import load_settings
+from edgephm.config.scada import ScadaSettings
 from edgephm.errors import InputError
-from edgephm.outputs.scada.points import block_image, point_list
+from edgephm.outputs.scada import addresses
+from edgephm.outputs.scada.modbus import block_image
 from edgephm.reading import QUANTITIES
 from edgephm.records.summary import OVERDUE
 from edgephm.times import DAY
@@ -16,9 +18,13 @@ UNKNOWN = -1
 VERDICTS = ("severity", "unacknowledged", "transformer_severity", "fault", "gassing", "level", "paper", "moisture")
 
 
+def point_list(blocks, protocol="modbus"):
+    return list(addresses.point_list(ScadaSettings(blocks=blocks), protocol))
+
+
 def read(status, name="T1"):
     """Decode a block as an RTU would, by the point list."""
-    image = block_image(status, name)
+    image = block_image(status, 0 if name == "gateway" else 7, name)
     return {
         point.point: struct.unpack_from({"int16": ">h", "float32": ">f"}[point.type], image, 2 * (point.address % 100))[
             0
@@ -41,6 +47,7 @@ def test_the_map_is_what_sites_have_engineered_against():
     kinds = "gassing level paper moisture link stale sensor"
     values = "h2 ch4 c2h6 c2h4 c2h2 co co2 o2 n2 water oil_temp"
     further = "load ambient_temp winding_temp water_rs furfural bdv acidity ift tan_delta"
+    heat = "hot_spot ageing_rate can_carry cooling_excess"
     released = {
         **{("gateway", name): address for address, name in enumerate(whole.split())},
         **{("T1", name): address for address, name in enumerate(summary.split(), 100)},
@@ -52,6 +59,8 @@ def test_the_map_is_what_sites_have_engineered_against():
         ("gateway", "delivery"): 10,
         ("T1", "thermal"): 117,
         ("T1", "oil"): 118,
+        **{("T1", name): 142 + 2 * index for index, name in enumerate(heat.split())},
+        ("T1", "hot_spot_quality"): 189,
         **{("T1", name): 162 + 2 * index for index, name in enumerate(further.split())},
         **{("T1", f"{name}_quality"): address for address, name in enumerate(further.split(), 180)},
     }

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from edgephm.config.scada import ScadaSettings
 from edgephm.errors import InputError
-from edgephm.outputs.scada import ScadaServer
-from edgephm.outputs.scada.server import Registers
+from edgephm.outputs.scada.modbus import ModbusServer, Registers
 from tests.outputs.records import alarm, gateway, transformer
 from tests.outputs.rtu import mbpoll, polled
 from tests.support.ports import free_port
@@ -27,7 +26,7 @@ def serve():
 
         def start(**settings):
             port = free_port()
-            server = ScadaServer(ScadaSettings(listen=f"127.0.0.1:{port}", blocks=BLOCKS, **settings), lambda: STATUS)
+            server = ModbusServer(ScadaSettings(listen=f"127.0.0.1:{port}", blocks=BLOCKS, **settings), lambda: STATUS)
             server.start()
             stack.callback(server.stop)
             return port
@@ -110,7 +109,7 @@ def test_only_allowed_clients_are_served(serve):
 
 def test_a_port_in_use_is_named_and_a_stopped_server_frees_its_own():
     settings = ScadaSettings(listen=f"127.0.0.1:{(port := free_port())}")
-    first, second = ScadaServer(settings, gateway), ScadaServer(settings, gateway)
+    first, second = ModbusServer(settings, gateway), ModbusServer(settings, gateway)
     first.start()
     with pytest.raises(InputError, match=r"scada\.listen: .* in use"):
         second.start()

@@ -1,10 +1,10 @@
 """Answers Modbus TCP reads on one thread, which sleeps until a client speaks.
 
 pymodbus's server has no limit on clients and no list of who may connect, and a read-only server needs little else.
+Modbus has no quality, so whatever is unknown has every bit set: -1 as an integer, NaN as a float in either word order.
 """
 
 import contextlib
-import ipaddress
 import logging
 import selectors
 import socket
@@ -12,14 +12,14 @@ import struct
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
-from edgephm.config.network import split_address
 from edgephm.config.scada import BLOCK_REGISTERS, ScadaSettings
-from edgephm.errors import InputError
-from edgephm.outputs.scada.points import REGISTER_BYTES, block_image, block_owners
+from edgephm.outputs.scada.gate import Gate
+from edgephm.outputs.scada.points import block_owners, read_block
 from edgephm.records.status import GatewayStatus
 
+_REGISTER_BYTES = 2
+_INT16, _FLOAT32 = struct.Struct(">h"), struct.Struct(">f")
 _HEADER = struct.Struct(">HHHB")  # transaction, protocol, length of what follows it, unit
 _READ = struct.Struct(">BHH")  # function, address, count
 _READ_FUNCTIONS = (3, 4)  # holding and input registers are the same here
@@ -29,6 +29,17 @@ _ILLEGAL_FUNCTION, _ILLEGAL_ADDRESS, _ILLEGAL_VALUE, _DEVICE_FAILURE = 1, 2, 3, 
 _SNAPSHOT_SECONDS = 1.0  # however fast clients poll, the daemon is asked no more often than this
 
 log = logging.getLogger(__name__)
+
+
+def block_image(status: GatewayStatus, block: int, name: str) -> bytes:
+    image = bytearray(b"\xff" * _REGISTER_BYTES * BLOCK_REGISTERS)
+    for point, sample in read_block(status, block, name, modbus=True).items():
+        if sample.is_good and sample.value is not None:
+            if point.type == "measurement":
+                _FLOAT32.pack_into(image, _REGISTER_BYTES * point.offset, sample.value)
+            else:
+                _INT16.pack_into(image, _REGISTER_BYTES * point.offset, int(sample.value))
+    return bytes(image)
 
 
 class Registers:
@@ -58,14 +69,14 @@ class Registers:
         except Exception:
             log.exception("SCADA: cannot get the status")
             return _refusal(function, _DEVICE_FAILURE)
-        start, size = address % BLOCK_REGISTERS * REGISTER_BYTES, count * REGISTER_BYTES
+        start, size = address % BLOCK_REGISTERS * _REGISTER_BYTES, count * _REGISTER_BYTES
         return bytes((function, size)) + image[start : start + size]
 
     def _image(self, block: int, now: float) -> bytes:
         if not self._snapshot or now >= self._expiry:
             self._snapshot, self._expiry, self._images = self._status(), now + _SNAPSHOT_SECONDS, {}
         if block not in self._images:
-            self._images[block] = block_image(self._snapshot, self._owners[block])
+            self._images[block] = block_image(self._snapshot, block, self._owners[block])
         return self._images[block]
 
 
@@ -73,17 +84,11 @@ def _refusal(function: int, code: int) -> bytes:
     return bytes((function | _EXCEPTION_FLAG, code))
 
 
-@dataclass
-class _Client:
-    unread: bytearray = field(default_factory=bytearray)
-    last_request: float = 0.0
-
-
-class ScadaServer:
+class ModbusServer:
     def __init__(self, settings: ScadaSettings, status: Callable[[], GatewayStatus]) -> None:
         self._settings = settings
         self._registers = Registers(settings, status)
-        self._clients: dict[socket.socket, _Client] = {}
+        self._clients: dict[socket.socket, bytearray] = {}  # with what each has sent of its next request
         self._thread: threading.Thread | None = None
 
     @property
@@ -91,14 +96,9 @@ class ScadaServer:
         return self._thread is not None and self._thread.is_alive()
 
     def start(self) -> None:
-        host, port = split_address(self._settings.listen)
-        try:
-            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except OSError as error:
-            raise InputError(f"scada.listen: cannot listen on {self._settings.listen}: {error.strerror}") from None
-        listener.setblocking(False)
+        listener = Gate(self._settings, "modbus")
         self._stop_writer, stop_reader = socket.socketpair()
-        self._thread = threading.Thread(target=self._serve, args=(listener, stop_reader), name="scada", daemon=True)
+        self._thread = threading.Thread(target=self._serve, args=(listener, stop_reader), name="modbus", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -120,44 +120,35 @@ class ScadaServer:
                 self._drop(connection)
 
     def _accept(self, listener: socket.socket) -> None:
-        with contextlib.suppress(OSError):  # the client has already gone
-            connection, (host, *_) = listener.accept()
-            peer = ipaddress.ip_address(host)
-            if not self._settings.admits(peer):
-                log.warning("%s: refusing %s, which is not in scada.allow", "SCADA", peer)
-                connection.close()
-                return
-            # An RTU that reboots leaves its old connection open, so the quietest gives way: first any that never spoke.
-            if len(self._clients) >= self._settings.max_clients:
-                self._drop(min(self._clients, key=lambda other: self._clients[other].last_request))
+        with contextlib.suppress(OSError):  # the client is refused, or has already gone
+            connection, _ = listener.accept()
             connection.setblocking(False)
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._selector.register(connection, selectors.EVENT_READ)
-            self._clients[connection] = _Client()
+            self._clients[connection] = bytearray()
 
     def _attend(self, connection: socket.socket) -> None:
         """A client that sends anything but Modbus, or does not read its answers, is dropped."""
-        client = self._clients[connection]
+        unread = self._clients[connection]
         try:
             if not (received := connection.recv(4096)):
                 raise ConnectionError
-            client.unread += received
-            connection.sendall(self._answers(client))
+            unread += received
+            if answers := self._answers(unread):
+                connection.sendall(answers)
         except OSError:
             self._drop(connection)
 
-    def _answers(self, client: _Client) -> bytes:
+    def _answers(self, unread: bytearray) -> bytes:
         answers = b""
-        while len(client.unread) >= _HEADER.size:
-            transaction, protocol, length, unit = _HEADER.unpack_from(client.unread)
+        while len(unread) >= _HEADER.size:
+            transaction, protocol, length, unit = _HEADER.unpack_from(unread)
             if protocol != 0 or not 1 < length <= 1 + _MAX_PDU_BYTES:
                 raise ConnectionError
-            if len(client.unread) < (end := _HEADER.size + length - 1):
+            if len(unread) < (end := _HEADER.size + length - 1):
                 break
-            client.last_request = time.monotonic()
-            answer = self._registers.answer(bytes(client.unread[_HEADER.size : end]), client.last_request)
+            answer = self._registers.answer(bytes(unread[_HEADER.size : end]), time.monotonic())
             answers += _HEADER.pack(transaction, protocol, 1 + len(answer), unit) + answer
-            del client.unread[:end]
+            del unread[:end]
         return answers
 
     def _drop(self, connection: socket.socket) -> None:

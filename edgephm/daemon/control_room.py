@@ -1,0 +1,70 @@
+"""The SCADA servers of one configuration, wired to the core. Each is imported only if it is configured."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from functools import partial
+
+from edgephm.config.scada import ScadaSettings
+from edgephm.daemon.core import Core
+from edgephm.outputs.scada.feed import Batch, Table
+from edgephm.outputs.scada.modbus import ModbusServer
+from edgephm.outputs.scada.outstation import Cursor, Outstation
+from edgephm.records.status import GatewayStatus
+
+_SHOWN_EVERY = 0.2  # seconds, at the most, however fast commits come
+
+
+def _outstation(protocol: str) -> type[Outstation]:
+    if protocol == "iec104":
+        from edgephm.outputs.scada.iec104 import Iec104Server
+
+        return Iec104Server
+    if protocol == "dnp3":
+        from edgephm.outputs.scada.dnp3 import Dnp3Server
+
+        return Dnp3Server
+    from edgephm.outputs.scada.iec61850 import Iec61850Server
+
+    return Iec61850Server
+
+
+class ControlRoom:
+    def __init__(
+        self, settings: ScadaSettings, core: Core, status: Callable[[], GatewayStatus], flush_soon: Callable[[], None]
+    ) -> None:
+        self._settings, self._status, self._flush_soon = settings, status, flush_soon
+        self._queue, self._loop = core.store.scada, asyncio.get_running_loop()
+        names = {transformer.entry.id: name for name, transformer in core.transformers.items()}
+        self._table = Table(settings.blocks, names, core.store.path, status)
+        self._next_showing = -math.inf
+        self._is_owed = False
+
+    def server(self, protocol: str) -> ModbusServer | Outstation:
+        if protocol == "modbus":
+            return ModbusServer(self._settings, self._status)
+        if not self._table.watchers:
+            self._table.show(self._queue.newest)
+        cursor = Cursor(lambda: self._queue.cursors[protocol], partial(self._confirm, protocol))
+        return _outstation(protocol)(self._settings, self._table, cursor)
+
+    def show(self) -> None:
+        if not self._table.watchers:
+            return
+        if (now := self._loop.time()) >= self._next_showing:
+            self._next_showing, self._is_owed = now + _SHOWN_EVERY, False
+            self._table.show(self._queue.newest)
+        elif not self._is_owed:
+            self._is_owed = True
+            self._loop.call_at(self._next_showing, self._show_what_is_owed)
+
+    def _show_what_is_owed(self) -> None:
+        if self._is_owed:
+            self._next_showing = -math.inf
+            self._flush_soon()
+
+    def _confirm(self, protocol: str, batch: Batch) -> None:
+        """On a server's thread. Readings wait for the next commit, to spare the disk; an alarm must not ring twice."""
+        self._queue.confirm(protocol, batch.place)
+        if batch.has_alarm:
+            self._loop.call_soon_threadsafe(self._flush_soon)

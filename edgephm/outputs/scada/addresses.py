@@ -1,0 +1,99 @@
+"""Where each protocol has each point, and the point lists. None of this needs a protocol's library."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from msgspec import Struct
+
+from edgephm.config.scada import Iec61850Settings, ScadaSettings
+from edgephm.outputs.scada.points import GATEWAY_BLOCK, Point, block_owners, points_of
+from edgephm.records.event import GATEWAY
+
+_FIRST_FLOAT, _FIRST_FLAG = 100_000, 200_000  # IEC 104 has one space of addresses, in which 0 is not allowed
+_LONGEST_DEVICE = 32  # and as much again for the IED, of the 64 characters that IEC 61850 allows
+
+# What IEC 61850-7-4 has a name for. No trip is among them.
+_STANDARD_OBJECTS: Final = {
+    "h2": "SIML1.H2ppm",
+    "ch4": "SIML1.CH4ppm",
+    "c2h6": "SIML1.C2H6ppm",
+    "c2h4": "SIML1.C2H4ppm",
+    "c2h2": "SIML1.C2H2ppm",
+    "co": "SIML1.COppm",
+    "co2": "SIML1.CO2ppm",
+    "o2": "SIML1.O2ppm",
+    "n2": "SIML1.N2ppm",
+    "water_rs": "SIML1.H2O",
+    "oil_temp": "SIML1.Tmp",
+    "transformer_alarm": "SIML1.InsAlm",
+    "gassing_alarm": "SIML1.GasInsAlm",
+    "moisture_alarm": "SIML1.MstAlm",
+    "hot_spot": "SPTR1.HPTmpClc",
+    "ageing_rate": "SPTR1.AgeRte",
+    "thermal_alarm": "SPTR1.HPTmpAlm",
+}
+_GENERIC_OBJECTS: Final = {"measurement": "AnIn", "code": "IntIn", "flag": "Alm"}
+COMMON_CLASSES: Final = {"measurement": "MV", "code": "INS", "flag": "SPS"}
+
+
+def object_address(block: int, point: Point) -> int:
+    return (_FIRST_FLAG if point.type == "flag" else _FIRST_FLOAT) + point.address(block)
+
+
+def dnp3_scale(point: Point) -> int:
+    """Events cannot be floats, so measurements are hundredths in every form."""
+    return 100 if point.type == "measurement" else 1
+
+
+def logical_device(block: int, name: str) -> str:
+    """A transformer's own name where IEC 61850 allows it. Otherwise its block is added, so no two can collide."""
+    suffix = f"_B{block}"
+    is_allowed = re.fullmatch(rf"[A-Za-z0-9]\w{{0,{_LONGEST_DEVICE - 1}}}", name, re.ASCII)
+    if block == GATEWAY_BLOCK or (is_allowed and name != GATEWAY and not re.search(r"_B\d+$", name)):
+        return name
+    stem = re.sub(r"\W", "_", name, flags=re.ASCII).lstrip("_") or "T"
+    return stem[: _LONGEST_DEVICE - len(suffix)] + suffix
+
+
+def data_object(point: Point) -> str:
+    """Its logical node and name. Generic objects are numbered from 1."""
+    return _STANDARD_OBJECTS.get(point.name) or f"GGIO1.{_GENERIC_OBJECTS[point.type]}{point.offset + 1}"
+
+
+class Listed(Struct, omit_defaults=True, kw_only=True):
+    """One line of a point list."""
+
+    transformer: str
+    point: str
+    address: int | str  # as sent on the wire
+    register: int | None = None  # Modbus: counted from 1, as most RTUs and mbpoll do
+    type: str
+    scale: float | None = None  # DNP3: what one count is worth
+    unit: str
+    meaning: str
+
+
+def columns(protocol: str) -> list[str]:
+    others = {"register": protocol != "modbus", "scale": protocol != "dnp3"}
+    return [column for column in Listed.__struct_fields__ if not others.get(column)]
+
+
+def point_list(settings: ScadaSettings, protocol: str) -> Iterator[Listed]:
+    ied = (settings.iec61850 or Iec61850Settings()).ied
+    for block, name in block_owners(settings.blocks).items():
+        for point in points_of(block, modbus=protocol == "modbus"):
+            address, is_flag = point.address(block), point.type == "flag"
+            line = Listed(
+                transformer=name, point=point.name, address=address, type="", unit=point.unit, meaning=point.meaning
+            )
+            if protocol == "modbus":
+                line.register, line.type = address + 1, "float32" if point.type == "measurement" else "int16"
+            elif protocol == "iec104":
+                line.address, line.type = object_address(block, point), "M_SP" if is_flag else "M_ME_float"
+            elif protocol == "dnp3":
+                line.type, line.scale = ("binary", None) if is_flag else ("analog", 1 / dnp3_scale(point))
+            else:
+                line.address = f"{ied}{logical_device(block, name)}/{data_object(point)}"
+                line.type = COMMON_CLASSES[point.type]
+            yield line

@@ -1,0 +1,95 @@
+"""The listening socket of every protocol. It decides who may connect, so that no library has to."""
+
+import contextlib
+import ipaddress
+import logging
+import socket
+import time
+from typing import Any
+
+from edgephm.config.network import split_address
+from edgephm.config.scada import PROTOCOLS, ScadaSettings
+from edgephm.errors import InputError
+
+_LARGEST_READ = 4096
+_LONGEST_UNANSWERED = 256 * 1024  # bytes; no request of any protocol comes near it
+# After each connection and each full read, so that a flood leaves the interpreter to the alarms.
+_PAUSE_SECONDS = 0.002
+
+log = logging.getLogger(__name__)
+
+
+class Line(socket.socket):
+    """One master's connection. Junk gets no answer, so what has been answered is a master."""
+
+    answered_at = 0.0
+    _unanswered = 0
+
+    def recv(self, size: int, flags: int = 0, /) -> bytes:
+        received = super().recv(min(size, _LARGEST_READ), flags)
+        self._unanswered += len(received)
+        if self._unanswered > _LONGEST_UNANSWERED:
+            raise ConnectionAbortedError
+        if len(received) == _LARGEST_READ:
+            time.sleep(_PAUSE_SECONDS)
+        return received
+
+    def send(self, data: Any, flags: int = 0, /) -> int:
+        self._answering()
+        return super().send(data, flags)
+
+    def sendall(self, data: Any, flags: int = 0, /) -> None:
+        self._answering()
+        super().sendall(data, flags)
+
+    def _answering(self) -> None:
+        self.answered_at, self._unanswered = time.monotonic(), 0
+
+    def hang_up(self) -> None:
+        """Safe on any thread: whoever serves the line finds it ended, and closes it."""
+        with contextlib.suppress(OSError):
+            self.shutdown(socket.SHUT_RDWR)
+
+
+class Gate(socket.socket):
+    def __init__(self, settings: ScadaSettings, protocol: str) -> None:
+        listen = settings.served[protocol]
+        host, port = split_address(listen)
+        try:
+            bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            key = "scada.listen" if protocol == "modbus" else f"scada.{protocol}.listen"
+            raise InputError(f"{key}: cannot listen on {listen}: {error.strerror}") from None
+        super().__init__(fileno=bound.detach())
+        self.setblocking(False)
+        self._settings, self._title = settings, PROTOCOLS[protocol].title
+        self._lines: list[Line] = []
+        self._is_shut = False
+
+    def accept(self) -> tuple[Line, Any]:
+        """Raises ConnectionAbortedError for a stranger, as for a client that has already gone."""
+        time.sleep(_PAUSE_SECONDS)
+        connection, address = super().accept()
+        if self._is_shut:
+            connection.close()
+            raise ConnectionAbortedError
+        if not self._settings.admits(peer := ipaddress.ip_address(address[0])):
+            log.warning("%s: refusing %s, which is not in scada.allow", self._title, peer)
+            connection.close()
+            raise ConnectionAbortedError
+        line = Line(fileno=connection.detach())
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._lines = [each for each in self._lines if each.fileno() >= 0]
+        # An RTU that reboots leaves its old connection open, so the quietest gives way: first any that never spoke.
+        if len(self._lines) >= self._settings.max_clients:
+            quietest = min(self._lines, key=lambda each: each.answered_at)
+            self._lines.remove(quietest)
+            quietest.hang_up()
+        self._lines.append(line)
+        return line, address
+
+    def shut(self) -> None:
+        """End every connection, and take no more."""
+        self._is_shut = True
+        for line in self._lines.copy():
+            line.hang_up()

@@ -1,0 +1,153 @@
+"""IEC 61850 MMS, on open61850, which holds the model and the report buffers, and takes a thread for each client.
+
+A client confirms no report, so there is no durable cursor: events start from the moment that the server does.
+"""
+
+import asyncio
+import contextlib
+import io
+import socket
+import struct
+import threading
+import time
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any, cast
+
+from open61850.data import BoolData, IECData, OctetStringData, TimestampData
+from open61850.mms.pdu import ObjectName
+from open61850.server.model import ACCESS_OBJECT_ACCESS_DENIED, IedModel, to_data
+from open61850.server.protocol import accept_cotp
+from open61850.server.reporting import ReportEngine
+from open61850.server.server import MmsServer, ServerConnection
+
+from edgephm import __version__
+from edgephm.outputs.scada.addresses import data_object, logical_device
+from edgephm.outputs.scada.feed import Change, Feed
+from edgephm.outputs.scada.gate import Gate, Line
+from edgephm.outputs.scada.outstation import Outstation
+from edgephm.outputs.scada.points import GATEWAY_BLOCK, Quality, Sample
+from edgephm.outputs.scada.scl import ALARMS, constraint, scl_file
+from edgephm.times import as_datetime
+
+_REPORT_BUFFER_BYTES = 32 * 1024  # for each report control block
+_SEND_TIMEOUT = struct.pack("ll", 0, 500_000)  # reports are sent under a lock, so a stalled client holds up the others
+# Quality has 13 bits, with the first leftmost.
+_GOOD, _INVALID, _QUESTIONABLE, _OLD_DATA = 0, 0b01 << 11, 0b11 << 11, 1 << 5
+_MILLISECONDS, _NOT_SYNCHRONISED = 10, 0x20  # the quality of a time
+
+
+class Iec61850Server(Outstation):
+    protocol = "iec61850"
+
+    async def serve(self, gate: Gate) -> None:
+        self._model = IedModel.from_scl(cast(Any, io.BytesIO(scl_file(self.settings))))
+        self._devices = {
+            block: self._model.ied_name + logical_device(block, name) for block, name in self.table.owners.items()
+        }
+        present = self.table.present()
+        feed = Feed(self.table, present.place)
+        self._apply(
+            Change(block, point, sample._replace(time=sample.time or present.time))
+            for block, samples in feed.interrogate().items()
+            for point, sample in samples.items()
+        )
+        self._mms = MmsServer(
+            self._model,
+            vendor="edgephm",
+            model_name="edgephm",
+            revision=__version__,
+            report_buffer_bytes=_REPORT_BUFFER_BYTES,
+        )  # never started: the gate listens in its place, and it gets no engine for controls or settings
+        self._mms.write_hooks.append(self._before_write)
+        self._reports = ReportEngine(self._mms)
+        self._prepare_buffers()
+        asyncio.get_running_loop().add_reader(gate, self._accept, gate)
+        try:
+            await self._follow(feed)
+        finally:
+            asyncio.get_running_loop().remove_reader(gate)
+            self._reports.stop()
+
+    async def _follow(self, feed: Feed) -> None:
+        while True:
+            if not (batch := feed.take()):
+                await self.commit()
+                continue
+            began = time.thread_time()
+            self._apply(batch.changes)
+            await asyncio.sleep(time.thread_time() - began)  # in a flood, leave the interpreter to the alarms
+
+    def _prepare_buffers(self) -> None:
+        # Entries are numbered from the clock, so that a client's number from before a restart skips none of them.
+        first_entry = time.time_ns()
+        for (_, name), control in self._reports.controls.items():
+            control.next_entry, control.sent = first_entry, 0
+            control.ever_enabled = ALARMS in name  # or it would keep nothing until a client had been
+
+    def _before_write(self, _: ServerConnection, name: ObjectName, value: IECData) -> int | None:
+        """Refuse all but subscribing to a report."""
+        block, _dollar, attribute = name.item.rpartition("$")
+        control = self._reports.controls.get((name.domain or "", block))
+        if not control or attribute in ("DatSet", "ConfRev"):
+            return ACCESS_OBJECT_ACCESS_DENIED
+        if attribute == "RptEna" and value == BoolData(True) and not control.enabled:
+            with self._model.lock:
+                # Unless the client has named an entry, the library would skip what has never been sent.
+                if control.attr("EntryID") == _entry_id(control.next_entry - 1):
+                    control.set_attr("EntryID", _entry_id(control.sent))
+        return None
+
+    def _accept(self, gate: Gate) -> None:
+        with contextlib.suppress(OSError):  # the client is refused, or has already gone
+            line, peer = gate.accept()
+            line.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SEND_TIMEOUT)
+            threading.Thread(target=self._attend, args=(line, peer), name="iec61850 client", daemon=True).start()
+
+    def _attend(self, line: Line, peer: tuple[str, int]) -> None:
+        with line, contextlib.suppress(Exception):  # junk makes the decoders raise all sorts
+            ServerConnection(self._mms, accept_cotp(line), peer).serve()
+
+    def _apply(self, changes: Iterable[Change]) -> None:
+        """What happened to one transformer at one time is one report."""
+        for _, together in groupby(changes, lambda change: (change.block, change.sample.time)):
+            report: dict[object, Change] = {}
+            for change in together:
+                if change.point in report:  # a report has one value of each point
+                    self._report(report.values())
+                    report = {}
+                report[change.point] = change
+            self._report(report.values())
+
+    def _report(self, changes: Iterable[Change]) -> None:
+        with self._model.batch(), self._model.lock:
+            for block, point, sample in changes:
+                node, name = data_object(point).split(".")
+                path, value = f"{node}${constraint(point)}${name}", "mag$f" if point.type == "measurement" else "stVal"
+                number = bool(sample.value) if point.type == "flag" else point.number(sample)
+                self._set(self._devices[block], path, value, number, sample)
+                if block == GATEWAY_BLOCK and point.name == "health":  # which has the standard's codes
+                    self._set(self._devices[block], "LPHD1$ST$PhyHealth", "stVal", number, sample)
+                    for device in self._devices.values():
+                        self._set(device, "LLN0$ST$Health", "stVal", number, sample)
+
+    def _set(self, device: str, path: str, attribute: str, number: float, sample: Sample) -> None:
+        value, quality, stamp = (ObjectName(f"{path}${part}", device) for part in (attribute, "q", "t"))
+        held, its_quality = self._model.node(value), self._model.node(quality)
+        assert held
+        assert its_quality
+        if its_quality.value == to_data(its_quality.mms_type, _quality(sample)):
+            held.value = None  # the library reports only what differs, and a reading is news even if it is the same
+        self._model.set(value, number)
+        self._model.set(quality, _quality(sample))
+        accuracy = _MILLISECONDS | (_NOT_SYNCHRONISED if sample.doubtful_time else 0)
+        self._model.set(stamp, TimestampData(as_datetime(max(sample.time or 0, 0)), accuracy))
+
+
+def _quality(sample: Sample) -> int:
+    old = _OLD_DATA if sample.quality == Quality.STALE else 0
+    return _GOOD if sample.is_good else old | (_INVALID if sample.value is None else _QUESTIONABLE)
+
+
+def _entry_id(number: int) -> OctetStringData:
+    return OctetStringData(number.to_bytes(8, "big"))
