@@ -80,7 +80,8 @@ def _backdrop(summary: Summary, past: Past, gassing: Sequence[Event], rise: dict
         return None
     times = [value.time for value in summary.values.values()] + ([latest.time] if latest and latest.time else [])
     last = max([first, *(time.timestamp() for time in times if time.timestamp() <= now + MOST_LEAD)])
-    origin = latest.origin if latest else "monitor"
+    origins = (each.origin for each in summary.values.values())
+    origin: Origin = latest.origin if latest else next(origins, "monitor")
     is_sparse = now - last > _LONG_AGO or origin == "lab"
     fitting = (span for span, length in _FITTING_SPANS.items() if now - first <= length)
     return Backdrop(
@@ -89,7 +90,7 @@ def _backdrop(summary: Summary, past: Past, gassing: Sequence[Event], rise: dict
         now=now,
         span="all" if is_sparse else next(fitting, "month"),
         origin=origin,
-        silent=summary.is_silent,
+        silent=summary.is_silent and latest is not None,
         levels=_levels(summary),
         episodes=episodes(gassing, max(now, last) if not summary.is_silent else last),
         forecast=_forecast(summary),

@@ -40,7 +40,7 @@ class Gestures {
   }
 
   share(x) {
-    const box = this.area.querySelector(".axis .plot").getBoundingClientRect();
+    const box = this.area.querySelector(".marks .plot").getBoundingClientRect();
     return (x - box.left) / box.width;
   }
 

@@ -20,6 +20,7 @@ class Trends {
       field.addEventListener("change", () => field.matches(":focus-within") || this.typed());
     }
     unit.addEventListener("click", ({ target }) => this.clicked(target.closest("button")));
+    addEventListener("beforeprint", () => this.cursor.show(null));
     addEventListener("popstate", () => this.follow());
     this.follow();
   }
@@ -117,7 +118,7 @@ class Trends {
   draw() {
     const { period, backdrop, card } = this;
     const { excerpts } = this.readings;
-    const ticks = clock.ticks(period, clamp(card.querySelector(".axis .plot").clientWidth / TICK_WIDTH, 5, 7));
+    const ticks = clock.ticks(period, clamp(card.querySelector(".marks .plot").clientWidth / TICK_WIDTH, 5, 7));
     const marks = this.marks();
     const shared = this.sharedPaths(ticks, marks);
     const charts = all(card, ".row[data-quantity]").flatMap((row) => {
