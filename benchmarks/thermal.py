@@ -1,6 +1,6 @@
 """How well edgephm tells failed cooling, and whether gas follows the load. Plants and faults are simulated.
 
-    python -m benchmarks.thermal DATA [--trials 200] [--seed 1]
+    python -m benchmarks.thermal DATA [--trials 200] [--seed 3]
 
 DATA holds cases.csv, logs/ and load/ETTh2.csv, which are not ours to ship. Without it, only the speed is measured.
 """
@@ -101,7 +101,7 @@ def load_question(data: Path, trials: int, seed: int) -> Iterator[str]:
         yield f"| {rate:g} | {shares} | {np.median(waits):g} |"
 
 
-def any_plant(random: np.random.Generator, fans: list[dict[str, float]]) -> Plant:
+def any_plant(random: np.random.Generator, fans: list[dict[str, float]], **more: object) -> Plant:
     build = {
         "top_oil_rise": random.uniform(38, 55),
         "loss_ratio": random.uniform(3, 9),
@@ -110,7 +110,7 @@ def any_plant(random: np.random.Generator, fans: list[dict[str, float]]) -> Plan
         "fans": fans,
         "weather": {"mean": random.uniform(5, 25), "yearly": random.uniform(5, 14), "wind": random.uniform(0.03, 0.07)},
     }
-    return Plant.model_validate(build)
+    return Plant.model_validate(build | more)
 
 
 def metered(running: Running, duration: float, random: np.random.Generator) -> list[Reading]:
@@ -146,7 +146,7 @@ def failing_cooling(data: Path, trials: int, seed: int) -> Iterator[str]:
             curve = stretch(load, random, end)
             if curve.at(np.arange(fails, fails + CALLED_WITHIN, HOUR)).mean() < ORDINARY_LOAD[0]:
                 continue
-            plant = Plant.model_validate(any_plant(random, fans).model_dump() | {"cooling_loss": [{"at": fails}]})
+            plant = any_plant(random, fans, cooling_loss=[{"at": fails}])
             calls = cooling_calls(metered(plant.run(end, int(random.integers(2**31)), curve), end, random))
             delays.append(min((call - fails for call in calls if call > fails), default=math.inf) / DAY)
         soon, late = (np.mean(np.array(delays) <= days) for days in (CALLED_WITHIN / DAY, 7))
@@ -185,7 +185,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=3)
     options = parser.parse_args()
     if not options.data:
         print(speed())

@@ -19,7 +19,7 @@ from edgephm.health.detect.layout import Record
 from edgephm.reading import QUANTITIES, QUANTITY, Reading
 from edgephm.records.assessment import Assessment
 from edgephm.times import DAY, HOUR
-from tests.health.rig import START, alarm, described, loud, of, operating, reading, relearn, series, tracker
+from tests.health.rig import START, action, alarm, described, loud, of, operating, reading, relearn, series, tracker
 
 OWN = {"cooling": "ONAF", "top_oil_rise": 48, "hot_spot_rise": 24}
 
@@ -141,6 +141,33 @@ def test_an_import_logs_each_event_at_its_own_date():
         ]
         assert logged[0] == next((event.time, event.severity) for event in of(live, kind))
     assert [each.message for each in of(events, "thermal") if each.historic] == [e.message for e in of(live, "thermal")]
+
+
+def test_a_void_withdraws_the_alarm_the_result_and_the_life_that_rested_on_it():
+    sound = [operating(hour / 24, load=1, ambient_temp=20) for hour in range(49)]
+    wrong = [operating(2 + hour / 24, load=1.9, ambient_temp=20) for hour in (1, 2, 3)]
+    samples = [operating(0, "lab", bdv=60), operating(1, "lab", bdv=6, furfural=50)]
+    watcher, clean = described(**OWN), described(**OWN)
+    assert {event.alarm for event in loud(watcher.step([*sound, *wrong, *samples]))} == {"thermal", "oil"}
+    watcher.void([(1, each) for each in (*wrong, samples[1])], action("void", 3, reason="a slip"))
+    events = relearn(watcher, [*sound, samples[0]], 3)
+    assert {(event.alarm, event.by) for event in events if event.event == "cleared"} == {
+        ("thermal", "ana"),
+        ("oil", "ana"),
+    }
+    clean.step([*sound, samples[0]])
+    assert watcher.assessment() == clean.assessment()
+
+
+def test_alarms_and_life_move_to_another_gateway_though_old_readings_were_purged():
+    old, new = described(**OWN), described(**OWN)
+    old.step(_eventful())
+    new.adopt(old)
+    relearn(new, _eventful()[-30:], 28)
+    assert _standing(new).keys() >= {"thermal", "moisture", "oil"}
+    ours, theirs = new.assessment(), old.assessment()
+    assert ours.thermal.life.used_hours == pytest.approx(theirs.thermal.life.used_hours, rel=1e-3)
+    assert ours.oil_tests == theirs.oil_tests
 
 
 def _values_of(name):

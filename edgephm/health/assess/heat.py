@@ -91,8 +91,9 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
     def remember(self, other: Self, corrected: Period) -> None:
         own, theirs = self.standing, other.standing
         self.table = life.merged(self._ledger(), other._ledger(), corrected)
-        own.since, own.aged_at = min(own.since, theirs.since), max(own.aged_at, theirs.aged_at)
-        own.day, own.used, own.covered = max(own.day, theirs.day), 0.0, 0.0
+        own.since, own.used, own.covered = min(own.since, theirs.since), 0.0, 0.0
+        if theirs.aged_at > own.aged_at and not corrected[0] <= theirs.aged_at <= corrected[1]:
+            own.aged_at, own.day = theirs.aged_at, theirs.day
         if own.past.since == theirs.past.since and theirs.past.days > own.past.days and not own.cooling.severity:
             own.past = theirs.past
 
@@ -257,7 +258,7 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
 
     def _life(self, lead: float) -> Life | None:
         standing = self.standing
-        if standing.since == math.inf:
+        if standing.aged_at == NEVER:
             return None
         _, used, covered = self.table.sum(axis=0, dtype=float).tolist()
         time, covered = max(standing.aged_at, self.state.estimate.time), covered + standing.covered

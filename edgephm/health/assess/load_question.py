@@ -33,17 +33,19 @@ _LAG: Final = 6 * HOUR  # for gas to reach the monitor
 _MOST_DAYS: Final = 40
 _LEAST_DAYS: Final = 7
 _MOST_UNKNOWN: Final = 0.15  # of a day's load
-_ODDS: Final = 10  # by which one answer must beat the other; it is asked every day
+_ODDS: Final = 5  # by which one answer must beat the other,
+_SETTLED_AFTER: Final = 24  # days; and before that by more, as it is asked every day and the noise is little known
 _SHARES: Final = np.linspace(-1, 3, 41)  # of the gas that follows the load's square; above 1 it follows more steeply
 _FOLLOWS, _IGNORES = (_SHARES > 0.75) & (_SHARES < 1.65), abs(_SHARES) < 0.15
 # What else may move the gas, none of which is known: every combination is tried, and weighed by how well it fits.
 _NOISES: Final = (0.7, 1.0, 1.4, 2.0, 4.0)  # times the scatter that is seen
-_DRIFTS: Final = (0.1, 0.4, 1.0)  # the part of that which stays, rather than being one day's error
+_DRIFTS: Final = (0.03, 0.1, 0.4, 1.0)  # the part of that which stays, rather than being one day's error
 _WANDERS: Final = (0.01, 0.03, 0.1, 0.3)  # of the fault's own pace, in a day
 _GROWTH: Final = 1 / 30  # of that pace, each day
 _SOLUBILITY: Final = 0.05  # of a level, which a monitor may add as rated load warms the oil
 _RESOLUTION: Final = 0.03  # ppm
-_WILD: Final = 8.0  # times the median misfit; such a day has a spike or a burst
+_SHARED: Final = 0.8  # of the noise that gases seem to have in common, which a few weeks overstate
+_WILD: Final = 5.0  # times the median misfit; such a day has a spike or a burst
 _FLAT_LOAD: Final = 0.05  # the spread of the days' squared loads, over their mean
 
 
@@ -120,8 +122,9 @@ def fit(table: Floats) -> Fit:
         return Fit(days)
     # The gases are blended, each by its pace over its noise, into a level that gains 1 a day.
     paces = (steps[sound, :, _LEVEL].sum(axis=0) / days).clip(0)
-    noises = np.array([_misfits(steps[sound, gas]).std() for gas in range(len(paces))])
-    weights = paces / (noises**2 + _RESOLUTION**2)
+    errors = np.array([_misfits(steps[sound, gas]) for gas in range(len(paces))])
+    noise = errors @ errors.T / sound.sum()
+    weights = np.linalg.solve(_SHARED * noise + np.diag((1 - _SHARED) * np.diag(noise) + _RESOLUTION**2), paces)
     if not weights.any():
         return Fit(days)
     blend = np.einsum("dgm,g->dm", table, weights * paces) / (weights @ paces)
@@ -211,7 +214,7 @@ class LoadQuestion(Assessor[Verdict, LoadState, Delay]):
     def _reconsider(self, time: float) -> bool:
         """An answer stands, with the evidence that gave it, until there is as good a case for the other."""
         verdict, found = self.standing, fit(self.table.reshape(-1, N_KEY_GASES, _N_MEANS).astype(float))
-        is_clear = abs(found.odds) > math.log(_ODDS)
+        is_clear = abs(found.odds) > math.log(_ODDS * max(_SETTLED_AFTER / max(found.days, 1), 1) ** 4)
         answer = YES if is_clear and found.odds > 0 else NO if is_clear else TOO_EARLY
         if verdict.answer and not answer:
             return False
