@@ -9,6 +9,7 @@ MODULES = (
     "optimisers",
     "diagnose",
     "history",
+    "thermal",
     "meter",
     "page",
     "long_history",

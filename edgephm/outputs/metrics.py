@@ -1,6 +1,7 @@
 """A gateway's status in Prometheus's text format. What is not known has no sample: it is never 0."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
@@ -10,7 +11,8 @@ from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import DATA_KINDS, GATEWAY, RANK, TRANSFORMER_KINDS, Alarm, Kind
 from edgephm.records.prognosis import Prognosis
 from edgephm.records.status import GatewayStatus, TransformerStatus
-from edgephm.times import DAY
+from edgephm.records.summary import Summary
+from edgephm.times import DAY, HOUR
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -43,6 +45,13 @@ _HELP = {
     "gas_baseline_ppm": "The level that a rise is measured from.",
     "gas_rate_ppm_per_day": "Gassing rate over the last day, week or month.",
     "next_limit_seconds": "Earliest and latest time until a rising gas reaches its next limit.",
+    "hot_spot_celsius": "The winding's hot spot, as measured or by the loading guide's model.",
+    "ageing_rate": "How many times as fast as normal the paper is ageing.",
+    "life_used_seconds": "The paper's life used while it has been watched, in seconds of normal ageing.",
+    "can_carry_per_unit": "The steady load that stays within the thermal limits for this long.",
+    "cooling_excess_celsius": "The top oil over the last day, above what its own past predicts.",
+    "oil_saturation_percent": "How near the oil is to saturation with water, by a probe or from ppm and temperature.",
+    "water_in_paper_percent": "Water in the paper by weight, give or take a point.",
 }
 
 _Sample = tuple[str, dict[str, str], float]
@@ -105,6 +114,22 @@ def _transformer_samples(transformer: TransformerStatus) -> Iterator[_Sample]:
             yield QUANTITY[quantity].metric, {"gas": quantity} if quantity in GASES else {}, value
     if transformer.latest:
         yield from _reading_samples(transformer.latest)
+    yield from ((name, labels, value) for name, labels, value in _assessed(transformer.summary) if value is not None)
+
+
+def _assessed(summary: Summary) -> Iterator[tuple[str, dict[str, str], float | None]]:
+    thermal, moisture, recent = summary.thermal, summary.moisture, summary.time - timedelta(days=1)
+    if thermal and thermal.time > recent:
+        yield "hot_spot_celsius", {}, thermal.hot_spot
+        yield "ageing_rate", {}, thermal.ageing_rate
+        yield "life_used_seconds", {}, thermal.life.used_hours * HOUR if thermal.life else None
+        for span in ("half_hour", "two_hours", "day") if thermal.can_carry else ():
+            yield "can_carry_per_unit", {"for": span}, getattr(thermal.can_carry, span)
+        if thermal.cooling and thermal.cooling.time > recent:
+            yield "cooling_excess_celsius", {}, thermal.cooling.excess
+    if moisture and moisture.time > recent:
+        yield "oil_saturation_percent", {}, moisture.rs
+        yield "water_in_paper_percent", {}, moisture.water_in_paper
 
 
 def _alarm_samples(alarms: list[Alarm], always: tuple[Kind, ...]) -> Iterator[_Sample]:

@@ -1,12 +1,14 @@
 import re
 import subprocess
+from datetime import timedelta
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from edgephm.outputs.metrics import render
+from edgephm.records.assessment import Capability, Cooling, Life, Moisture, Thermal
 from edgephm.records.prognosis import NextLimit, Prognosis, Rate, Rates
-from tests.outputs.records import alarm, delivery, diagnosis, gateway, transformer
+from tests.outputs.records import DATE, alarm, delivery, diagnosis, gateway, summary, transformer
 
 RULES = Path(__file__).parents[2] / "deploy" / "prometheus"
 PROGNOSIS = Prognosis(
@@ -67,3 +69,21 @@ def test_what_is_unknown_has_no_sample():
 
 def test_delivery_that_is_held_up_shows():
     assert [samples(name) for name in ("delivering", "events_waiting", "topics_set_aside")] == [[0], [1], [1]]
+
+
+def test_heat_and_water_have_samples_while_they_are_recent():
+    def rendered(time):
+        thermal = Thermal(
+            time=time,
+            hot_spot=104.2,
+            ageing_rate=2.0,
+            life=Life(since=time, time=time, used_hours=2, covered_hours=1, gap_hours=0),
+            can_carry=Capability(half_hour=1.5, two_hours=1.3, day=1.1, ambient=None),
+            cooling=Cooling(time=time, excess=0.5, predicted_rise=30, learned_days=20),
+        )
+        return render(gateway(transformer(summary=summary(thermal=thermal, moisture=Moisture(time=time, rs=12.0)))))
+
+    promtool("check", "metrics", text=rendered(DATE))
+    assert b'edgephm_hot_spot_celsius{transformer="T1"} 104.2' in rendered(DATE)
+    assert b'edgephm_oil_saturation_percent{transformer="T1"} 12.0' in rendered(DATE)
+    assert b"hot_spot" not in rendered(DATE - timedelta(days=2))
