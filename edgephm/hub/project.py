@@ -1,8 +1,10 @@
 """Sets Django up from the hub's file, and brings the database to this release's format."""
 
 import fcntl
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Final
@@ -103,8 +105,6 @@ def prepare_database() -> None:
             settings.SECRET_KEY = SigningKey.shared()
     except Error as error:
         raise InputError(f"cannot use the hub's database: {' '.join(str(error).split())}") from None
-    except OSError as error:
-        raise InputError(f"state_dir: cannot use {current().state_dir}: {error.strerror}") from None
 
 
 def pending_migrations() -> int:
@@ -127,10 +127,29 @@ def _alone() -> Iterator[None]:
         finally:
             connection.close()  # and with it the lock
     else:
-        hub.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (hub.state_dir / "migration.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            # It holds sessions and password hashes. SQLite gives its side files the same mode.
-            if not sqlite_file(hub).exists():
-                sqlite_file(hub).touch(mode=0o600)
+        with file_lock(hub, "migrating", fcntl.LOCK_EX):
+            _create_private(sqlite_file(hub))  # SQLite gives its side files the same owner and mode
             yield
+
+
+@contextmanager
+def file_lock(hub: HubSettings, name: str, kind: int) -> Iterator[None]:
+    """Raises BlockingIOError if told not to wait."""
+    path = hub.state_dir / f"{name}.lock"
+    try:
+        hub.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _create_private(path)
+        lock = path.open()
+    except OSError as error:
+        raise InputError(f"state_dir: cannot use {hub.state_dir}: {error.strerror}") from None
+    with lock:
+        fcntl.flock(lock, kind)
+        yield
+
+
+def _create_private(path: Path) -> None:
+    """A command run under sudo must not lock the service's user out."""
+    with suppress(FileExistsError), open(path, "x", opener=partial(os.open, mode=0o600)) as file:
+        if os.geteuid() == 0:
+            folder = path.parent.stat()
+            os.fchown(file.fileno(), folder.st_uid, folder.st_gid)

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from edgephm.hub import project
-from tests.support.hub import Hub
+from tests.support.hub import Hub, HubProcess
 from tests.support.postgres import Postgres
 
 
@@ -48,3 +48,19 @@ def postgres_hub(tmp_path, postgres):
 @pytest.fixture(params=["sqlite", "postgres"])
 def hub(request):
     return request.getfixturevalue(f"{request.param}_hub")
+
+
+@pytest.fixture
+def start_hub(tmp_path_factory):
+    """Runs the real `edgephm hub run` on the database of a `hub`, with further TOML and further keys of `[web]`."""
+    processes = []
+
+    def start(hub, toml="", web="", only=None, waits=True):
+        processes.append(process := HubProcess(tmp_path_factory.mktemp("process"), hub, toml, web, only))
+        process.start() if waits else process.spawn()
+        return process
+
+    yield start
+    for process in processes:
+        process.close()
+        print(process.log)

@@ -13,6 +13,8 @@ from tests.support.waiting import wait_for
 class Daemon:
     """`edgephm run` in a process of its own, with a stand-in for systemd's notify socket."""
 
+    arguments = ("run",)
+
     def __init__(self, folder, toml, env=None, command=EDGEPHM, **popen):
         self.config = folder / "edgephm.toml"
         self.state_dir = folder / "state"
@@ -42,7 +44,7 @@ class Daemon:
 
     def spawn(self):
         with self._log.open("ab") as log:
-            command = [*self._command, "run", "-c", self.config]
+            command = [*self._command, *self.arguments, "-c", self.config]
             self.process = subprocess.Popen(command, stderr=log, env=self._env, **self._popen)
 
     def start(self):

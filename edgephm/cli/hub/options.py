@@ -21,12 +21,16 @@ def require_extra() -> None:
         raise InputError("the hub needs the `hub` extra: pip install 'edgephm[hub]'")
 
 
-def hub_settings(config: Path) -> "HubSettings":
+def hub_settings(config: Path, listen: str | None = None) -> "HubSettings":
     from edgephm.config.hub import HubSettings
-    from edgephm.config.section import load
+    from edgephm.config.location import read_toml
+    from edgephm.config.section import validated
 
     require_extra()
-    return load(HubSettings, config)
+    content = read_toml(config)
+    if listen and isinstance(web := content.setdefault("web", {}), dict):
+        web["listen"] = listen
+    return validated(HubSettings, content, config)
 
 
 def opened_hub(config: Path) -> "HubSettings":

@@ -44,6 +44,10 @@ class User(AbstractBaseUser):
     def has_role(self, role: Role) -> bool:
         return Role.values.index(self.role) >= Role.values.index(role)
 
+    def set_active(self, is_active: bool) -> None:
+        self.times_disabled += self.is_active and not is_active
+        self.is_active = is_active
+
     def get_session_auth_hash(self) -> str:
         """Sessions end with the password, and do not come back to life when an account is enabled again."""
         return salted_hmac(__name__, f"{self.password} {self.times_disabled}", algorithm="sha256").hexdigest()
@@ -60,9 +64,7 @@ class Token(models.Model):
     @classmethod
     def issue(cls, name: str) -> str:
         secret = f"edgephm_{secrets.token_urlsafe(32)}"
-        token = cls(name=name, digest=_digest(secret))
-        token.full_clean()
-        token.save()
+        cls.objects.create(name=name, digest=_digest(secret))
         return secret
 
     @classmethod
