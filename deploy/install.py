@@ -26,7 +26,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 NAME = "edgephm"
-DAEMON, WATCH = "edgephm.service", "edgephm-watch.service"
+DAEMON, HUB, WATCH = "edgephm.service", "edgephm-hub.service", "edgephm-watch.service"
 SUPPORTED_PYTHONS = ("3.11", "3.12", "3.13")
 PYTHON = "{}.{}".format(*sys.version_info)
 SNAPSHOTS_KEPT = 3
@@ -49,11 +49,12 @@ class InstallError(Exception):
 
 @dataclass
 class Host:
-    """The machine, or a scratch root, which has no account and no service manager."""
+    """The machine, or a scratch root, which has no account and no service manager. It is a gateway or the hub."""
 
     root: Path
     account: pwd.struct_passwd | None = None
     systemctl: str | None = None
+    is_hub: bool = False
 
     def __post_init__(self) -> None:
         self.home = self.root / "opt/edgephm"
@@ -62,8 +63,13 @@ class Host:
         self.scratch = self.home / "tmp"  # /tmp is often small, and in memory
         self.command = self.root / "usr/local/bin/edgephm"
         self.units = self.root / "etc/systemd/system"
-        self.config = self.root / "etc/edgephm/edgephm.toml"
-        self.state = self.root / "var/lib/edgephm"
+        if self.is_hub and (self.units / DAEMON).exists():
+            raise InstallError("this machine is a gateway; give the hub one of its own, or --uninstall first")
+        self.is_hub = self.is_hub or (self.units / HUB).exists()  # so an upgrade needs no flag
+        self.unit = HUB if self.is_hub else DAEMON
+        self.subcommand = ["hub"] if self.is_hub else []
+        self.config = self.root / "etc/edgephm" / ("hub.toml" if self.is_hub else "edgephm.toml")
+        self.state = self.root / "var/lib" / self.unit.removesuffix(".service")
         self.cache = self.root / "var/cache/edgephm"
         self.snapshots = self.root / "var/backups/edgephm"
 
@@ -97,7 +103,7 @@ class Host:
         """Whether nobody has stopped the daemon, even if it keeps failing."""
         if not self.systemctl:
             return False
-        state = subprocess.run([self.systemctl, "is-active", DAEMON], capture_output=True, text=True).stdout
+        state = subprocess.run([self.systemctl, "is-active", self.unit], capture_output=True, text=True).stdout
         return state.strip() not in ("inactive", "failed")
 
     def give(self, path: Path, mode: int, *, group_only: bool = False) -> None:
@@ -108,15 +114,17 @@ class Host:
 
 def install(host: Host, source: Path, *, start: bool = True, extras: Sequence[str] = ()) -> None:
     previous = host.current.resolve() if host.current.exists() else None
+    if host.is_hub and not (source / "bundle.json").exists():
+        extras = [*extras, "postgres"]  # and with it `hub`
     release = host.releases / _release_name(source, extras)
     _require_suitable(source)
-    _require_carried(source, extras)
+    _require_carried(source, [*extras, *host.subcommand])
     _lay_out(host, source)
     try:
         if not (release / _COMPLETE).exists():
             _build(host, source, release, extras)
         _say("Checking the configuration")
-        host.run(release / "bin/edgephm", "check", "-c", host.config)
+        host.run(release / "bin/edgephm", *host.subcommand, "check", "-c", host.config)
         _say("Compiling the kernels, which takes minutes on a small board")
         host.run(release / "bin/edgephm", "run", "--warm", as_service=True)
         if previous and previous != release:
@@ -130,12 +138,14 @@ def install(host: Host, source: Path, *, start: bool = True, extras: Sequence[st
     if previous != release:
         _prune(host, release, previous)
     if start and previous in (None, release):
-        host.control("enable", "--now", DAEMON)
+        host.control("enable", "--now", host.unit)
     _say(f"edgephm {release.name} is installed. Its configuration is {host.config}")
+    if host.is_hub and not previous:
+        _say("Nobody can sign in until you run: sudo -u edgephm edgephm hub user add NAME --role administrator")
 
 
 def uninstall(host: Host) -> None:
-    if installed := [unit for unit in (DAEMON, WATCH) if (host.units / unit).exists()]:
+    if installed := [unit for unit in (host.unit, WATCH) if (host.units / unit).exists()]:
         host.control("disable", "--now", *installed)
     for unit in installed:
         (host.units / unit).unlink()
@@ -164,10 +174,13 @@ def _lay_out(host: Host, source: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     for folder in (host.state, host.cache, host.snapshots):
         folder.mkdir(parents=True, exist_ok=True)
-        host.give(folder, 0o750)
+        host.give(folder, 0o700 if host.is_hub and folder != host.cache else 0o750)
     if not host.config.exists():
-        sample = (source / "deploy/edgephm.toml").read_text(encoding="utf-8")
-        _write(host.config, sample.replace('"/var/lib/edgephm"', json.dumps(str(host.state), ensure_ascii=False)))
+        sample = (source / "deploy" / host.config.name).read_text(encoding="utf-8")
+        _write(
+            host.config,
+            sample.replace(f'"/var/lib/{host.state.name}"', json.dumps(str(host.state), ensure_ascii=False)),
+        )
         host.give(host.config, 0o640, group_only=True)
     if not (watch_settings := host.config.with_name("watch.env")).exists():
         _write(watch_settings, (source / "deploy/watch.env").read_text(encoding="utf-8"))
@@ -238,7 +251,8 @@ def _require_suitable(source: Path) -> None:
 def _require_carried(source: Path, extras: Sequence[str]) -> None:
     """A bundle installs all that it carries, and can install nothing else."""
     if (manifest := source / "bundle.json").exists():
-        for extra in set(extras) - set(json.loads(manifest.read_bytes()).get("extras", ())):
+        carried = set(json.loads(manifest.read_bytes()).get("extras", ()))
+        for extra in set(extras) - carried - ({"hub"} if "postgres" in carried else set()):
             raise InstallError(f"this bundle does not carry {extra}; build one with --extra {extra}")
 
 
@@ -252,7 +266,7 @@ def _verified_wheels(source: Path) -> list[Path]:
 
 
 def _activate(host: Host, release: Path) -> None:
-    for unit in (DAEMON, WATCH):
+    for unit in (host.unit, WATCH):
         _write(host.units / unit, (release / "systemd" / unit).read_text(encoding="utf-8"))
     _link(host.current, release)
     _link(host.command, host.current / "bin/edgephm")
@@ -262,14 +276,14 @@ def _activate(host: Host, release: Path) -> None:
 def _upgrade(host: Host, previous: Path, release: Path) -> None:
     was_running, snapshot = host.is_running(), None
     try:
-        host.control("stop", DAEMON)
+        host.control("stop", host.unit)
         snapshot = _take_snapshot(host, release)
         _activate(host, release)
         if was_running:
-            host.control("start", DAEMON)
+            host.control("start", host.unit)
     except BaseException:
-        _say("The upgrade failed; going back to the release before it. `journalctl -u edgephm` may say why")
-        host.control("stop", DAEMON)
+        _say(f"The upgrade failed; going back to the release before it. `journalctl -u {host.unit}` may say why")
+        host.control("stop", host.unit)
         _activate(host, previous)
         if was_running:
             _start_again(host, snapshot)
@@ -281,27 +295,27 @@ def _take_snapshot(host: Host, release: Path) -> Path | None:
     """The new release makes the copy, which changes nothing, since the old one may be why this is an upgrade."""
     import tomllib
 
-    configured = tomllib.loads(host.config.read_text(encoding="utf-8-sig")).get("state_dir", host.state)
-    state = host.config.parent / configured if host.root == Path("/") else host.state
-    if not (state / "edgephm.db").exists():
+    settings = tomllib.loads(host.config.read_text(encoding="utf-8-sig"))
+    state = host.config.parent / settings.get("state_dir", host.state) if host.root == Path("/") else host.state
+    if "database" in settings or not (state / ("hub.db" if host.is_hub else "edgephm.db")).exists():
         return None
     snapshot = host.snapshots / time.strftime(f"%Y%m%dT%H%M%SZ-before-{release.name}.db", time.gmtime())
-    host.run(release / "bin/edgephm", "backup", snapshot, "-c", host.config, as_service=True)
+    host.run(release / "bin/edgephm", *host.subcommand, "backup", snapshot, "-c", host.config, as_service=True)
     return snapshot
 
 
 def _start_again(host: Host, snapshot: Path | None) -> None:
     """The store may hold newer readings than the snapshot, so it is replaced only if the old release cannot use it."""
     try:
-        host.control("start", DAEMON)
+        host.control("start", host.unit)
     except InstallError:
         if not snapshot:
             raise
-        host.control("stop", DAEMON)
+        host.control("stop", host.unit)
         try:
-            host.run(host.command, "restore", snapshot, "-c", host.config, as_service=True)
+            host.run(host.command, *host.subcommand, "restore", snapshot, "-c", host.config, as_service=True)
         finally:
-            host.control("start", DAEMON)
+            host.control("start", host.unit)
 
 
 def _prune(host: Host, release: Path, previous: Path | None) -> None:
@@ -332,7 +346,7 @@ def _say(words: str) -> None:
         print(words, file=sys.stderr, flush=True)
 
 
-def _this_machine(source: Path) -> Host:
+def _this_machine(source: Path, is_hub: bool) -> Host:
     if os.geteuid() != 0:
         raise InstallError("run this as root, or try it with --root DIR")
     if not Path("/run/systemd/system").is_dir():
@@ -340,7 +354,7 @@ def _this_machine(source: Path) -> Host:
     if Path(sys.base_prefix).resolve().parts[1:2] in (("root",), ("home",)):
         raise InstallError(f"the service cannot see a Python in {sys.base_prefix}; run this with /usr/bin/python3")
     subprocess.run(["systemd-sysusers", source / "systemd/edgephm.sysusers"], check=True)
-    return Host(Path("/"), pwd.getpwnam(NAME), "systemctl")
+    return Host(Path("/"), pwd.getpwnam(NAME), "systemctl", is_hub)
 
 
 def _run(arguments: argparse.Namespace) -> None:
@@ -350,7 +364,7 @@ def _run(arguments: argparse.Namespace) -> None:
     if not arguments.uninstall and not any((source / name).exists() for name in ("bundle.json", "pyproject.toml")):
         raise InstallError("this copy can only --uninstall; to install, run the one in a bundle or a checkout")
     root = arguments.root.resolve()
-    host = _this_machine(source) if root == Path("/") else Host(root)
+    host = _this_machine(source, arguments.hub) if root == Path("/") else Host(root, is_hub=arguments.hub)
     host.home.mkdir(parents=True, exist_ok=True)
     try:
         fcntl.flock(os.open(host.home, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -368,6 +382,7 @@ def _run(arguments: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--uninstall", action="store_true", help="remove the program; keep data and configuration")
+    parser.add_argument("--hub", action="store_true", help="make this machine the hub, not a gateway")
     parser.add_argument("--extra", action="append", default=[], choices=EXTRAS, help="from a checkout: install it too")
     parser.add_argument("--no-start", action="store_true", help="do not enable or start the daemon")
     parser.add_argument(

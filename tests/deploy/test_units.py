@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from edgephm.config.hub import HubSettings
 from edgephm.config.loading import load_settings
+from edgephm.config.section import load
 from edgephm.daemon.plan import Plan
 from tests.support.command import edgephm
 
@@ -54,3 +56,11 @@ def test_the_sample_configuration_is_valid_as_it_is_and_with_everything_switched
     settings = load_settings(full)
     assert list(settings.transformers) == list(settings.scada.blocks) == ["T1", "T2", "T3"]
     assert f"LoadCredential={settings.mqtt.password_credential}\n" in (SOURCE / "systemd/edgephm.service").read_text()
+
+
+def test_the_hubs_sample_configuration_is_valid_as_it_is_and_with_everything_switched_on(tmp_path):
+    sample = SOURCE / "deploy/hub.toml"
+    assert load(HubSettings, sample) == HubSettings()
+    (full := tmp_path / "hub.toml").write_text(re.sub(r"(?m)^#(?=\S)", "", sample.read_text()))
+    credential = load(HubSettings, full).mqtt.password_credential
+    assert f"LoadCredential={credential}\n" in (SOURCE / "systemd/edgephm-hub.service").read_text()

@@ -191,3 +191,22 @@ def test_the_account_has_serial_ports_and_no_login(tmp_path):
         line.startswith("dialout:") and line.endswith(":edgephm")
         for line in (tmp_path / "etc/group").read_text().splitlines()
     )
+
+
+def test_the_hub_is_installed_in_place_of_a_gateway_and_upgraded_with_a_copy_of_its_database(make_bundle, tmp_path):
+    def carrying_the_hub(bundle):
+        manifest = json.loads((bundle / "bundle.json").read_text())
+        (bundle / "bundle.json").write_text(json.dumps(manifest | {"extras": ["postgres"]}))
+        return bundle
+
+    host, first = installer.Host(tmp_path / "root", is_hub=True), make_bundle("1")
+    with pytest.raises(installer.InstallError, match="--extra hub"):
+        installer.install(host, first)
+    installer.install(host, carrying_the_hub(first))
+    assert {unit.name for unit in host.units.iterdir()} == {"edgephm-hub.service", "edgephm-watch.service"}
+    run(host.command, "hub", "token", "grafana", "-c", host.config)
+    installer.install(installer.Host(host.root), carrying_the_hub(make_bundle("2")))
+    [snapshot] = host.snapshots.iterdir()
+    assert {path.stat().st_mode & 0o077 for path in (snapshot, host.state, host.state / "hub.db")} == {0}
+    with closing(sqlite3.connect(snapshot)) as copy:
+        assert copy.execute("SELECT name FROM accounts_token").fetchall() == [("grafana",)]

@@ -8,11 +8,15 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.install.installing import SOURCE, files_in, hand_over, lend_kernels, poll_without_privilege, run, script, uv
+from tests.support.hub import HubProcess
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -89,7 +93,19 @@ def test_a_bundles_markers_are_judged_for_the_gateway_and_not_for_this_machine(m
     assert pinned["numpy"].startswith("2.3.") == (machine == "x86_64-v1")
 
 
-def test_a_wheel_and_a_git_url_install_the_same_working_diagnose_and_demo(wheel, tmp_path):
+def serve_the_hub(command, folder, cwd, env):
+    hub = SimpleNamespace(settings=SimpleNamespace(state_dir=folder / "state"), database=None)
+    with closing(HubProcess(folder, hub, env=env, command=[command], cwd=cwd)) as process:
+        process.start()
+        token = run(command, "hub", "token", "test", "-c", process.config, cwd=cwd, env=env).stdout.strip()
+        with closing(HTTPConnection("127.0.0.1", process.port)) as client:
+            for path, part in (("/sign-in", b'name="password"'), ("/api/v1/transformers", b'"count":0')):
+                client.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+                assert part in client.getresponse().read()
+        process.stop()
+
+
+def test_a_wheel_and_a_git_url_install_the_same_working_diagnose_demo_and_hub(wheel, tmp_path):
     git = ("git", "--git-dir", tmp_path / "edgephm.git", "-c", "user.name=test", "-c", "user.email=test@example.net")
     run(*git, "init", "--bare")
     run(*git, "--work-tree", SOURCE, "add", "--all")
@@ -98,10 +114,14 @@ def test_a_wheel_and_a_git_url_install_the_same_working_diagnose_and_demo(wheel,
     contents = []
     for name, url in (("wheel", wheel.as_uri()), ("git", f"git+file://{tmp_path}/edgephm.git")):
         command = environment(tmp_path / name, sys.executable, f"edgephm[demo] @ {url}")
+        assert "django" not in uv("pip", "freeze", "--python", tmp_path / name).lower()
+        assert "`hub` extra" in run(command, "hub", "check", expect=2).stderr
+        uv("pip", "install", "--python", tmp_path / name, f"edgephm[hub] @ {url}")
         [record] = (tmp_path / name).glob("lib/*/site-packages/edgephm-*/RECORD")
         lend_kernels(record.parents[1], tmp_path / "cache")
         contents.append(re.findall(r"(?m)^edgephm(?:_sim)?/[^,]*", record.read_text()))
         assert json.loads(run(command, "diagnose", *ARCING, **outside).stdout)["fault"] == "D2"
+        serve_the_hub(command, tmp_path / name, **outside)
     assert contents[0] == contents[1] != []
     with subprocess.Popen(
         [command, "demo", "--format", "jsonl", "--duration", "600"], stdout=subprocess.PIPE, **outside
