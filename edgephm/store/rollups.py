@@ -18,7 +18,7 @@ from edgephm.store.points import NOTHING, POINT, points_of
 from edgephm.store.trend import BLOCK, WIDTHS, Block, by, joined
 from edgephm.times import DAY
 
-LEAST_READINGS = 32  # fewer are soon read, so an hourly monitor's store needs no rollup at all
+LEAST_READINGS = 20  # fewer are soon read; an hourly monitor has a rollup for each day
 _OPEN_DAYS = 2  # the last to have changed are likely to change again
 _READINGS_AT_ONCE = 10_000  # rolled up in a few hundredths of a second, or a whole day if that has more
 _DAYS_AT_ONCE = 500

@@ -136,8 +136,8 @@ def test_a_wrong_clock_long_ago_does_not_coarsen_the_whole_history():
     assert (len(points), points["doubtful_time"].sum()) == (100, 1)
 
 
-@pytest.mark.parametrize(("every", "rollups_a_day"), [(HOUR, 0), (30 * MINUTE, 1), (MINUTE, 25)])
-def test_a_monitor_pays_for_its_rollups_once_a_day_and_an_hourly_one_has_none(every, rollups_a_day):
+@pytest.mark.parametrize(("every", "rollups_a_day"), [(2 * HOUR, 0), (HOUR, 1), (30 * MINUTE, 1), (MINUTE, 25)])
+def test_a_monitor_pays_for_its_rollups_once_a_day_and_a_slow_one_has_none(every, rollups_a_day):
     with stored([]) as store:
         rows_written = defaultdict(int)
         for reading in steady(every, 4):
