@@ -17,6 +17,8 @@ from edgephm.times import DAY
 Floats = NDArray[np.float64]
 
 _MONTHS: Final = 12
+_DIGIT: Final = re.compile(r"\d")
+_YEAR: Final = re.compile(r"((?:19[5-9]|20\d)\d)(?:\.0)?")
 _REMEMBERED: Final = 1 << 15
 
 
@@ -48,7 +50,12 @@ def is_date(cell: str) -> bool:
 
 def are_years(cells: Sequence[str]) -> bool:
     """Only a whole column can show that: one such number among others is a count of something."""
-    return any(cells) and all(re.fullmatch(r"(?:19[5-9]|20\d)\d(?:\.0)?", cell) for cell in cells if cell)
+    figures = filter(_DIGIT.search, cells)  # which leaves out the word Total, for one
+    return bool(_YEAR.fullmatch(next(figures, ""))) and all(map(_YEAR.fullmatch, figures))
+
+
+def as_new_years_days(cells: Sequence[str]) -> list[str]:
+    return [_YEAR.sub(r"\1-01-01", cell) for cell in cells]
 
 
 def read_days(dates: Sequence[str], order: DateOrder | None) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from edgephm.config.files import DateOrder, FileOptions
 from edgephm.errors import InputError
 from edgephm.sources.files.date_order import settle_order
-from edgephm.sources.files.dates import Floats, Moments, are_years, with_day_and_month_swapped
+from edgephm.sources.files.dates import Floats, Moments, are_years, as_new_years_days, with_day_and_month_swapped
 from edgephm.sources.files.zones import WallClock, zone_in
 from edgephm.sources.moments import MICRO
 from edgephm.times import DAY
@@ -33,7 +33,7 @@ class TimeColumn:
 
     def read(self, cells: Sequence[str], names: Sequence[str]) -> Floats:
         """Return Unix seconds: NaN for text that is no time, and infinity for one that stays in doubt."""
-        moments = Moments([cell and f"{cell[:4]}-01-01" for cell in cells] if are_years(cells) else cells)
+        moments = Moments(as_new_years_days(cells) if are_years(cells) else cells)
         times, zoned = moments.read(self._given_order or (self._order if moments.need_order else None))
         if self._swap:
             dated = np.isfinite(times)

@@ -154,7 +154,10 @@ def test_what_was_skipped_or_doubted_is_said_and_is_not_the_present_gas(reader, 
     ("text", "words"),
     [
         ("h2,ch4,c2h6,c2h4,c2h2\n900,300,40,500,600\n", "has no dates, so it is shown as sampled today"),
-        ("year,h2,ch4,c2h6,c2h4,c2h2\n2022,9,4,3,2,0\n2024,900,300,40,500,600\n", "sampled 1 Jan 2024"),
+        (
+            "year,h2,ch4,c2h6,c2h4,c2h2\n2022,9,4,3,2,0\n2024,900,300,40,500,600\nTotal,909,304,43,502,600\n",
+            "sampled 1 Jan 2024",
+        ),
         ("date,h2,ch4,c2h6,c2h4,c2h2\n2022,9,4,3,2,0\n2024,900,300,40,500,600\n", "sampled 1 Jan 2024"),
     ],
 )
