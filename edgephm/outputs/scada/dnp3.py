@@ -16,13 +16,14 @@ from edgephm.config.scada import Dnp3Settings
 from edgephm.outputs.scada.addresses import dnp3_scale
 from edgephm.outputs.scada.feed import Batch, Blocks, Change, Feed
 from edgephm.outputs.scada.gate import Gate
-from edgephm.outputs.scada.outstation import Outstation
+from edgephm.outputs.scada.outstation import Outstation, paced
 from edgephm.outputs.scada.points import UNKNOWN_CODE, Quality, Sample
 
 # One class keeps the journal's order, and no event waits behind a class that the master never polls.
 _CLASS = EventClass.CLASS_1
 _WINDOW = 1000  # events held for the master before more are fetched
 _SOONEST_RETRY = 0.01
+_READ_SIZE = 64  # a poll of everything is 18 bytes, and its answer takes milliseconds
 _UNKNOWN_MEASUREMENT = -(2**31)
 _BINARY, _ANALOG = objects.GROUP_BINARY_INPUT, objects.GROUP_ANALOG_INPUT
 # Only those with flags, which is how unknown is told, and with room for hundredths.
@@ -36,7 +37,7 @@ class Dnp3Server(Outstation):
 
     async def serve(self, gate: Gate) -> None:
         self._masters: set[asyncio.Task[None]] = set()
-        async with await asyncio.start_server(self._connected, sock=gate):
+        async with await asyncio.start_server(self._connected, sock=gate, backlog=1):
             await asyncio.Future()
 
     def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -57,7 +58,7 @@ class Dnp3Server(Outstation):
 async def _first_frames(reader: asyncio.StreamReader) -> bytes:
     """Nothing is fetched for a connection, or sent on it, until it has spoken DNP3."""
     frames, received = link.FrameReader(), bytearray()
-    while data := await reader.read(4096):
+    while data := await reader.read(_READ_SIZE):
         received += data
         if frames.feed(data):
             return bytes(received)
@@ -88,10 +89,11 @@ class _Master:
         commits.add_done_callback(lambda _: self._writer.transport.abort())
         try:
             while data:
-                self._writer.write(self._session.receive(data))
-                await self._writer.drain()
-                self._carry_on()
-                data = await reader.read(4096)
+                async with paced():
+                    self._writer.write(self._session.receive(data))
+                    await self._writer.drain()
+                    self._carry_on()
+                data = await reader.read(_READ_SIZE)
         finally:
             commits.cancel()
             if self._retry:

@@ -12,7 +12,7 @@ from edgephm.config.scada import PROTOCOLS, ScadaSettings
 from edgephm.errors import InputError
 
 _LARGEST_READ = 4096
-_LONGEST_UNANSWERED = 256 * 1024  # bytes; no request of any protocol comes near it
+_LONGEST_GREETING, _LONGEST_REQUEST = 4096, 256 * 1024  # bytes before the first answer, and between two
 # After each connection and each full read, so that a flood leaves the interpreter to the alarms.
 _PAUSE_SECONDS = 0.002
 
@@ -23,12 +23,13 @@ class Line(socket.socket):
     """One master's connection. Junk gets no answer, so what has been answered is a master."""
 
     answered_at = 0.0
-    _unanswered = 0
+    _allowance = _LONGEST_GREETING
+    _is_hung_up = False
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         received = super().recv(min(size, _LARGEST_READ), flags)
-        self._unanswered += len(received)
-        if self._unanswered > _LONGEST_UNANSWERED:
+        self._allowance -= len(received)
+        if self._allowance < 0 or self._is_hung_up:
             raise ConnectionAbortedError
         if len(received) == _LARGEST_READ:
             time.sleep(_PAUSE_SECONDS)
@@ -43,10 +44,11 @@ class Line(socket.socket):
         super().sendall(data, flags)
 
     def _answering(self) -> None:
-        self.answered_at, self._unanswered = time.monotonic(), 0
+        self.answered_at, self._allowance = time.monotonic(), _LONGEST_REQUEST
 
     def hang_up(self) -> None:
         """Safe on any thread: whoever serves the line finds it ended, and closes it."""
+        self._is_hung_up = True
         with contextlib.suppress(OSError):
             self.shutdown(socket.SHUT_RDWR)
 
@@ -65,6 +67,9 @@ class Gate(socket.socket):
         self._settings, self._title = settings, PROTOCOLS[protocol].title
         self._lines: list[Line] = []
         self._is_shut = False
+
+    def listen(self, backlog: int = 0, /) -> None:
+        """It is listening already. So asyncio's `backlog` sets only how many it accepts before serving the others."""
 
     def accept(self) -> tuple[Line, Any]:
         """Raises ConnectionAbortedError for a stranger, as for a client that has already gone."""

@@ -15,7 +15,7 @@ from hat.drivers.iec60870.encodings import iec104 as wire
 from edgephm.outputs.scada.addresses import object_address
 from edgephm.outputs.scada.feed import Batch, Change, Feed
 from edgephm.outputs.scada.gate import Gate
-from edgephm.outputs.scada.outstation import Outstation
+from edgephm.outputs.scada.outstation import Outstation, paced
 from edgephm.outputs.scada.points import Quality, Sample
 
 _BROADCAST = 0xFFFF
@@ -51,6 +51,7 @@ class Iec104Server(Outstation):
             send_queue_size=_QUEUED_ASDUS,
             receive_queue_size=_QUEUED_ASDUS,
             sock=gate,
+            backlog=1,
         )
         async with server:
             await server.wait_closing()
@@ -67,7 +68,9 @@ class _Master:
     async def attend(self) -> None:
         with contextlib.suppress(ConnectionError):
             while True:
-                await self._answer(bytes(await self._connection.receive()))
+                request = bytes(await self._connection.receive())
+                async with paced():
+                    await self._answer(request)
 
     def _start_or_stop(self, is_started: bool) -> None:
         """The library drops what is sent while transfer is stopped, so each start goes back to what was confirmed."""

@@ -5,6 +5,7 @@ A client confirms no report, so there is no durable cursor: events start from th
 
 import asyncio
 import contextlib
+import copy
 import io
 import socket
 import struct
@@ -16,7 +17,7 @@ from typing import Any, cast
 
 from open61850.data import BoolData, IECData, OctetStringData, TimestampData
 from open61850.mms.pdu import ObjectName
-from open61850.server.model import ACCESS_OBJECT_ACCESS_DENIED, IedModel, to_data
+from open61850.server.model import ACCESS_OBJECT_ACCESS_DENIED, IedModel, Node, to_data
 from open61850.server.protocol import accept_cotp
 from open61850.server.reporting import ReportEngine
 from open61850.server.server import MmsServer, ServerConnection
@@ -25,16 +26,27 @@ from edgephm import __version__
 from edgephm.outputs.scada.addresses import data_object, logical_device
 from edgephm.outputs.scada.feed import Change, Feed
 from edgephm.outputs.scada.gate import Gate, Line
-from edgephm.outputs.scada.outstation import Outstation
+from edgephm.outputs.scada.outstation import Outstation, paced
 from edgephm.outputs.scada.points import GATEWAY_BLOCK, Quality, Sample
 from edgephm.outputs.scada.scl import ALARMS, constraint, scl_file
 from edgephm.times import as_datetime
 
 _REPORT_BUFFER_BYTES = 32 * 1024  # for each report control block
 _SEND_TIMEOUT = struct.pack("ll", 0, 500_000)  # reports are sent under a lock, so a stalled client holds up the others
+_SEND_BUFFER_BYTES = 128 * 1024  # what waits there when a client is dropped counts as sent
 # Quality has 13 bits, with the first leftmost.
 _GOOD, _INVALID, _QUESTIONABLE, _OLD_DATA = 0, 0b01 << 11, 0b11 << 11, 1 << 5
 _MILLISECONDS, _NOT_SYNCHRONISED = 10, 0x20  # the quality of a time
+
+
+class _Reports(ReportEngine):
+    """The library compares each change with every device's data sets, which takes 10 ms a reading at 50 devices."""
+
+    def _on_change(self, changed: list[Node]) -> None:
+        for device, leaves in groupby(changed, self._domain_of):
+            narrowed = copy.copy(self)  # with the same locks and timers
+            narrowed.controls = {key: control for key, control in self.controls.items() if key[0] == device}
+            ReportEngine._on_change(narrowed, list(leaves))
 
 
 class Iec61850Server(Outstation):
@@ -60,7 +72,7 @@ class Iec61850Server(Outstation):
             report_buffer_bytes=_REPORT_BUFFER_BYTES,
         )  # never started: the gate listens in its place, and it gets no engine for controls or settings
         self._mms.write_hooks.append(self._before_write)
-        self._reports = ReportEngine(self._mms)
+        self._reports = _Reports(self._mms)
         self._prepare_buffers()
         asyncio.get_running_loop().add_reader(gate, self._accept, gate)
         try:
@@ -74,9 +86,8 @@ class Iec61850Server(Outstation):
             if not (batch := feed.take()):
                 await self.commit()
                 continue
-            began = time.thread_time()
-            self._apply(batch.changes)
-            await asyncio.sleep(time.thread_time() - began)  # in a flood, leave the interpreter to the alarms
+            async with paced():
+                self._apply(batch.changes)
 
     def _prepare_buffers(self) -> None:
         # Entries are numbered from the clock, so that a client's number from before a restart skips none of them.
@@ -102,6 +113,7 @@ class Iec61850Server(Outstation):
         with contextlib.suppress(OSError):  # the client is refused, or has already gone
             line, peer = gate.accept()
             line.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SEND_TIMEOUT)
+            line.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
             threading.Thread(target=self._attend, args=(line, peer), name="iec61850 client", daemon=True).start()
 
     def _attend(self, line: Line, peer: tuple[str, int]) -> None:

@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import logging
 import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import ClassVar, NamedTuple
 
 from edgephm.config.scada import PROTOCOLS, ScadaSettings
@@ -20,6 +21,14 @@ class Cursor(NamedTuple):
 
     place: Callable[[], int]
     confirm: Callable[[Batch], None]
+
+
+@contextlib.asynccontextmanager
+async def paced() -> AsyncIterator[None]:
+    """Rest for as long as the work took, so that no flood keeps the interpreter from the alarms or other masters."""
+    began = time.thread_time()
+    yield
+    await asyncio.sleep(time.thread_time() - began)
 
 
 class Outstation(ABC):

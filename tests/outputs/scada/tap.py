@@ -12,8 +12,10 @@ _LOOPBACK = socket.inet_aton("127.0.0.1")
 
 
 class Tap(contextlib.AbstractContextManager):
+    """Hold `passing` to make it stall."""
+
     def __init__(self):
-        self._sockets, self._packets, self._lock = contextlib.ExitStack(), [], threading.Lock()
+        self._sockets, self._packets, self.passing = contextlib.ExitStack(), [], threading.Lock()
 
     def before(self, protocol, port):
         """Return a port that leads to this one."""
@@ -36,7 +38,7 @@ class Tap(contextlib.AbstractContextManager):
     def _pass_on(self, source, sink, from_port, to_port, sent):
         with contextlib.suppress(OSError):
             while data := source.recv(1400):
-                with self._lock:
+                with self.passing:
                     tcp = struct.pack(
                         ">HHIIBBHHH", from_port, to_port, sent[from_port], sent[to_port], 80, 24, 65535, 0, 0
                     )

@@ -10,10 +10,12 @@ import c104
 import pytest
 
 from edgephm.outputs.scada.dnp3 import Dnp3Server
+from edgephm.outputs.scada.feed import Feed
 from edgephm.outputs.scada.iec104 import Iec104Server
 from edgephm.outputs.scada.iec61850 import Iec61850Server
 from tests.outputs.scada.masters import Dnp3, Iec104, Iec61850
 from tests.outputs.scada.room import Room
+from tests.outputs.scada.tap import Tap
 from tests.support.gassing import healthy
 from tests.support.ports import free_port
 from tests.support.waiting import wait_for
@@ -111,6 +113,45 @@ def test_dnp3_keeps_what_a_master_reads_but_never_confirms(serve):
         with Dnp3(port) as master:
             wait_for(lambda: room.cursor("dnp3").place() == room.core.store.position)
             assert [each.value for each in master.events("T1/h2")] == pytest.approx([each["h2"] for each in READINGS])
+
+
+def test_dnp3_drops_a_client_that_goes_on_sending_junk(serve):
+    with connect(serve("dnp3")[1]) as junk:
+        assert answer(junk, bytes(5000)) == b""
+
+
+def test_dnp3_sends_an_alarm_while_another_master_has_thousands_of_polls_waiting(serve, monkeypatch):
+    from py1815 import link
+
+    room, port = serve("dnp3")
+    polls = (bytes([0xC0, 0xC0 | number % 16, 1, 60, 1, 6]) for number in range(2000))
+    with Dnp3(port) as master, connect(port) as greedy:
+        master.wait_until("T1/h2", READINGS[-1]["h2"])
+        answered, interrogate = [], Feed.interrogate
+        monkeypatch.setattr(Feed, "interrogate", lambda feed: answered.append(1) or interrogate(feed))
+        greedy.sendall(b"".join(link.build(0xC4, destination=10, source=1, payload=poll) for poll in polls))
+        wait_for(lambda: answered)
+        room.act("test-alarm")
+        room.show()
+        master.wait_until("T1/alarm", 1)
+        assert len(answered) < 2000
+
+
+def test_iec61850_drops_a_subscriber_that_stops_reading_and_serves_the_rest(serve):
+    from open61850.data import BoolData, UIntData
+    from open61850.mms import MmsClient
+    from open61850.mms.pdu import ObjectName
+
+    room, port = serve("iec61850")
+    with Tap() as tap, MmsClient.connect("127.0.0.1", port=tap.before("iec61850", port)) as stalled:
+        stalled.write(ObjectName("LLN0$BR$brcbValues02$IntgPd", "PHMT1"), UIntData(1))
+        stalled.write(ObjectName("LLN0$BR$brcbValues02$RptEna", "PHMT1"), BoolData(True))
+        with tap.passing:
+            wait_for(lambda: "iec61850 client" not in [thread.name for thread in threading.enumerate()])
+    with Iec61850(port) as master:
+        room.act("test-alarm")
+        room.show()
+        assert master.wait_until("T1/alarm", 1)
 
 
 def test_iec104_refuses_commands_the_clock_and_other_stations(serve):
