@@ -161,22 +161,29 @@ def worst_first(summary: Summary) -> tuple[int, int, int, float, int, str]:
     """The ranking: state, active gassing before old gas, hazard, how fast energy is being made, criticality, name."""
     lead, gassing = summary.lead, summary.gassing
     is_about_gas = lead is not None and lead.alarm in _GAS_KINDS
-    is_active = is_about_gas and gassing is not None and gassing.rising
-    activity = next((RANK[alarm.severity] for alarm in summary.alarms if is_active and alarm.alarm == "gassing"), 0)
+    new_gas = _new_gas(summary) if is_about_gas else None
     return (
         CONDITIONS.index(summary.state),
-        -activity,
-        -_hazard(summary) if is_about_gas else 0,
+        0 if new_gas else 1,
+        -_hazard(new_gas or summary, gassing) if is_about_gas else 0,
         -gassing.energy_per_day if gassing else 0.0,
         -summary.criticality,
         natural(f"{summary.gateway}/{summary.transformer}"),
     )
 
 
-def _hazard(summary: Summary) -> int:
+def _new_gas(summary: Summary) -> Alarm | None:
+    """The `gassing` alarm, unless its gas is known to have stopped or gone. An older gateway does not say."""
+    gassing = summary.gassing
+    if gassing and not (gassing.rising and gassing.rise.get(gassing.gas, 0.0) > 0):
+        return None
+    return next((alarm for alarm in summary.alarms if alarm.active and alarm.alarm == "gassing"), None)
+
+
+def _hazard(named: Alarm | Summary, gassing: Gassing | None) -> int:
     """What may be an arc counts as one: a discharge of either kind, or new acetylene among the gas of another fault."""
-    is_acetylene = summary.gassing is not None and summary.gassing.gas == "c2h2" and summary.fault != "D1"
-    return _HAZARD["D2" if is_acetylene or summary.fault_words == DISCHARGE else summary.fault]
+    is_acetylene = gassing is not None and gassing.gas == "c2h2" and named.fault != "D1"
+    return _HAZARD["D2" if is_acetylene or named.fault_words == DISCHARGE else named.fault]
 
 
 def ranked(summaries: Iterable[Summary]) -> list[Summary]:

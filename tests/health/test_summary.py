@@ -14,12 +14,12 @@ from tests.support.gassing import HEALTHY
 from tests.support.gateway import Gateway, reading_of
 
 
-def gassing(name, severity, fault, energy=0.1, rising=True, **fields):
+def gassing(name, severity, fault, energy=0.1, rising=True, rise=9, old=(), **fields):
     episode = Gassing(
         origin="lab",
         onset=DATE,
         gas="h2",
-        rise={},
+        rise={"h2": rise},
         peak=9,
         days=9,
         per_day=1,
@@ -30,6 +30,7 @@ def gassing(name, severity, fault, energy=0.1, rising=True, **fields):
     return summary(
         name,
         alarm(severity=severity, fault=fault, state=fields.pop("state", "unacknowledged")),
+        *old,
         gassing=episode,
         **fields,
     )
@@ -39,11 +40,15 @@ def test_the_ranking():
     order = [
         summary("old arc", alarm("level", fault="D2")),
         gassing("arc", "warning", "D2", 0.001, state="acknowledged"),
+        gassing("slow arc, over a limit", "advisory", "D2", 0.0001, old=[alarm("level", "warning", fault="T1")]),
         gassing("fast hot metal", "warning", "T2", 1, criticality=1),
         gassing("vital sparking", "warning", "D1", criticality=5),
         gassing("hot metal", "warning", "T3"),
+        summary("hot metal, at a gateway with no summaries", alarm(severity="warning", fault="T3")),
         gassing("partial discharge", "warning", "PD", 9),
         gassing("warm oil", "warning", "T1", 99),
+        gassing("warm oil, after an arc", "advisory", "T1", old=[alarm("level", "warning", fault="D2")]),
+        gassing("arc that has gone", "warning", "D2", 0, rise=0),
         gassing("arc that has stopped", "warning", "D2", 0, rising=False),
         summary("paper", alarm("paper", "warning")),
         summary("dead link", alarm("link", "warning"), alarm("level", "advisory")),
