@@ -133,7 +133,7 @@ def do(action: Action, config: Path | None, output: Format) -> None:
         events = [event for event in events if event.annunciates]
         tell(f"{action.transformer} is {'out of' if action.action == 'service' else 'back in'} service.")
     elif not events:
-        tell("Done; no alarm changed.")
+        tell("Noted." if action.action == "note" else "Done; no alarm changed.")
     print_records(events, output, EVENT_COLUMNS)
     if not writer.is_daemon:
         tell("The daemon is not running: this is stored, and is published when it starts.")

@@ -21,6 +21,7 @@ from edgephm.records.logbook import LogEntry
 from edgephm.times import as_datetime, parse_iso
 
 if TYPE_CHECKING:
+    from edgephm.config.asset import Nameplate
     from edgephm.config.settings import Settings
 
 Decimal = Annotated[Literal["point", "comma"] | None, typer.Option(help="The decimal mark, if 1,234 leaves it open.")]
@@ -69,7 +70,7 @@ def sample(
     """Enter one laboratory result: gases, water and oil tests."""
     settings = _settings(config)
     taken = now().replace(microsecond=0) if at == "now" else as_datetime(parse_iso(at, settings.zone))
-    values = _values(texts, decimal)
+    values = _values(texts, decimal, settings.transformers.get(transformer))
     do(
         Action(action="sample", transformer=transformer, by=by, time=now(), at=taken, values=values, note=note),
         config,
@@ -113,6 +114,9 @@ def void(
 ) -> None:
     """Withdraw a wrong reading, and any alarm that rested on it alone. It stays on record."""
     settings = _settings(config)
+    values = _values(texts, decimal, settings.transformers.get(transformer))
+    if empty := texts.keys() - values.keys():  # to pass it over would void more than was meant
+        raise InputError(f"--{min(empty).replace('_', '-')} {texts[min(empty)]!r} is no value to choose a reading by")
     action = Action(
         action="undo-void" if undo else "void",
         transformer=transformer,
@@ -123,7 +127,7 @@ def void(
         until=_end_of(until or at, settings.zone),
         every=every or until is not None,
         origin=origin,
-        values=_values(texts, decimal) or None,
+        values=values or None,
         insist=insist,
     )
     do(action, config, output)
@@ -143,6 +147,8 @@ def logbook(
     settings = _settings(config)
     start = parse_iso(since, settings.zone) if since else -math.inf
     end = _end_of(until, settings.zone).timestamp() if until else math.inf
+    if end < start:
+        raise InputError("--until is before --since")
     with History.open(settings.state_dir / DATABASE) as history:
         stored = [*history.transformers(), GATEWAY]
         if transformer and transformer not in stored:
@@ -178,10 +184,12 @@ def _for_people(entries: Iterable[LogEntry], zone: tzinfo) -> Iterable[dict[str,
         }
 
 
-def _values(texts: dict[str, str], decimal: str | None) -> dict[str, float]:
+def _values(texts: dict[str, str], decimal: str | None, nameplate: "Nameplate | None") -> dict[str, float]:
     from edgephm.sources.files.typed import typed_values
+    from edgephm.sources.units import NO_RATING, Rating
 
-    return typed_values(texts, {"point": ".", "comma": ",", None: None}[decimal])
+    mark = {"point": ".", "comma": ",", None: None}[decimal]
+    return typed_values(texts, mark, rating=Rating.of(nameplate) if nameplate else NO_RATING)
 
 
 def _settings(config: Path | None) -> "Settings":

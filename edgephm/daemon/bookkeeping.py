@@ -1,7 +1,9 @@
 """What people add to a history or take out: imports, samples and voids. Nothing changes if one is refused."""
 
+import contextlib
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from datetime import datetime, tzinfo
 from itertools import islice
 from typing import Final
 
@@ -14,6 +16,7 @@ from edgephm.health.timeline import horizon, in_the_past
 from edgephm.reading import ORIGINS, QUANTITY, Reading, values_of
 from edgephm.records.event import GATEWAY, LONGEST_NOTE, Action
 from edgephm.records.logbook import known_values, values_in_words
+from edgephm.store.packing import pack_values, what_it_adds
 from edgephm.store.store import Store
 from edgephm.times import YEAR, as_datetime, iso
 
@@ -23,11 +26,14 @@ _MOST_LISTED: Final = 5
 _INSTANT: Final = 1e-6  # the finest that a record's time is
 
 _Rows = list[tuple[int, Reading]]  # each reading with its place in the journal
+_Query = Callable[[str, float, float], Iterable[tuple[int, Reading]]]  # by transformer and period
 
 
 def check(action: Action) -> None:
     if action.action == "note" and not (action.note or "").strip():
         raise InputError("the note is empty")
+    if action.action == "note" and action.at and action.at.timestamp() > horizon(action.time.timestamp()):
+        raise InputError("a note can be about an earlier moment, but not one in the future")
     if any(len(text or "") > LONGEST_NOTE for text in (action.note, action.reason, action.by)):
         raise InputError(f"a note, reason or name has at most {LONGEST_NOTE:,} characters")
     if action.action == "sample" and action.transformer == GATEWAY:
@@ -72,9 +78,12 @@ def enter_sample(store: Store, transformer: Transformer, action: Action) -> Acti
         raise InputError(f"there is no quantity {min(unknown)[:40]!r}")
     time = action.at.timestamp()
     if not _EARLIEST_SAMPLE < time <= horizon(action.time.timestamp()):
-        raise InputError(f"a sample cannot have been taken at {iso(time)}; correct that date, or the gateway's clock")
-    sample = Reading(transformer.name, time, values_of(action.values)[0], "lab")
-    if store.is_voided(transformer.entry, sample):
+        when = _local(time, _zone_of(transformer))
+        raise InputError(f"a sample cannot have been taken at {when}; correct that date, or the gateway's clock")
+    given = Reading(transformer.name, time, values_of(action.values)[0], "lab")
+    stored = store.history.placed_readings(transformer.name, time - _INSTANT, time + _INSTANT)
+    sample = what_it_adds(given, [pack_values(reading.values) for _, reading in stored])  # oil tests often come later
+    if store.is_voided(transformer.entry, given) or store.is_voided(transformer.entry, sample):
         raise InputError(f"that sample of {transformer.name} was voided; if it was right after all, undo the void")
     if store.find(transformer.entry, sample):
         raise InputError(f"{transformer.name} has that sample already")
@@ -89,8 +98,7 @@ def void(store: Store, transformer: Transformer, action: Action) -> Action:
         raise InputError("give a reason for the void, so that the next shift knows why")
     if store.is_merging:
         raise InputError("two histories are being joined; try again in a minute")
-    since, until = _period(action)
-    rows = _chosen(store.history.placed_readings(transformer.name, since, until), action, "reading")
+    rows = _chosen(store.history.placed_readings, action, "reading", _zone_of(transformer))
     transformer.tracker.void(rows, action)
     for place, reading in rows:
         store.void(transformer.entry, reading, place)
@@ -99,7 +107,7 @@ def void(store: Store, transformer: Transformer, action: Action) -> Action:
 
 
 def undo_void(store: Store, transformer: Transformer, action: Action) -> Action:
-    rows = _chosen(store.history.voided(transformer.name, *_period(action)), action, "voided reading")
+    rows = _chosen(store.history.voided, action, "voided reading", _zone_of(transformer))
     transformer.tracker.unvoid([reading for _, reading in rows])
     for _, reading in rows:
         store.unvoid(transformer.entry, reading)
@@ -111,20 +119,21 @@ def _period(action: Action) -> tuple[float, float]:
         raise InputError("say which reading, by its time")
     since = action.at.timestamp()
     if action.until and action.until < action.at:
-        raise InputError(f"the period ends at {iso(action.until.timestamp())}, before it begins")
+        raise InputError("the period ends before it begins")
     if not (action.until or action.at.microsecond):  # people see times to the second
         return since, since + 0.999
     return since - _INSTANT, (action.until or action.at).timestamp() + _INSTANT
 
 
-def _chosen(in_period: Iterable[tuple[int, Reading]], action: Action, noun: str) -> _Rows:
-    rows = list(islice((row for row in in_period if _matches(row[1], action)), MOST_VOIDED_AT_ONCE + 1))
-    if not rows:
-        since, until = (iso(int(time + _INSTANT * 2)) for time in _period(action))
+def _chosen(query: _Query, action: Action, noun: str, zone: tzinfo) -> _Rows:
+    period = _period(action)
+    fitting = (row for row in query(action.transformer, *period) if _matches(row[1], action))
+    if not (rows := list(islice(fitting, MOST_VOIDED_AT_ONCE + 1))):
+        since, until = (_local(int(time + _INSTANT * 2), zone) for time in period)
         like = " with those values" if action.values else f" from the {action.origin}" if action.origin else ""
         raise InputError(f"{action.transformer} has no {noun}{like} from {since} to {until}")
     if len(rows) > 1 and not action.every:
-        listed = "".join(f"\n  {_in_words(reading)}" for _, reading in rows[:_MOST_LISTED])
+        listed = "".join(f"\n  {_in_words(reading, zone)}" for _, reading in rows[:_MOST_LISTED])
         raise InputError(
             f"{action.transformer} has more than one {noun} then. Give its exact time, its origin or one of its "
             f"values, or ask for every one (--all):{listed}" + "\n  ..." * (len(rows) > _MOST_LISTED)
@@ -140,8 +149,20 @@ def _matches(reading: Reading, action: Action) -> bool:
     return has_values and action.origin in (None, reading.origin)
 
 
-def _in_words(reading: Reading) -> str:
-    return f"{iso(reading.time)}, {reading.origin}: {values_in_words(known_values(reading)) or 'no usable value'}"
+def _in_words(reading: Reading, zone: tzinfo) -> str:
+    values = values_in_words(known_values(reading)) or "no usable value"
+    return f"{_local(reading.time, zone)}, {reading.origin}: {values}"
+
+
+def _zone_of(transformer: Transformer) -> tzinfo:
+    return transformer.tracker.detector("lab").zone
+
+
+def _local(time: float, zone: tzinfo) -> str:
+    """On the date that a person typed, and such that it can be typed back."""
+    with contextlib.suppress(OverflowError, ValueError):  # at the very ends of the calendar
+        return datetime.fromtimestamp(time, zone).isoformat().replace("+00:00", "Z")
+    return iso(time)
 
 
 def _logged(action: Action, rows: _Rows) -> Action:

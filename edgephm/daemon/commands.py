@@ -11,6 +11,7 @@ from edgephm.errors import InputError
 from edgephm.records.command import EXPIRED, USED, Command, Result
 from edgephm.records.event import Action
 from edgephm.sources.mqtt.decoding import decode
+from edgephm.sources.units import NO_RATING, Rating
 from edgephm.times import DAY, as_datetime
 
 LONGEST_EXPIRY = DAY
@@ -33,7 +34,9 @@ def obey(core: Core, name: str, message: MQTTMessage) -> Result:
             raise InputError(EXPIRED)
         if command.expires.timestamp() > now + LONGEST_EXPIRY:
             raise InputError("it must expire within a day")
-        action = action_of(command, name, f"{command.by} (over MQTT)", now)
+        nameplate = core.settings.transformers.get(name)
+        rating = Rating.of(nameplate) if nameplate else NO_RATING
+        action = action_of(command, name, f"{command.by} (over MQTT)", now, rating)
         next(core.change(Act(action)))  # any relearning goes on in the background
     except (InputError, msgspec.ValidationError) as error:
         log.warning("%s: refused a command: %s", name, error)
@@ -42,7 +45,7 @@ def obey(core: Core, name: str, message: MQTTMessage) -> Result:
     return Result(id=command.id, done=True)
 
 
-def action_of(command: Command, name: str, by: str, now: float) -> Action:
+def action_of(command: Command, name: str, by: str, now: float, rating: Rating = NO_RATING) -> Action:
     if command.action == "ack" and not command.event:
         raise InputError("an ack must name the event that it answers")
     context = {"transformer": name, "time": as_datetime(now), "by": by}
@@ -50,5 +53,5 @@ def action_of(command: Command, name: str, by: str, now: float) -> Action:
     if command.values:
         from edgephm.sources.files.typed import typed_values  # most daemons never need the readers of files
 
-        values = typed_values(command.values, prefix="")
+        values = typed_values(command.values, prefix="", rating=rating)
     return msgspec.convert(msgspec.structs.asdict(command) | context | {"values": values}, Action)

@@ -333,12 +333,12 @@ class Core:
         self._record(transformer, events)
         if any(event.alarm == "system" and event.event == "acknowledged" for event in events):
             self.problems.acknowledged()
-        if transformer.shown and self.store.is_voided(transformer.entry, transformer.shown):
+        if action.action in ("void", "undo-void"):
             self._replace_latest(transformer)
         return events
 
     def _replace_latest(self, transformer: Transformer) -> None:
-        """Neither the page nor the broker may go on showing a reading that has been voided."""
+        """The broker may be keeping a reading that is now void, or an older one in place of one that is restored."""
         if not self.commit():
             return
         self._recall_latest(transformer)

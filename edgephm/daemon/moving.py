@@ -5,6 +5,7 @@ Whatever is stored already is passed over, so a move that was cut short is finis
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from operator import attrgetter
 from typing import Final
 
 from msgspec import structs
@@ -15,9 +16,11 @@ from edgephm.health.relearning import Voiding
 from edgephm.health.tracker import Tracker
 from edgephm.reading import Reading
 from edgephm.records.event import Action, Event
+from edgephm.records.logbook import known_values
 from edgephm.store.history import Voided
 from edgephm.store.store import Store
 from edgephm.store.transfer import Record
+from edgephm.times import as_datetime
 
 _BATCH: Final = 2000  # readings; small enough that live ones hardly wait for it
 _WEIGHT_OF_OTHERS: Final = 10  # an event is about as much work as so many readings
@@ -45,25 +48,47 @@ def in_batches(name: str, records: Iterable[Record], by: str) -> Iterator[MoveIn
 def store_batch(store: Store, transformer: Transformer, batch: MoveIn, gateway: str) -> Loaded:
     """The readings were judged where they came from, so they neither wait to be judged nor log an event."""
     entry, name, before = transformer.entry, transformer.name, store.position
+    actions = [_as_moved(action, name) for action in store.history.actions(name)]
+    for action in batch.actions:
+        if (moved := _as_moved(action, name)) not in actions:
+            store.add_action(entry, moved)
+            actions.append(moved)
+    voids = sorted((action for action in actions if action.action in ("void", "undo-void")), key=attrgetter("time"))
+    for reading in batch.voided:
+        _void(store, transformer, reading, _last_word(voids, reading), batch.by)
     for reading in batch.readings:
         if not store.find(entry, reading):
             store.add_reading(entry, reading)
-    for reading in batch.voided:
-        if store.is_voided(entry, reading):
-            continue
-        if found := store.find(entry, reading):
-            transformer.tracker.rejudge(Voiding(batch.by, [(found[0], reading)]))
-        else:
-            store.add_reading(entry, reading)
-        store.void(entry, reading, found[0] if found else store.position)
+        elif store.is_voided(entry, reading) and (word := _last_word(voids, reading)) and word.action == "undo-void":
+            transformer.tracker.unvoid([reading])
+            store.unvoid(entry, reading)
     for event in batch.events:
         if not store.history.has_event(name, event):
             store.add_event(entry, structs.replace(event, gateway=gateway, transformer=name), None)
-    known = [_as_moved(action, name) for action in store.history.actions(name)] if batch.actions else []
-    for action in batch.actions:
-        if (moved := _as_moved(action, name)) not in known:
-            store.add_action(entry, moved)
     return Loaded(store.position - before)
+
+
+def _void(store: Store, transformer: Transformer, reading: Reading, word: Action | None, mover: str) -> None:
+    """If it has been judged here too, its alarms go as they would have, had that person voided it here."""
+    entry, found = transformer.entry, store.find(transformer.entry, reading)
+    if store.is_voided(entry, reading) or (found and word and word.action == "undo-void"):
+        return
+    if found:
+        by, insists = (word.by, word.insist) if word else (mover, False)
+        transformer.tracker.rejudge(Voiding(by, [(found[0], reading)], insists))
+    else:
+        store.add_reading(entry, reading)
+    store.void(entry, reading, found[0] if found else store.position)
+
+
+def _last_word(voids: list[Action], reading: Reading) -> Action | None:
+    """The latest void of a reading, or undoing of one, on either gateway."""
+    time, values = as_datetime(reading.time), known_values(reading)
+    for action in reversed(voids):
+        covers = action.at is not None and action.at <= time <= (action.until or action.at)
+        if covers and action.values in (None, values) and action.origin in (None, reading.origin):
+            return action
+    return None
 
 
 def _as_moved(action: Action, name: str) -> Action:

@@ -1,6 +1,7 @@
 """How other commands change the store: through the daemon if it is running, and in its place if not."""
 
 import contextlib
+import logging
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -39,7 +40,11 @@ def _standing_in(config: Path | None) -> Iterator[Writer]:
     from edgephm.store.database import locked
 
     def write(request: Change) -> bytes:
-        answer = core.finish(signed(request, user_name(os.getuid())))
+        logging.disable(logging.WARNING)  # the command prints the events itself
+        try:
+            answer = core.finish(signed(request, user_name(os.getuid())))
+        finally:
+            logging.disable(logging.NOTSET)
         if not core.commit():
             raise InputError(core.store_failure)
         while core.store.tidy():

@@ -53,6 +53,10 @@ class Voiding(Struct, frozen=True):
     rows: list[tuple[int, Reading]]
     insists: bool = False  # so a critical alarm may end, though its gas was rising
 
+    @property
+    def times(self) -> set[float]:
+        return {reading.judged_time for _, reading in self.rows}
+
     def joined(self, earlier: "Voiding | None") -> "Voiding":
         if not earlier or earlier is self:
             return self
@@ -73,7 +77,7 @@ class Backlog(Struct, omit_defaults=True):
     @property
     def corrected(self) -> tuple[float, float]:
         """The period in which a person has taken readings away, if any."""
-        times = [reading.judged_time for _, reading in self.voiding.rows] if self.voiding else []
+        times = list(self.voiding.times) if self.voiding else []
         times += [self.since, self.ruling.time] if self.ruling and self.ruling.withdraws else []
         return min(times, default=math.inf), max(times, default=-math.inf)
 
@@ -106,14 +110,30 @@ class _Control:
         self.detector = Detector(live.origin, live.settings, live.diagnoser, live.zone)
         self.detector.standing.watched_since = live.standing.watched_since
         self._waiting, self._rebaselines = voiding.rows, rebaselines.copy()
+        self._voided_times = voiding.times
+        self._voided_calls: set[tuple[Kind, int, float]] = set()  # each with its severity and time
 
     def read(self, rows: list[tuple[int, Reading]], until: float) -> None:
         due = [row for row in self._waiting if row[1].judged_time <= until]
         self._waiting = [row for row in self._waiting if row[1].judged_time > until]
         in_order = sorted(rows + due, key=lambda row: (row[1].judged_time, row[0]))
         for readings in _in_runs(self.detector, self._rebaselines, (reading for _, reading in in_order)):
-            list(findings(self.detector, readings))
+            for finding in findings(self.detector, readings):
+                severity, call = self.detector.stands(finding.kind)
+                if call.time in self._voided_times:
+                    self._voided_calls.add((finding.kind, severity, call.time))
         _rebaseline_until(self.detector, self._rebaselines, until)
+
+    def accounts_for(self, kind: Kind, live: Detector, without: Detector) -> bool:
+        """Whether the history explains a live alarm.
+
+        A voided reading may have made its last call, and a correction have been filed beside it since. That ends the
+        alarm here, but not for people, since relearning is not evidence.
+        """
+        (heard, call), with_them = live.stands(kind), self.detector.stands(kind)
+        if with_them[0] == heard or (kind, heard, call.time) in self._voided_calls:
+            return True
+        return with_them[0] > heard and with_them != without.stands(kind)
 
 
 class Relearning:
@@ -131,21 +151,16 @@ class Relearning:
                 self._log.take(cause)
         self._control = _Control(live, backlog.voiding, self._rebaselines) if backlog.voiding else None
         self._rejudged: set[Kind] = set()  # alarms that the history without the voided readings decides
-        self._voided_times = {reading.judged_time for _, reading in backlog.voiding.rows} if backlog.voiding else set()
-        if live.standing.watched_since in self._voided_times:
+        if backlog.voiding and live.standing.watched_since in backlog.voiding.times:
             self._own.standing.watched_since = math.inf
 
     def advance(self, fetch: Fetch) -> bool:
         """Judge one slice, and return whether that was the last."""
         own, backlog, reached = self._own, self._backlog, self._live.pace.last
         if rows := fetch(own.origin, own.pace.last, math.inf if self._caught_up_to == reached else reached):
-            new = {reading.judged_time for place, reading in rows if place > backlog.position}
             if self._control:
                 self._control.read(rows, rows[-1][1].judged_time)
-            for readings in _in_runs(own, self._rebaselines, (reading for _, reading in rows)):
-                for finding in findings(own, readings):
-                    events = self._log.take(finding)
-                    self._logged += events if finding.time in new and finding.time <= backlog.until else ()
+            self._read(rows)
             return False
         if self._caught_up_to == reached:
             return True
@@ -157,6 +172,16 @@ class Relearning:
         if not (backlog.ruling and backlog.ruling.withdraws):
             self._carry_over()
         return self.advance(fetch)
+
+    def _read(self, rows: list[tuple[int, Reading]]) -> None:
+        """Log what the new readings have to tell. One that adds to an old one is read apart from it."""
+        own, backlog = self._own, self._backlog
+        old = {reading.judged_time for place, reading in rows if place <= backlog.position}
+        for is_addition, run in groupby(rows, lambda row: row[0] > backlog.position and row[1].judged_time in old):
+            for readings in _in_runs(own, self._rebaselines, (reading for _, reading in run)):
+                for finding in findings(own, readings):
+                    events, is_new = self._log.take(finding), is_addition or finding.time not in old
+                    self._logged += events if is_new and finding.time <= backlog.until else ()
 
     def finish(self, time: float) -> tuple[Detector, list[Event]]:
         """Return the detector to go on with. Log what the readings had to tell, and announce what is new and stands."""
@@ -192,7 +217,7 @@ class Relearning:
         """End a disagreement that a voided sample began. An alarm that has been withdrawn needs no further answer."""
         alarms, ended = self._alarms, []
         compared = alarms.causes("comparison").get("sensor")
-        if compared and self._own.origin == "lab" and compared.time in self._voided_times:
+        if compared and self._own.origin == "lab" and compared.time in voiding.times:
             ended = alarms.take(Finding(time, "sensor", "comparison", None, f"{voiding.by} voided that sample."))
         cleared = [event.alarm for event in (*events, *ended) if event.event == "cleared"]
         return ended + [event for kind in cleared for event in alarms.settle(kind, time)]
@@ -201,11 +226,11 @@ class Relearning:
         """After a void: only if the history, with those readings, accounts for the live alarm."""
         if not (self._control and (voiding := self._backlog.voiding)):
             return False
-        (heard, _), with_them, without = (each.stands(kind) for each in (self._live, self._control.detector, self._own))
         cause = self._alarms.causes(self._own.origin).get(kind)
-        if cause and cause.severity == "critical" and cause.rising and without[0] < heard and not voiding.insists:
+        is_lowered = self._own.stands(kind)[0] < self._live.stands(kind)[0]
+        if cause and cause.severity == "critical" and cause.rising and is_lowered and not voiding.insists:
             return False
-        return with_them[0] == heard or (with_them[0] > heard and with_them != without)
+        return self._control.accounts_for(kind, self._live, self._own)
 
     def _has_new_call(self, kind: Kind) -> bool:
         """Whether readings that had never been judged made a later call than the last that people heard."""

@@ -167,10 +167,10 @@ class Tracker:
 
     def rejudge(self, voiding: Voiding) -> None:
         """Have the alarms judged without some readings. Unless it insists, no critical one that is rising can end."""
-        for origin, detector in self._detectors.items():
+        for origin in ORIGINS:
             if rows := [row for row in voiding.rows if row[1].origin == origin]:
-                since, own = min(reading.judged_time for _, reading in rows), structs.replace(voiding, rows=rows)
-                self._queue(origin, Backlog(since, detector.pace.last, afresh=True, voiding=own))
+                own = structs.replace(voiding, rows=rows)
+                self._queue(origin, Backlog(min(own.times), afresh=True, voiding=own))
 
     def unvoid(self, readings: Sequence[Reading]) -> None:
         """Note that voided readings are back in the history. Whatever they show is announced again."""
@@ -355,9 +355,8 @@ class Tracker:
         self._detectors[origin], events = self._relearnings.pop(origin).finish(relearn.time)
         # An import is no reason to think again about a sample that has been compared.
         sampled = self._detectors["lab"].pace.last
-        is_new = backlog.since <= sampled <= backlog.until and (
-            origin == "lab" or not self._alarms.causes("comparison")
-        )
+        until = self._detectors[origin].pace.last if backlog.voiding else backlog.until
+        is_new = backlog.since <= sampled <= until and (origin == "lab" or not self._alarms.causes("comparison"))
         return events + (self._compare(relearn.time) if is_new else [])
 
 

@@ -45,8 +45,8 @@ class LogEntry(Struct, frozen=True, kw_only=True):
 def logbook(events: Iterable[Event], actions: Iterable[Action] = (), samples: Iterable[Reading] = ()) -> list[LogEntry]:
     """Return one transformer's entries, oldest first."""
     actions = list(actions)
-    entered = {action.at for action in actions if action.action == "sample"}
-    of_samples = [_of_sample(sample) for sample in samples if as_datetime(sample.time) not in entered]
+    entered = {(it.at, *pair) for it in actions if it.action == "sample" for pair in (it.values or {}).items()}
+    of_samples = [_of_sample(sample) for sample in samples if not _is_among(sample, entered)]
     echoes: dict[tuple[datetime, str | None], list[Event]] = defaultdict(list)
     of_alarms = []
     for event in events:
@@ -72,6 +72,12 @@ def values_in_words(values: dict[str, float]) -> str:
 
 def known_values(reading: Reading) -> dict[str, float]:
     return {name: value for name, value in zip(QUANTITIES, reading.values, strict=True) if value == value}
+
+
+def _is_among(sample: Reading, entered: set[tuple[datetime | None, str, float]]) -> bool:
+    """Whether the actions that entered it tell all of it."""
+    time, values = as_datetime(sample.time), known_values(sample)
+    return bool(values) and all((time, *pair) in entered for pair in values.items())
 
 
 def _of_sample(sample: Reading) -> LogEntry:

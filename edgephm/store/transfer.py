@@ -83,7 +83,8 @@ def write(
     state = next(entry.durable for entry in history.entries() if entry.name == name)
     header = Header(FORMAT, VERSION, secrets.token_hex(8), __version__, gateway, name, now, state)
     voided = (Voided(reading) for _, reading in history.voided(name))
-    records = chain[Record](history.readings(name), voided, history.events(name), history.actions(name))
+    # Actions come first, as they settle whether a reading that both gateways have is void.
+    records = chain[Record](history.actions(name), voided, history.readings(name), history.events(name))
     draft, encode = path.with_name(f"{path.name}.new"), msgspec.json.Encoder().encode
     try:
         with draft.open("wb") as file:

@@ -28,7 +28,7 @@ def run(tmp_path, capsys, monkeypatch, sampled_once):
     monkeypatch.chdir(tmp_path)
     for name in ("north", "south"):
         toml = f'gateway = "{name}"\nstate_dir = "{name}"\ntimezone = "Europe/Madrid"\n[transformers.T1]\n'
-        (tmp_path / f"{name}.toml").write_text(toml)
+        (tmp_path / f"{name}.toml").write_text(toml + "amps = 400\n")
 
     def run(line, gateway="north"):
         arguments = [*shlex.split(line), "-c", f"{gateway}.toml"]
@@ -75,6 +75,11 @@ def test_a_mistyped_sample_from_entry_to_void_to_another_gateway(run):
     assert len(run("export", "south").splitlines()) == 1 + 3
 
 
+def test_a_typed_load_is_divided_by_the_rating(run):
+    run("sample T1 --at 2025-03-14 --load '300 A'")
+    assert json.loads(run("export --format jsonl").splitlines()[-1])["load"] == 0.75
+
+
 def test_the_first_version_of_a_moves_file_is_read_whole(run):
     run(f"move-in {MOVED} --transformer T1", "south")
     assert [len(rows) for rows in stored("south")] == [90, 1, 5, 5]
@@ -95,17 +100,22 @@ def test_the_first_version_of_a_moves_file_is_read_whole(run):
         ("sample T1 --at 2025-01-01 --bdv '60 ppm'", "not in kV"),
         ("sample T1 --at 2025-01-01 --h2 1,234", "give --decimal"),
         (f"sample T1 --at 2024-03-14 {SOUND} --furfural 0.34 --oil-temp 60 --acidity 0.05", "has that sample already"),
+        ("sample T1 --at 2025-01-01 --furfural 340", "a bare number is in ppm"),
+        ("sample T1 --at 2025-01-01 --load '40 MVA'", "needs the rating"),
+        ("note T1 soon --at 2205-01-01", "not one in the future"),
         ("note T1 ' '", "the note is empty"),
         (f"note T1 {'x' * 2001}", "at most 2,000"),
         ("note T1 caf\udce9", "not valid UTF-8"),
         ("ack T1 --note seen", "no alarm to acknowledge"),
         ("void T1 2024-03-14", "give a reason"),
-        ("void T1 2024-03-15 --reason wrong", "no reading from 2024-03-14T23:00:00Z"),
+        ("void T1 2024-03-15 --reason wrong", r"no reading from 2024-03-15T00:00:00\+01:00"),
+        ("void T1 2024-03-14 --h2 n/a --reason wrong", "no value to choose a reading by"),
         ("void T1 2024-03-14 --h2 11 --reason wrong", "no reading with those values"),
         ("void T1 2024-03-14 --until 2023-01-01 --reason wrong", "before it begins"),
         ("void T1 2024-03-14 --until 9999-12-31 --origin monitor --reason wrong", "9999"),
         ("void T1 2024-03-14 --undo", "no voided reading"),
         ("logbook T2", "no transformer 'T2'"),
+        ("logbook --since 2025-01-01 --until 2024-01-01", "before --since"),
         ("move-out T2 out", "no transformer 'T2'"),
         ("move-out T1 north.toml", "overwrites nothing"),
         ("move-out T1 nowhere/out", "cannot write"),

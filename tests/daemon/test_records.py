@@ -62,12 +62,11 @@ def sample(gateway, days_ago, values):
     return time
 
 
-@pytest.mark.parametrize("corrected_first", [False, True])
-def test_a_mistyped_sample_is_voided_with_its_alarm_and_stays_out_until_that_is_undone(gateway, corrected_first):
+@pytest.mark.parametrize("entered", [[TYPO], [HEALTHY, TYPO], [TYPO, HEALTHY]], ids=["alone", "second", "first"])
+def test_a_mistyped_sample_is_voided_with_its_alarm_and_stays_out_until_that_is_undone(gateway, entered):
     sample(gateway, 400, HEALTHY)
-    if corrected_first:
-        sample(gateway, 2, HEALTHY)
-    time = sample(gateway, 2, TYPO)
+    for values in entered:
+        time = sample(gateway, 2, values)
     assert gateway.active()["gassing"] == "critical"
     with pytest.raises(InputError, match="insist"):
         void(gateway, time, values={"c2h2": 600})
@@ -87,6 +86,37 @@ def test_a_mistyped_sample_is_voided_with_its_alarm_and_stays_out_until_that_is_
 
     assert [event.annunciates for event in void(gateway, time, "undo-void")] == [True, True]
     assert gateway.active()["gassing"] == "critical"
+
+
+def test_a_correction_beside_a_sample_lets_no_other_void_end_its_alarm(gateway):
+    old = sample(gateway, 800, HEALTHY)
+    for days_ago, values in ((400, HEALTHY), (2, TYPO), (2, HEALTHY)):
+        sample(gateway, days_ago, values)
+    assert void(gateway, old, insist=True) == []
+    assert gateway.active()["gassing"] == "critical"
+
+
+def test_a_void_that_leaves_an_alarm_no_graver_calls_nobody(gateway):
+    sample(gateway, 400, HEALTHY)
+    first = sample(gateway, 9, HEALTHY | {"c2h2": 40})
+    sample(gateway, 2, HEALTHY | {"c2h2": 45})
+    gateway.act("ack")
+    assert gateway.active() == {"gassing": "critical", "level": "critical"}
+    assert not any(event.annunciates for event in void(gateway, first, insist=True))
+    assert gateway.active() == {"gassing": "warning", "level": "critical"}
+
+
+def test_oil_tests_that_come_later_double_neither_the_sample_nor_its_events(gateway):
+    sample(gateway, 400, HEALTHY)
+    time = sample(gateway, 2, TYPO)
+    gateway.news()
+    sample(gateway, 2, TYPO | {"furfural": 0.3})
+    gateway.load([reading_of("T1", time, TYPO | {"furfural": 0.3, "bdv": 12}, "lab")])
+    assert [(event.alarm, event.historic) for event in gateway.news()] == [("oil", True), ("oil", False)]
+    assert sum(reading.has_gas for reading in gateway.core.store.history.readings("T1")) == 2
+    assert [entry.text for entry in entries(gateway) if entry.kind == "sample" and not entry.by] == [
+        "Laboratory sample: breakdown voltage 12 kV."
+    ]
 
 
 def test_an_alarm_with_other_evidence_stands_and_is_heard_again_by_its_true_gas(make):
@@ -223,6 +253,23 @@ def test_a_transformer_moves_whole_even_if_that_is_cut_short_or_repeated(make, m
         each.hourly(hot_spot(1000, 500 + watched_already))
     assert [call.time for call in target.calls()] == [call.time for call in source.calls()] != []
     target.act("undo-rebaseline")
+
+
+def test_a_void_and_its_undoing_follow_a_transformer_back_to_its_first_gateway(make):
+    first, second = make("south"), make()
+    sample(first, 400, HEALTHY)
+    time = sample(first, 2, TYPO)
+    move(first, second)
+    void(second, time, insist=True)
+    assert {(event.event, event.by) for event in move(second, first)} == {("cleared", "ana"), ("acknowledged", "ana")}
+    assert first.status().alarms == []
+
+    second.wait(HOUR)
+    void(second, time, "undo-void")
+    move(first, second)  # which has yet to hear of that
+    move(second, first)
+    for each in (first, second):
+        assert (each.active()["gassing"], each.core.store.history.count("T1")) == ("critical", 2)
 
 
 def test_a_move_lowers_no_alarm_of_the_new_gateway(make):

@@ -26,5 +26,6 @@ def test_samples_notes_and_voids_reach_a_running_daemon_by_mqtt_and_by_command(s
 
     site.daemon.run("void", "T1", "2025-03-14", "--undo")
     assert site.alarm("gassing")["severity"] == "critical"
+    wait_for(lambda: site.retained()["edgephm/north/T1/reading"]["gases"]["h2"] == 110)
     written = [entry["what"] for entry in records("logbook", "-c", site.daemon.config) if entry["kind"] != "alarm"]
     assert written == ["sample", "sample", "void", "note", "undo-void"]

@@ -11,9 +11,12 @@ from edgephm.reading import ABSENT, GASES, QUANTITY, Invalid, values_of
 from edgephm.sources.cells import DASHES, parse_measure, parse_value
 from edgephm.sources.files.batch import Batch
 from edgephm.sources.files.numbers import settle_decimal
+from edgephm.sources.units import CHOICES, NO_RATING, UNRATED_REASON, Rating
 
 
-def typed_values(given: Mapping[str, float | str], decimal: str | None = None, prefix: str = "--") -> dict[str, float]:
+def typed_values(
+    given: Mapping[str, float | str], decimal: str | None = None, prefix: str = "--", rating: Rating = NO_RATING
+) -> dict[str, float]:
     """Return values by quantity, in a reading's encoding, or say which cannot be. A name is shown after `prefix`."""
     if unknown := given.keys() - QUANTITY.keys():
         raise InputError(f"there is no quantity {min(unknown)[:40]!r}{did_you_mean(min(unknown), QUANTITY)}")
@@ -23,16 +26,23 @@ def typed_values(given: Mapping[str, float | str], decimal: str | None = None, p
     values, mistakes = {}, []
     for name, raw in given.items():
         if isinstance(raw, str):
-            value = 0.0 if raw in DASHES and name in GASES else parse_value(name, raw, decimal or ".")
+            value = 0.0 if raw in DASHES and name in GASES else parse_value(name, raw, decimal or ".", rating=rating)
         else:
             value = parse_measure(name, raw)
         if isinstance(value, Invalid):
-            mistakes.append(f"{prefix}{name.replace('_', '-') if prefix else name} {value.raw!r} is {value.reason}")
+            mistakes.append(f"{prefix}{name.replace('_', '-') if prefix else name} {value.raw!r} {_fault(name, value)}")
         elif not math.isnan(value):
             values[name] = value
     if mistakes:
         raise InputError("; ".join(mistakes))
     return values
+
+
+def _fault(name: str, value: Invalid) -> str:
+    if value.reason == UNRATED_REASON:
+        return "needs the rating: give the transformer its kv and mva, or give the load in pu or %"
+    hint = f" (a bare number is in {QUANTITY[name].unit}; or end it with its unit)" if name in CHOICES else ""
+    return f"is {value.reason}{hint}"
 
 
 def typed_batch(texts: Mapping[str, str], options: FileOptions) -> Batch:
