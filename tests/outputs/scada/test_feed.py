@@ -5,9 +5,10 @@ import sqlite3
 import pytest
 
 from edgephm.outputs.scada.points import Quality
-from edgephm.times import DAY, HOUR
+from edgephm.sources.contract import Measured
+from edgephm.times import DAY, HOUR, MINUTE
 from tests.outputs.scada.room import Room
-from tests.support.gassing import arcing, healthy
+from tests.support.gassing import HEALTHY, arcing, healthy
 from tests.support.gateway import reading_of
 
 
@@ -134,3 +135,15 @@ def test_whatever_happens_in_whatever_order_the_master_ends_up_showing_the_prese
                 pass
             blocks = room.table.present().blocks
             assert shows == {(block, point): it[:2] for block in blocks for point, it in blocks[block].items()}
+
+
+def test_a_hot_spot_from_a_monitors_load_and_oil_is_sent_and_goes_stale_with_them(room):
+    room.configure(T1={"mqtt": {"topic": "dga/T1"}, "thermal": {"cooling": "ONAF"}})
+    feed = room.feed()
+    for _ in range(12):
+        room.wait(5 * MINUTE)
+        room.core.hear(Measured("T1", HEALTHY | {"load": 1.0, "oil_temp": 70.0}, "polled"))
+    [hot_spot] = room.sent(feed)["hot_spot"]
+    assert (hot_spot.value, hot_spot.quality) == (pytest.approx(96, abs=1), Quality.GOOD)
+    room.wait(DAY)
+    assert [each[:2] for each in room.sent(feed)["hot_spot"]] == [(hot_spot.value, Quality.STALE)]
