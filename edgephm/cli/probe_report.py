@@ -1,6 +1,7 @@
 """Prints what `probe` finds of each input and of the broker."""
 
 from edgephm.cli.probe_broker import probe_broker
+from edgephm.cli.probe_iec61850 import probe_iec61850
 from edgephm.cli.probe_modbus import probe_modbus
 from edgephm.cli.probe_mqtt import probe_mqtt
 from edgephm.cli.probe_printing import say
@@ -10,7 +11,7 @@ from edgephm.errors import InputError, did_you_mean
 from edgephm.sources.protocols import sources_for
 
 # Each tries the named inputs, and returns whether each passed.
-_PROBES = {"modbus": probe_modbus, "mqtt": probe_mqtt}
+_PROBES = {"modbus": probe_modbus, "mqtt": probe_mqtt, "iec61850": probe_iec61850}
 
 
 def report(settings: Settings, names: list[str], wait: float) -> bool:

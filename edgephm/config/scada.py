@@ -1,7 +1,6 @@
 """The read-only servers for the station RTU and the control room: `[scada]`."""
 
 from collections.abc import Iterable
-from importlib.util import find_spec
 from ipaddress import IPv4Address, IPv6Address
 from itertools import count
 from typing import Annotated, Final, NamedTuple, Self
@@ -9,8 +8,7 @@ from typing import Annotated, Final, NamedTuple, Self
 from pydantic import Field, IPvAnyNetwork, field_validator, model_validator
 
 from edgephm.config.network import Listen, is_loopback, split_address
-from edgephm.config.section import Duration, Section, Zone
-from edgephm.errors import InputError
+from edgephm.config.section import Duration, Section, Zone, require_extra
 
 BLOCK_REGISTERS = 100
 _LAST_BLOCK = 2**16 // BLOCK_REGISTERS - 1
@@ -127,8 +125,5 @@ class ScadaSettings(Section):
 
     def require_extras(self) -> None:
         for name in self.served:
-            if (library := PROTOCOLS[name].library) and not find_spec(library):
-                raise InputError(
-                    f"scada.{name} needs the {name} extra, which is not installed: build the bundle or run the "
-                    f"installer with --extra {name}, or run pip install '.[{name}]' in a checkout"
-                )
+            if library := PROTOCOLS[name].library:
+                require_extra(f"scada.{name}", name, library)

@@ -1,6 +1,7 @@
 """The base of every table in a TOML file that users write, and errors that name the key and the fix."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, TypeVar, get_args, get_origin
 from zoneinfo import ZoneInfo
@@ -49,6 +50,14 @@ FilePath = Annotated[Path, AfterValidator(_beside_the_file)]
 # Seconds, or a number with a unit: "30m", "8h", "7d".
 Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=100 * YEAR)]
 Zone = Annotated[ZoneInfo | None, BeforeValidator(_zone)]
+
+
+def require_extra(table: str, extra: str, library: str) -> None:
+    if not find_spec(library):
+        raise InputError(
+            f"{table} needs the {extra} extra, which is not installed: build the bundle or run the installer with "
+            f"--extra {extra}, or run pip install '.[{extra}]' in a checkout"
+        )
 
 
 def load(model: type[_Model], path: Path) -> _Model:

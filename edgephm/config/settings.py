@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Asset
+from edgephm.config.iec61850 import Iec61850Settings
 from edgephm.config.location import DEFAULT_STATE_DIR
 from edgephm.config.modbus import ModbusSettings
 from edgephm.config.mqtt import BrokerSettings, OutputBrokerSettings
@@ -46,6 +47,7 @@ class InputSettings(Section):
 
     modbus: ModbusSettings | None = None
     mqtt: SubscriptionSettings | None = None
+    iec61850: Iec61850Settings | None = None
 
     @property
     def tables(self) -> list[tuple[str, SourceSettings]]:

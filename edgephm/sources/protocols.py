@@ -15,6 +15,7 @@ from edgephm.sources.contract import Source
 _SOURCES = {
     "modbus": "edgephm.sources.modbus.source:ModbusSource",
     "mqtt": "edgephm.sources.mqtt.source:MqttSource",
+    "iec61850": "edgephm.sources.iec61850.source:Iec61850Source",
 }
 
 

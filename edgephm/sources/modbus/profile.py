@@ -16,6 +16,7 @@ from edgephm.sources.units import NO_RATING, OWN_UNIT, Rating, Unit, declared_un
 
 BUILT_IN = Path(__file__).with_name("profiles")
 TEMPLATE = BUILT_IN / "template.toml"
+TEMPLATES = {path.stem: path for path in sorted(BUILT_IN.glob("templates/*.toml"))}  # for one kind of device each
 DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS = 2, 3, 4
 LAST_ADDRESS = 0xFFFF
 _MAX_ENTRIES = 64
@@ -232,6 +233,8 @@ def load_profile(name_or_path: str | Path) -> Profile:
         if "\0" in str(name_or_path):
             raise InputError("the path of a profile cannot hold a NUL character")
         return load(Profile, Path(name_or_path))
+    if name_or_path in TEMPLATES:
+        raise InputError(f"{name_or_path} is a template: fill in what `edgephm probe --template {name_or_path}` prints")
     if name_or_path not in (names := built_in_names()):
         hint = did_you_mean(name_or_path, names) or f"; give one of {', '.join(names)}, or the path of a .toml file"
         raise InputError(f"no built-in profile is called {name_or_path!r}{hint}")

@@ -12,8 +12,8 @@ from edgephm.sources.modbus.failures import RequestError
 from edgephm.sources.modbus.monitor import Monitor
 from edgephm.sources.modbus.port import Port
 from edgephm.sources.modbus.registers import decode
-from edgephm.sources.modbus.sampling import Sampler, agreed
 from edgephm.sources.modbus.serial_port import other_users
+from edgephm.sources.polling import FAILURES_FOR_DOWN, LONGEST_RETRY, Link, Sampler, agreed
 from edgephm.sources.thinning import has_moved
 from edgephm.times import HOUR, MINUTE
 
@@ -27,9 +27,7 @@ _COUNTERS = (
     "noise_bytes",
     "unconfirmed",
 )
-_FAILURES_FOR_DOWN, _SUCCESSES_FOR_UP = 3, 2
 _MOST_READS = 3  # of the whole map, in one poll
-_LONGEST_RETRY = MINUTE
 _MOST_BACK_OFF, _LONGEST_BACK_OFF = 8, 5 * MINUTE
 
 log = logging.getLogger(__name__)
@@ -49,8 +47,7 @@ class Unit:
         self._sampler = Sampler(monitor.profile, memory, time.monotonic(), time.time())
         self._metered = monitor.profile.metered
         self._last_confirmed: Found = {}
-        self._up: bool | None = None
-        self._failures = self._successes = 0  # in a row
+        self._link = Link()
         self._logged: dict[str, float] = {}
 
     @property
@@ -68,12 +65,12 @@ class Unit:
     def next_poll(self, due: float, now: float, *, shares_bus: bool) -> float:
         """Return when to poll again, after the poll that was `due` has ended."""
         poll = self.monitor.poll
-        if self._up and not self._failures:
+        if self._link.up and not self._link.failures:
             return max(due + poll, now)
-        retry = min(poll, _LONGEST_RETRY)
-        if shares_bus and self._failures >= _FAILURES_FOR_DOWN:
+        retry = min(poll, LONGEST_RETRY)
+        if shares_bus and self._link.failures >= FAILURES_FOR_DOWN:
             # Each try at a dead unit costs its neighbours a timeout and the quiet period.
-            factor = min(2 * (self._failures - _FAILURES_FOR_DOWN + 1), _MOST_BACK_OFF)
+            factor = min(2 * (self._link.failures - FAILURES_FOR_DOWN + 1), _MOST_BACK_OFF)
             return now + min(factor * max(retry, 2 * self.monitor.profile.timeout), _LONGEST_BACK_OFF)
         return now + retry
 
@@ -128,21 +125,15 @@ class Unit:
                 self._emit(Alive(name))
 
     def _succeeded(self) -> None:
-        self._failures, self._successes = 0, self._successes + 1
-        if self._up is None or (not self._up and self._successes >= _SUCCESSES_FOR_UP):
+        if self._link.succeeded():
             log.info("%s: %s answers", self.monitor.name, self.monitor)
-            self._set_link(True, "")
+            self._emit(LinkChange(self.monitor.name, True, ""))
 
     def _failed(self, cause: str, bug: Exception | None = None) -> None:
-        self._failures, self._successes = self._failures + 1, 0
         self._client.counters["failed_polls"] += 1
         self._warn(cause, bug)
-        if self._up is not False and self._failures >= _FAILURES_FOR_DOWN:
-            self._set_link(False, f"{self.monitor}: {cause}{other_users(self.monitor)}")
-
-    def _set_link(self, up: bool, cause: str) -> None:
-        self._emit(LinkChange(self.monitor.name, up, cause))
-        self._up = up
+        if self._link.failed():
+            self._emit(LinkChange(self.monitor.name, False, f"{self.monitor}: {cause}{other_users(self.monitor)}"))
 
     def _warn_of_invalid(self, found: Found) -> None:
         by_reason: dict[str, list[str]] = {}

@@ -1,17 +1,54 @@
-"""A poll is not a measurement. This decides which polls become readings; it does no I/O and reads no clock."""
+"""A poll is not a measurement, nor a failed one an outage. This decides; it does no I/O and reads no clock."""
 
 import math
 from statistics import median
+from typing import Protocol
 
 import msgspec
 
 from edgephm.reading import GASES, Invalid
 from edgephm.sources.contract import Found
-from edgephm.sources.modbus.profile import Profile
+from edgephm.times import MINUTE
 
+LONGEST_RETRY = MINUTE
+FAILURES_FOR_DOWN, _SUCCESSES_FOR_UP = 3, 2
 _MEMORY_VERSION = 1
 # How far a live value, such as the oil temperature, may move between reads that are moments apart.
 _DRIFT_FRACTION, _DRIFT_UNITS = 0.05, 1.0
+
+
+class Link:
+    """Whether an instrument answers. `succeeded` and `failed` return whether that has changed."""
+
+    def __init__(self) -> None:
+        self.up: bool | None = None
+        self.failures = self._successes = 0  # in a row
+
+    def succeeded(self) -> bool:
+        self.failures, self._successes = 0, self._successes + 1
+        return (self.up is None or self._successes >= _SUCCESSES_FOR_UP) and self._becomes(True)
+
+    def failed(self) -> bool:
+        self.failures, self._successes = self.failures + 1, 0
+        return self.failures >= FAILURES_FOR_DOWN and self._becomes(False)
+
+    def _becomes(self, up: bool) -> bool:
+        was, self.up = self.up, up
+        return was != up
+
+
+class Habits(Protocol):
+    """How an instrument measures."""
+
+    @property
+    def leading(self) -> frozenset[str]:
+        """The quantities whose change makes a reading."""
+
+    @property
+    def cycle(self) -> float: ...
+
+    @property
+    def rolling_mean(self) -> bool: ...
 
 
 class _Memory(msgspec.Struct, frozen=True):
@@ -19,17 +56,22 @@ class _Memory(msgspec.Struct, frozen=True):
     gases: dict[str, float] = {}  # the last valid value of each
     invalid: frozenset[str] = frozenset()  # gases that readings have shown as invalid since those last changed
     measured_at: float | None = None  # by the wall clock, which alone spans a restart
+    stamped: float | None = None  # the instrument's own time for them, if it gives one
 
 
 class Sampler:
     """`now` is monotonic, and `wall` is Unix time. For an instrument of oil tests, read its values for gases."""
 
-    def __init__(self, profile: Profile, saved: bytes | None, now: float, wall: float) -> None:
-        self._profile, self._leading = profile, profile.leading
+    def __init__(self, habits: Habits, saved: bytes | None, now: float, wall: float) -> None:
+        self._habits, self._leading = habits, habits.leading
         self._memory = _restored(saved)
         then = self._memory.measured_at
         self._measured_at = -math.inf if then is None else now - max(wall - then, 0)
         self._complained_at = -math.inf
+
+    @property
+    def stamped(self) -> float | None:
+        return self._memory.stamped
 
     def valid(self, found: Found) -> dict[str, float]:
         return {name: it for name, it in found.items() if name in self._leading and not isinstance(it, Invalid)}
@@ -37,27 +79,30 @@ class Sampler:
     def _invalid(self, found: Found) -> frozenset[str]:
         return frozenset(name for name, value in found.items() if name in self._leading and isinstance(value, Invalid))
 
-    def is_reading(self, found: Found, now: float) -> bool:
+    def is_reading(self, found: Found, now: float, stamped: float | None = None) -> bool:
         if self._invalid(found) - self._memory.invalid:
             return True
         if not self.valid(found):
-            return now - self._complained_at >= self._profile.cycle
-        is_due = now - self._measured_at >= self._profile.cycle
-        return is_due or (self._has_changed(found) and not self._profile.rolling_mean)
+            return now - self._complained_at >= self._habits.cycle
+        is_due = now - self._measured_at >= self._habits.cycle
+        if self._has_changed(found):
+            return is_due or not self._habits.rolling_mean
+        return is_due and (stamped is None or stamped != self.stamped)
 
     def _has_changed(self, found: Found) -> bool:
         """Compare with the last valid values: a block that returns after a spell of being invalid is the old one."""
         return not self.valid(found).items() <= self._memory.gases.items()
 
-    def memory_with(self, found: Found, wall: float) -> bytes:
+    def memory_with(self, found: Found, wall: float, stamped: float | None = None) -> bytes:
         """Return what must survive a restart if `found` becomes a reading."""
         gases, invalid, last = self.valid(found), self._invalid(found), self._memory
         # Only a new measurement makes old faults news again, or flickering flags would make a reading of each poll.
-        is_new = self._has_changed(found) and not (invalid and self._profile.rolling_mean)
+        is_new = self._has_changed(found) and not (invalid and self._habits.rolling_mean)
         memory = _Memory(
             gases=last.gases | gases,
             invalid=invalid if is_new else invalid | last.invalid,
             measured_at=wall if gases else last.measured_at,
+            stamped=stamped if gases else last.stamped,
         )
         return msgspec.json.encode(memory)
 

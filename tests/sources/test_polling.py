@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from edgephm.reading import Invalid
 from edgephm.sources.modbus.profile import load_profile
-from edgephm.sources.modbus.sampling import Sampler, agreed
+from edgephm.sources.polling import Sampler, agreed
 
 BAD = Invalid("0x7FC00000", "the monitor has no value")
 OPT100, MHT410 = load_profile("vaisala-opt100"), load_profile("vaisala-mht410")  # cycles of 90 and 60 minutes

@@ -1,0 +1,1 @@
+"""Monitors that serve IEC 61850. Only `client` and `node` need the extra."""

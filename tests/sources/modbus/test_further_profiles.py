@@ -1,0 +1,48 @@
+import re
+import struct
+
+import pytest
+
+from edgephm.errors import InputError
+from edgephm.sources.modbus.blocks import plan_requests
+from edgephm.sources.modbus.profile import Span, load_profile
+from edgephm.sources.modbus.registers import NO_VALUE, decode
+from edgephm.sources.units import Rating
+from tests.support.command import edgephm
+
+
+def floats(*numbers):
+    return list(struct.unpack(f">{2 * len(numbers)}H", struct.pack(f">{len(numbers)}f", *numbers)))
+
+
+def only_request(profile, span, words):
+    assert plan_requests(profile) == [span]
+    return decode(profile, {span: words})
+
+
+def test_the_totus_profile_reads_the_maker_s_sample_output():
+    sample = {"ch4": 5.4501, "c2h6": 6.841, "c2h4": 1.1107, "c2h2": 0.2366, "co": 7.754, "co2": 647.376}
+    sample |= {"o2": 0, "n2": 152109, "h2": 0.000286, "water": 28.838}
+    words = floats(*sample.values(), 21.3928, 13.6385)
+    assert only_request(load_profile("camlin-totus"), Span(4, 2200, 24), words) == sample
+    words = [0xFFE7, 0, 0, 0, *[0x7FFF] * 6]
+    found = only_request(load_profile("camlin-totus-temperatures"), Span(4, 1000, 10), words)
+    assert (found["ambient_temp"], found["oil_temp"].reason) == (-2.5, NO_VALUE)
+
+
+def filled_in(name, path, quantity, address):
+    path.write_text(text := edgephm("probe", "--template", name).stdout)
+    assert "hardware" in text
+    for unusable in (name, path):
+        with pytest.raises(InputError, match=r"is a template|values"):
+            load_profile(unusable)
+    path.write_text(re.sub(rf"# ({quantity} += {{ address = )[A-Z]+", rf"\g<1>{address}", text, count=1))
+    return load_profile(path)
+
+
+def test_the_templates_name_no_register_and_work_once_filled_in(tmp_path):
+    hydrocal = filled_in("hydrocal", tmp_path / "mine.toml", "h2", 2002)
+    assert only_request(hydrocal, Span(4, 2002, 2), floats(4321.5)) == {"h2": 4321.5}
+    assert only_request(hydrocal, Span(4, 2002, 2), [0x7FFF, 0xFFFF])["h2"].reason == NO_VALUE
+    meter = filled_in("load-meter", tmp_path / "mine.toml", "load", 6).rated(Rating(amps=400))
+    assert only_request(meter, Span(3, 6, 2), floats(300)) == {"load": 0.75}
