@@ -10,6 +10,7 @@ from edgephm.cli.diagnosis_csv import csv_pieces
 from edgephm.cli.fleet import Fleet
 from edgephm.cli.options import Format
 from edgephm.cli.printing import print_lines, print_records, write
+from edgephm.diagnosis import notes
 from edgephm.diagnosis.answers import MEANINGS, METHOD_NAMES
 from edgephm.outputs.text import printable
 from edgephm.reading import FURTHER, KEY_GASES, LABELS, QUANTITY
@@ -17,6 +18,20 @@ from edgephm.records.diagnosis import Diagnosis
 from edgephm.sources.files import Batch
 
 _STATUS_WORDS = {1: "gas levels are typical", 2: "some gas is above its typical level", 3: "some gas is high"}
+_REMARKS = {
+    notes.note_words(note)[0]: remark
+    for note, remark in {
+        notes.ACETYLENE: "acetylene is high",
+        notes.TWO_FAULTS: "maybe two faults: discharge and heat",
+        notes.MIXED: "discharge and heat",
+        notes.EITHER_DISCHARGE: "D1 or D2: treat as arcing",
+        notes.UNFAMILIAR: "unfamiliar mix",
+        notes.SHARED_OIL: "maybe the tap changer",
+        notes.TAP_CHANGER_LEAK: "maybe the tap changer",
+        notes.STRAY_GASSING: "maybe stray gassing",
+        notes.PAPER_IN_FAULT: "involves paper",
+    }.items()
+}
 
 
 def print_diagnoses(batches: Iterable[Batch], fleet: Fleet, output: Format) -> None:
@@ -65,8 +80,13 @@ def _line(row: int, diagnosis: Diagnosis) -> dict[str, object]:
         "probability": diagnosis.probabilities[fault] if fault and diagnosis.probabilities else None,
         "candidates": fault and diagnosis.candidates,
         "triangle": fault and (methods.get("triangle1") or methods.get("triangle3")),
-        "remark": "unfamiliar mix" if fault and diagnosis.unfamiliar else _unnamed_fault(diagnosis),
+        "remark": _doubts(diagnosis) if fault else _unnamed_fault(diagnosis),
     }
+
+
+def _doubts(diagnosis: Diagnosis) -> str | None:
+    """Say where the fault's name is not the whole story."""
+    return "; ".join(_REMARKS[note] for note in diagnosis.notes if note in _REMARKS) or None
 
 
 def _unnamed_fault(diagnosis: Diagnosis) -> str | None:

@@ -41,11 +41,13 @@ _WARM_CO2_PPM: Final = 10_000.0
 _CONSUMED_O2_N2: Final = 0.3
 # When only hydrogen is abnormal, the triangle's gases must come to this much, or it would name their noise.
 _TRIANGLE_PPM: Final = 10.0
+_MOST_STRAY_H2_PPM: Final = 1000.0  # with more, or with acetylene, "no fault" is too much to suggest
 _MINERAL_C2H6_PPM: Final = 15.0  # the least that Table 1 calls typical
 # C2H2/C2H4 that heat alone can give, by IEC 60599.
 _WARM_C2H2_C2H4: Final = 0.1
-_HOT_C2H2_C2H4: Final = 0.2
+HOT_C2H2_C2H4: Final = 0.2
 _DISCHARGE_C2H2_SHARE: Final = 0.13  # of the hydrocarbons; with less, a discharge does not account for the rest
+_DISCHARGE_C2H6: Final = 0.5  # of its hydrogen or acetylene, whichever is more: a discharge makes far less ethane
 
 _limit_column = kernel()(limit_column)
 
@@ -69,9 +71,9 @@ def examine(values: Values, time: float, opinion: Opinion, traits: Traits, level
     elif key_status > 1:
         noted |= notes.MARGINAL
     if fault != NO_ANSWER:
-        noted |= _fault_notes(values, fault, answers)
+        noted |= _fault_notes(values, fault, answers, acetylene)
     if fault != NO_ANSWER and acetylene and not noted & notes.MIXED:
-        noted |= _second_fault(values, fault)
+        noted |= _second_fault(values, fault, mineral)
     return max(key_status, paper_status) if mineral else NO_STATUS, fault, noted, answers
 
 
@@ -133,13 +135,13 @@ def _standing_notes(values: Values, traits: Traits, acetylene: bool, paper_statu
 
 
 @kernel()
-def _fault_notes(values: Values, fault: int, answers: tuple[int, ...]) -> int:
-    noted = 0
+def _fault_notes(values: Values, fault: int, answers: tuple[int, ...], acetylene: bool) -> int:
+    noted, may_be_stray = 0, not acetylene and values[H2] < _MOST_STRAY_H2_PPM
     for method in range(_VOTERS):
         answer = answers[method]
         if answer != NO_ANSWER and not _AGREEMENT[answer, fault]:
             noted |= 1 << (notes.FIRST_DISSENT_BIT + method)
-        elif answer == _S:
+        elif answer == _S and may_be_stray:
             noted |= notes.STRAY_GASSING
         elif answer == _C:
             noted |= notes.CARBONISED_PAPER
@@ -149,15 +151,19 @@ def _fault_notes(values: Values, fault: int, answers: tuple[int, ...]) -> int:
 
 
 @kernel()
-def _second_fault(values: Values, fault: int) -> int:
+def _second_fault(values: Values, fault: int, mineral: bool) -> int:
     """Note abnormal acetylene that the fault would not make, or thermal gas that a discharge would not."""
     ch4, c2h6, c2h4, c2h2 = max(values[CH4], 0.0), max(values[C2H6], 0.0), max(values[C2H4], 0.0), values[C2H2]
+    minor = c2h2 < _DISCHARGE_C2H2_SHARE * (ch4 + c2h6 + c2h4 + c2h2)
     if fault in (_D1, _D2):
-        heated = ch4 > values[H2] and c2h2 < _DISCHARGE_C2H2_SHARE * (ch4 + c2h6 + c2h4 + c2h2)
-        return notes.TWO_FAULTS if heated else 0
-    if c2h2 <= (_HOT_C2H2_C2H4 if fault == _T3 else _WARM_C2H2_C2H4) * c2h4:
+        heated = ch4 > values[H2] and minor
+        warmed = mineral and c2h6 > max(_DISCHARGE_C2H6 * max(values[H2], c2h2), _MINERAL_C2H6_PPM)
+        return notes.TWO_FAULTS if heated or warmed else 0
+    if c2h2 <= (HOT_C2H2_C2H4 if fault == _T3 else _WARM_C2H2_C2H4) * c2h4:
         return 0
-    return notes.ACETYLENE if fault == _PD else notes.TWO_FAULTS
+    if fault == _PD:
+        return notes.ACETYLENE
+    return notes.TWO_FAULTS if minor else notes.TWO_FAULTS | notes.ACETYLENE
 
 
 @kernel()

@@ -30,7 +30,10 @@ OTHER_FLUID: Final = _note(
 MIXED: Final = _note("The triangle shows a discharge mixed with overheating (DT), given here as D2.")
 EITHER_DISCHARGE: Final = _note("D1 and D2 are close: treat this discharge as arcing until the gas shows otherwise.")
 TWO_FAULTS: Final = _note("There may be two faults: the acetylene of a discharge, on top of the gas of overheating.")
-ESTER_GAS: Final = _note("Hydrogen and ethane are ordinary in a natural ester, so on their own they name no fault.")
+ESTER_GAS: Final = _note(
+    "Some hydrogen and ethane are ordinary in a natural ester, so on their own they name no fault; "
+    "but much hydrogen can still mean partial discharge."
+)
 MARGINAL: Final = _note("Gas is above its typical level, but by too little to name a fault.")
 UNFAMILIAR: Final = _note("This mix of gases is unlike any that the model was trained on; weigh the other methods.")
 SHARED_OIL: Final = _note("The tap changer shares this oil, so acetylene and hydrogen may come from its switching.")

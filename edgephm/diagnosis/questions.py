@@ -41,8 +41,12 @@ SLOPES: Final[NDArray[np.float32]] = STEEPEST * np.array(
     np.float32,
 )  # fmt: skip
 
-# The best answer that a fault can get while its own gas only equals ethane.
+# The best answer that a fault can get while its own gas, hydrogen or ethylene, only equals ethane.
 LEVEL_WITH_ETHANE: Final = -2.0
+# No oil gives off acetylene by itself. So ethane holds it back barely enough to keep a discharge from the name, and
+# lets go as steeply as the bound on an error of 15% allows.
+_C2H2_LEVEL_WITH_ETHANE: Final = -1.0
+_C2H2_OVER_ETHANE: Final = 6.0
 # With less ethylene than this, the ratios of the hydrocarbons are no proof of a hot spot under hydrogen.
 HOT_SPOT_C2H4_PPM: Final = 20.0
 _LOG_HOT_SPOT: Final = math.log(HOT_SPOT_C2H4_PPM)
@@ -61,16 +65,18 @@ def score_faults(logs: Sheet, answers: Sheet, scores: Sheet) -> None:
     """Give each of FAULTS the logarithm of its odds against the likeliest thermal fault."""
     for start in range(0, logs.shape[1], LANES):
         h2, c2h4, c2h2 = load(logs, H2, start), load(logs, C2H4, start), load(logs, C2H2, start)
-        ceiling = LEVEL_WITH_ETHANE - STEEPEST * load(logs, C2H6, start)
+        c2h6 = load(logs, C2H6, start)
+        ceiling = LEVEL_WITH_ETHANE - STEEPEST * c2h6
 
         t2 = load(answers, IS_T2, start)
         t3 = t2 + smaller(load(answers, IS_T3, start), ceiling + STEEPEST * c2h4)
         hot = larger(t2, t3)
         thermal = larger(hot, 0.0)
-        discharge = smaller(load(answers, IS_DISCHARGE, start), ceiling + STEEPEST * larger(h2, c2h2))
+        by_h2, by_c2h2 = ceiling + STEEPEST * h2, _C2H2_LEVEL_WITH_ETHANE + _C2H2_OVER_ETHANE * (c2h2 - c2h6)
+        discharge = smaller(load(answers, IS_DISCHARGE, start), larger(by_h2, by_c2h2))
         arc = load(answers, IS_ARC, start)
         no_hot_spot = larger(hot * -0.5, STEEPEST * (_LOG_HOT_SPOT - c2h4))  # `hot` may be twice the steepest
-        pd = smaller(smaller(load(answers, IS_PD, start), ceiling + STEEPEST * h2), no_hot_spot)
+        pd = smaller(smaller(load(answers, IS_PD, start), by_h2), no_hot_spot)
 
         t1, t2, t3 = 0.0 - thermal, t2 - thermal, t3 - thermal
         d1, d2 = smaller(0.0 - arc, 0.0), smaller(arc, 0.0)

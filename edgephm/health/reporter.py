@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Final
 
+import numpy as np
 from msgspec import structs, to_builtins
 
 from edgephm.diagnosis import notes
@@ -14,10 +15,21 @@ from edgephm.health.assess.assessors import ASSESSED
 from edgephm.health.assess.load_question import load_advice
 from edgephm.health.detect import codes, forecast
 from edgephm.health.detect.rules import RISE_RULES
-from edgephm.health.detect.state import CHANNELS, Channel, Scratch
+from edgephm.health.detect.state import CHANNELS, Channel, History, Scratch
 from edgephm.health.detector import NEWS, Detector
 from edgephm.health.lifecycle import Finding
-from edgephm.health.naming import NAMEABLE, NAMES, UNNAMED, Name, name_of, renamed
+from edgephm.health.naming import (
+    DISCHARGES,
+    NAMEABLE,
+    NAMES,
+    UNNAMED,
+    Name,
+    as_discharge,
+    has_heated_up,
+    is_beyond_heat,
+    name_of,
+    renamed,
+)
 from edgephm.health.wording import by_gas, sentences
 from edgephm.reading import (
     ABSENT,
@@ -35,12 +47,14 @@ from edgephm.reading import (
     Reading,
 )
 from edgephm.records.event import CRITICAL, RANK, WARNING, Kind
-from edgephm.times import DAY, iso
+from edgephm.times import DAY, iso, spoken
 
 SEVERITIES: Final = tuple(RANK)
 _ONLY_KEY_GASES: Final = (ABSENT,) * (len(QUANTITIES) - N_KEY_GASES)
 _LEAST_ERROR: Final = 0.25  # of a least rise
 _ONE_SIDED: Final = 0.5  # of the error, for a gas that shows no rise and so can only be more
+_LATELY: Final = 8 * DAY
+_ROUNDING: Final = 1.0  # ppm
 _STRAY_PACE: Final = 25 / DAY  # ppm, at the most
 _MOST_STRAY: Final = 500.0  # ppm
 _ESTER_GAS: Final = Naming(None, reason=notes.note_words(notes.ESTER_GAS)[0])
@@ -64,10 +78,22 @@ def _about(finding: Finding, name: Name, acetylene: bool, rising: bool) -> Findi
     return structs.replace(finding, **name._asdict(), acetylene=acetylene, rising=rising)
 
 
+def _likely_fault(naming: Naming, name: Name, by_acetylene: bool) -> str:
+    """Where acetylene overrules the model, the percentages would be those of the other fault."""
+    return wording.likely_fault(Naming(None) if by_acetylene and naming.fault not in DISCHARGES else naming, name)
+
+
 def _level_near(channel: Channel, time: float) -> float:
     """A value holds from its measurement for as long as it is repeated."""
     until = channel.time if channel.trouble else channel.heard_at
     return channel.latest if channel.time - DAY < time < until + DAY else math.nan
+
+
+def _level_at(history: History, time: float) -> float:
+    """The buckets of two gases are not of the same times, so a level is read from between them."""
+    buckets = history.buckets[: history.count]
+    times, levels = [bucket.time for bucket in buckets], [bucket.level for bucket in buckets]
+    return float(np.interp(time, times, levels)) if history.count else math.nan
 
 
 @lru_cache(maxsize=32)
@@ -111,12 +137,12 @@ class Reporter:
         if math.isnan(rises[episode.lead]):
             return None
         mix = [self._clear_of_noise(gas, rises[gas]) for gas in range(N_KEY_GASES)]
-        naming = self._name_new_gas(mix)
+        whole = self._name_new_gas(mix)
+        hotter = self._hotter_lately(whole)
+        naming = hotter or whole
+        by_acetylene = self._is_about_acetylene(mix) and is_beyond_heat(mix)
         if scratch:
-            before = NAMES[episode.fault]
-            fresh_discharge = before.fault and episode.onset != scratch.announced.onset and naming.fault in ("D1", "D2")
-            at_once = fresh_discharge or naming is _ESTER_GAS
-            episode.fault = NAMES.index(name_of(naming) if at_once else renamed(before, naming, episode.named_at_size))
+            episode.fault = NAMES.index(self._next_name(naming, by_acetylene, episode.onset != scratch.announced.onset))
         name = NAMES[episode.fault]
         rising, severity, lead = episode.state != codes.SUBSIDING, episode.severity, episode.lead
         least, channels = self._limits.min_rise, self._channels
@@ -134,7 +160,8 @@ class Reporter:
             wording.what_rose(changes, span, pace, stopped=not rising),
             wording.has_been(lead, episode.peak[lead], self._levels[lead], least[lead]),
             remark.format(gas=called_for, reading=self._noun),
-            wording.likely_fault(naming, name),
+            _likely_fault(naming, name, by_acetylene),
+            f"That goes by the gas of the last {spoken(_LATELY)}." if hotter and hotter.fault == name.fault else None,
             f"Unconfirmed: {doubted} rests on one {self._noun}." if episode.state == codes.UNCONFIRMED else None,
             "The rise is still small, so the name may change."
             if name.fault and episode.named_at_size < NAMEABLE
@@ -147,6 +174,19 @@ class Reporter:
         evidence = self._evidence(naming) | self._rise_evidence(scratch, mix, span) if scratch else {}
         finding = Finding(self._time, "gassing", self._origin, SEVERITIES[severity], message, advice, evidence=evidence)
         return _about(finding, name, bool(episode.acetylene), rising)
+
+    def _is_about_acetylene(self, mix: list[float]) -> bool:
+        """Whether it leads the episode, by more than a laboratory's rounding, or is part of a critical one."""
+        episode = self._episode
+        if episode.acetylene:
+            return episode.lead == C2H2 or episode.severity == CRITICAL
+        return episode.lead == C2H2 and mix[C2H2] > _ROUNDING
+
+    def _next_name(self, naming: Naming, by_acetylene: bool, new_cause: bool) -> Name:
+        before, size = NAMES[self._episode.fault], self._episode.named_at_size
+        if naming is _ESTER_GAS or (before.fault and new_cause and naming.fault in DISCHARGES):
+            return name_of(naming)
+        return as_discharge(naming, before, size) if by_acetylene else renamed(before, naming, size)
 
     def _advice(self, severity: int, name: Name, noted: int) -> str:
         """While gas is rising, every alarm on it gives the one advice. Methane and ethane are no emergency."""
@@ -177,6 +217,17 @@ class Reporter:
         ]
         return self._diagnoser.name(mix, errors)
 
+    def _hotter_lately(self, whole: Naming) -> Naming | None:
+        """Name the gas of the last days apart, where ethylene has come to lead a fault that was cooler."""
+        since = self._state.time - _LATELY
+        if self._episode.lead != C2H4 or self._state.sampled or since < self._episode.onset:
+            return None
+        rises = [self._levels[gas] - _level_at(self._state.histories[gas], since) for gas in range(N_KEY_GASES)]
+        if not rises[C2H4] >= NAMEABLE * self._limits.min_rise[C2H4]:
+            return None
+        recent = self._name_new_gas([self._clear_of_noise(gas, rise) for gas, rise in enumerate(rises)])
+        return recent if has_heated_up(whole, recent) else None
+
     def _is_ester_gas(self) -> bool:
         return self._diagnoser.asset.fluid != "mineral" and bool(self._level_notes() & notes.ESTER_GAS)
 
@@ -186,7 +237,8 @@ class Reporter:
     def _notes(self, mix: list[float], rises: list[float], span: float) -> int:
         """What `diagnose` would remark on in the new gas. Hydrogen's first few ppm may as well be stray as not."""
         noted = self._diagnoser.notes_on([*mix, rises[CO], max(rises[CO2], 1.0)])
-        if mix[C2H2] < self._limits.min_rise[C2H2] or not self._episode.acetylene:
+        told_of = self._episode.acetylene and mix[C2H2] >= self._limits.min_rise[C2H2]
+        if not (told_of or self._is_about_acetylene(mix)):
             noted &= ~(notes.TWO_FAULTS | notes.TAP_CHANGER_LEAK)
         mild = not (self._episode.acetylene or any(mix[gas] >= self._limits.min_rise[gas] for gas in (C2H4, C2H2)))
         too_early = not any(mix[gas] >= self._limits.min_rise[gas] for gas in (CH4, C2H6))
@@ -203,14 +255,17 @@ class Reporter:
             return None
         severity, naming, name = grades[high[0]], Naming(None), UNNAMED
         passed = {CHANNELS[index]: (self._levels[index], self._limit(index, grades[index])) for index in high}
-        unseen = self._is_first_look
+        unseen, acetylene = self._is_first_look, grades.get(C2H2, 0) >= WARNING
         rising = self._episode.state not in (codes.QUIET, codes.SUBSIDING)
         if kind == "level":
             noted = self._level_notes() & ~notes.PAPER_IN_FAULT  # `paper` speaks of standing CO
             naming = _ESTER_GAS if noted & notes.ESTER_GAS else self._diagnoser.name(self._levels)
-            name = name_of(naming)
+            by_acetylene = (acetylene or high == [C2H2]) and is_beyond_heat(self._levels)
+            name = as_discharge(naming) if by_acetylene else name_of(naming)
+            if C2H2 in high:
+                noted &= ~notes.STRAY_GASSING
             meaning = sentences(
-                wording.likely_fault(naming, name),
+                _likely_fault(naming, name, by_acetylene),
                 wording.doubts(noted),
                 "That level is extreme." if severity == CRITICAL else None,
                 "It is too early to tell whether this gas is old or new." if unseen and not rising else None,
@@ -222,7 +277,7 @@ class Reporter:
             meaning, advice = self._about_paper(), wording.PAPER_ADVICE[severity]
         was = wording.has_been(high[0], self._standing.levels[high[0]].told, self._levels[high[0]], 0.0)
         message = sentences(wording.what_is_high(passed), was, meaning, self._present(kind, self._state.time))
-        acetylene, evidence = grades.get(C2H2, 0) >= WARNING, self._evidence(naming) if with_evidence else {}
+        evidence = self._evidence(naming) if with_evidence else {}
         finding = Finding(self._time, kind, self._origin, SEVERITIES[severity], message, advice, evidence=evidence)
         return _about(finding, name, acetylene, rising or unseen)
 

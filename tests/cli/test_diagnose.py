@@ -46,6 +46,14 @@ def test_a_table_in_a_terminal_that_knows_only_ascii():
     assert "No fault can be named" in lines[2]
 
 
+def test_a_row_of_a_table_says_when_one_name_is_not_enough(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(f"{KEY}\n60,300,400,30,20\n6700,1500,5600,3000,4900\n300,45,9,33,140\n")
+    warm, much, close = diagnose(path).stdout.splitlines()[1:4]
+    assert "two faults" in warm
+    assert "acetylene is high" in much
+    assert "treat as arcing" in close
+
+
 def test_one_reading_is_told_in_words():
     assert "D2: high-energy discharge" in diagnose(*ARCING).stdout
     healthy = diagnose("--h2", "5", "--ch4", "2", "--c2h6", "1", "--c2h4", "1", "--c2h2", "ND").stdout

@@ -227,11 +227,20 @@ def test_hot_metal_stays_hot_under_more_hydrogen(h2):
         ((110, 330, 90, 700, 12), "T3", False),
         ((300, 110, 14, 180, 190), "D2", False),
         ((300, 330, 60, 400, 110), "D2", True),
+        ((41.6, 25, 124, 16, 206), "D2", True),
+        ((6700, 1500, 5600, 3000, 4900), "T1", True),
     ],
 )
 def test_acetylene_on_top_of_thermal_gas_may_be_two_faults(gases, fault, noted):
     diagnosis = of(*gases)
     assert (diagnosis.fault, "two faults" in " ".join(diagnosis.notes)) == (fault, noted)
+
+
+@pytest.mark.parametrize(
+    ("gases", "stray"), [((34, 31, 47, 16, 0), True), ((34, 31, 47, 16, 12), False), ((1840, 27, 60, 5, 0), False)]
+)
+def test_neither_acetylene_nor_much_hydrogen_is_stray_gassing(gases, stray):
+    assert ("stray gassing" in " ".join(of(*gases).notes)) == stray
 
 
 def test_hydrogen_and_ethane_alone_name_no_fault_in_a_natural_ester():

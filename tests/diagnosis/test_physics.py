@@ -72,7 +72,8 @@ def test_gas_led_by_ethane_is_no_discharge_and_no_t3(chances):
     level_with_another[:, C2H6] = MIXES.max(axis=1)
     found = chances(level_with_another)
     assert np.isin(found.argmax(axis=1), [T1, T2]).all()
-    assert found[:, [PD, D1, D2, T3]].max() < 0.12
+    assert found[:, [PD, T3]].max() < 0.12
+    assert found[:, [D1, D2]].sum(axis=1).max() < 0.27
 
 
 @pytest.mark.parametrize("gas", range(5))

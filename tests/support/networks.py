@@ -64,7 +64,7 @@ def probabilities(logs, answers):
     (h2, _, c2h6, c2h4, c2h2), (pd, discharge, arc, t2, t3) = logs.T, answers
     thermal = np.array([0 * t2, t2, t2 + np.minimum(t3, 4 * (c2h4 - c2h6) - 2)])
     pd = np.min([pd, 4 * (h2 - c2h6) - 2, np.maximum(-thermal[1:].max(axis=0) / 2, 4 * (np.log(20) - c2h4))], axis=0)
-    discharge = np.minimum(discharge, 4 * (np.maximum(h2, c2h2) - c2h6) - 2)
+    discharge = np.minimum(discharge, np.maximum(4 * (h2 - c2h6) - 2, 6 * (c2h2 - c2h6) - 1))
     discharges = discharge + logsumexp(thermal, axis=0) + np.log(expit([-arc, arc]))
     scores = [pd + thermal.max(axis=0), *discharges, *thermal]
     return softmax(scores, axis=0).T
