@@ -14,6 +14,7 @@ MODULES = (
     "page",
     "long_history",
     "footprint",
+    "hub",
     "scada",
 )
 

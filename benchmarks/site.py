@@ -25,6 +25,17 @@ def running_broker(persistent: bool = False) -> Iterator[Mosquitto]:
             yield broker
 
 
+class Site(Daemon):
+    """A gateway with a name of its own."""
+
+    def __init__(self, name: str, folder: Path, toml: str) -> None:
+        self.name = name
+        super().__init__(folder, toml)
+
+    def configure(self, toml: str) -> None:
+        self.config.write_text(f'gateway = "{self.name}"\nstate_dir = "{self.state_dir}"\n{toml}')
+
+
 @contextlib.contextmanager
 def running_daemon(toml: str, **options: object) -> Iterator[Daemon]:
     with scratch() as folder, contextlib.closing(Daemon(folder, toml, **options)) as daemon:

@@ -10,8 +10,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from edgephm.fleet.state import Fleet
 from edgephm.outputs.text import printable
-from edgephm.outputs.watch.fleet import Fleet
 from edgephm.reading import KEY_GASES, LABELS
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm, Event

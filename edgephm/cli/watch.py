@@ -19,8 +19,8 @@ from edgephm.times import MINUTE, parse_duration
 if TYPE_CHECKING:
     from edgephm.config.mqtt import BrokerSettings
     from edgephm.daemon.logs import SummarisingHandler
-    from edgephm.outputs.watch.fleet import Fleet
-    from edgephm.outputs.watch.watcher import Watcher
+    from edgephm.fleet.state import Fleet
+    from edgephm.fleet.watcher import Watcher
     from edgephm.records.event import Event
 
 _COLUMNS = ("time", "gateway", "transformer", "alarm", "event", "severity", "fault", "message", "advice", "by", "id")
@@ -65,8 +65,8 @@ def watch(
 
     from edgephm.broker.client import Broker
     from edgephm.daemon.logs import start_logging
-    from edgephm.outputs.watch.bell import Bell, Delivered
-    from edgephm.outputs.watch.watcher import Watcher
+    from edgephm.fleet.bell import Bell, Delivered
+    from edgephm.fleet.watcher import Watcher
 
     flags = {"host": host, "port": port, "protocol": protocol, "tls": tls, "username": username}
     files = {"ca_file": ca_file, "cert_file": cert_file, "key_file": key_file, "password_file": password_file}

@@ -11,8 +11,8 @@ from edgephm.broker import topics
 from edgephm.broker.client import Broker
 from edgephm.cli.live import overview
 from edgephm.config.mqtt import BrokerSettings
-from edgephm.outputs.watch.fleet import Fleet
-from edgephm.outputs.watch.watcher import Watcher
+from edgephm.fleet.state import Fleet
+from edgephm.fleet.watcher import Watcher
 from edgephm.records.event import KINDS
 from tests.outputs.records import DATE, alarm, diagnosis, event, presence, summary
 from tests.support.command import edgephm
@@ -83,7 +83,7 @@ def test_no_standing_alarm_is_missed_in_a_fleet_larger_than_the_brokers_queue(st
         watching.cancel()
         return set(watcher.fleet.alarms)
 
-    monkeypatch.setattr("edgephm.outputs.watch.watcher._TICK", 0.02)
+    monkeypatch.setattr("edgephm.fleet.watcher._TICK", 0.02)
     broker = start_broker("max_queued_messages 1000")
     standing = {("north", f"T{number}", kind) for number in range(150) for kind in KINDS}
     publisher = broker.client()

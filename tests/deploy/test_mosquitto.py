@@ -23,7 +23,7 @@ PASSWORD = "CHANGE-ME"
 def start_sample(tmp_path_factory, pki):
     started, central_port = [], free_port()
     (passwords := tmp_path_factory.mktemp("users") / "passwords").write_text(
-        "".join(f"{user}:{PASSWORD}\n" for user in ("north", "south", "control-room", "operator"))
+        "".join(f"{user}:{PASSWORD}\n" for user in ("north", "south", "control-room", "operator", "hub"))
     )
     subprocess.run(["mosquitto_passwd", "-U", passwords], check=True)
 
@@ -127,3 +127,21 @@ def test_readers_write_nothing_and_a_gateway_reads_only_its_own(log_in):
         client.wait_for(own[-1])
     assert [seen.topic for seen in north.messages] == own
     assert [seen.topic for seen in everything.messages] == ["edgephm/south/T1/event", *own]
+
+
+def test_only_the_hub_asks_for_a_journal_and_it_speaks_for_no_gateway(start_sample, log_in):
+    hub, south = log_in("hub", "edgephm/#"), log_in("south", "edgephm/#")
+    daemon = start_sample("gateway").client("edgephm/north/gateway/ask")
+    wait_for(lambda: hub.messages, "the bridge")
+    daemon.publish("edgephm/north/gateway/journal", {"by": "north"})
+    hub.wait_for("journal", by="north")
+    for user in ("south", "control-room", "operator"):
+        for topic in ("ask", "journal"):
+            log_in(user).publish(f"edgephm/north/gateway/{topic}", {"by": user})
+    allowed = ["north/gateway/ask", "north/T1/command", "hub/T1/summary", "hub/T1/alarm/level", "hub/status"]
+    for topic in ("north/status", "north/T1/event", "north/gateway/journal", *allowed):
+        hub.publish(f"edgephm/{topic}", {"by": "hub"})
+    hub.wait_for("hub/status")
+    daemon.wait_for("ask")
+    heard = [seen.topic.removeprefix("edgephm/") for seen in hub.messages if seen.record]
+    assert (heard, daemon.records("ask"), south.messages) == (["north/gateway/journal", *allowed], [{"by": "hub"}], [])

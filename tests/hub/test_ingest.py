@@ -5,10 +5,11 @@ import json
 import time
 
 import msgspec
+from django.db import transaction
 
 from edgephm.config.files import FileOptions
 from edgephm.hub import models
-from edgephm.hub.data import commands, queries
+from edgephm.hub.data import commands, own, queries
 from edgephm.hub.data.past import Past
 from edgephm.hub.ingest import listener, speaker
 from edgephm.hub.laboratory import importing
@@ -126,3 +127,18 @@ def test_when_one_ingest_ends_the_other_takes_over(hub, broker):
         one.close()
         client.publish("edgephm/north/T1/event", msgspec.json.encode(event()))
         wait_for(lambda: Past("north").events("T1"))
+
+
+def test_a_long_import_does_not_hold_up_ingest(postgres_hub, broker):
+    postgres_hub.configure(broker.toml())
+    client = broker.client("edgephm/hub/status")
+    with ingesting(postgres_hub.settings):
+        client.wait_for("status", online=True)
+        with transaction.atomic():
+            own.locked()
+            broker.stop()  # so that the hub has its own alarms to publish again
+            broker.start()
+            broker.client().publish(
+                "edgephm/north/status", msgspec.json.encode(presence(transformers=["T1"])), retain=True
+            )
+            wait_for(state)

@@ -1,5 +1,6 @@
 """What gateways publish, and what pages then find."""
 
+import contextlib
 import random
 import time
 from datetime import timedelta
@@ -14,12 +15,14 @@ from edgephm.hub import models
 from edgephm.hub.data import commands, live, queries, readings
 from edgephm.hub.data.past import Past
 from edgephm.hub.data.queries import Filter
+from edgephm.hub.web.fleet import ROWS_ON_A_PAGE
 from edgephm.reading import QUANTITIES
 from edgephm.records.command import EXPIRED, USED, Result
 from edgephm.records.summary import Gassing, ranked
 from edgephm.times import DAY, HOUR, as_datetime
+from tests.hub.web.visiting import Visitor
 from tests.outputs.records import DATE, alarm, diagnosis, event, presence, summary
-from tests.support.gassing import healthy
+from tests.support.gassing import arcing, healthy
 from tests.support.mirroring import held_by_gateway, held_by_hub, take_pages
 
 NOW = DATE.timestamp()
@@ -195,7 +198,6 @@ def test_a_gateway_cannot_take_the_hubs_name_nor_names_without_end(sqlite_hub):
         ({"done": False, "error": EXPIRED}, "expired"),
         ({"done": False, "error": USED, "done_before": True}, "done"),
         ({"done": False, "error": USED, "done_before": False}, "refused"),
-        ({"done": False, "error": USED}, "unanswered"),
     ],
 )
 def test_only_its_own_gateways_answer_settles_a_command(sqlite_hub, answer, state):
@@ -246,3 +248,55 @@ def test_the_sql_views(hub):
     assert rows("SELECT action, note FROM edgephm_actions") == []
     with pytest.raises(Exception, match="view"), connection.cursor() as cursor:
         cursor.execute("DELETE FROM edgephm_gateways")
+
+
+@pytest.mark.parametrize(
+    ("error", "tries", "state"), [(USED, 2, "unanswered"), (EXPIRED, 2, "unanswered"), (EXPIRED, 1, "expired")]
+)
+def test_a_released_gateway_cannot_say_how_a_repeated_command_ended(sqlite_hub, error, tries, state):
+    hear(online("T1", commands=None))
+    order = commands.submit("north", "T1", "ana", "ack", NOW, event="e1")
+    models.Command.objects.update(sent_at=NOW, tries=tries)
+    hear(("north/T1/result", Result(id=order.id, done=False, error=error)))
+    assert commands.get(order.id, NOW).state == state
+
+
+def oddities(part):
+    """Copies of a record, each with one odd part."""
+    if isinstance(part, dict):
+        for key, value in part.items():
+            yield from (part | {key: odd} for odd in oddities(value))
+        yield from ({"xx": value} for value in list(part.values())[:1])
+    elif isinstance(part, list):
+        yield from ([odd, *part[1:]] for odd in oddities(part[0])) if part else ()
+    elif isinstance(part, str):
+        yield from ("9999-11-30T00:00:00Z", "0006-01-01T00:00:00Z") if part.endswith("Z") else ("xx", "\0", "")
+    elif isinstance(part, float | int) and not isinstance(part, bool):
+        yield from (-1e308, 1e308, 0) if isinstance(part, float) else (10**30,)
+    yield None
+
+
+def test_no_summary_that_is_taken_breaks_the_fleets_pages(sqlite_hub, gateway):
+    gateway.true_time = time.time() - 40 * HOUR
+    gateway.hourly([each | {"water": 9, "oil_temp": 60, "load": 0.7} for each in healthy(30) + arcing(30)])
+    taken = []
+    for number, odd in enumerate(oddities(msgspec.json.decode(msgspec.json.encode(gateway.status().summary)))):
+        with contextlib.suppress(InputError):
+            payload = msgspec.json.encode((odd or {}) | {"transformer": f"T{number}"})
+            taken.append(live.read(f"edgephm/north/T{number}/summary", payload, False))
+    live.take(taken, time.time())
+    hear(online(), now=time.time())
+    visitor = Visitor.of_role("viewer")
+    fleet = [f"/?page={page}" for page in range(1, len(taken) // ROWS_ON_A_PAGE + 2)]
+    for address in (
+        *fleet,
+        "/fleet.csv",
+        "/changes",
+        "/report",
+        "/gateways",
+        "/metrics",
+        "/api/v1/transformers?limit=1000",
+    ):
+        answer = visitor.get(address)
+        assert (answer.status_code, bool(answer.getvalue())) == (200, True), address
+    assert queries.ranking(time.time()).count == len(taken) > 300

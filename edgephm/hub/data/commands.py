@@ -98,17 +98,20 @@ def _row(transformer: models.Transformer, command: Command, now: float) -> model
 
 
 def take_result(gateway: models.Gateway, name: str, result: Result) -> None:
+    waiting = models.Command.objects.filter(outcome=None, transformer__gateway=gateway, transformer__name=name)
+    waiting = waiting.filter(key=as_text(result.id or ""))
+    # The first release does not remember how a command ended, and says that a late one has expired even if it has run.
+    is_forgetful = not (presence := presence_of(gateway)) or presence.commands is None
     outcome, error = "done" if result.done else "refused", result.error
     if result.done_before:
         outcome, error = "done", None
+    elif is_forgetful and (error == USED or (error == EXPIRED and waiting.filter(tries__gt=1).exists())):
+        outcome, error = "unanswered", "the gateway's answer was lost; see whether it took effect"
     elif error == EXPIRED:
         outcome, error = "expired", None
-    elif error == USED and result.done_before is None:
-        outcome, error = "unanswered", "the gateway had it, and its answer was lost; see whether it took effect"
     elif error == USED:
         error = "the gateway refused it, and the answer that said why was lost"
-    waiting = models.Command.objects.filter(outcome=None, transformer__gateway=gateway, transformer__name=name)
-    waiting.filter(key=as_text(result.id or "")).update(outcome=outcome, error=error and as_text(error, 2000))
+    waiting.update(outcome=outcome, error=error and as_text(error, 2000))
 
 
 def get(id: str, now: float) -> Order | None:

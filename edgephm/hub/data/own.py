@@ -1,6 +1,7 @@
 """The hub as the gateway of the transformers that have none: its row, and the messages that it has to publish."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Final
 
 import msgspec
@@ -28,6 +29,13 @@ def locked() -> models.Gateway:
         row.save()
         models.Assessment.objects.update(review_at=0)  # their summaries have the old one
     return row
+
+
+@contextmanager
+def unless_busy() -> Iterator[bool]:
+    """Hold it if it is free, and say whether it was. Ingest must not wait for a long import."""
+    with transaction.atomic():
+        yield bool(models.Gateway.objects.select_for_update(skip_locked=True).filter(is_hub=True).values_list("id"))
 
 
 @transaction.atomic

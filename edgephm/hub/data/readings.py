@@ -1,6 +1,5 @@
 """Readings into their table and out again. There are millions, so this is plain SQL."""
 
-import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final
@@ -53,7 +52,7 @@ def row_of(line: ReadingLine, history: int, generation: int) -> Row:
 
 
 def line_of(reading: Reading, place: int = 0, voided: bool = False) -> ReadingLine:
-    values = tuple([None if math.isnan(value) else value for value in reading.values])
+    values = tuple([value if value == value else None for value in reading.values])
     filing = reading.origin, voided, reading.doubtful_time, reading.moved_to, reading.invalid
     return ReadingLine(place, 0, reading.time, values, *filing)
 
@@ -83,8 +82,10 @@ def store(rows: Sequence[Row], correcting: bool = True) -> None:
             cursor.execute(f"INSERT INTO hub_reading SELECT * FROM arriving {on_conflict}; TRUNCATE arriving")
         else:
             cursor.executemany(f"INSERT INTO hub_reading ({_COLUMNS}) VALUES ({marks(_TYPES)}) {on_conflict}", rows)
-    # A sample changes no rollup, unless it was once filed as the monitor's.
-    mark_changed({(row[0], int(row[1] // DAY)) for row in rows if correcting or not row[5]})
+    mark_changed({(row[0], int(row[1] // DAY)) for row in rows if not row[5]})
+    if sampled := {(row[0], int(row[1] // DAY)) for row in rows if row[5]}:  # one may have been filed as the monitor's
+        query = f"SELECT history_id, day FROM (VALUES {pairs(sampled)}) AS days JOIN hub_rollup"
+        mark_changed(set(fetch(f"{query} ON history_id = column1 AND width = {DAY:.0f} AND day = column2")))
 
 
 def mark_changed(days: set[tuple[int, int]]) -> None:

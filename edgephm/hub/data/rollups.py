@@ -79,7 +79,9 @@ def roll_up_some(now: float) -> bool:
         return False
     history, first = changed
     with transaction.atomic():
-        list(models.Gateway.objects.select_for_update(of=["self"]).filter(history=history).values_list("id"))
+        free = models.Gateway.objects.select_for_update(skip_locked=True, of=["self"])
+        if not free.filter(history=history).values_list("id"):
+            return True
         before = min(first + _DAYS_AT_ONCE, today - 1) if first < today else first + _DAYS_AT_ONCE
         last = max(due.filter(history_id=history, day__lt=before).values_list("day", flat=True), default=first)
         _roll_up(history, first, last)

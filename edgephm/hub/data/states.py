@@ -2,21 +2,26 @@
 
 import struct
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Final
 
 import msgspec
+from django.db import connection
 
 from edgephm.fleet.messages import as_published
 from edgephm.hub import models
 from edgephm.hub.data.histories import as_text
+from edgephm.hub.data.readings import marks
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm
 from edgephm.records.summary import CONDITIONS, OVERDUE, Summary, worst_first
 from edgephm.times import as_datetime
 
-_COLUMNS: Final = [
-    field.name for field in models.Transformer._meta.fields if field.name not in ("id", "gateway", "name")
-]
+_COLUMNS: Final = [field.attname for field in models.Transformer._meta.fields if not field.primary_key]
+_SAVE: Final = (
+    f"INSERT INTO hub_transformer ({', '.join(_COLUMNS)}) VALUES ({marks(_COLUMNS)}) ON CONFLICT (gateway_id, name)"
+    f" DO UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in _COLUMNS[2:])}"
+)
 _SIGN: Final = 1 << 63
 
 
@@ -46,9 +51,9 @@ def index(row: models.Transformer, summary: Summary) -> None:
 
 
 def save(rows: Iterable[models.Transformer]) -> None:
-    models.Transformer.objects.bulk_create(
-        rows, update_conflicts=True, unique_fields=["gateway", "name"], update_fields=_COLUMNS, batch_size=500
-    )
+    """In plain SQL, since Django takes several times as long over so many columns. A new row gets no `id`."""
+    with connection.cursor() as cursor:
+        cursor.executemany(_SAVE, list(map(attrgetter(*_COLUMNS), rows)))
 
 
 def _sortable(key: Iterable[object]) -> bytes:

@@ -102,7 +102,9 @@ class Ingest:
         if self._leads and models.Assessment.objects.filter(review_at__lte=time.time()).exists():
             from edgephm.hub.laboratory.units import review  # most processes never need the kernels
 
-            review(time.time())
+            with own.unless_busy() as is_free:
+                if is_free:
+                    review(time.time())
 
     def _do_chores(self) -> None:
         began = time.monotonic()

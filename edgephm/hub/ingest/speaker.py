@@ -41,12 +41,12 @@ class Speaker(Session):
         self._taken: list[int] = []
         self._refused: dict[str, float] = {}  # topics, and when to try them again
         self._refusal: str | None = None
-        self._is_new = False
+        self._is_new = self._must_refresh = False
         self._poll_at = self._beat_at = -math.inf
         self._asked_at: dict[int, float] = {}  # commands that were sent on this connection
 
     def on_ready(self, resumed: bool) -> None:
-        self._is_new = True
+        self._is_new = self._must_refresh = True
         self._network.stir()
 
     def on_lost(self) -> None:
@@ -72,12 +72,16 @@ class Speaker(Session):
         self._taken.clear()
         if self._refusal:
             log.warning("%s", self._refusal)
-            live.note_refusals({self._hub: self._refusal}, time.time())
+            with own.unless_busy() as is_free:
+                live.note_refusals({self._hub: self._refusal} if is_free else {}, time.time())
             self._refusal = None
         if not self.ready:
             return
-        if self._is_new:  # a broker that has restarted may have old retained messages, or none
-            own.publish_standing_alarms()
+        if self._must_refresh:  # a broker that has restarted may have old retained messages, or none
+            with own.unless_busy() as is_free:
+                if is_free:
+                    own.publish_standing_alarms()
+                    self._must_refresh = False
         self._send_alarms(now)
         self._send_commands(time.time())
         if self._is_new or now >= self._beat_at:
@@ -138,7 +142,9 @@ class Speaker(Session):
         )
         payload = msgspec.json.encode(presence)
         self._publish(topics.status(self._hub), payload, retain=True, qos=qos)
-        models.Gateway.objects.filter(is_hub=True).update(presence=payload.decode(), heard_at=time.time())
+        with own.unless_busy() as is_free:
+            if is_free:
+                models.Gateway.objects.filter(is_hub=True).update(presence=payload.decode(), heard_at=time.time())
 
     def say_goodbye(self) -> None:
         if self.ready:

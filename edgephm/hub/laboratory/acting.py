@@ -17,7 +17,7 @@ from edgephm.errors import InputError
 from edgephm.hub.laboratory.units import Bench, Unit
 from edgephm.reading import Reading
 from edgephm.records.command import Command
-from edgephm.records.event import GATEWAY
+from edgephm.records.event import GATEWAY, Action, Event
 from edgephm.store.database import DATABASE
 from edgephm.store.history import Entry, Voided
 from edgephm.store.store import Store
@@ -35,14 +35,11 @@ def carry_out(name: str, command: Command, now: float) -> None:
         core.finish(Act(action))
         if not core.commit() or core.problems.all:
             raise InputError(f"the hub could not do that: {' '.join(each.message for each in core.problems.all)}")
-        for _, owner, record in store.history.journal(position, store.position):
-            if owner != entry.id:
-                continue
-            if isinstance(record, Voided):
-                unit.file(record.reading, is_voided=True)
-            elif isinstance(record, Reading):
-                unit.file(record)
-            else:
+        records = [record for _, owner, record in store.history.journal(position, store.position) if owner == entry.id]
+        unit.correct([(record, False) for record in records if isinstance(record, Reading)])
+        unit.correct([(record.reading, True) for record in records if isinstance(record, Voided)])
+        for record in records:
+            if isinstance(record, Event | Action):
                 unit.log(record)
         unit.revive(entry.saved)
     bench.put_back([unit], now)

@@ -252,8 +252,7 @@ def _refile(bench: Bench, unit: Unit, misfiled: list[Reading], by: str, now: flo
     origin, times = misfiled[0].origin, [reading.judged_time for reading in misfiled]
     unit.tracker.withdraw(ORIGINS[origin == "monitor"], min(times), max(times), by)
     unit.tracker.hold(misfiled, bench.gateway.place)
-    for reading in misfiled:
-        unit.file(reading)
+    unit.correct([(reading, False) for reading in misfiled])
     period = {"at": as_datetime(min(times)), "until": as_datetime(max(times))}
     about = {"origin": origin, "count": len(misfiled)}
     details = {"action": "refile", "transformer": unit.name, "by": by, "time": as_datetime(now)}

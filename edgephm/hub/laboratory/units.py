@@ -26,9 +26,10 @@ from edgephm.hub.data import histories, own, readings, states
 from edgephm.reading import GASES, Origin, Reading
 from edgephm.records.event import Action, Event
 from edgephm.records.journal import ActionLine, EventLine, Line
+from edgephm.store.packing import pack_values
 from edgephm.times import HOUR, as_datetime
 
-AT_ONCE: Final = 500  # transformers in memory
+AT_ONCE: Final = 50  # transformers in memory, where a tracker takes over 100 kB
 
 
 class Stored(NamedTuple):
@@ -73,10 +74,17 @@ class Unit:
         self.tracker: Tracker = tracker_for(self.settings, self.name, self.diagnoser, self._bench.epoch, saved)
 
     def file(self, reading: Reading, is_voided: bool = False) -> None:
-        """Store a reading, or the correction of one. The tracker is not told."""
+        """Store a new reading. The tracker is not told."""
         place = self._bench.next_place()
         self.stored.append(Stored(place, reading, is_voided))
         self._bench.add(readings.line_of(reading, place, is_voided), self)
+
+    def correct(self, corrected: Sequence[tuple[Reading, bool]]) -> None:
+        """Likewise, readings that it may have already, each with whether it is voided."""
+        keys = {(reading.time, pack_values(reading.values)) for reading, _ in corrected}
+        self.stored = [it for it in self.stored if (it.reading.time, pack_values(it.reading.values)) not in keys]
+        for reading, is_voided in corrected:
+            self.file(reading, is_voided)
 
     def log(self, record: Event | Action) -> None:
         line = EventLine if isinstance(record, Event) else ActionLine
@@ -85,9 +93,8 @@ class Unit:
             self.events.append(record)
 
     def _history(self) -> list[tuple[int, Reading]]:
-        """By judged time. The last word on a reading stands."""
-        last = {(each.reading.time, repr(each.reading.values)): each for each in self.stored}
-        rows = [(place, reading) for place, reading, is_voided in last.values() if not is_voided]
+        """By judged time."""
+        rows = [(place, reading) for place, reading, is_voided in self.stored if not is_voided]
         return sorted(rows, key=lambda row: (row[1].judged_time, row[0]))
 
     def conclude(self, now: float) -> list[models.Outgoing]:
@@ -153,8 +160,9 @@ class Bench:
     def put_back(self, units: Sequence[Unit], now: float) -> None:
         outgoing = [message for unit in units for message in unit.conclude(now)]
         states.save([unit.row for unit in units])
+        ids = histories.by_name("hub_transformer", [(self.gateway.id, unit.name) for unit in units], "id")
         for unit in units:
-            unit.kept.transformer_id = unit.row.id
+            (unit.kept.transformer_id,) = ids[self.gateway.id, unit.name]
         models.Assessment.objects.bulk_create(
             [unit.kept for unit in units],
             update_conflicts=True,

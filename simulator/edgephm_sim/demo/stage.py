@@ -16,8 +16,8 @@ from edgephm.broker.client import Broker
 from edgephm.daemon.control_client import ask
 from edgephm.daemon.importing import judge_loaded, load_readings
 from edgephm.daemon.writer import Writer
-from edgephm.outputs.watch.fleet import Fleet
-from edgephm.outputs.watch.watcher import Watcher
+from edgephm.fleet.state import Fleet
+from edgephm.fleet.watcher import Watcher
 from edgephm.records.event import Event
 from edgephm_sim.demo.broker import embedded_broker
 from edgephm_sim.demo.gateway import running_gateway

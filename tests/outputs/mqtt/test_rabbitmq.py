@@ -6,7 +6,7 @@ import math
 
 from edgephm.broker.client import Broker
 from edgephm.config.mqtt import BrokerSettings
-from edgephm.outputs.watch.watcher import Watcher
+from edgephm.fleet.watcher import Watcher
 from edgephm.records.event import KINDS
 from tests.support.gassing import arcing, healthy
 from tests.support.rabbitmq import PASSWORD, RabbitMQ

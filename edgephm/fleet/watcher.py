@@ -14,8 +14,8 @@ from edgephm.broker.client import Broker
 from edgephm.broker.dialler import Dialler
 from edgephm.broker.session import FILTERS_AT_ONCE, Session
 from edgephm.errors import InputError
-from edgephm.outputs.watch.bell import Bell
-from edgephm.outputs.watch.fleet import Fleet
+from edgephm.fleet.bell import Bell
+from edgephm.fleet.state import Fleet
 from edgephm.records.event import KINDS, Event
 
 _TICK = 0.5

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from edgephm.outputs.watch.fleet import MAX_RECORDS, AlarmKey
+from edgephm.fleet.state import MAX_RECORDS, AlarmKey
 from edgephm.records.event import Event
 from edgephm.times import spoken
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgephm.errors import InputError
-from edgephm.outputs.watch import fleet as module
-from edgephm.outputs.watch.fleet import EVENT_WAIT, RECONNECT_WAIT, Fleet
+from edgephm.fleet import state as module
+from edgephm.fleet.state import EVENT_WAIT, RECONNECT_WAIT, Fleet
 from tests.outputs.records import DATE, alarm, event, presence
 
 EVENT, ALARM, STATUS = "edgephm/north/T1/event", "edgephm/north/T1/alarm/gassing", "edgephm/north/status"

@@ -9,25 +9,22 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from edgephm.errors import InputError
+from edgephm.fleet.messages import MISSED_BEATS, as_published, decode, of
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import GATEWAY, NAMEPLATE, Alarm, Event, Kind
 from edgephm.records.status import Presence
 from edgephm.records.summary import Summary, ranked
 
-MAX_PAYLOAD_BYTES = 256 * 1024
 MAX_RECORDS = 50_000  # of each sort: gateways, readings, summaries, standing alarms and remembered event ids
 # A gateway publishes an alarm's state ahead of its queued events, so the event itself may yet come.
 EVENT_WAIT = 5.0
 # After a broker restart, gateways and bridges take this long to find it again.
 RECONNECT_WAIT = 45.0
-# A broker that crashes forgets the last wills, and may come back saying `online` for ever.
-MISSED_BEATS = 3
 _USUAL_BEAT = 60
 _ALARM_NAME = re.compile(r"([\w.-]{1,64})/(\w{1,64})")  # it goes into a subscription, so it has no wildcard
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
-_Record = TypeVar("_Record", Event, Alarm, Summary)
 
 
 class AlarmKey(NamedTuple):
@@ -81,19 +78,17 @@ class Fleet:
         """Take one message; an empty one clears its topic. Raises InputError for one that is unusable."""
         match topic.split("/")[1:]:
             case [gateway, _, "event"] if payload:
-                return self._if_new(_of(gateway, _decode(payload, Event)))
+                return self._if_new(of(gateway, decode(payload, Event)))
             case [gateway, transformer, "alarm", kind]:
-                alarm = _of(gateway, _decode(payload, Alarm)) if payload else None
+                alarm = of(gateway, decode(payload, Alarm)) if payload else None
                 self._set_alarm(AlarmKey(gateway, transformer, kind), alarm, now)
             case [gateway, transformer, "reading"]:
-                _set(self.readings, (gateway, transformer), _decode(payload, Diagnosis) if payload else None)
+                _set(self.readings, (gateway, transformer), decode(payload, Diagnosis) if payload else None)
             case [gateway, transformer, "summary"]:
-                summary = _of(gateway, _decode(payload, Summary)) if payload else None
-                if summary and summary.transformer != transformer:
-                    raise InputError(f"it speaks for another transformer, {summary.transformer[:64]!r}")
+                summary = of(gateway, decode(payload, Summary), transformer) if payload else None
                 _set(self.summaries, (gateway, transformer), summary)
             case [gateway, "status"] if payload:
-                self._set_presence(gateway, _decode(payload, Presence), now)
+                self._set_presence(gateway, decode(payload, Presence), now)
             case [gateway, "bridge"] if payload == b"0":
                 _keep(self.gateways, gateway, self.gateways.get(gateway))
                 self._cut_off.add(gateway)
@@ -168,7 +163,8 @@ class Fleet:
         rows |= {(gateway, name) for gateway, seen in self.gateways.items() if seen for name in seen.transformers}
         summaries = []
         for gateway, name in rows:
-            summary = self._summary(gateway, name, alarms[gateway, name], date)
+            heard = self.summaries.get((gateway, name)), alarms[gateway, name], self.readings.get((gateway, name))
+            summary = as_published(gateway, name, *heard, date).at(date.timestamp())
             if name == GATEWAY and gateway in offline:
                 state = "critical" if summary.state == "critical" else "warning"
                 summary = msgspec.structs.replace(summary, state=state, reason=f"OFFLINE: {offline[gateway]}")
@@ -176,15 +172,6 @@ class Fleet:
                 summary = summary.unseen("its gateway is offline" if gateway in offline else "the broker is away")
             summaries.append(summary)
         return ranked(summaries)
-
-    def _summary(self, gateway: str, name: str, alarms: list[Alarm], date: datetime) -> Summary:
-        """A gateway may publish none, and one that the broker has stopped taking must hide no alarm."""
-        published = self.summaries.get((gateway, name))
-        if published and _gravity(published.alarms) >= _gravity(alarms):
-            return published.at(date.timestamp())
-        latest = self.readings.get((gateway, name))
-        bare = published or Summary(gateway=gateway, transformer=name, time=date)
-        return msgspec.structs.replace(bare, alarms=alarms, latest=latest).judged()
 
     def tick(self, now: float, date: datetime) -> list[Event]:
         """Return what the passing of time has made news: missed alarms, and outages that have lasted."""
@@ -258,22 +245,6 @@ class Fleet:
         return max(self._patient_until, self._found_at + 1.5 * (beat.period if beat else _USUAL_BEAT))
 
 
-def _of(gateway: str, record: _Record) -> _Record:
-    """A broker's ACL guards only the topic."""
-    if record.gateway != gateway:
-        raise InputError(f"it speaks for another gateway, {record.gateway[:64]!r}")
-    return record
-
-
-def _decode(payload: bytes, record: type[_Value]) -> _Value:
-    if len(payload) > MAX_PAYLOAD_BYTES:
-        raise InputError(f"it is larger than {MAX_PAYLOAD_BYTES} bytes")
-    try:
-        return msgspec.json.decode(payload, type=record)
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise InputError(str(error)[:200]) from None
-
-
 def _keep(records: dict[_Key, _Value], key: _Key, value: _Value) -> None:
     if key not in records and len(records) >= MAX_RECORDS:
         raise InputError(f"there are already {MAX_RECORDS} of its sort; watch fewer gateways")
@@ -285,10 +256,6 @@ def _set(records: dict[_Key, _Value], key: _Key, value: _Value | None) -> None:
         records.pop(key, None)
     else:
         _keep(records, key, value)
-
-
-def _gravity(alarms: list[Alarm]) -> set[tuple[Kind, str | None]]:
-    return {(alarm.alarm, alarm.severity) for alarm in alarms if alarm.active}
 
 
 def _needs_reminders(alarm: Alarm) -> bool:

@@ -5,9 +5,9 @@ import shlex
 import psutil
 import pytest
 
-from edgephm.outputs.watch import bell as module
-from edgephm.outputs.watch.bell import Bell, Delivered
-from edgephm.outputs.watch.fleet import AlarmKey
+from edgephm.fleet import bell as module
+from edgephm.fleet.bell import Bell, Delivered
+from edgephm.fleet.state import AlarmKey
 from tests.outputs.records import event
 from tests.support.waiting import wait_for
 

@@ -1,0 +1,243 @@
+"""The hub on PostgreSQL, with a simulated fleet: pages, catching up, live ingest, memory, and a laboratory's file.
+
+Run as `python -m benchmarks.hub [TRANSFORMERS]`; 10,000 by default, each with 700 hourly readings.
+"""
+
+import contextlib
+import logging
+import random
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+import msgspec
+import psutil
+from django.db import connection
+from msgspec import structs
+
+import tests.support.hub  # noqa: F401  (sets Django up, so that models can be imported)
+from benchmarks.row import Row
+from benchmarks.site import Site, running_broker, scratch, subscribed
+from edgephm.hub import models, project
+from edgephm.hub.data import live, readings
+from edgephm.records.status import Presence
+from edgephm.records.summary import Summary
+from edgephm.store.database import DATABASE
+from edgephm.store.store import Store
+from edgephm.times import DAY, HOUR, YEAR, as_datetime, iso
+from tests.hub.web.visiting import Visitor
+from tests.support.broker import Mosquitto
+from tests.support.command import edgephm
+from tests.support.gassing import ARCING, HEALTHY, HOT_SPOT, arcing, healthy
+from tests.support.gateway import Gateway, reading_of
+from tests.support.hub import Hub, HubProcess
+from tests.support.postgres import Postgres
+from tests.support.waiting import wait_for
+
+PER_GATEWAY = 50
+HOURS = 700
+BURSTS = 5
+MIB = 1 << 20
+NOW = time.time() // HOUR * HOUR
+
+_encode = msgspec.json.encode
+
+
+def _specimens() -> list[Summary]:
+    """Summaries as a real gateway makes them: nine in ten are sound."""
+    with scratch() as folder, contextlib.closing(Gateway(folder, now=NOW - 104 * HOUR)) as gateway:
+        gateway.hourly(healthy(100))
+        sound = gateway.status().summary
+        gateway.hourly(arcing(100))
+        return [structs.replace(each, current_until=None) for each in [sound] * 9 + [gateway.status().summary]]
+
+
+def fill(count: int, specimens: list[Summary]) -> list[tuple[str, str]]:
+    """Half the gateways are of the released version, and publish no summary. The readings are made in the server."""
+    units = [(f"g{number // PER_GATEWAY}", f"T{number % PER_GATEWAY}") for number in range(count)]
+    for start in range(0, count, PER_GATEWAY):
+        gateway, names = units[start][0], [name for _, name in units[start : start + PER_GATEWAY]]
+        status = Presence(gateway=gateway, online=True, version="1", transformers=names, heartbeat_seconds=3600)
+        messages = [("status", status)]
+        for number, name in enumerate(names):
+            own = structs.replace(specimens[number % 10], gateway=gateway, transformer=name, site=f"Site {start}")
+            messages += [(f"{name}/reading", own.latest)] + [(f"{name}/summary", own)] * (start // PER_GATEWAY % 2)
+        live.take([live.read(f"edgephm/{gateway}/{to}", _encode(each), False) for to, each in messages], time.time())
+    gases = ", ".join(f"round(({ppm} * (1 + random() / 20))::numeric, 2)" for ppm in HEALTHY.values())
+    with connection.cursor() as cursor:
+        for hour in range(HOURS, 4, -1):  # in the order of time, which scatters each transformer's as life does
+            cursor.execute(
+                "INSERT INTO hub_reading (history_id, time, digest, place, generation, lab, voided, doubtful_time,"
+                f" {', '.join(HEALTHY)}) SELECT id, {NOW - hour * HOUR}, 0, 0, 0, false, false, false, {gases}"
+                " FROM hub_history"
+            )
+        cursor.execute("ANALYZE; CHECKPOINT")
+    return units
+
+
+def _store_history(state_dir: Path, hours: dict[str, int]) -> None:
+    state_dir.mkdir()
+    values = [reading_of("", 0, gases) for gases in healthy(1009)]
+    with contextlib.closing(Store(state_dir / DATABASE)) as store:
+        entries = {name: store.new_entry(name) for name in hours}
+        for ago in range(max(hours.values()), 0, -1):
+            for name in (name for name, length in hours.items() if ago <= length):
+                store.add_reading(entries[name], structs.replace(values[ago % 1009], time=NOW - ago * HOUR))
+            if store.unwritten_readings > 50_000:
+                store.commit()
+        store.commit()
+
+
+def catching_up(stack: contextlib.ExitStack, broker: Mosquitto, ingest: HubProcess, count: int) -> Row:
+    """From a real gateway that has 49 transformers of one age and one with ten years."""
+    hours = {f"T{number}": count for number in range(PER_GATEWAY)} | {"T0": int(10 * YEAR / HOUR)}
+    site = Site("late", stack.enter_context(scratch()), broker.toml() + subscribed(PER_GATEWAY))
+    stack.enter_context(contextlib.closing(site))
+    _store_history(site.state_dir, hours)
+    site.start()
+    process = psutil.Process(site.process.pid)
+    wait_for(lambda: process.cpu_percent(1) < 10, "the gateway to judge its history", 600)
+    ingest.start()
+    late, total = models.Gateway.objects.filter(name="late"), sum(hours.values())
+    first = wait_for(lambda: late.filter(place__gt=0).first()).place
+    both = psutil.Process(ingest.process.pid), process
+    began, used = time.monotonic(), [sum(each.cpu_times()[:2]) for each in both]
+    while not late.filter(behind=0).exists():
+        time.sleep(0.1)
+    took = time.monotonic() - began
+    at_hub, at_gateway = (
+        1e6 * (sum(each.cpu_times()[:2]) - start) / total for each, start in zip(both, used, strict=True)
+    )
+    assert models.Reading.objects.filter(history__gateway__name="late").count() == total
+    cost = f"{at_hub:.0f} µs of CPU each, and {at_gateway:.0f} there"
+    what = f"Hub: catching up, {total:,} readings from one gateway ({cost})"
+    return Row(what, "readings/s", (total - first) / took, "budget", 30_000, higher_is_better=True)
+
+
+def pages(web: HubProcess, units: list[tuple[str, str]]) -> list[Row]:
+    browser = Visitor.of_role("viewer")
+    headers = {"Cookie": "; ".join(f"{name}={each.value}" for name, each in browser.cookies.items())}
+
+    def took(*paths: str) -> float:
+        began = time.perf_counter()
+        for path in paths:
+            with urlopen(Request(f"{web.url}/{path}", headers=headers | {"Accept-Encoding": "gzip"})) as answer:
+                assert "sign-in" not in answer.url
+                answer.read()
+        return time.perf_counter() - began
+
+    def view(gateway: str, name: str, length: float) -> float:
+        page = f"transformers/{gateway}/{name}"
+        return took(page, f"{page}?format=json&from={iso(NOW - length)}&to={iso(NOW)}")
+
+    took(""), view(*units[0], DAY)  # the templates are compiled
+    fleet = [took(query) for query in ("", "?search=site+50", "?state=critical", "?acknowledged=no", "?page=2")]
+    usual = [view(*unit, 30 * DAY) for unit in random.Random(1).sample(units, 20)]
+    same = [view("late", "T0", 30 * DAY) for _ in range(20)]
+    long = [view("late", "T0", 10 * YEAR / 2**halvings) for halvings in range(12)]
+    return [
+        Row(f"Hub: fleet page, {len(units):,} transformers, slowest of 5", "s", max(fleet), "budget", 0.3),
+        Row("Hub: what changed", "s", took("changes"), "budget", 1),
+        Row("Hub: a transformer's page, slowest of 20", "s", max(usual), "budget", 0.3),
+        Row("Hub: the same with ten years, slowest of 12 periods", "s", max(long), "budget", 0.3),
+        Row(
+            "Hub: a month of those ten years",
+            "s",
+            statistics.median(same),
+            "of a month's history",
+            statistics.median(usual),
+            0.8,
+        ),
+    ]
+
+
+def live_ingest(
+    broker: Mosquitto, ingest: HubProcess, url: str, units: list[tuple[str, str]], specimen: Summary
+) -> list[Row]:
+    """Each burst, of one reading for every transformer, waits at the broker while both contenders are held."""
+    command = [sys.executable, "-m", "benchmarks.hub_script", str(broker.port), url]
+    script, client = subprocess.Popen(command, stdout=subprocess.PIPE), broker.client()
+    rates, memory = {"hub": [], "script": []}, []
+    last = models.History.objects.get(gateway__name=units[-1][0], name=units[-1][1])
+    try:
+        script.stdout.readline()
+        for burst in range(BURSTS):
+            taken = NOW + burst + 1
+            for contender in (ingest.process, script):
+                contender.send_signal(signal.SIGSTOP)
+            for gateway, name in units:
+                reading = structs.replace(specimen.latest, transformer=name, time=as_datetime(taken))
+                sent = client.paho.publish(topic := f"edgephm/{gateway}/{name}/reading", _encode(reading), qos=1)
+            sent.wait_for_publish()
+            for name, contender, query in (
+                ("hub", ingest.process, f"SELECT 1 FROM hub_reading WHERE history_id = {last.id} AND time = {taken}"),
+                ("script", script, f"SELECT 1 FROM plain WHERE topic = '{topic}' AND time = '{iso(taken)}'"),
+            ):
+                began = time.perf_counter()
+                contender.send_signal(signal.SIGCONT)
+                wait_for(lambda query=query: readings.fetch(query))
+                rates[name].append(len(units) / (time.perf_counter() - began))
+            memory.append(psutil.Process(ingest.process.pid).memory_info().rss / MIB)
+    finally:
+        script.kill()
+        script.wait()
+    ours, theirs = map(statistics.median, rates.values())
+    growth = f"{memory[-1] - memory[0]:+.1f} MiB from first burst to last"
+    return [
+        Row("Hub: live readings", "a second", ours, "a commit for each", theirs, 2, higher_is_better=True),
+        Row(f"Hub: the ingest process's peak memory ({growth})", "MiB", _peak(ingest), "budget", 250),
+    ]
+
+
+def _peak(process: HubProcess) -> float:
+    status = Path(f"/proc/{process.process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def laboratory(hub: Hub, count: int) -> Row:
+    chance, lines = random.Random(1), [f"transformer,date,{','.join(HEALTHY)}"]
+    for number in range(count):
+        fault = {0: ARCING, 1: HOT_SPOT}.get(number % 40, {})
+        for year in range(10):
+            gases = ((ppm + fault.get(gas, 0) * (year == 9)) * chance.gauss(1, 0.05) for gas, ppm in HEALTHY.items())
+            lines.append(f"L{number},{iso(NOW - (9.1 - year) * YEAR)[:10]},{','.join(f'{ppm:.0f}' for ppm in gases)}")
+    (path := hub.config.with_name("samples.csv")).write_text("\n".join(lines))
+    began = time.perf_counter()
+    edgephm("hub", "import", path, "-c", hub.config)
+    took = time.perf_counter() - began
+    return Row(f"`hub import`, {count:,} transformers of ten samples, start-up included", "s", took, "budget", 10)
+
+
+def main(count: int) -> None:
+    logging.disable(logging.WARNING)
+    with contextlib.ExitStack() as stack:
+
+        def own(part):
+            return stack.enter_context(contextlib.closing(part))
+
+        postgres = own(Postgres("shared_buffers=512MB", "max_wal_size=4GB", durable=True))
+        postgres.start()
+        hub = own(Hub(stack.enter_context(scratch()), postgres.create("fleet")))
+        project.prepare_database()
+        broker, specimens = stack.enter_context(running_broker()), _specimens()
+        units = fill(count, specimens)
+        ingest, web = (
+            own(HubProcess(stack.enter_context(scratch()), hub, broker.toml(), only=only)) for only in ("ingest", "web")
+        )
+        print(catching_up(stack, broker, ingest, count), flush=True)
+        changed = models.ChangedDay.objects.filter(history__gateway__name="late", day__lt=NOW // DAY - 1)
+        while changed.exists():
+            time.sleep(1)
+        web.start()
+        print(*pages(web, units), sep="\n", flush=True)
+        print(Row("Hub: the web process's peak memory", "MiB", _peak(web), "budget", 250))
+        print(*live_ingest(broker, ingest, hub.database, units, specimens[0]), sep="\n", flush=True)
+        print(laboratory(hub, count))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 10_000)

@@ -1,1 +1,0 @@
-"""`edgephm watch`: follows gateways through a broker, shows their alarms and calls someone."""
