@@ -13,6 +13,7 @@ from edgephm_sim.expectations import Expectations
 from edgephm_sim.scenario import Scenario
 
 from edgephm.cli.main import build_app
+from edgephm.config.hub import HubSettings
 from edgephm.config.section import load
 from edgephm.config.settings import Settings
 from edgephm.health.detect import rules
@@ -35,7 +36,7 @@ def found(pattern, pages=PAGES):
 
 @pytest.mark.parametrize(("page", "text"), found(r"(?s)```toml\n(.*?)```"))
 def test_each_toml_sample_loads(page, text, tmp_path):
-    kinds = {"# profile": Profile, "# scenario": Scenario, "# expectations": Expectations}
+    kinds = {"# hub": HubSettings, "# profile": Profile, "# scenario": Scenario, "# expectations": Expectations}
     kind = next((kind for comment, kind in kinds.items() if text.startswith(comment)), Settings)
     (tmp_path / "sample.toml").write_text(text)
     assert isinstance(load(kind, tmp_path / "sample.toml"), kind)
@@ -89,7 +90,10 @@ def test_each_command_and_flag_exists(page, commands):
     lines = re.findall(r"(?m)(?:^    |^|`|\| |sudo |bin/)edgephm ([a-z][a-z-]*)((?: [^`|#>\n]*)?)", _code_in(page))
     for name, arguments in lines:
         assert name in commands, f"edgephm {name}"
-        flags = {flag for parameter in commands[name].params for flag in (*parameter.opts, *parameter.secondary_opts)}
+        command = commands[name]
+        for word in re.findall(r" ([a-z]+)", re.match(r"(?: [a-z]+)*", arguments)[0]):
+            command = command.commands[word] if hasattr(command, "commands") else command
+        flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
         used = {word.partition("=")[0] for word in shlex.split(arguments.rstrip("\\")) if re.match(r"--?[a-z]", word)}
         assert used <= flags | {"--help"}, f"edgephm {name}{arguments}"
 

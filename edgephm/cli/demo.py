@@ -3,13 +3,16 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edgephm.cli.options import Format, FormatOption
 from edgephm.cli.telling import tell
 from edgephm.times import spoken
+
+if TYPE_CHECKING:
+    from edgephm_sim.demo.venue import Venue
 
 _STARTING = """\
 Starting a broker, the daemon and two simulated monitors.
@@ -28,7 +31,28 @@ TX2 has reached the present. While this runs, try in another terminal:
   {edgephm} status -c {config}
   {edgephm} ack TX2 -c {config}
 
+For a whole fleet in one place, end this and run: make demo ARGS=--fleet
+(or, with the `hub` extra, `edgephm demo --fleet`).
+
 Ctrl-C ends the demo and removes all that it made.
+"""
+_FLEET_STARTING = """\
+Starting a broker, the hub and three gateways, and simulating {count} transformers that have only laboratory samples.
+The first time, the kernels are compiled: allow a minute.\
+"""
+_FLEET_READY = """
+  The hub:   {page}
+  Name:      {name}
+  Password:  {password}
+
+All the data is simulated, and the login lasts only as long as this demo. Open the worst transformer and acknowledge its
+alarm, then see that on its gateway's own page:
+
+{gateways}
+
+Or upload the last month's samples: {upload}
+
+Ctrl-C ends the demo and removes all that it made.\
 """
 
 
@@ -39,6 +63,9 @@ def demo(
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, metavar="N", help="The web page's port; by default, a free one.")
     ] = None,
+    fleet: Annotated[
+        bool, typer.Option("--fleet", help="Show the hub instead, with three gateways and a laboratory fleet.")
+    ] = False,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Watch the real daemon catch a simulated fault. It needs no broker or monitor, and stays on loopback."""
@@ -54,12 +81,33 @@ def demo(
     lasting = None if duration is None else seconds("--duration", duration)
     with tempfile.TemporaryDirectory(prefix="edgephm-demo-") as folder:
         venue = Venue.find(Path(folder), port)
+        if fleet:
+            _show_fleet(venue, lasting)
+            return
         begun = _BEGUN.format(replayed=spoken(REPLAYED), page=venue.page)
         caught_up = _CAUGHT_UP.format(edgephm=_command(), config=shlex.quote(str(venue.config)))
         tell(_STARTING)
         with printers(output, f"Simulated data.  {venue.page}  Ctrl-C to end.") as (show, draw):
             audience = Audience(show, draw, lambda: tell(begun), lambda: tell(caught_up))
             asyncio.run(Performance(venue, audience).run(lasting))
+
+
+def _show_fleet(venue: "Venue", lasting: float | None) -> None:
+    import asyncio
+
+    from edgephm.cli.hub.options import require_extra
+
+    require_extra()
+    from edgephm_sim.demo.fleet import USER, FleetShow
+    from edgephm_sim.demo.utility import SAMPLED_UNITS
+
+    show = FleetShow(venue)
+    gateways = "\n".join(f"  {name:10} {page}" for name, page in show.gateway_pages.items())
+    ready = _FLEET_READY.format(
+        page=venue.page, name=USER, password=show.password, gateways=gateways, upload=show.upload
+    )
+    tell(_FLEET_STARTING.format(count=SAMPLED_UNITS))
+    asyncio.run(show.run(lasting, lambda: print(ready, flush=True)))
 
 
 def _command() -> str:

@@ -1,4 +1,4 @@
-"""The real daemon, as the demo's child process."""
+"""The real daemon and the real hub, as the demo's child processes."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ _STOP_PATIENCE = 5.0
 _LOG_LINES_SHOWN = 15
 
 
-class Gateway:
+class Child:
     def __init__(self, process: asyncio.subprocess.Process, log: Path) -> None:
         self._process = process
         self._log = log
@@ -24,19 +24,25 @@ class Gateway:
     async def fail_when_it_stops(self) -> None:
         status = await self._process.wait()
         last_words = self._log.read_text(errors="replace").splitlines()[-_LOG_LINES_SHOWN:]
-        raise InputError("\n".join([f"the demo's daemon stopped with status {status}:", *last_words]))
+        raise InputError("\n".join([f"the demo's {self._log.stem} stopped with status {status}:", *last_words]))
 
 
 @contextlib.asynccontextmanager
-async def running_gateway(config: Path) -> AsyncIterator[Gateway]:
-    log = config.with_name("daemon.log")
+async def running_gateway(config: Path) -> AsyncIterator[Child]:
     # On a first start the daemon compiles the detector and then the networks. A diagnosis made meanwhile, on another
     # core, leaves the networks in the cache for it.
     async with (
-        _edgephm(["run", "-c", str(config)], log) as daemon,
+        running("daemon", ["run"], config) as daemon,
         _edgephm(["diagnose", *(f"--{gas}=100" for gas in KEY_GASES)], Path(os.devnull)),
     ):
-        yield Gateway(daemon, log)
+        yield daemon
+
+
+@contextlib.asynccontextmanager
+async def running(name: str, command: list[str], config: Path) -> AsyncIterator[Child]:
+    log = config.with_name(f"{name}.log")
+    async with _edgephm([*command, "-c", str(config)], log) as process:
+        yield Child(process, log)
 
 
 @contextlib.asynccontextmanager

@@ -62,20 +62,18 @@ class Performance:
 
     async def run(self, duration: float | None) -> None:
         """Run until a signal comes, or until `duration` seconds after the story starts."""
-        interrupted = asyncio.Event()
-        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(stop, interrupted.set)
+        interrupted = on_any_signal()
         self._venue.write_config()
         async with contextlib.AsyncExitStack() as parts:
             await parts.enter_async_context(embedded_broker(HOST, self._venue.broker_port))
             parts.enter_context(SimulatedLine(self._venue.serial_line, [self._story.serial_monitor]))
             gateway = await parts.enter_async_context(running_gateway(self._venue.config))
             watcher = _Watcher(self._venue, self._audience)
-            await _until_one_ends(
+            await until_one_ends(
                 interrupted.wait(),
                 gateway.fail_when_it_stops(),
                 watcher.run(),
-                _in_thread(self._story.play_sound),
+                in_thread(self._story.play_sound),
                 self._tell(watcher.gateway_online, duration or LONGEST),
             )
 
@@ -83,7 +81,7 @@ class Performance:
         await gateway_online.wait()
         await asyncio.to_thread(self._import_histories)
         self._audience.begun()
-        await _until_one_ends(asyncio.sleep(duration), _in_thread(self._play_faulty))
+        await until_one_ends(asyncio.sleep(duration), in_thread(self._play_faulty))
 
     def _import_histories(self) -> None:
         writer = Writer(partial(ask, self._venue.state_dir), is_daemon=True)
@@ -99,7 +97,14 @@ class Performance:
             self._story.play_aftermath(publisher.report, stop)
 
 
-async def _in_thread(work: Callable[[threading.Event], None]) -> None:
+def on_any_signal() -> asyncio.Event:
+    interrupted = asyncio.Event()
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(stop, interrupted.set)
+    return interrupted
+
+
+async def in_thread(work: Callable[[threading.Event], None]) -> None:
     """A thread cannot be cancelled, so it is told to stop, and is waited for while its broker still runs."""
     working = asyncio.ensure_future(asyncio.to_thread(work, stop := threading.Event()))
     try:
@@ -109,7 +114,7 @@ async def _in_thread(work: Callable[[threading.Event], None]) -> None:
         await asyncio.gather(working, return_exceptions=True)
 
 
-async def _until_one_ends(*works: Coroutine[object, object, object]) -> None:
+async def until_one_ends(*works: Coroutine[object, object, object]) -> None:
     """Then cancel the others, and raise what the first in order to have ended raised."""
     tasks = [asyncio.create_task(work) for work in works]
     try:

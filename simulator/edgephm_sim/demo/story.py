@@ -27,12 +27,12 @@ class Story:
 
     def __init__(self, now: float) -> None:
         self.serial_monitor = PolledMonitor(load_profile(PROFILE))
-        sound, faulty = _scenario("sound").measuring(self.serial_monitor.profile.values), _scenario("faulty")
+        sound, faulty = own_scenario("sound").measuring(self.serial_monitor.profile.values), own_scenario("faulty")
         self._now = now
-        self._sound_past, self._faulty_past = _past(sound, now), _past(faulty, now)
-        self.sound_present = _future(sound, now, _LIVE_CYCLE)
+        self._sound_past, self._faulty_past = past_of(sound, now), past_of(faulty, now)
+        self.sound_present = future_of(sound, now, _LIVE_CYCLE)
         self.last_days = self._faulty_past.between(after=now - REPLAYED)
-        self._aftermath = _future(faulty, now, faulty.monitor.cycle)
+        self._aftermath = future_of(faulty, now, faulty.monitor.cycle)
 
     def histories(self) -> dict[str, list[Reading]]:
         return {
@@ -51,13 +51,13 @@ class Story:
             play(self._aftermath, 1, report, stop)
 
 
-def _scenario(name: str) -> Scenario:
+def own_scenario(name: str) -> Scenario:
     return load(Scenario, Path(__file__).with_name(f"{name}.toml"))
 
 
-def _past(scenario: Scenario, now: float) -> Series:
+def past_of(scenario: Scenario, now: float) -> Series:
     return scenario.series().starting(now - scenario.duration)
 
 
-def _future(scenario: Scenario, now: float, cycle: float) -> Series:
+def future_of(scenario: Scenario, now: float, cycle: float) -> Series:
     return scenario.series_at(scenario.duration + np.arange(cycle, LONGEST, cycle)).starting(now + cycle)
