@@ -56,7 +56,7 @@ def _sqlite(hub: HubSettings) -> dict[str, Any]:
         # A transaction that began as a read cannot wait for the write lock, so each takes it at once.
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
+            "timeout": 60,
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
         },
     }

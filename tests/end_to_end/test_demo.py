@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import urllib.parse
 import urllib.request
 
 import psutil
@@ -98,3 +99,22 @@ def test_the_whole_story_is_told_as_the_demo_promises():
     gassing = [event for event in events if event.alarm == "gassing"]
     assert next(event.fault for event in gassing if event.annunciates) == "T3"
     assert (gassing[-1].severity, gassing[-1].fault) == ("critical", "D2")
+
+
+def test_the_fleet_demo_prints_a_login_that_opens_a_hub_with_three_gateways(start, temporary):
+    demo = start(*EDGEPHM, "demo", "--fleet", TMPDIR=str(temporary))
+    demo.wait_for(lambda: "Ctrl-C" in demo.stdout, "the login")
+    page, name, password = re.search(r"hub: +(\S+)\s+Name: +(\S+)\s+Password: +(\S+)", demo.stdout).groups()
+    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
+    token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.open(page).read().decode())[1]
+    login = urllib.parse.urlencode({"username": name, "password": password, "csrfmiddlewaretoken": token})
+    rows = re.findall(r'<tr id="row-(\w+)-(\S+)"', browser.open(f"{page}sign-in", login.encode()).read().decode())
+    assert rows[0] == ("north", "NT2")
+    assert {gateway for gateway, _ in rows} == {"north", "east", "coast", "hub"}
+    children = psutil.Process(demo.process.pid).children()
+    sockets = [each for process in (psutil.Process(demo.process.pid), *children) for each in process.net_connections()]
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+    demo.process.send_signal(signal.SIGINT)
+    assert demo.process.wait() == 0
+    assert "Traceback" not in demo.stderr
+    assert not [*temporary.iterdir(), *filter(psutil.Process.is_running, children)]

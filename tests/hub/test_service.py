@@ -119,6 +119,7 @@ def test_processes_that_start_together_migrate_once_and_serve_over_tls(postgres,
             return (answer := client.getresponse()).status, answer.read()
 
         assert ask("POST", "/upload", bytes(3_000_000))[0] == 302
+        assert ask("HEAD", "/sign-in") == (200, b"")
         assert ask("GET", "/healthz") == (200, b"ok\n")
         asked = ask("GET", "/api/v1/transformers", headers={"Authorization": f"Bearer {secret}"})
         assert asked == (200, b'{"items":[],"count":0}')

@@ -166,14 +166,17 @@ def summary(gateway: str, name: str, now: float) -> Summary | None:
 
 
 def sisters(of: Summary, now: float, limit: int = 8) -> list[Summary]:
-    """Those of its rating, its own site's first; with no rating, those of its site or else of its gateway."""
+    """Those of its rating, its own site's first; with no rating, those of its site or else of its gateway.
+
+    Their condition plays no part: beside the worst of the fleet, a sick transformer would look ordinary.
+    """
     others = _fleet().exclude(gateway__name=of.gateway, name=of.transformer)
     nearby = Q(site=of.site.replace("\0", " ")) if of.site else Q(gateway__name=of.gateway, gateway__is_hub=False)
     if of.kv and of.mva:
         alike = others.filter(kv=of.kv, mva__range=(of.mva / 1.25, of.mva * 1.25))
-        found = alike.order_by(Case(When(nearby, 0), default=1), Abs(F("mva") - of.mva), _state(now), "rank")
+        found = alike.order_by(Case(When(nearby, 0), default=1), Abs(F("mva") - of.mva), "name", "id")
     else:
-        found = others.filter(nearby).order_by(_state(now), "rank")
+        found = others.filter(nearby).order_by("name", "id")
     return list(_summaries(found.values_list("id", flat=True)[:limit], now).values())
 
 

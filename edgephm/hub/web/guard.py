@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 from urllib.parse import urlencode
 
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.urls import reverse
 from django.utils import timezone
 
@@ -65,7 +65,7 @@ class Door:
         self._next = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        if _is_proxy(request.META["REMOTE_ADDR"]):
+        if _is_proxy(request.META["REMOTE_ADDR"]) and "X-Forwarded-For" in request.headers:
             is_secure = request.headers.get("X-Forwarded-Proto") == "https"
         else:
             is_secure = bool(current().web.cert_file)
@@ -77,6 +77,10 @@ class Door:
             response.headers[name] = value
         for cookie in response.cookies.values():
             cookie["secure"] = is_secure
+        if isinstance(response, HttpResponse):
+            response.headers["Content-Length"] = len(response.content)
+        if request.method == "HEAD":  # Django leaves it to the server to drop the body, and Cheroot does not
+            return HttpResponse(status=response.status_code, headers=response.headers)
         return response
 
     def _refusal(self, request: HttpRequest) -> HttpResponseBase | None:

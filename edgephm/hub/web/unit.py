@@ -104,7 +104,7 @@ def _chart(summaries: list[Summary], quantity: str) -> _Chart | None:
     top = _round_above(max(line[1].max(initial=0) for line in lines))
     paths = []
     for times, values in lines:
-        across, down = 100 * (times - since) / (until - since), 100 * (1 - values.clip(0) / top)
+        across, down = 100 * (times - since) / (until - since), 100 * (1 - values / top)
         paths.append(f"M{' '.join(map('{:.1f},{:.1f}'.format, across, down))}h0" if len(times) else "")
     return _Chart(paths, top, since, until)
 
@@ -113,10 +113,14 @@ def _series(summary: Summary, quantity: str, since: float, until: float) -> Floa
     """Times and values, from the instrument that gave the latest."""
     if quantity not in summary.values:
         return np.empty((2, 0))
-    trend = Past(summary.gateway).trend(summary.transformer, since, until, _POINTS)
-    points = getattr(trend, summary.values[quantity].origin)["values"][:, INDEX[quantity]]
-    points = points[points["count"] > 0]
-    return np.array([points["last"], points["mean"]])
+    origin = summary.values[quantity].origin
+    start = -math.inf if origin == "lab" else since  # the line comes in from the last sample before the period
+    points = getattr(Past(summary.gateway).trend(summary.transformer, start, until, _POINTS), origin)["values"]
+    points = points[points[:, INDEX[quantity]]["count"] > 0, INDEX[quantity]]
+    if not len(points) or points["last"][-1] < since:
+        return np.empty((2, 0))
+    times = np.unique(points["last"].clip(since))
+    return np.array([times, np.interp(times, points["last"], points["mean"].clip(0))])
 
 
 def _round_above(value: float) -> float:

@@ -36,7 +36,7 @@ def gateways() -> dict[str, list[Monitored]]:
 
     def unit(site: str, number: int, scenario: Scenario | None = None, silent_for: float = 0.0) -> Monitored:
         nameplate = {"description": f"132/33 kV no. {number}", "site": site, "kv": 132, "mva": 60}
-        own = scenario or sound.model_copy(update={"seed": len(site) + 10 * number})
+        own = scenario or sound.model_copy(update={"seed": ord(site[0]) + number})
         return Monitored(f"{site[0]}T{number}", nameplate, own, silent_for)
 
     return {
@@ -67,7 +67,7 @@ def sampled(now: float) -> Iterator[Sampled]:
             {
                 "seed": number,
                 "duration": duration,
-                "oil": {"levels": {gas: ppm * chance.uniform(0.4, 1.8) for gas, ppm in _USUAL_PPM.items()}},
+                "oil": {"levels": {gas: ppm * chance.uniform(0.4, 1.2) for gas, ppm in _USUAL_PPM.items()}},
                 "source": faults if chance.random() < _SHARE_WITH_A_FAULT else [],
                 "monitor": {"cycle": cycle, "relative_noise": 0.05, "measures": GASES[:N_GASES]},
             }
