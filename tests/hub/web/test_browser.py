@@ -40,14 +40,15 @@ def test_sign_in_upload_find_the_worst_and_acknowledge_at_a_gateway(
     follow(".main")
     reader.find("[name=file]").send_keys(str(next(samples)))
     follow(".main")
-    assert "New transformers 500" in reader.text(".totals")
+    assert "New transformers 628" in reader.text(".totals")
     follow("#import")
-    assert "of 500 transformers" in reader.text("[role=status]")
+    assert "of 628 transformers" in reader.text("[role=status]")
     worst = reader.texts(".fleet tbody tr")[0]
     assert "Critical" in worst
     assert "C2H2" in worst
     follow(".fleet tbody a")
-    assert "arcing" in reader.text(".verdict h2")
+    assert "C2H2 up" in reader.text(".grounds")
+    assert "Keep people away" in reader.text(".advice")
     assert reader.count(".trends svg")
 
     monitor, sound = broker.client(), {"h2": 12, "ch4": 8, "c2h6": 4, "c2h4": 5, "c2h2": 0, "co": 300, "co2": 2500}

@@ -161,7 +161,7 @@ def test_what_changed_and_the_report_tell_of_new_alarms_and_samples_due(operator
     assert "New alarms · none" in operator.read("/changes", since="2999-01-01")
     sent = operator.get("/report?download")
     assert "Critical 1 Warning 0" in words(sent)
-    assert not re.search(r'(href|src)="(?!data:)', sent.text.partition("<script>")[0])
+    assert not re.search(r'(href|src)="(?!data:|#)', sent.text.partition("<script>")[0])
 
 
 def test_the_api_pages_its_lists_and_keeps_to_its_description(operator):
