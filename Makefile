@@ -7,7 +7,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench
 
-demo: $(VENV)/.has-demo
+# `make demo ARGS=--fleet` shows the hub.
+demo: $(VENV)/.has-demo $(if $(findstring --fleet,$(ARGS)),$(VENV)/.has-hub)
 	$(BIN)/edgephm demo $(ARGS)
 
 test: lint

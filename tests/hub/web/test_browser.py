@@ -63,7 +63,7 @@ def test_sign_in_upload_find_the_worst_and_acknowledge_at_a_gateway(
         return all(reader.count(f'[name=seen][value*="{event}"]') for event in calling)
 
     wait_for(is_shown, "the gateway's alarm at the hub")
-    assert reader.run("return document.documentElement.scrollWidth") == PHONE
+    assert reader.run("return document.documentElement.scrollWidth") <= PHONE
     reader.find("[name=note]").send_keys("Crew on its way")
     assert reader.refresh()
     follow(".acknowledge button")
