@@ -11,6 +11,7 @@ MODULES = (
     "history",
     "thermal",
     "meter",
+    "learning",
     "page",
     "long_history",
     "footprint",

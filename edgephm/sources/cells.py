@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 from typing import Final
 from urllib.parse import quote, unquote
 
@@ -71,6 +72,14 @@ def parse_measure(
     if isinstance(raw, float):
         return converted(quantity, raw, known.rated(rating))
     return parse_value(quantity, str(raw), ".", known, rating)
+
+
+def as_written(text: str, decimal: str = ".") -> tuple[Decimal, str] | None:
+    """Return a number with as many places as it was given, and the name of its unit."""
+    match = _NUMBER.fullmatch(fold(text.strip()[:MAX_RAW]))
+    if not match or not (digits := _plain_digits(match["digits"], ".," if match["exponent"] else decimal)):
+        return None
+    return Decimal("-" * (match["sign"] in ("-", "−")) + digits + (match["exponent"] or "")), match["unit"] or ""
 
 
 def spell_value(quantity: str, value: float | Invalid) -> float | str:

@@ -19,7 +19,7 @@ _SMALLEST_FLOAT = 1e-6
 _WORD = 1 << 16
 # Gas just past the stated range is the reading that matters most. Far past it, it is more likely a code.
 _OVER_RANGE = 2
-_FORMATS = {"int16": ">h", "uint16": ">H", "int32": ">i", "uint32": ">I", "float32": ">f"}
+FORMATS = {"int16": ">h", "uint16": ">H", "int32": ">i", "uint32": ">I", "float32": ">f"}
 _FLOAT32_DIGITS = range(6, 10)
 _DECIMALS = 9  # drops the binary error that scaling leaves
 
@@ -62,13 +62,17 @@ def flag_fault(profile: Profile, replies: Replies, flag: Flag) -> str | None:
 
 
 def content_of(profile: Profile, words: Sequence[int]) -> bytes:
+    return in_order(words, profile.word_order, profile.swap_bytes)
+
+
+def in_order(words: Sequence[int], word_order: str | None, swap_bytes: bool) -> bytes:
     """Return a value's bytes, most significant first."""
-    ordered = reversed(words) if profile.word_order == "low-first" else words
-    return b"".join(word.to_bytes(2, "little" if profile.swap_bytes else "big") for word in ordered)
+    ordered = reversed(words) if word_order == "low-first" else words
+    return b"".join(word.to_bytes(2, "little" if swap_bytes else "big") for word in ordered)
 
 
 def number_in(register: Register, content: bytes) -> float:
-    number: float = struct.unpack(_FORMATS[register.type], content)[0]
+    number: float = struct.unpack(FORMATS[register.type], content)[0]
     if register.type == "float32" and abs(number) < 1e38:
         # The shortest decimal with these bits: 12.3, not 12.300000190734863.
         for digits in _FLOAT32_DIGITS:

@@ -1,0 +1,5 @@
+"""`probe --learn`: finds a monitor's registers from the values on its display.
+
+`display` reads what was typed, and `survey` the registers. `fitting` lists every way to read the one from the other,
+`deciding` says which of those the evidence settles, and `writing` makes the profile.
+"""
