@@ -11,6 +11,7 @@ MODULES = (
     "history",
     "thermal",
     "meter",
+    "iec61850_source",
     "learning",
     "page",
     "long_history",
