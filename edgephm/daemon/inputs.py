@@ -219,7 +219,11 @@ class Inputs:
     def forget(self, reading: Reading) -> None:
         """No later reading is to be completed from one that has been voided."""
         for known in (each.known for each in self._inputs.values()):
-            known.values = {name: it for name, it in known.values.items() if it[0] != reading.values[INDEX[name]]}
+            known.values = {
+                name: (value, time)
+                for name, (value, time) in known.values.items()
+                if value != reading.values[INDEX[name]] or time > reading.judged_time
+            }
 
     def completed(self, reading: Reading) -> Reading:
         """Return a reading of gases with what it lacks from earlier ones, of the inputs that are working."""

@@ -118,10 +118,8 @@ class _Control:
         self._waiting = [row for row in self._waiting if row[1].judged_time > until]
         in_order = sorted(rows + due, key=lambda row: (row[1].judged_time, row[0]))
         for readings in _in_runs(self.detector, self._rebaselines, (reading for _, reading in in_order)):
-            for finding in findings(self.detector, readings):
-                severity, call = self.detector.stands(finding.kind)
-                if call.time in self._voided_times:
-                    self._voided_calls.add((finding.kind, severity, call.time))
+            voided = (each for each in findings(self.detector, readings) if each.time in self._voided_times)
+            self._voided_calls.update((finding.kind, finding.rank, finding.time) for finding in voided)
         _rebaseline_until(self.detector, self._rebaselines, until)
 
     def accounts_for(self, kind: Kind, live: Detector, without: Detector) -> bool:

@@ -88,6 +88,16 @@ def test_a_mistyped_sample_is_voided_with_its_alarm_and_stays_out_until_that_is_
     assert gateway.active()["gassing"] == "critical"
 
 
+@pytest.mark.parametrize("slip", [{"c2h2": 9}, {"c2h4": 160}, {"co": 1900}, {"bdv": 15}, {"water": 60}], ids=str)
+def test_any_slip_may_be_corrected_before_it_is_voided(gateway, slip):
+    sound = HEALTHY | {"bdv": 70, "water": 5, "oil_temp": 20}
+    for days_ago, values in ((400, sound), (2, sound | slip), (2, sound)):
+        time = sample(gateway, days_ago, values)
+    assert gateway.active()
+    void(gateway, time, values=slip)
+    assert gateway.status().alarms == []
+
+
 def test_a_correction_beside_a_sample_lets_no_other_void_end_its_alarm(gateway):
     old = sample(gateway, 800, HEALTHY)
     for days_ago, values in ((400, HEALTHY), (2, TYPO), (2, HEALTHY)):
