@@ -1,6 +1,7 @@
 """What IEC 104, DNP3 and IEC 61850 together cost a gateway of 50 transformers, and how soon a master hears."""
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 
@@ -10,13 +11,14 @@ from benchmarks.footprint import processor_seconds
 from benchmarks.row import Row
 from benchmarks.site import running_broker, running_daemon, subscribed
 from edgephm.config.scada import PROTOCOLS
-from edgephm.times import HOUR
-from tests.outputs.scada.masters import Dnp3, Iec104, Iec61850
+from edgephm.times import HOUR, iso, parse_iso
+from tests.outputs.scada.masters import Dnp3, Iec104, Iec61850, Master
+from tests.support.broker import Client
 from tests.support.gassing import START, arcing, healthy
 from tests.support.ports import free_port
 from tests.support.waiting import wait_for
 
-TRANSFORMERS, HISTORY, FAULTS = 50, 12, 10
+TRANSFORMERS, HISTORY, FAULTS, BACKLOG = 50, 12, 10, 3000
 SETTLING_SECONDS, IDLE_SECONDS = 5, 60
 BLOCKS = {f"T{number}": number + 1 for number in range(TRANSFORMERS)}
 SITE = f"all three servers, {TRANSFORMERS} transformers"
@@ -56,20 +58,34 @@ def rows() -> Iterator[Row]:
         plain, serving = (each.memory_info().rss / (1 << 20) for each in processes)
         yield Row("SCADA: more resident memory, the same", "MiB", serving - plain, "budget", 40)
 
-        slowest = dict.fromkeys(ports, 0.0)
-        for name in list(BLOCKS)[:FAULTS]:
-            for master in masters:
-                master.told.clear()
-            started = time.perf_counter()
-            clients[1].publish(f"dga/{name}", arcing(first_hour + HISTORY, 1)[0])
-            waiting = list(masters)
-            while waiting:
-                heard = wait_for(lambda: next((it for it in waiting if it.events(f"{name}/gassing_alarm")), None))  # noqa: B023
-                slowest[heard.protocol] = max(slowest[heard.protocol], time.perf_counter() - started)
-                waiting.remove(heard)
-        for protocol, seconds in slowest.items():
+        fault = arcing(first_hour + HISTORY, 1)[0]
+        delays = [_delays(clients[1], masters, name, fault) for name in list(BLOCKS)[:FAULTS]]
+        for protocol in ports:
             what = f"SCADA: reading published to alarm at the {PROTOCOLS[protocol].title} master, slowest of {FAULTS}"
-            yield Row(what, "s", seconds, "budget", 1)
+            yield Row(what, "s", max(each[protocol] for each in delays), "budget", 1)
+
+        faulty, *sound = list(BLOCKS)[FAULTS:]
+        rounds = math.ceil(BACKLOG / len(sound))
+        for number, payload in enumerate(healthy(rounds), 1):
+            for name in sound:
+                clients[1].publish(f"dga/{name}", payload | {"time": iso(parse_iso(fault["time"]) + 30 * number)})
+            if number % 10 == 0 or number == rounds:  # so that the broker holds none back
+                stored = HISTORY + number
+                wait_for(lambda n=stored: daemons[1].transformer(sound[-1])["counters"]["readings"] == n)
+        what = f"SCADA: the same after a burst of {BACKLOG:,} readings, at the slowest master"
+        yield Row(what, "s", max(_delays(clients[1], masters, faulty, fault).values()), "budget", 1)
+
+
+def _delays(client: Client, masters: list[Master], name: str, fault: dict[str, object]) -> dict[str, float]:
+    for master in masters:
+        master.told.clear()
+    delays, started = {}, time.perf_counter()
+    client.publish(f"dga/{name}", fault)
+    while len(delays) < len(masters):
+        waiting = [master for master in masters if master.protocol not in delays]
+        heard = wait_for(lambda: next((it for it in waiting if it.events(f"{name}/gassing_alarm")), None))  # noqa: B023
+        delays[heard.protocol] = time.perf_counter() - started
+    return delays
 
 
 if __name__ == "__main__":

@@ -53,17 +53,18 @@ class Servers:
             self._control_room.show()
 
     def keep_running(self) -> problems.Problem | None:
-        causes = {}
+        causes: dict[str, object] = {}
         for name in self._wanted:
+            title = PROTOCOLS[name].title if name in PROTOCOLS else name
             if name in self._running and not self._running[name].alive:
                 self._running.pop(name).stop()
+                causes[title] = "it failed, as the log shows, and is being started again"
             if name not in self._running:
                 try:
                     server = self._make(name)
                     server.start()
                     self._running[name] = server
-                except InputError as error:
-                    title = PROTOCOLS[name].title if name in PROTOCOLS else name
+                except (InputError, ImportError) as error:
                     log.warning("%s server: %s", title, error)
                     causes[title] = error
         return problems.servers_down(causes) if causes else None

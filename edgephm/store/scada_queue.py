@@ -33,7 +33,15 @@ class Transition(msgspec.Struct):
     is_blind: bool  # nothing vouched for the transformer afterwards
 
 
+class Newest(NamedTuple):
+    """The last committed places."""
+
+    news: int
+    transition: int
+
+
 class Queued(NamedTuple):
+    place: int
     owner: int  # the `id` of its transformer's entry
     time: float
     news: Reading | Transition
@@ -43,8 +51,9 @@ class ScadaQueue:
     """Changes wait in memory until `write` puts them into the store's next transaction."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        query = "SELECT count(*), coalesce(max(sequence), 0) FROM scada_queue"
-        self._stored, self.newest = connection.execute(query).fetchone()  # `newest` is the last committed place
+        query = "SELECT count(*), max(sequence), max(sequence * (transition IS NOT NULL)) FROM scada_queue"
+        self._stored, news, transition = connection.execute(query).fetchone()
+        self.newest = Newest(news or 0, transition or 0)
         rows = connection.execute("SELECT * FROM cursors WHERE consumer LIKE ?", (f"{_CONSUMER}%",))
         self._written: dict[str, int] = {consumer.removeprefix(_CONSUMER): place for consumer, place in rows}
         self.cursors = dict(self._written)  # by protocol; each is advanced by its server's thread
@@ -91,7 +100,7 @@ class ScadaQueue:
 
     def _shed(self, connection: sqlite3.Connection, excess: int) -> None:
         """Confirmed rows stay until room is needed, since a second master may be further behind than the first."""
-        confirmed = min(self._writing.values(), default=self.newest)
+        confirmed = min(self._writing.values(), default=self.newest.news)
         for which in (f"sequence <= {confirmed}", "transition IS NULL", "true"):
             oldest = f"SELECT sequence FROM scada_queue WHERE {which} ORDER BY 1 LIMIT ?"
             excess -= connection.execute(f"DELETE FROM scada_queue WHERE sequence IN ({oldest})", (excess,)).rowcount
@@ -103,7 +112,8 @@ class ScadaQueue:
     def written(self) -> None:
         self._written, self._stored = self._writing, self._stored_by_write
         if self._new:
-            self.newest = self._new[-1][0]
+            transitions = (place for place, transition in self._new if transition)
+            self.newest = Newest(self._new[-1][0], max(transitions, default=self.newest.transition))
             self._new.clear()
 
 
@@ -111,9 +121,10 @@ def _bare(alarms: Iterable[Alarm]) -> list[Alarm]:
     return [msgspec.structs.replace(alarm, message="", advice="") for alarm in alarms if alarm.state != "normal"]
 
 
-def read_queue(database: Path, after: int, until: int, limit: int) -> tuple[list[Queued], int]:
+def read_queue(database: Path, after: int, until: int, limit: int, readings: bool) -> tuple[list[Queued], int]:
     """Return the next news between two places, and the place that it reaches. Safe on any thread."""
-    query = "SELECT * FROM scada_queue WHERE sequence > ? AND sequence <= ? ORDER BY sequence LIMIT ?"
+    wanted = "true" if readings else "transition IS NOT NULL"
+    query = f"SELECT * FROM scada_queue WHERE sequence > ? AND sequence <= ? AND {wanted} ORDER BY sequence LIMIT ?"
     found = []
     try:
         with reading(database) as connection:
@@ -122,10 +133,10 @@ def read_queue(database: Path, after: int, until: int, limit: int) -> tuple[list
                 # A reading that has since been withdrawn, refiled or purged is no longer at its place.
                 for _, owner, record in (each for each in history.journal(place - 1, 1) if each.place == place):
                     if isinstance(record, Reading):
-                        found.append(Queued(owner, record.judged_time, record))
+                        found.append(Queued(place, owner, record.judged_time, record))
                     elif isinstance(record, Event):
                         news = msgspec.msgpack.decode(transition, type=Transition)
-                        found.append(Queued(owner, record.time.timestamp(), news))
+                        found.append(Queued(place, owner, record.time.timestamp(), news))
     except sqlite3.Error as error:
         raise InputError(f"cannot read {database}: {error}") from None
     return found, rows[-1][0] if len(rows) == limit else until

@@ -21,7 +21,9 @@ from edgephm.outputs.scada.points import UNKNOWN_CODE, Quality, Sample
 
 # One class keeps the journal's order, and no event waits behind a class that the master never polls.
 _CLASS = EventClass.CLASS_1
-_WINDOW = 1000  # events held for the master before more are fetched
+# Events held for the master before more are fetched. A new alarm waits behind them, but with less than two fragments'
+# worth the answer to a poll would end early.
+_WINDOW = 400
 _SOONEST_RETRY = 0.01
 _READ_SIZE = 64  # a poll of everything is 18 bytes, and its answer takes milliseconds
 _UNKNOWN_MEASUREMENT = -(2**31)

@@ -1,18 +1,20 @@
 """What a master is sent, and in which order: the journal's news first, and then whatever else has changed.
 
-So however old the events, the last word on every point is its present state.
+So however old the events, the last word on every point is its present state. Only a long backlog is overtaken, and then
+each point still keeps its own order.
 """
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from edgephm.errors import InputError
 from edgephm.outputs.scada.points import (
     GATEWAY_BLOCK,
+    QUANTITY_POINTS,
     Point,
     Quality,
     Sample,
@@ -26,10 +28,10 @@ from edgephm.reading import Reading
 from edgephm.records.event import GATEWAY
 from edgephm.records.status import GatewayStatus
 from edgephm.records.summary import is_silence
-from edgephm.store.scada_queue import Queued, Transition, read_queue
+from edgephm.store.scada_queue import Newest, Queued, Transition, read_queue
 
 CORE_IS_LATE_AFTER = 15.0  # seconds without a commit, though it ticks every five
-_BATCH = 50  # readings and transitions
+_BATCH = 20  # readings and transitions; a new alarm waits for no more than these
 
 Blocks = dict[int, dict[Point, Sample]]
 
@@ -51,7 +53,7 @@ class Batch(NamedTuple):
 class Present(NamedTuple):
     blocks: Blocks
     time: float
-    place: int  # of the last news in the journal that this reflects
+    reflects: Newest
 
 
 class Table:
@@ -67,24 +69,24 @@ class Table:
         self._block_of = {number: numbered[name] for number, name in names.items()}
         self._database, self._ask = database, ask
         self._lock = threading.Lock()
-        self._shown: tuple[GatewayStatus, int, float] | None = None
+        self._shown: tuple[GatewayStatus, Newest, float] | None = None
         self._read: tuple[GatewayStatus, Present] | None = None
         self._bases: dict[str, object] = {}
 
-    def show(self, place: int) -> None:
+    def show(self, newest: Newest) -> None:
         """Call on the core's thread, after a commit, when its state and the journal agree."""
-        self._shown = self._ask(), place, time.monotonic()
+        self._shown = self._ask(), newest, time.monotonic()
         for watcher in self.watchers:
             watcher()
 
     def present(self) -> Present:
         assert self._shown
         with self._lock:
-            status, place, shown_at = self._shown
+            status, newest, shown_at = self._shown
             if time.monotonic() > shown_at + CORE_IS_LATE_AFTER:
                 status = self._ask()  # which will say so, once the core counts as stalled
             if not self._read or self._read[0] is not status:
-                self._read = status, Present(self._blocks(status), status.time.timestamp(), place)
+                self._read = status, Present(self._blocks(status), status.time.timestamp(), newest)
             return self._read[1]
 
     def _blocks(self, status: GatewayStatus) -> Blocks:
@@ -103,12 +105,13 @@ class Table:
         self._bases = bases
         return blocks
 
-    def news(self, after: int, until: int) -> Batch:
-        """The next stretch of the journal. Raises InputError if the store cannot be read."""
-        queued, place = read_queue(self._database, after, until, _BATCH)
+    def news(self, after: int, until: int, readings: bool = True) -> tuple[list[Queued], int]:
+        """The next stretch of the journal, and where it ends. Raises InputError if the store cannot be read."""
+        return read_queue(self._database, after, until, _BATCH, readings)
+
+    def changes(self, queued: Iterable[Queued]) -> list[Change]:
         ours = [(self._block_of[each.owner], each) for each in queued if each.owner in self._block_of]
-        changes = [Change(block, *said) for block, each in ours for said in _said(block, each)]
-        return Batch(changes, place, any(isinstance(each.news, Transition) for each in queued))
+        return [Change(block, *said) for block, each in ours for said in _said(block, each)]
 
 
 def _said(block: int, queued: Queued) -> Iterator[tuple[Point, Sample]]:
@@ -132,30 +135,64 @@ class Feed:
 
     def __init__(self, table: Table, place: int) -> None:
         self._table, self._place = table, place
+        self._alarms_place = place  # ahead of `_place` once transitions have overtaken readings
+        present = table.present()
+        self._compared: Present | None = present
+        self._connected_at = present.reflects.news
         # What the master shows. A block is the table's own for as long as the two agree.
-        self._shown: Blocks = dict(table.present().blocks)
+        self._shown: Blocks = dict(present.blocks)
 
     def take(self) -> Batch | None:
         present = self._table.present()
-        if self._place < present.place:
+        if self._place < present.reflects.news:
             try:
-                batch = self._table.news(self._place, present.place)
+                batch = self._alarms_ahead(present) or self._state_ahead(present) or self._in_order(present)
             except InputError as error:
                 log.warning("%s: events wait, and only the present state is sent: %s", "SCADA", error)
             else:
-                self._place = batch.place
                 for block, point, sample in batch.changes:
                     self._shown[block] = self._shown[block] | {point: sample}
                 return batch
+        changes = list(self._differences(present))
+        self._shown = dict(present.blocks)
+        return Batch(changes) if changes else None
+
+    def _in_order(self, present: Present) -> Batch:
+        queued, self._place = self._table.news(self._place, present.reflects.news)
+        unsent = [each for each in queued if isinstance(each.news, Reading) or each.place > self._alarms_place]
+        self._alarms_place = max(self._alarms_place, self._place)
+        has_alarm = any(isinstance(each.news, Transition) for each in queued)
+        return Batch(self._table.changes(unsent), self._place, has_alarm)
+
+    def _alarms_ahead(self, present: Present) -> Batch | None:
+        """A transition that has come since the master did takes the older ones with it, past the readings."""
+        newest = present.reflects.transition
+        if newest <= max(self._connected_at, self._alarms_place, self._place + _BATCH):
+            return None
+        queued, self._alarms_place = self._table.news(self._alarms_place, newest, readings=False)
+        self._compared = None
+        return Batch(self._table.changes(queued))
+
+    def _state_ahead(self, present: Present) -> Batch | None:
+        """What the backlog has no word on need not wait for it: the heartbeat, the totals, an alarm on a full disk."""
+        if present is self._compared or present.reflects.news <= self._place + _BATCH:
+            return None
+        self._compared, alarms_wait = present, self._alarms_place < present.reflects.transition
         changes = [
+            change
+            for change in self._differences(present)
+            if not (alarms_wait if change.point.judge else change.point in QUANTITY_POINTS)
+        ]
+        return Batch(changes) if changes else None
+
+    def _differences(self, present: Present) -> Iterator[Change]:
+        return (
             Change(block, point, sample if sample.time else sample._replace(time=present.time))
             for block, samples in present.blocks.items()
             if (shown := self._shown[block]) is not samples
             for point, sample in samples.items()
             if not _agree(shown.get(point), sample)
-        ]
-        self._shown = dict(present.blocks)
-        return Batch(changes) if changes else None
+        )
 
     def interrogate(self) -> Blocks:
         """Give the present state. Where events have said otherwise, the master may show either: say it again."""

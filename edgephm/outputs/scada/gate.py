@@ -4,7 +4,9 @@ import contextlib
 import ipaddress
 import logging
 import socket
+import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from edgephm.config.network import split_address
@@ -22,9 +24,12 @@ log = logging.getLogger(__name__)
 class Line(socket.socket):
     """One master's connection. Junk gets no answer, so what has been answered is a master."""
 
-    answered_at = 0.0
-    _allowance = _LONGEST_GREETING
-    _is_hung_up = False
+    def __init__(self, connection: socket.socket, on_first_answer: Callable[[], None]) -> None:
+        super().__init__(fileno=connection.detach())
+        self.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.answered_at = 0.0
+        self._on_first_answer, self._allowance = on_first_answer, _LONGEST_GREETING
+        self._is_hung_up = False
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         received = super().recv(min(size, _LARGEST_READ), flags)
@@ -44,7 +49,12 @@ class Line(socket.socket):
         super().sendall(data, flags)
 
     def _answering(self) -> None:
+        is_first = not self.answered_at
+        if is_first and self._allowance == _LONGEST_GREETING:  # a test frame, to a client that has said nothing
+            return
         self.answered_at, self._allowance = time.monotonic(), _LONGEST_REQUEST
+        if is_first:
+            self._on_first_answer()
 
     def hang_up(self) -> None:
         """Safe on any thread: whoever serves the line finds it ended, and closes it."""
@@ -66,6 +76,7 @@ class Gate(socket.socket):
         self.setblocking(False)
         self._settings, self._title = settings, PROTOCOLS[protocol].title
         self._lines: list[Line] = []
+        self._lock = threading.Lock()  # a line may be served on a thread of its own
         self._is_shut = False
 
     def listen(self, backlog: int = 0, /) -> None:
@@ -82,16 +93,24 @@ class Gate(socket.socket):
             log.warning("%s: refusing %s, which is not in scada.allow", self._title, peer)
             connection.close()
             raise ConnectionAbortedError
-        line = Line(fileno=connection.detach())
-        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._lines = [each for each in self._lines if each.fileno() >= 0]
-        # An RTU that reboots leaves its old connection open, so the quietest gives way: first any that never spoke.
-        if len(self._lines) >= self._settings.max_clients:
-            quietest = min(self._lines, key=lambda each: each.answered_at)
-            self._lines.remove(quietest)
-            quietest.hang_up()
-        self._lines.append(line)
+        line = Line(connection, lambda: self._make_room(self._settings.max_clients, among_masters=True))
+        self._make_room(self._settings.max_clients - 1, among_masters=False)
+        with self._lock:
+            self._lines.append(line)
         return line, address
+
+    def _make_room(self, most: int, among_masters: bool) -> None:
+        """An RTU that reboots leaves its old connection open, so the quietest gives way: first any that never spoke.
+
+        A master gives way only to another. Until a newcomer has shown that it is one, it is one over the limit.
+        """
+        with self._lock:
+            self._lines = [each for each in self._lines if each.fileno() >= 0]
+            if len(self._lines) > most:
+                quietest = min(self._lines, key=lambda each: each.answered_at)
+                if among_masters or not quietest.answered_at:
+                    self._lines.remove(quietest)
+                    quietest.hang_up()
 
     def shut(self) -> None:
         """End every connection, and take no more."""

@@ -20,6 +20,7 @@ from edgephm.outputs.scada.points import Quality, Sample
 
 _BROADCAST = 0xFFFF
 _STATION_INTERROGATION = 20
+_CAUSE_OCTET, _ADDRESS_OCTETS = 2, slice(4, 6)
 _NEGATIVE, _CAUSE_BITS = 0x40, 0x3F
 _TIMED_OBJECTS, _PLAIN_OBJECTS = 16, 30  # floats that fit one ASDU
 _QUEUED_ASDUS = 16
@@ -31,6 +32,7 @@ _TYPES = {  # by whether the point is a flag, and whether it has a time
 }
 _CODEC = wire.Encoder()
 
+log = logging.getLogger(__name__)
 logging.getLogger("hat").setLevel(logging.CRITICAL)  # it writes ten lines for each connection that sends junk
 
 
@@ -95,6 +97,8 @@ class _Master:
                     await asyncio.sleep(0)
         except (ConnectionError, GroupClosedError):
             pass
+        except Exception:  # the library's own log is silenced
+            log.exception("%s: cannot send events", "IEC 104")
         finally:
             if feed is self._feed:
                 self._connection.close()
@@ -140,9 +144,12 @@ class _Master:
         await self._connection.send(_CODEC.encode_asdu(reply))
 
     async def _refuse(self, request: bytes, cause: wire.CauseType) -> None:
-        """A refusal is the request itself with another cause, even where its type is unknown."""
-        octet = request[2] & ~_CAUSE_BITS | _NEGATIVE | cause.value
-        await self._connection.send(request[:2] + bytes([octet]) + request[3:])
+        """A refusal is the request itself with another cause, even where its type is unknown, but never a broadcast."""
+        refusal = bytearray(request)
+        refusal[_CAUSE_OCTET] = request[_CAUSE_OCTET] & ~_CAUSE_BITS | _NEGATIVE | cause.value
+        if int.from_bytes(request[_ADDRESS_OCTETS], "little") == _BROADCAST:
+            refusal[_ADDRESS_OCTETS] = self._address.to_bytes(2, "little")
+        await self._connection.send(refusal)
 
     async def _send(self, changes: Iterable[Change], cause: wire.Cause, timed: bool) -> None:
         for kind, objects in _grouped(changes, self._zone if timed else None):

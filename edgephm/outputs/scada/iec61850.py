@@ -58,7 +58,7 @@ class Iec61850Server(Outstation):
             block: self._model.ied_name + logical_device(block, name) for block, name in self.table.owners.items()
         }
         present = self.table.present()
-        feed = Feed(self.table, present.place)
+        feed = Feed(self.table, present.reflects.news)
         self._apply(
             Change(block, point, sample._replace(time=sample.time or present.time))
             for block, samples in feed.interrogate().items()

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any, Final, Literal, NamedTuple
 
 from edgephm.config.scada import BLOCK_REGISTERS
-from edgephm.reading import FAULTS, FURTHER, QUANTITY, Reading
+from edgephm.reading import FAULTS, FURTHER, QUANTITY, Reading, values_of
 from edgephm.records.assessment import HeatBasis, Thermal
 from edgephm.records.event import DATA_KINDS, GATEWAY, KINDS, RANK, TRANSFORMER_KINDS, WARNING, Alarm, Kind
 from edgephm.records.status import GatewayStatus, TransformerStatus, headline_fault
@@ -83,10 +83,15 @@ def verdict(code: int, doubt: Quality | None) -> Sample:
     return Sample(None, doubt) if doubt and not code else Sample(code)
 
 
-def _measured(quantity: str, value: float, time: float | None, doubtful_time: bool = False) -> Sample:
-    if value <= 0 and QUANTITY[quantity].is_concentration:
-        return Sample(0.0, Quality.BELOW_LIMIT, time, doubtful_time)
-    return Sample(value, Quality.GOOD, time, doubtful_time)
+def _measured(
+    quantity: str, value: float, time: float | None, doubtful_time: bool = False, is_blank: bool = False
+) -> Sample:
+    """The zeros of a blank reading are no measurements."""
+    if value > 0 or not QUANTITY[quantity].is_concentration:
+        return Sample(value, Quality.GOOD, time, doubtful_time)
+    if is_blank:
+        return Sample(None, Quality.INVALID, time, doubtful_time)
+    return Sample(0.0, Quality.BELOW_LIMIT, time, doubtful_time)
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,12 @@ class Unit:
         further = self.status.further if self.gateway.healthy else {}
         return {name: value for name, value in further.items() if has_meter or name in FURTHER}
 
+    @cached_property
+    def _is_blank(self) -> bool:
+        gases = self.status.latest.gases if self.status.latest else {}
+        values, _ = values_of({name: ppm for name, ppm in gases.items() if ppm is not None})
+        return Reading(self.status.name, 0, values).is_blank
+
     def value_of(self, quantity: str) -> Sample:
         known, latest = self.status.summary.values.get(quantity), self.status.latest
         if quantity in self._metered:
@@ -132,7 +143,7 @@ class Unit:
         if value is None:
             return Sample(None, Quality.INVALID)
         time = known.time if known and known.value == value else latest.time  # it may be another input's
-        return _measured(quantity, value, time.timestamp() if time else None, latest.doubtful_time)
+        return _measured(quantity, value, time.timestamp() if time else None, latest.doubtful_time, self._is_blank)
 
     def heat(self, figure: Callable[[Thermal], float | None]) -> Sample:
         """What is computed is current while the inputs that it rests on are."""
@@ -145,7 +156,11 @@ class Unit:
     def ieee_status(self) -> Sample:
         if not (latest := self.status.latest) or latest.status is None:
             return NOTHING
-        return Sample(latest.status, Quality.STALE if self.quality == Quality.STALE else Quality.GOOD)
+        if self.quality == Quality.STALE:
+            return Sample(latest.status, Quality.STALE)
+        if latest.status == 1 and self.status.unknown:  # like "no alarm", it needs sound data behind it
+            return Sample(None, Quality.INVALID)
+        return Sample(latest.status)
 
     def age(self) -> Sample:
         return NOTHING if self.status.age is None else Sample(min(max(0, self.status.age // MINUTE), _INT16_MAX))
@@ -293,7 +308,7 @@ TRANSFORMER_POINTS: Final = _in_order(
     _quality_of(89, _HOT_SPOT.name, _HOT_SPOT.read),
 )
 
-_QUANTITY_POINTS: Final = [point for name in QUANTITY for point in TRANSFORMER_POINTS if point.name == name]
+QUANTITY_POINTS: Final = [point for name in QUANTITY for point in TRANSFORMER_POINTS if point.name == name]
 
 
 def block_owners(blocks: Mapping[str, int]) -> dict[int, str]:
@@ -317,9 +332,9 @@ def read_block(status: GatewayStatus, block: int, name: str, modbus: bool = Fals
 def read_reading(reading: Reading) -> dict[Point, Sample]:
     """What a reading said, at its own time."""
     samples, time = {}, reading.judged_time
-    for point, value in zip(_QUANTITY_POINTS, reading.values, strict=True):
+    for point, value in zip(QUANTITY_POINTS, reading.values, strict=True):
         if not math.isnan(value):
-            samples[point] = _measured(point.name, value, time, reading.doubtful_time)
+            samples[point] = _measured(point.name, value, time, reading.doubtful_time, reading.is_blank)
         elif point.name in (reading.invalid or ()):
             samples[point] = Sample(None, Quality.INVALID, time, reading.doubtful_time)
     return samples

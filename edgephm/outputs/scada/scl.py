@@ -12,6 +12,7 @@ from edgephm.config.network import split_address
 from edgephm.config.scada import Iec61850Settings, ScadaSettings
 from edgephm.outputs.scada.addresses import COMMON_CLASSES, data_object, logical_device
 from edgephm.outputs.scada.points import GATEWAY_BLOCK, Point, block_owners, points_of
+from edgephm.outputs.text import printable
 
 ALARMS, VALUES = "Alarms", "Values"  # a data set each, so that readings never push alarms out of a buffer
 _CLIENTS = 2  # of each report, for a pair of station gateways
@@ -57,6 +58,7 @@ def scl_file(settings: ScadaSettings) -> bytes:
     SubElement(root, "Header", id=own.ied, toolID="edgephm", nameStructure="IEDName")
     _add_address(root, own)
     ied = SubElement(root, "IED", name=own.ied, manufacturer="edgephm", type="edgephm", configVersion=__version__)
+    ied.attrib |= {"originalSclVersion": "2007", "originalSclRevision": "B"}  # or tools take it for edition 1
     ied.append(ElementTree.fromstring(_SERVICES))
     server = SubElement(SubElement(ied, "AccessPoint", name="AP1"), "Server")
     SubElement(server, "Authentication")
@@ -88,7 +90,7 @@ def _add_address(root: Element, own: Iec61850Settings) -> None:
 
 def _add_device(server: Element, block: int, name: str) -> dict[str, tuple[str, dict[str, str]]]:
     """Return the class and the objects of each type of logical node that it uses."""
-    device = SubElement(server, "LDevice", inst=logical_device(block, name), desc=name)
+    device = SubElement(server, "LDevice", inst=logical_device(block, name), desc=printable(name))
     points = points_of(block)
     sets = {ALARMS: [each for each in points if each.judge], VALUES: [each for each in points if not each.judge]}
     _add_reports(SubElement(device, "LN0", lnClass="LLN0", inst="", lnType="LLN0"), device.attrib["inst"], sets)

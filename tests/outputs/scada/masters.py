@@ -138,6 +138,7 @@ class Iec61850(Master):
         super().__init__(blocks)
         self.api = pytest.importorskip("iec61850")
         self._names = {line.address: f"{line.transformer}/{line.point}" for line in self.listed}
+        self._members = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -165,7 +166,9 @@ class Iec61850(Master):
             value, flags, stamp = entry.value
             quality = "stale" if flags[0] & 0x01 else "invalid" if flags[0] & 0xC0 else "good"
             told = Told(value[0] if isinstance(value, list) else int(value), quality, int.from_bytes(stamp[:7]) / 2**24)
-            self.told.append((self._names[f"{node}.{name}"], told))
+            if self._members.get(entry.ref) != repr(told):  # it repeats the members of earlier reports
+                self._members[entry.ref] = repr(told)
+                self.told.append((self._names[f"{node}.{name}"], told))
 
     def read(self, reference):
         value = self.run(lambda: self.link.read_float(f"{reference}.mag.f", self.api.FC.MX))

@@ -1,6 +1,7 @@
 """The real daemon, seen by an independent master of each protocol."""
 
 import contextlib
+import os
 import socket
 import time
 
@@ -74,6 +75,16 @@ def test_events_outlast_a_kill_and_each_master_sees_values_alarms_and_silence(br
         for master in (iec104, dnp3):
             master.wait_until("T1/unacknowledged", 0)
             assert master.events("T1/h2") == master.events("T1/gassing") == [], "they had been confirmed"
+
+
+def test_a_broken_library_is_a_problem_and_the_other_servers_run(start_daemon, tmp_path):
+    (libraries := tmp_path / "libraries").mkdir()
+    (libraries / "py1815.py").write_text("")
+    ports, path = {"dnp3": free_port(), "iec104": free_port()}, [str(libraries), os.environ.get("PYTHONPATH", "")]
+    daemon = start_daemon("[transformers.T1]\n" + scada(ports), env={"PYTHONPATH": os.pathsep.join(path)})
+    [problem] = daemon.status()["problems"]
+    assert problem.startswith("The DNP3 server is not running: cannot import")
+    assert listening(ports["iec104"])
 
 
 def test_a_port_in_use_is_a_problem_until_a_reload_moves_it_and_masters_hold_up_no_stop(start_daemon):

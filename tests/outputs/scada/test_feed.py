@@ -97,8 +97,37 @@ def test_an_alarm_that_calls_again_is_sent_again_though_it_is_no_graver(room):
     assert len(calls) > 1
 
 
+def test_a_backlog_goes_in_order_until_a_new_alarm_overtakes_its_readings(room):
+    room.serve(iec104={})
+    room.hourly((readings := healthy(100))[:70])
+    room.act("test-alarm", severity="advisory")
+    room.act("ack")
+    room.hourly(readings[70:])
+    feed = room.feed()
+    assert {change.point.type for change in feed.take().changes} == {"measurement"}
+
+    room.act("test-alarm")
+    room.show()
+    ahead = [feed.take(), feed.take()]
+    severities = [(block, it.value) for each in ahead for block, point, it in each.changes if point.name == "severity"]
+    assert severities == [(1, 1), (1, 0), (1, 2), (0, 2)]
+    assert [each.place for each in ahead] == [0, 0], "confirming them must not confirm the readings"
+    sent = room.sent(feed, confirm="iec104")
+    assert ("severity" in sent, values(sent["h2"])) == (False, [each["h2"] for each in readings[20:]])
+    assert room.sent(room.feed()) == {}
+
+
+def test_a_reading_of_nothing_but_zeros_is_sent_as_invalid(room):
+    room.hourly(healthy(3))
+    room.sent(feed := room.feed())
+    room.hourly([dict.fromkeys(HEALTHY, 0.0)])
+    sent = room.sent(feed)
+    assert [[each[:2] for each in sent[name]] for name in ("c2h2", "ieee_status")] == [[(None, Quality.INVALID)]] * 2
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_whatever_happens_in_whatever_order_the_master_ends_up_showing_the_present(room, seed):
+def test_whatever_happens_in_whatever_order_the_master_ends_up_showing_the_present(room, seed, monkeypatch):
+    monkeypatch.setattr("edgephm.outputs.scada.feed._BATCH", 1 + seed**2)  # so that backlogs are overtaken too
     chance, shows, hours = random.Random(seed), {}, iter(range(1000))
 
     def connect():

@@ -90,6 +90,29 @@ def test_junk_and_a_flood_of_connections_neither_displace_the_master_nor_reach_t
     assert (caplog.records, room.core.store.position) == ([], position + 3)
 
 
+@pytest.mark.parametrize("protocol", KINDS)
+def test_the_only_place_is_given_up_to_another_master_and_not_to_junk(serve, protocol):
+    room, port = serve(protocol, max_clients=1)
+    with connect(port) as old:
+        assert answer(old, GREETINGS[protocol])
+        with KINDS[protocol][1](port) as master:
+            wait_for(lambda: not answer(old, b""))
+            with connect(port) as first, connect(port):
+                assert not answer(first, b"")
+                room.act("test-alarm")
+                room.show()
+                assert master.wait_until("T1/alarm", 1)
+
+
+def test_iec104_refuses_a_broadcast_under_its_own_address(serve):
+    _, port = serve("iec104", {"common_address": 7})
+    set_clock = bytes.fromhex("67 01 06 00 ff ff 00 00 00 00 00 00 00 01 01 1b")
+    with connect(port) as master:
+        heard = bytearray(answer(master, STARTDT + bytes.fromhex("68 14 00 00 00 00") + set_clock))
+        wait_for(lambda: set_clock[6:] in heard or heard.extend(master.recv(4096)))
+    assert bytes.fromhex("67 01 47 00 07 00") + set_clock[6:] in heard
+
+
 def test_iec104_keeps_what_a_master_reads_but_never_acknowledges(serve):
     room, port = serve("iec104")
     before = room.cursor().place()
