@@ -82,5 +82,7 @@ def _html(file: Path | None, config: Path | None, file_options: FileOptions, pro
             today = now.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
             log = opened.enter_context(opened_log(file, replace(file_options, undated_at=today), settings, progress))
             subject = reporting.of_log("standard input" if file == _STANDARD_STREAM else file.name, log)
+            # A report is handed on, and its reader has no use for the writer's folders.
+            subject = subject._replace(caveats=[each.replace(str(file), file.name) for each in subject.caveats])
         progress.begin("Drawing")
         return report.report(Pages(settings.zone), subject, now)

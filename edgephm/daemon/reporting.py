@@ -1,5 +1,6 @@
 """What the daemon would show of its store, or of a file, worked out without it."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
@@ -20,7 +21,7 @@ from edgephm.health.summary import summarise
 from edgephm.health.tracker import Tracker
 from edgephm.outputs.web.logged import Logged
 from edgephm.outputs.web.report import Subject
-from edgephm.reading import Reading
+from edgephm.reading import GASES, Reading
 from edgephm.records.event import GATEWAY
 from edgephm.records.summary import Summary
 from edgephm.store.history import Entry, History
@@ -64,18 +65,19 @@ class Reporting:
     def of_log(self, title: str, log: "Log[Readings]") -> Subject:
         """Each transformer as it stood at its last reading."""
         summaries, events, caveats = [], {}, list(log.caveats)
+        end = latest_credible(self._clock.now())
         self._progress.begin("Judging", sum(map(len, log.readings.values())))
         for name, own in log.readings.items():
-            tracker, judged = self._tracker(Entry(0, name)), _Judged(latest_credible(self._clock.now()))
+            tracker, judged = self._tracker(Entry(0, name)), _Judged(end)
             events[name] = list(replay(tracker, judged.among(self._progress.counting(own))))
             summary = summarise(tracker, judged.last_of_gas, judged.last.time if judged.last else 0.0, title)
             # Nobody could acknowledge those that cleared.
             summaries.append(structs.replace(summary, alarms=[alarm for alarm in summary.alarms if alarm.active]))
-            caveats += (f"{name}: {doubt}" for doubt in self._doubts(own, judged))
-        past = Logged(log.readings, events)
+            caveats += (f"{name}: {doubt}" for doubt in self._doubts(own, judged, summary))
+        past = Logged(log.readings, events, end)
         return Subject(title, summaries, lambda _: past, caveats, is_of_a_file=True)
 
-    def _doubts(self, own: "Readings", judged: "_Judged") -> Iterator[str]:
+    def _doubts(self, own: "Readings", judged: "_Judged", summary: Summary) -> Iterator[str]:
         def day(reading: Reading) -> str:
             date = as_datetime(reading.time).astimezone(self._settings.zone)
             return f"{date.day} {date:%b %Y}"
@@ -83,12 +85,17 @@ class Reporting:
         if left := len(own) - judged.count:
             rows = "a row is" if left == 1 else f"{left:,} rows are"
             yield f"{rows} dated in the future ({day(own.last)}), and left out. Correct the date."
-        if judged.last and judged.last.is_blank:
+        # Without CO2, zeros could be new oil, so they are doubted only where they leave the state unknown.
+        if judged.last and (judged.last.is_blank or (summary.unknown and _is_all_zeros(judged.last))):
             yield f"the last row ({day(judged.last)}) is all zeros, which is no measurement."
 
     def _tracker(self, entry: Entry) -> Tracker:
         diagnoser = diagnoser_for(self._settings, entry.name, self._model)
         return tracker_for(self._settings, entry.name, diagnoser, saved=entry.saved)
+
+
+def _is_all_zeros(reading: Reading) -> bool:
+    return {ppm for ppm in reading.values[: len(GASES)] if not math.isnan(ppm)} == {0}
 
 
 class _Judged:

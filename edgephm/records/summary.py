@@ -153,7 +153,8 @@ class Summary(Struct, frozen=True, kw_only=True):
             return self if self.is_silent else structs.replace(self, unknown=why, is_silent=is_silent)
         if self.state in ("critical", "warning"):
             return structs.replace(self, unknown=why, is_silent=is_silent, reason=f"{self.reason}; {why}")
-        reason = f"{why[0].upper()}{why[1:]}" + (f"; before that: {self.reason}" if self.lead else "")
+        was_news = self.lead is not None and self.lead.alarm != "sensor"  # which only says the same again
+        reason = f"{why[0].upper()}{why[1:]}" + (f"; before that: {self.reason}" if was_news else "")
         return structs.replace(self, unknown=why, is_silent=is_silent, state="unknown", reason=reason)
 
 

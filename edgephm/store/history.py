@@ -36,6 +36,7 @@ _BY_JUDGED_TIME: dict[Origin, list[tuple[str, str]]] = {
     "monitor": [("time", _USUAL), (_JUDGED, f"{_OTHERS} 0")],
     "lab": [(_JUDGED, f"{_OTHERS} 1")],
 }
+_GASSING = f"""events WHERE {_OF_TRANSFORMER} AND instr(record, '"alarm":"gassing"')"""  # as its index spells it
 _NO_COLUMNS = ", ".join("NULL" for _ in _COLUMNS.split())
 _JOURNAL = (
     " UNION ALL ".join(
@@ -161,10 +162,19 @@ class History:
                 found += islice((row for row in cursor if _reading(name, *row[2:]).mentions(GASES)), 1)
         return _reading(name, *max(found)[2:]) if found else None
 
-    def events(self, name: str, last: int = -1) -> Iterator[Event]:
+    def samples(self, name: str) -> Iterator[Reading]:
+        """The laboratory's."""
+        rows = self._connection.execute(f"SELECT {_COLUMNS} FROM {_OTHERS} 1 ORDER BY time, sequence", (name,))
+        return (_reading(name, *row) for row in rows)
+
+    def events(self, name: str, last: int = -1, until: float = math.inf) -> Iterator[Event]:
         """All the events, or the last so many, oldest first: imported history has its place among the rest."""
-        newest = f"SELECT * FROM events WHERE {_OF_TRANSFORMER} ORDER BY time DESC, sequence DESC LIMIT ?"
-        rows = self._connection.execute(f"SELECT record FROM ({newest}) ORDER BY time, sequence", (name, last))
+        newest = f"SELECT * FROM events WHERE {_OF_TRANSFORMER} AND time <= ? ORDER BY time DESC, sequence DESC LIMIT ?"
+        rows = self._connection.execute(f"SELECT record FROM ({newest}) ORDER BY time, sequence", (name, until, last))
+        return (msgspec.json.decode(record, type=Event) for (record,) in rows)
+
+    def gassing_events(self, name: str) -> Iterator[Event]:
+        rows = self._connection.execute(f"SELECT record FROM {_GASSING} ORDER BY time, sequence", (name,))
         return (msgspec.json.decode(record, type=Event) for (record,) in rows)
 
     def has_event(self, name: str, event: Event) -> bool:
@@ -201,8 +211,7 @@ class History:
         """Alarms, samples, notes and actions, oldest first."""
         records = self._in_order("events", "time, record", name, since, until + 1)  # entries are to the second
         events = (msgspec.json.decode(record, type=Event) for *_, record in records)
-        rows = self._connection.execute(f"SELECT {_COLUMNS} FROM {_OTHERS} 1", (name,))
-        entries = logbook(events, self.actions(name), (_reading(name, *row) for row in rows))
+        entries = logbook(events, self.actions(name), self.samples(name))
         wanted = (entry for entry in entries if since <= entry.time.timestamp() <= until)
         return [msgspec.structs.replace(entry, transformer=name) for entry in wanted]
 

@@ -70,6 +70,7 @@ MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     );
     CREATE INDEX voided_by_time ON voided (transformer, time);
     CREATE INDEX actions_by_transformer ON actions (transformer);
+    CREATE INDEX events_of_gassing ON events (transformer, time) WHERE instr(record, '"alarm":"gassing"');
     -- The places in the journal that are news for the control room.
     CREATE TABLE scada_queue (
         sequence INTEGER PRIMARY KEY,

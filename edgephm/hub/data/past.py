@@ -49,8 +49,12 @@ class Past:
         rows = readings.fetch(query, self._history(name), since, until, limit, offset)
         return [readings.reading_of(name, row) for row in rows]
 
-    def events(self, name: str) -> list[Event]:
-        return [msgspec.json.decode(record, type=Event) for record in self._events(name)]
+    def events(self, name: str, last: int | None = None, until: float = math.inf) -> list[Event]:
+        newest = self._events(name, until=until).reverse()[:last]
+        return [msgspec.json.decode(record, type=Event) for record in newest][::-1]
+
+    def gassing_events(self, name: str) -> list[Event]:
+        return [msgspec.json.decode(record, type=Event) for record in self._events(name).filter(alarm="gassing")]
 
     def count_events(self, name: str, since: float = -math.inf, until: float = math.inf) -> int:
         return self._events(name, since, until).count()

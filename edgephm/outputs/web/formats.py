@@ -35,6 +35,11 @@ def formula(quantity: str) -> Markup:
     return Markup(re.sub(r"\d", r"<sub>\g<0></sub>", label(quantity))) if quantity in GASES else escape(label(quantity))
 
 
+def with_code(words: str) -> Markup:
+    """Advice marks its commands as a terminal's reader would expect."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(words))))
+
+
 def when(moment: datetime, sampled: bool = False, seconds: bool = False, *, zone: tzinfo) -> Markup:
     """A sample at midnight has only a date, which the script leaves alone. It puts other times in the reader's zone."""
     local = moment.astimezone(zone)

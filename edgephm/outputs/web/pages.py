@@ -22,9 +22,8 @@ from edgephm.outputs.web.replies import CSV, HTML, JSON, PLAIN, BadQueryError, R
 from edgephm.outputs.web.sparkline import leading_gas, rate_of, sparkline
 from edgephm.outputs.web.story import MOST_LEAD, SPANS, story_of
 from edgephm.reading import GASES, KEY_GASES, QUANTITY
-from edgephm.records.event import KINDS, RANK
-from edgephm.records.logbook import LogEntry
-from edgephm.records.summary import CONDITIONS, Summary, ranked
+from edgephm.records.event import DATA_KINDS, KINDS, RANK
+from edgephm.records.summary import CONDITIONS, OUT_OF_SERVICE, Summary, ranked
 from edgephm.times import parse_iso, spoken
 
 MAX_ENTRIES: Final = 300  # of the logbook, on a served page
@@ -51,17 +50,21 @@ class Pages:
             undefined=jinja2.StrictUndefined,
         )
         plain = (formats.amount, formats.signed, formats.days, formats.label, formats.formula, formats.points)
-        environment.filters.update({each.__name__: each for each in (*plain, formats.in_script, spoken)})
+        environment.filters.update(
+            {each.__name__: each for each in (*plain, formats.in_script, formats.with_code, spoken)}
+        )
         environment.filters.update(when=partial(formats.when, zone=zone), day=partial(formats.day, zone=zone))
         environment.globals.update(assets=assets, version=__version__, zone=str(zone), link=link)
         environment.globals.update(figures_for=figures_for, leading_gas=leading_gas, rate_of=rate_of)
         environment.globals.update(
             CONDITIONS=CONDITIONS,
+            DATA_KINDS=DATA_KINDS,
             GASES=GASES,
             KEY_GASES=KEY_GASES,
             KINDS=KINDS,
             MEANINGS=MEANINGS,
             METHOD_NAMES=METHOD_NAMES,
+            OUT_OF_SERVICE=OUT_OF_SERVICE,
             QUANTITY=QUANTITY,
             RANK=RANK,
             SPANS=SPANS,
@@ -78,9 +81,8 @@ class Pages:
         name = summary.transformer
         match query.get("format"):
             case None:
-                story = story_of(summary, past)
-                shown = _nearest(story.entries, self._page_end(query))
-                return Reply(self.render("transformer.html", story=story, shown=shown, **context).encode(), HTML)
+                story = story_of(summary, past, MAX_ENTRIES, self._page_end(query))
+                return Reply(self.render("transformer.html", story=story, **context).encode(), HTML)
             case "json":
                 return Reply(msgspec.json.encode(excerpt(past, name, *self._period(query, summary))), JSON)
             case "sparkline":
@@ -107,10 +109,3 @@ class Pages:
             return parse_iso(query.get("to", ""), self._zone)
         except InputError:
             return math.inf
-
-
-def _nearest(entries: list[LogEntry], until: float) -> list[LogEntry]:
-    """As many as a page has room for, most of them from before the end of its period."""
-    before = sum(entry.time.timestamp() <= until for entry in entries)
-    end = max(min(before + MAX_ENTRIES // 10, len(entries)), MAX_ENTRIES)
-    return entries[end - MAX_ENTRIES : end]

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from edgephm.reading import Reading
-from edgephm.records.event import Event
-from edgephm.records.logbook import LogEntry
+from edgephm.records.event import Action, Event
 from edgephm.store.trend import Trend
 
 
@@ -19,6 +18,11 @@ class Past(Protocol):
 
     def readings(self, name: str, since: float, until: float) -> Iterator[Reading]: ...
 
-    def events(self, name: str) -> Iterable[Event]: ...
+    def events(self, name: str, last: int, until: float) -> Iterable[Event]:
+        """The last so many up to a time. A failing link can make very many, so a page never asks for all."""
 
-    def logbook(self, name: str) -> list[LogEntry]: ...
+    def gassing_events(self, name: str) -> Iterable[Event]: ...
+
+    def actions(self, name: str) -> Iterable[Action]: ...
+
+    def samples(self, name: str) -> Iterable[Reading]: ...

@@ -11,16 +11,19 @@ from edgephm.config.settings import Settings
 from edgephm.daemon.setup import tracker_for
 from edgephm.health.summary import summarise
 from edgephm.outputs.web.excerpts import outline_and_detail
-from edgephm.outputs.web.formats import amount
+from edgephm.outputs.web.formats import amount, with_code
 from edgephm.outputs.web.pages import MAX_ENTRIES, Pages
 from edgephm.outputs.web.report import Subject, report
-from edgephm.outputs.web.story import Episode, episodes
+from edgephm.outputs.web.story import Episode, episodes, story_of
 from edgephm.reading import MAX_PPM, QUANTITIES, Invalid
+from edgephm.records.event import Action
 from edgephm.times import DAY, HOUR, as_datetime, iso
 from tests.diagnosis.diagnosing import diagnoser, reading
 from tests.outputs import records
 from tests.outputs.web import station as simulated
 from tests.outputs.web.station import MARKUP, NOW
+from tests.support.gassing import HEALTHY
+from tests.support.gateway import reading_of
 from tests.support.store import stored
 
 PAGES = Pages(UTC)
@@ -69,9 +72,41 @@ def test_a_long_logbook_is_served_up_to_the_end_of_the_period():
             event = records.event(f"e{day}", time=as_datetime(NOW - day * DAY), message=f"Day {day}.")
             store.add_event(store.entries[0], event, None)
         store.commit()
-        for query, newest in (({}, 0), ({"to": iso(NOW - 500 * DAY)}, 470)):
+        for query, newest in (({}, 0), ({"to": iso(NOW - 500 * DAY)}, 500)):
             page = PAGES.transformer(records.summary(), store.history, query, gateway=records.gateway()).body.decode()
-            assert re.findall(r"Day (\d+)\.", page) == [str(newest + day) for day in range(MAX_ENTRIES)]
+            assert re.findall(r"Day (\d+)\.", page) == [str(newest + day) for day in range(MAX_ENTRIES - 1)]
+
+
+def test_a_failing_links_events_cost_a_page_nothing_and_hide_no_episode_or_deed():
+    def steps_to_tell(store):
+        steps = []
+        store.history._connection.set_progress_handler(lambda: steps.append(1), 100)
+        return story_of(records.summary(), store.history, MAX_ENTRIES), len(steps)
+
+    def fail(store, hours):
+        for hour in hours:
+            event = records.event(f"e{hour}", time=as_datetime(NOW - hour * HOUR), alarm="link")
+            store.add_event(store.entries[0], event, None)
+        store.commit()
+
+    with stored(simulated.readings("T1", 1)) as store:
+        long_ago = as_datetime(NOW - 900 * DAY)
+        store.add_event(store.entries[0], records.event(time=long_ago), None)
+        store.add_action(store.entries[0], Action(action="note", transformer="T1", by="ana", time=long_ago, note="Hm"))
+        fail(store, range(500))
+        _, before = steps_to_tell(store)
+        fail(store, range(500, 5000))
+        story, after = steps_to_tell(store)
+    assert after <= 1.1 * before
+    assert (story.is_whole, {entry.alarm for entry in story.entries}) == (False, {"link"})
+    assert ([deed.text for deed in story.deeds], len(story.backdrop.episodes)) == (["Hm"], 1)
+
+
+def test_a_history_too_sparse_for_a_month_opens_whole(own_station):
+    station = own_station({"T1": {}, "T2": {}})
+    for name, every, span in (("T1", 20 * DAY, "all"), ("T2", DAY, "month")):
+        station.load(simulated.readings(name, 200, every=every), name)
+        assert story_of(station.status(name).summary, station.core.store.history).backdrop.span == span
 
 
 def test_the_gateways_own_trouble_and_resting_alarms_are_on_the_overview():
@@ -92,9 +127,38 @@ def test_an_episode_runs_from_its_onset_to_its_end_and_changes_colour_with_its_s
     events = [event(3, "raised", evidence={"onset": iso(DAY)}, historic=True), event(4, "escalated", "critical")]
     events += [event(6, "cleared"), event(7, "acknowledged"), event(8, "raised")]
     bands = [(1, 4, "warning"), (4, 6, "critical"), (8, 9, "warning")]
-    assert episodes(events, 9 * DAY) == [
+    assert episodes(events, Episode(8 * DAY, 9 * DAY, "warning")) == [
         Episode(since * DAY, until * DAY, severity) for since, until, severity in bands
     ]
+
+
+def bands(station, name):
+    station.present()
+    found = story_of(station.status(name).summary, station.core.store.history).backdrop.episodes
+    return [(round((each.since - NOW) / DAY), round((each.until - NOW) / DAY)) for each in found]
+
+
+def test_a_fault_at_the_end_of_an_old_log_does_not_run_on_to_today(own_station):
+    station = own_station({"well": {}, "ill": {}})
+    for name, lately, today in (("well", simulated.readings("well", 40), 0), ("ill", simulated.hot_spot("ill"), 1)):
+        station.load(lately, name)
+        old = [msgspec.structs.replace(each, time=each.time - 400 * DAY) for each in simulated.hot_spot(name)]
+        station.load(old, name)
+        (since, until), *later = bands(station, name)
+        assert -415 <= since < until <= -400
+        assert later == [(-14, 0)] * today
+
+
+def test_a_voided_sample_takes_its_band_with_it_until_it_is_restored(own_station):
+    station = own_station({"T1": {}})
+    arcing = HEALTHY | {"h2": 300, "c2h4": 80, "c2h2": 90}
+    days = {800: HEALTHY, 600: HEALTHY, 400: HEALTHY, 100: arcing}
+    station.load([reading_of("T1", NOW - ago * DAY, gases, "lab") for ago, gases in days.items()])
+    assert bands(station, "T1") == [(-400, 0)]
+    station.act("void", at=NOW - 100 * DAY, reason="wrong bottle", insist=True)
+    assert bands(station, "T1") == []
+    station.act("undo-void", at=NOW - 100 * DAY)
+    assert bands(station, "T1")[0] == (-400, 0)
 
 
 def test_a_fast_sensors_report_has_every_reading_in_one_range_and_stored_values_where_it_matters():
@@ -111,3 +175,7 @@ def test_a_fast_sensors_report_has_every_reading_in_one_range_and_stored_values_
 def test_amounts_are_plain_numbers():
     shown = [amount(value) for value in (0, -0.0001, 0.054, 9.96, 12.34, 99.96, 1234.5)]
     assert shown == ["0", "0", "0.054", "10", "12.3", "100", "1,234"]
+
+
+def test_a_command_in_advice_is_set_as_code_and_stays_text():
+    assert with_code("Run `edgephm <b>` & see.") == "Run <code>edgephm &lt;b&gt;</code> &amp; see."

@@ -93,6 +93,7 @@ def test_a_fleet_is_a_ranked_table_and_the_worst_units(reader, report, shared_da
     assert len(pages) <= 45
     assert [pair for page in pages for pair in overlaps(page)] == []
     assert {word for page in pages for word, *_ in page} >= set(names)
+    assert names[MAX_DETAILED - 1] in {word for word, *_ in pages[-1]}, "a loose sheet says whose it is"
 
 
 def test_a_report_of_the_store_is_the_live_page_even_for_a_reader_with_the_daemon_stopped(
@@ -148,6 +149,18 @@ def test_what_was_skipped_or_doubted_is_said_and_is_not_the_present_gas(reader, 
     assert "measured 13 Jan 2020, 11:00" in reader.text(".verdict")
     assert float(reader.texts(".present strong")[0]) == pytest.approx(gassing.payload(299)["h2"], abs=0.06)
     assert reader.period[1] < gassing.START + 20 * DAY
+
+
+def test_a_laboratorys_zeros_and_future_rows_are_doubted_and_no_folder_is_named(reader, report, saved, tmp_path):
+    rows = ["date,h2,ch4,c2h6,c2h4,c2h2", "2023-03-14,10,5,4,3,0", "2024-03-14,12,5,4,3,0", "2025-03-14,11,6,4,3,0"]
+    reader.visit(
+        report(saved("\n".join([*rows, "2026-01-14,0,0,0,0,0", "2051-03-14,300,200,40,300,50", "?,1,1,1,1,1"])))
+    )
+    assert "the last row (14 Jan 2026) is all zeros" in reader.text(".caveats")
+    assert "row 7: skipped" in reader.text(".caveats")
+    assert str(tmp_path) not in reader.text("body")
+    assert "2051" not in reader.text(".logbook")
+    assert reader.text(".reason") == "The latest sample has no usable fault gas."
 
 
 @pytest.mark.parametrize(

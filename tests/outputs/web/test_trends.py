@@ -12,7 +12,7 @@ from edgephm.sources.files import read_log
 from edgephm.times import DAY, HOUR, YEAR, parse_iso
 from tests.diagnosis.diagnosing import diagnose
 from tests.outputs.web.reader import PHONE
-from tests.outputs.web.station import NOW, readings
+from tests.outputs.web.station import NOW, hot_spot, readings
 from tests.support.waiting import wait_for
 
 SPIKE = "H2 1,896.6 ppm, 16 April 2013, 22:00"
@@ -169,7 +169,7 @@ def test_duvals_figures_follow_the_period_and_agree_with_the_classifier(reader, 
             named.pop("pentagon2", None)
         assert {method: zone for method, zone in drawn.items() if zone} == named, mix
 
-    reader.visit(reader.browser.current_url + "&from=2026-01-25&to=2026-01-28")
+    reader.visit(reader.browser.current_url + "&from=2026-01-25T00:00Z&to=2026-01-28T00:00Z")
     assert (reader.count(".mixes .new"), reader.text(".ages")) == (0, "25 Jan 2026, 00:00 28 Jan 2026, 00:00")
 
 
@@ -180,3 +180,37 @@ def test_any_period_has_a_few_round_ticks_in_any_zone(reader, serve):
     found = reader.run(ticks, [DAY, *np.geomspace(60, 60 * YEAR, 80).tolist()], end)
     assert all(2 <= len(each) <= 7 for each in found)
     assert {"label": "12:00", "time": end - 2 * HOUR} in found[0]  # just after the clocks went forward
+    (night,) = reader.run(ticks, [5 * HOUR], parse_iso("2026-03-29T04:00"))
+    assert [tick["label"] for tick in night] == ["29 Mar", "01:00", "03:00", "04:00", "05:00", "06:00"]
+
+
+def test_an_address_is_read_in_the_configured_zone_and_may_give_one_end(reader, serve):
+    page = f"{serve().url}?transformer=healthy"
+    reader.visit(f"{page}&from=2026-02-10&to=2026-02-11T06:30", zone="America/New_York")
+    assert reader.period == (parse_iso("2026-02-09T23:00Z"), parse_iso("2026-02-11T05:30Z"))
+    reader.visit(f"{page}&from=2026-02-10T00:00Z")
+    assert reader.period == (parse_iso("2026-02-10"), NOW)
+
+    reader.run("document.querySelector('.dates input').value = '2027-01-01T00:00'")
+    reader.find(".dates input").send_keys(Keys.ENTER)
+    assert "the earlier one first" in reader.text(".readout")
+    reader.click("[data-span=week]")
+    assert reader.count("[aria-invalid=true]") == 0
+
+
+def test_gas_that_was_never_detected_is_not_called_zero(reader, serve):
+    reader.visit(f"{serve().url}?transformer=sampled")
+    assert reader.text("[data-quantity=c2h2] .value") == "<0.5"
+
+
+def test_a_call_on_an_imported_log_leads_to_its_readings(reader, serve, own_station):
+    station = own_station({"T1": {}}, NOW + 900 * DAY)
+    station.load(hot_spot("T1"))
+    station.act("note", note=f"First line.\n{'x' * 300}")
+    status = station.present()
+    reader.visit(f"{serve(lambda: status, station.database).url}?transformer=T1", PHONE)
+    assert reader.run("return document.documentElement.scrollWidth") <= PHONE
+    assert "2028" in reader.texts(".logbook li[data-lane=calls] time")[0]
+    reader.click(".logbook li[data-lane=calls] button")
+    assert "1 March 2026" in reader.text(".readout") or "28 February 2026" in reader.text(".readout")
+    assert "gassing: warning" in reader.text(".trends .legend")

@@ -52,8 +52,12 @@ class Clock {
     return this.wall(time).toISOString().slice(0, 16);
   }
 
-  fromField(text) {
-    return text ? this.timeOf(new Date(`${text}Z`)) : NaN;
+  /** An ISO 8601 time, or a date. One that states no zone is in this clock's. */
+  parse(text) {
+    const isLocal = /^\d{4}-\d\d-\d\d(T[\d:.]+)?$/.test(text);
+    if (!isLocal) return fromIso(text);
+    const wall = new Date(text.includes("T") ? `${text}Z` : text);
+    return Number.isNaN(+wall) ? NaN : this.timeOf(wall);
   }
 
   /** Round times in a period, each with its label. */
@@ -62,7 +66,10 @@ class Clock {
     const [start, end] = [this.wall(since), this.wall(until)];
     const step = CLOCK_STEPS.find((step) => step >= leastStep);
     const ticks = step ? clockTicks(start, end, step) : monthTicks(start, end, leastStep);
-    const placed = ticks.map(({ wall, label }) => ({ time: this.timeOf(wall), label }));
+    const isSkipped = ({ wall }) => step < DAY && +this.wall(this.timeOf(wall)) !== +wall; // by summer time
+    const placed = ticks
+      .filter((tick) => !isSkipped(tick))
+      .map(({ wall, label }) => ({ time: this.timeOf(wall), label }));
     return placed.filter(({ time }) => since <= time && time <= until);
   }
 }

@@ -6,9 +6,14 @@ const NEAR = 0.03; // of the period; another quantity's reading is shown if it i
 const distance = (point, time) => Math.max(point.first - time, time - point.last, 0);
 const counted = (count) => `${stored(count)} reading${count === 1 ? "" : "s"}`;
 
-function valueOf({ count, below, least, greatest }) {
-  if (count === 1 && below) return `<${stored(below)}`;
-  return least === greatest ? stored(least) : `${stored(least)} to ${stored(greatest)}`;
+const valueOf = ({ count, below, least, greatest }) =>
+  count === 1 && below ? `<${stored(below)}` : fromTo(stored(least), stored(greatest));
+const fromTo = (least, greatest) => (least === greatest ? least : `${least} to ${greatest}`);
+
+/** Its ends are told as they were stored, so gas that was never detected does not pass for a measured zero. */
+function rangeOf(points) {
+  const [low, high] = [lowest(points, ({ least }) => least), lowest(points, ({ greatest }) => -greatest)];
+  return fromTo(valueOf({ ...low, greatest: low.least }), valueOf({ ...high, least: high.greatest }));
 }
 
 class Cursor {
@@ -84,8 +89,7 @@ class Cursor {
   /** With no cursor, a chart's label has the range of the whole period. */
   mark(chart, point) {
     const [value, note] = all(chart.row, ".value, .note");
-    const whole =
-      !this.at && chart.points.length ? valueOf({ ...chart.points[0], ...chart, count: chart.points.length }) : "–";
+    const whole = !this.at && chart.points.length ? rangeOf(chart.points) : "–";
     value.textContent = point ? valueOf(point) : whole;
     note.textContent = point ? this.noteOn(point) : "";
     chart.row.classList.toggle("pointed", Boolean(point));

@@ -51,11 +51,11 @@ class Address {
     return new URLSearchParams(isLive ? location.search : location.hash.slice(1));
   }
 
-  /** Either `{span}` or `{since, until}`; null if the address chooses nothing. */
-  read() {
+  /** Either `{span}` or `{since, until}`; null if it chooses nothing. A missing end is that of the readings. */
+  read({ first, last }) {
     const [span, from, to] = ["span", "from", "to"].map((name) => this.parameters.get(this.prefix + name));
-    const [since, until] = [from, to].map(fromIso);
-    if (since < until) return bounded({ since, until });
+    const [since, until] = [from ? configuredClock.parse(from) : first, to ? configuredClock.parse(to) : last];
+    if ((from || to) && since < until) return bounded({ since, until });
     return Object.hasOwn(SPANS, span) ? { span } : null;
   }
 

@@ -10,7 +10,16 @@ function startUnits() {
   });
 }
 
+/** Loose sheets of a fleet's report must say whose they are. No style sheet can take words from the page. */
+function namePrintedPages(unit) {
+  const sheet = document.styleSheets[0];
+  const footer = `@bottom-left { content: "${CSS.escape(unit.dataset.name)}" }`;
+  sheet.insertRule(`@page ${unit.id} { ${footer} }`, sheet.cssRules.length);
+  for (const part of [unit, document.querySelector("footer")]) part.style.page = unit.id; // or it takes a new sheet
+}
+
 if (isLive) inReadersZone(document);
+else all(document, ".fleet ~ article").forEach(namePrintedPages);
 all(document, ".filter").forEach(startFilter);
 applyFilters(document);
 startUnits();

@@ -29,7 +29,7 @@ class Trends {
   async follow() {
     this.backdrop = this.servedBackdrop();
     this.currentUntil = 0;
-    const choice = this.address.read() ?? { span: this.backdrop.span };
+    const choice = this.address.read(this.backdrop) ?? { span: this.backdrop.span };
     const period = choice.span ? periodOfSpan(choice.span, this.backdrop) : choice;
     for (const button of all(this.card, "[data-span]")) button.ariaPressed = button.dataset.span === choice.span;
     this.card.querySelector("[data-do=back]").disabled = !history.state?.steps;
@@ -77,9 +77,9 @@ class Trends {
 
   typed() {
     if (this.fields.every((field) => field.value === field.dataset.shown)) return;
-    const [since, until] = this.fields.map((field) => clock.fromField(field.value));
+    const [since, until] = this.fields.map((field) => clock.parse(field.value));
     for (const field of this.fields) field.ariaInvalid = !(since < until);
-    if (!(since < until)) return;
+    if (!(since < until)) return this.cursor.say("Give both dates with their times, the earlier one first.");
     for (const field of this.fields) field.dataset.shown = field.value;
     this.choose(bounded({ since, until }));
   }
@@ -185,9 +185,9 @@ class Trends {
     const { since, until } = this.period;
     for (const [index, field] of this.fields.entries()) {
       const isBeingTyped = field.value !== field.dataset.shown && this.fields.includes(document.activeElement);
-      if (!isBeingTyped && field.value !== clock.field([since, until][index]))
-        field.value = clock.field([since, until][index]);
       field.dataset.shown = clock.field([since, until][index]);
+      if (!isBeingTyped && field.value !== field.dataset.shown) field.value = field.dataset.shown;
+      if (!this.fields.includes(document.activeElement)) field.ariaInvalid = false;
     }
     this.card.querySelector(".period").textContent = inWords(this.period);
     this.card.querySelector(".charts .empty").hidden =
