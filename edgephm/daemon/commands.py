@@ -20,8 +20,11 @@ log = logging.getLogger(__name__)
 
 
 def obey(core: Core, name: str, message: MQTTMessage) -> Result:
-    """Run a command if it is fresh. A bridge can strip the retain flag, so the id and the expiry are checked too."""
-    command = None
+    """Run a command if it is fresh. A bridge can strip the retain flag, so the id and the expiry are checked too.
+
+    Its effect and the marks that tell of it wait for the same commit, so a kill leaves both or neither.
+    """
+    command = mark = None
     try:
         command = msgspec.convert(decode(message.payload), Command)
         if message.retain:
@@ -29,7 +32,6 @@ def obey(core: Core, name: str, message: MQTTMessage) -> Result:
         mark, now = f"{name}/{command.id}", core.clock.now()
         if core.store.has_mark("command", mark):  # so whoever missed the answer can ask again, at any time
             return Result(id=command.id, done=False, error=USED, done_before=core.store.has_mark("done", mark))
-        core.store.set_mark("command", mark)  # even if refused: it must not come good later
         if command.expires.timestamp() < now:
             raise InputError(EXPIRED)
         if command.expires.timestamp() > now + LONGEST_EXPIRY:
@@ -41,6 +43,9 @@ def obey(core: Core, name: str, message: MQTTMessage) -> Result:
     except (InputError, msgspec.ValidationError) as error:
         log.warning("%s: refused a command: %s", name, error)
         return Result(id=command.id if command else None, done=False, error=str(error))
+    finally:
+        if mark:
+            core.store.set_mark("command", mark)  # even if refused: it must not come good later
     core.store.set_mark("done", mark)
     return Result(id=command.id, done=True)
 

@@ -66,6 +66,7 @@ class Core:
         self._unsaved: dict[str, Transformer] = {}
         self._changed_alarms: dict[tuple[str, str], Alarm] = {}
         self._unsummarised: set[str] = set()
+        self._corrected: set[str] = set()  # by a void or its undoing, so that their latest reading may be another
         self._changed_summaries: dict[str, Summary] = {}
 
     def configure(self, settings: Settings, diagnosers: dict[str, Diagnoser]) -> None:
@@ -334,14 +335,13 @@ class Core:
         if any(event.alarm == "system" and event.event == "acknowledged" for event in events):
             self.problems.acknowledged()
         if action.action in ("void", "undo-void"):
-            self._replace_latest(transformer)
+            self._corrected.add(transformer.name)
         return events
 
     def _replace_latest(self, transformer: Transformer) -> None:
         """The broker may be keeping a reading that is now void, or an older one in place of one that is restored."""
-        if not self.commit():
-            return
         self._recall_latest(transformer)
+        self._unsummarised.add(transformer.name)
         if self.settings.mqtt:
             payload = msgspec.json.encode(transformer.latest) if transformer.latest else b""
             self.store.outbox.add_reading(topics.reading(self.settings.gateway, transformer.name), payload, retain=True)
@@ -388,7 +388,10 @@ class Core:
             self._announce_problems()
             self.store.outbox.release_events()
             return False
-        return self.commit() if self.problems.standing.pop("store", None) else True
+        corrected, self._corrected = self._corrected & self.transformers.keys(), set()
+        for name in corrected:
+            self._replace_latest(self.transformers[name])
+        return self.commit() if self.problems.standing.pop("store", None) or corrected else True
 
     @property
     def store_failure(self) -> str | None:

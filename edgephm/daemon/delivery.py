@@ -37,6 +37,7 @@ class Daemon(NamedTuple):
     """What delivery asks of the rest."""
 
     status: Callable[[], GatewayStatus]
+    problems: Callable[[], list[str]]  # as in the status, at a small part of its cost
     flush_soon: Callable[[], None]
     hurry_sources: Callable[[], None]
     sources_are_ready: Callable[[], bool]
@@ -74,8 +75,8 @@ class Delivery:
         rate = self._plan.settings.mqtt.journal_rate if self._plan.settings.mqtt else 0
         if rate == 0:
             return None
-        core, daemon = self._core, self._daemon
-        return Answerer(core.store, core.runs, rate or math.inf, lambda: daemon.status().problems, core.commit)
+        core = self._core
+        return Answerer(core.store, core.runs, rate or math.inf, self._daemon.problems, core.commit)
 
     def stop(self, going_offline: bool) -> None:
         if self._publisher:

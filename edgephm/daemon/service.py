@@ -75,7 +75,7 @@ class Service:
         self._loop.add_signal_handler(signal.SIGTERM, self._end)
         self._loop.add_signal_handler(signal.SIGINT, self._end)
         self._loop.add_signal_handler(signal.SIGHUP, self._reload)
-        self._workers = Workers(plan, self._core, self.status)
+        self._workers = Workers(plan, self._core, self.status, self._troubles)
         self._control = ControlServer(plan.settings.state_dir, self._answer)
         try:
             self._workers.start()
@@ -163,7 +163,7 @@ class Service:
             self._workers.stop(going_offline=not plan.publishes_as(self._workers.plan))
             self._core.problems.set("reload", None)
             self._core.configure(plan.settings, plan.diagnosers)
-            self._workers = Workers(plan, self._core, self.status)
+            self._workers = Workers(plan, self._core, self.status, self._troubles)
             self._workers.start()
             self._workers.tick()
             gc.collect()  # the old workers refer to each other, and an idle daemon seldom collects

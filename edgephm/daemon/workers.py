@@ -16,13 +16,16 @@ _LARGEST_BATCH = 250  # readings; beyond this a commit's cost is well spread, an
 
 
 class Workers:
-    def __init__(self, plan: Plan, core: Core, status: Callable[[], GatewayStatus]) -> None:
+    def __init__(
+        self, plan: Plan, core: Core, status: Callable[[], GatewayStatus], problems: Callable[[], list[str]]
+    ) -> None:
         self.plan = plan
         self._core = core
         self._loop = asyncio.get_running_loop()
         self._flush_is_due = self._stopped = False
         self._sources = plan.sources.values()
-        self._delivery = Delivery(plan, core, Daemon(status, self.flush_soon, self._hurry, self._are_connected))
+        daemon = Daemon(status, problems, self.flush_soon, self._hurry, self._are_connected)
+        self._delivery = Delivery(plan, core, daemon)
         self._servers = Servers(plan, core, status, self.flush_soon)
 
     def start(self) -> None:

@@ -4,10 +4,14 @@ A transformer's present state goes by its name, as its topics do. Its history go
 store, and so follows a rename. Whoever writes either holds the lock on the gateway's row.
 """
 
+from typing import Final
+
 from django.db import models
 from django.db.models import CASCADE, DO_NOTHING, Q
 
 from edgephm.reading import QUANTITIES
+
+REMOVED: Final = "it has been renamed or removed"  # why a gateway whose status has been cleared is away
 
 
 class Gateway(models.Model):
@@ -33,6 +37,10 @@ class Gateway(models.Model):
     report = models.TextField(default="")
     digest = models.TextField(default="")
     journal_trouble = models.TextField(default="")
+
+    @property
+    def is_removed(self) -> bool:
+        return self.away == REMOVED
 
 
 class Transformer(models.Model):

@@ -13,6 +13,7 @@ from edgephm.hub.data import commands, own, queries
 from edgephm.hub.data.past import Past
 from edgephm.hub.ingest import listener, speaker
 from edgephm.hub.laboratory import importing
+from edgephm.records.journal import Cursor, Page, Report
 from edgephm.store.database import DATABASE
 from edgephm.store.history import History
 from tests.hub.test_laboratory import ARCING, HEADER, rows
@@ -100,6 +101,34 @@ def test_neither_a_bad_message_nor_a_flood_stops_the_others(hub, broker, monkeyp
         assert ([each.id for each in Past("north").events("T1")], state()) == (["sound"], "normal")
         assert all("refused a message" in each.problems[0] for each in queries.gateways(time.time()) if not each.is_hub)
         wait_for(lambda: state("loud") == "normal")
+
+
+def problems(gateway):
+    return " ".join(each for found in queries.gateways(time.time(), gateway) for each in found.problems)
+
+
+def test_two_gateways_with_one_name_are_reported_and_not_read_without_end(sqlite_hub, broker):
+    client = broker.client("edgephm/north/gateway/ask")
+    client.publish("edgephm/north/status", msgspec.json.encode(presence(journal=True)), retain=True)
+    sqlite_hub.configure(broker.toml())
+    with ingesting(sqlite_hub.settings):
+        for after, run in (Cursor(), "a"), (Cursor("a"), "b"), (Cursor("b"), "a"):
+            client.wait_for("ask", after=[after.run, 0])
+            report = Report(transformers={1: "T1"})
+            page = Page(after=after, to=Cursor(run), digest=run, anew=True, report=report, lines=msgspec.Raw(b"[]"))
+            client.publish("edgephm/north/gateway/journal", msgspec.json.encode(page))
+        wait_for(lambda: "two gateways" in problems("north"))
+    assert models.Gateway.objects.get(name="north").run == "b"
+
+
+def test_a_gateway_that_has_the_hubs_name_is_reported(sqlite_hub, broker):
+    sqlite_hub.configure(broker.toml())
+    client = broker.client("edgephm/hub/status")
+    with ingesting(sqlite_hub.settings):
+        client.wait_for("status", online=True)
+        client.publish("edgephm/hub/status", msgspec.json.encode(presence(gateway="hub", transformers=["T1"])), True)
+        wait_for(lambda: "has the hub's name" in problems("hub"))
+    assert state("hub") is None
 
 
 def test_the_hub_publishes_its_own_alarms_like_a_gateway(sqlite_hub, broker, tmp_path):

@@ -75,6 +75,12 @@ def test_a_file_gives_what_a_gateway_would_and_a_second_time_nothing(hub, file, 
     assert before == (held_by_hub("hub"), list(models.Transformer.objects.values()), models.Outgoing.objects.count())
 
 
+def test_a_samples_date_is_told_in_the_hubs_zone(sqlite_hub, file):
+    sqlite_hub.configure('timezone = "Pacific/Auckland"\n')
+    load(file(rows("B", ARCING)))
+    assert present().alarms[0].timezone == "Pacific/Auckland"
+
+
 def test_a_bad_file_changes_nothing(hub, file, monkeypatch):
     with pytest.raises(InputError, match="in the future"):
         load(file(rows("A"), f"B,2062-03-14,{SOUND}\n"))

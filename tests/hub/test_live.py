@@ -126,7 +126,18 @@ def test_a_transformer_that_is_no_longer_watched_leaves_the_ranking(sqlite_hub):
     assert states() == [("T2", "unknown")]
     assert queries.summary("north", "T1", NOW).state == "unknown"
     hear(("north/status", b""))
+    assert states() == queries.gateways(NOW) == []
+    hear(published(summary("T2")), retained=True)  # as at the hub's next start
     assert states() == []
+    hear(online("T2"))
+    assert states() == [("T2", "normal")]
+
+
+def test_the_page_of_gateways_tells_when_no_ingest_has_the_broker(sqlite_hub):
+    beat = msgspec.json.encode(online(gateway="hub")[1]).decode()
+    models.Gateway.objects.create(name="hub", is_hub=True, away="", presence=beat, heard_at=NOW)
+    assert queries.gateways(NOW + 60)[0].problems == []
+    assert "No ingest process" in queries.gateways(NOW + 200)[0].problems[0]
 
 
 def test_a_released_gateway_appears_with_what_it_publishes(hub):
@@ -174,6 +185,9 @@ def test_after_an_upgrade_the_journal_takes_the_place_of_what_came_live(hub, gat
         ("north/T1/summary", summary("T1", description="x" * 70_000)),
         ("north/T1/event", b"[" * 50_000),
         ("north/T1/event", b"\xff"),
+        ("north/T1/reading", diagnosis(time=DATE.replace(year=1))),
+        ("north/T1/reading", diagnosis(time=DATE.replace(year=9999, month=12, day=31))),
+        ("north/T1/reading", msgspec.json.encode(diagnosis()).replace(b'Z"', b'"').replace(b"2026", b"\\u0032026")),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

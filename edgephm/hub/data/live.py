@@ -124,7 +124,7 @@ def _take_status(gateway: models.Gateway, heard: Heard, now: float) -> None:
     if heard.sort == "bridge":
         gateway.is_cut_off = heard.payload == b"0"
     elif not isinstance(presence, Presence):
-        gateway.away, gateway.presence = "it has been renamed or removed", ""
+        gateway.away, gateway.presence = models.REMOVED, ""
         models.Transformer.objects.filter(gateway=gateway).update(is_retired=True)
     elif not presence.online:
         gateway.away = f"it is offline: {as_text(presence.reason or 'it gave no reason', 200)}"
@@ -225,7 +225,8 @@ def _update(row: models.Transformer, gateway: models.Gateway, news: list[Heard],
         row.latest, row.latest_at = "", None
     row.alarms = msgspec.json.encode(list(alarms.values())).decode()
     watched = presence.transformers if (presence := presence_of(gateway)) else []
-    row.is_retired = row.name != GATEWAY and (row.name not in watched if watched else is_withdrawn)
+    is_unwatched = row.name != GATEWAY and (row.name not in watched if watched else is_withdrawn)
+    row.is_retired = is_unwatched or gateway.is_removed  # whose other retained messages come with every connection
 
 
 def _save(rows: list[models.Transformer], gateways: dict[int, models.Gateway], now: float) -> None:

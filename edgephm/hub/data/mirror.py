@@ -8,7 +8,7 @@ import logging
 from typing import Final
 
 import msgspec
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 
 from edgephm.errors import InputError
@@ -34,6 +34,8 @@ def take_page(name: str, page: Page) -> bool:
     gateway = models.Gateway.objects.select_for_update().filter(name=name, is_hub=False).first()
     if not gateway or cursor_of(gateway) != page.after:
         return False
+    if connection.vendor == "postgresql":  # a page that a crash loses is asked for again, so none waits for the disk
+        readings.fetch("SELECT set_config('synchronous_commit', 'off', true)")
     if page.anew:
         _begin_again(gateway)
     if page.report:

@@ -38,6 +38,12 @@ def unless_busy() -> Iterator[bool]:
         yield bool(models.Gateway.objects.select_for_update(skip_locked=True).filter(is_hub=True).values_list("id"))
 
 
+def note_refusal(cause: str, now: float) -> None:
+    with unless_busy() as is_free:
+        if is_free:
+            models.Gateway.objects.filter(is_hub=True).update(refusal=cause, refused_at=now)
+
+
 @transaction.atomic
 def take_name() -> None:
     locked()

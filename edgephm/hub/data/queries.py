@@ -10,6 +10,7 @@ from django.db.models import Case, Count, F, Max, Q, QuerySet, When
 from django.db.models.functions import Abs
 from msgspec import Struct, structs
 
+from edgephm.fleet.messages import MISSED_BEATS
 from edgephm.hub import models
 from edgephm.hub.data import states
 from edgephm.hub.data.mirror import kept_in_words
@@ -210,7 +211,7 @@ def changes(since: float, now: float, due_within: float = 30 * DAY, limit: int =
 
 def gateways(now: float, only: str | None = None) -> list[GatewayState]:
     """Those that are away come first."""
-    rows = models.Gateway.objects.filter(name=only.replace("\0", " ")) if only else models.Gateway.objects.all()
+    rows = models.Gateway.objects.filter(name=only.replace("\0", " ")) if only else _listed()
     counts = dict(_fleet().filter(gateway__in=rows).values_list("gateway_id").annotate(Count("id")))
     own = models.Transformer.objects.filter(gateway__in=rows, name=GATEWAY)
     alarms = {row.gateway_id: states.alarms_of(row) for row in own}
@@ -218,11 +219,17 @@ def gateways(now: float, only: str | None = None) -> list[GatewayState]:
     return sorted(found, key=lambda each: (not each.away, not each.problems, each.name))
 
 
+def _listed() -> QuerySet[models.Gateway]:
+    return models.Gateway.objects.exclude(away=models.REMOVED)
+
+
 def _gateway_state(gateway: models.Gateway, count: int, alarms: list[Alarm], now: float) -> GatewayState:
     presence = presence_of(gateway)
     problems = msgspec.json.decode(gateway.report, type=Report).problems[:20] if gateway.report else []
     if not gateway.report:
         problems += (alarm.message for alarm in alarms if alarm.active)
+    if gateway.is_hub and presence and now - (gateway.heard_at or 0) > MISSED_BEATS * (presence.heartbeat_seconds or 0):
+        problems.append("No ingest process has the broker, so no gateway is heard and no alarm is published.")
     if gateway.journal_trouble:
         problems.append(f"Its history is not arriving: {gateway.journal_trouble}.")
     if gateway.refused_at and now - gateway.refused_at < _REFUSAL_IS_SHOWN:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Final
+from typing import Any, Final, cast
 
 import msgspec
 from django.db import connection
@@ -28,27 +28,27 @@ _TYPES: Final = {
     "invalid": "text",
     **dict.fromkeys(QUANTITIES, "float8"),
 }
-_COLUMNS: Final = ", ".join(_TYPES)
 _CORRECTED: Final = ("place", "generation", "lab", "voided", "doubtful_time", "moved_to", "invalid")
 _UPDATE: Final = "UPDATE SET " + ", ".join(f"{column} = excluded.{column}" for column in _CORRECTED)
-_NO_VALUES: Final = (None,) * len(QUANTITIES)
+_NO_VALUES: Final = (ABSENT,) * len(QUANTITIES)
 _WORTH_COPYING: Final = 20
 _FIRST_SLICE, _LONGEST_SLICE = 64, 4096  # many callers want only the first reading
 
 READING: Final = f"time, lab, doubtful_time, moved_to, invalid, {', '.join(QUANTITIES)}"  # for `reading_of`
 
 
-def digest_of(values: Iterable[float | None]) -> int:
-    return zlib.crc32(pack_values(tuple([ABSENT if value is None else value for value in values]))) >> 1
+def _digest(values: tuple[float | None, ...]) -> int:
+    given = tuple([ABSENT if value is None else value for value in values]) if None in values else values
+    return zlib.crc32(pack_values(cast(tuple[float, ...], given) + _NO_VALUES[len(values) :])) >> 1
 
 
 def row_of(line: ReadingLine, history: int, generation: int) -> Row:
+    """It ends where the line's values do."""
     if len(line.values) > len(QUANTITIES):
         raise InputError("a reading has a quantity that only a later release knows; upgrade the hub")
-    values = line.values + _NO_VALUES[len(line.values) :]
     invalid = msgspec.json.encode(line.invalid).decode() if line.invalid else None
     filing = line.origin == "lab", line.voided, line.doubtful_time, line.moved_to, invalid
-    return history, line.time, digest_of(values), line.place, generation, *filing, *values
+    return history, line.time, _digest(line.values), line.place, generation, *filing, *line.values
 
 
 def line_of(reading: Reading, place: int = 0, voided: bool = False) -> ReadingLine:
@@ -68,20 +68,22 @@ def store(rows: Sequence[Row], correcting: bool = True) -> None:
     """Add readings, in the open transaction. One that is stored already is corrected, or else left as it is."""
     if not rows:
         return
+    width = max(map(len, rows))
+    rows, columns = [row + (None,) * (width - len(row)) for row in rows], ", ".join(list(_TYPES)[:width])
     on_conflict = f"ON CONFLICT (history_id, time, digest) DO {_UPDATE if correcting else 'NOTHING'}"
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql" and len(rows) >= _WORTH_COPYING:
             cursor.execute("CREATE TEMPORARY TABLE IF NOT EXISTS arriving (LIKE hub_reading)")
             with (
                 connection.wrap_database_errors,
-                cursor.copy(f"COPY arriving ({_COLUMNS}) FROM STDIN (FORMAT BINARY)") as copy,
+                cursor.copy(f"COPY arriving ({columns}) FROM STDIN (FORMAT BINARY)") as copy,
             ):
-                copy.set_types(list(_TYPES.values()))
+                copy.set_types(list(_TYPES.values())[:width])
                 for row in {row[:3]: row for row in rows}.values():
                     copy.write_row(row)
             cursor.execute(f"INSERT INTO hub_reading SELECT * FROM arriving {on_conflict}; TRUNCATE arriving")
         else:
-            cursor.executemany(f"INSERT INTO hub_reading ({_COLUMNS}) VALUES ({marks(_TYPES)}) {on_conflict}", rows)
+            cursor.executemany(f"INSERT INTO hub_reading ({columns}) VALUES ({marks(rows[0])}) {on_conflict}", rows)
     mark_changed({(row[0], int(row[1] // DAY)) for row in rows if not row[5]})
     if sampled := {(row[0], int(row[1] // DAY)) for row in rows if row[5]}:  # one may have been filed as the monitor's
         query = f"SELECT history_id, day FROM (VALUES {pairs(sampled)}) AS days JOIN hub_rollup"

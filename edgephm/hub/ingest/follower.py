@@ -33,6 +33,8 @@ _SPELL: Final = 0.2  # of storing pages, before alarms are listened for again
 _COSTLY: Final = 1.0  # seconds to store a page
 _REST_AFTER_COSTLY: Final = 5  # times as long
 _NO_ANSWER: Final = "it does not answer; see that the broker's ACL and any bridge pass gateway/ask and gateway/journal"
+_TWINS: Final = "two gateways answer to this name; give each its own `gateway`"
+_TWIN_IS_REFUSED: Final = HOUR  # then it may be the one that has kept the name
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +82,7 @@ class Follower(Session):
         self._offering: set[str] = set()  # the gateways that are online, and have a journal to give
         self._following: dict[str, _Following] = {}
         self._pages: dict[str, Page | InputError] = {}
+        self._replaced: dict[str, tuple[str, float]] = {}  # each gateway's run that another store's took over, and when
 
     @property
     def next_due(self) -> float:
@@ -178,6 +181,8 @@ class Follower(Session):
         try:
             if isinstance(page, InputError):
                 raise page
+            if page.anew:
+                self._refuse_a_twin(name, page)
             following.cursor, following.known, following.is_behind = page.to, page.digest, bool(page.behind)
             following.ask_at = began + min(max(page.rest, 0 if page.behind else _PAUSE), HOUR)
             if following.ask_at <= began:  # the gateway makes the next page while this one is stored
@@ -193,6 +198,13 @@ class Follower(Session):
             following.known, following.ask_at = "", began + following.patience + _LONGEST_PATIENCE / 4
         if (took := self._loop.time() - began) > _COSTLY:
             following.ask_at = self._loop.time() + _REST_AFTER_COSTLY * took
+
+    def _refuse_a_twin(self, name: str, page: Page) -> None:
+        """A restore ends a run for good. If one is back, two daemons would have both journals read without end."""
+        run, since = self._replaced.get(name, ("", -math.inf))
+        if page.to.run == run and self._loop.time() - since < _TWIN_IS_REFUSED:
+            raise InputError(_TWINS)
+        self._replaced[name] = page.after.run, self._loop.time()
 
     def _ask(self, name: str, following: _Following) -> None:
         if not following.cursor:

@@ -1,5 +1,6 @@
 """Hears what all the gateways publish. A message is acknowledged once it is in the database."""
 
+import contextlib
 import logging
 import math
 import time
@@ -16,7 +17,8 @@ from edgephm.broker.client_ids import input_id
 from edgephm.broker.dialler import Dialler
 from edgephm.broker.session import Session
 from edgephm.errors import InputError
-from edgephm.hub.data import live
+from edgephm.fleet.messages import decode
+from edgephm.hub.data import live, own
 from edgephm.hub.ingest.network import OUTAGES, Network
 from edgephm.records.status import Presence
 
@@ -29,6 +31,7 @@ _BATCH: Final = 2000
 _BROKER_QUEUE: Final = 1000  # Mosquitto's default; it drops what a subscription brings beyond that, and tells nobody
 _REFETCH_PAUSE: Final = 0.1
 _BROKER_IS_AWAY_AFTER: Final = 10.0
+_NAMESAKE: Final = "a real gateway has the hub's name, so nothing of it is taken; give one of them another `gateway`"
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +46,13 @@ class _Allowance:
 def _retained(gateway: str) -> list[str]:
     of_transformers = topics.summary(gateway, "+"), topics.alarm(gateway, "+", "+"), topics.reading(gateway, "+")
     return [topics.status(gateway), topics.bridge(gateway), *of_transformers]
+
+
+def _watches_transformers(status: bytes) -> bool:
+    """The hub's own status names none."""
+    with contextlib.suppress(InputError):
+        return bool(decode(status, Presence).transformers)
+    return False
 
 
 class Listener(Session):
@@ -72,6 +82,8 @@ class Listener(Session):
         gateway = topic.split("/", 2)[1]
         if message.retain:
             self._retained, self._last_heard = self._retained + 1, now
+        if topic == topics.status(self._hub) and _watches_transformers(payload):
+            self._refusals[gateway] = _NAMESAKE
         if gateway == self._hub or not self._allows(gateway, len(payload), now):
             return
         try:
@@ -111,6 +123,8 @@ class Listener(Session):
             self._flooding.clear()
         for gateway, cause in self._refusals.items():
             log.warning("%.64s: refused a message: %s", gateway, cause)
+        if of_its_name := self._refusals.pop(self._hub, None):
+            own.note_refusal(of_its_name, now)
         live.note_refusals(self._refusals, now)
         self._refusals.clear()
         if self.client:
@@ -127,7 +141,7 @@ class Listener(Session):
         except OUTAGES:
             raise
         except Exception as error:  # noqa: BLE001  (no message may stop the rest)
-            by_gateway = [list(own) for _, own in groupby(sorted(messages, key=_gateway), _gateway)]
+            by_gateway = [list(its) for _, its in groupby(sorted(messages, key=_gateway), _gateway)]
             if len(messages) == 1:
                 self._refusals[messages[0].gateway] = str(error) if isinstance(error, InputError) else repr(error)
                 # Finding it was costly, so a stream of such messages counts as a flood.

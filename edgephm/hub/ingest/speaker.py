@@ -15,7 +15,7 @@ from edgephm.broker.client_ids import publisher_id
 from edgephm.broker.dialler import Dialler
 from edgephm.broker.session import Session
 from edgephm.hub import models
-from edgephm.hub.data import live, own
+from edgephm.hub.data import own
 from edgephm.hub.ingest.network import Network
 from edgephm.outputs.mqtt.abridging import abridged
 from edgephm.records.status import Presence
@@ -72,8 +72,7 @@ class Speaker(Session):
         self._taken.clear()
         if self._refusal:
             log.warning("%s", self._refusal)
-            with own.unless_busy() as is_free:
-                live.note_refusals({self._hub: self._refusal} if is_free else {}, time.time())
+            own.note_refusal(self._refusal, time.time())
             self._refusal = None
         if not self.ready:
             return

@@ -127,7 +127,7 @@ class Bench:
 
     def __init__(self) -> None:
         self.gateway = own.locked()
-        self.settings = Settings(gateway=self.gateway.name)
+        self.settings = Settings(gateway=self.gateway.name, timezone=project.current().timezone)
         self.epoch = secrets.token_hex(4)
         self._additions = histories.Additions()
 
