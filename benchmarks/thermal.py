@@ -1,6 +1,6 @@
 """How well edgephm tells failed cooling, and whether gas follows the load. Plants and faults are simulated.
 
-    python -m benchmarks.thermal DATA [--trials 200] [--seed 3]
+    python -m benchmarks.thermal DATA [--trials 200] [--seed 5]
 
 DATA holds cases.csv, logs/ and load/ETTh2.csv, which are not ours to ship. Without it, only the speed is measured.
 """
@@ -185,7 +185,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=5)
     options = parser.parse_args()
     if not options.data:
         print(speed())

@@ -127,7 +127,7 @@ class Detector:
             start = done
             done, news = advance(self._standings, self._states, self._thresholds, self._scratches, rows, start)
             for finding in self.assessors.take(rows[start:done], self.scratch.quantities):
-                yield structs.replace(finding, time=finding.time - self.clocks.lead)
+                yield structs.replace(finding, time=finding.time - self.clocks.lead_at(finding.time))
             if news & (codes.GASSING | codes.NEW_DAY) and self._ask_about_load(bool(news & codes.NEW_DAY)):
                 news |= codes.GASSING
             if news & ~codes.NEW_DAY:

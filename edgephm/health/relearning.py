@@ -165,6 +165,7 @@ class Relearning:
         _rebaseline_until(own, self._rebaselines, reached)
         if self._control:
             self._control.read([], reached)
+            self._control.detector.assessors.remember(self._live.assessors, backlog.corrected)
         self._caught_up_to = reached
         own.assessors.remember(self._live.assessors, backlog.corrected)
         if not (backlog.ruling and backlog.ruling.withdraws):

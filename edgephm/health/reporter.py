@@ -113,14 +113,14 @@ class Reporter:
         self._levels = [channel.latest for channel in self._channels]
         self._is_first_look = self._state.time - self._standing.watched_since < self._limits.tuning.first_look
         self._noun = "sample" if self._state.sampled else "reading"
-        self._assessors, self._zone = detector.assessors, detector.zone
+        self._assessors, self._zone, self._clocks = detector.assessors, detector.zone, detector.clocks
         answer = self._assessors.load_answer(self._lead, self._state.heard_at)
         self._follows_load = answer if answer and answer.answer != "too early" else None
 
     def finding(self, kind: Kind, scratch: Scratch | None = None) -> Finding | None:
         """Return the present word on an alarm, unless its gas is not known. With `scratch`, it is a reading's news."""
         if kind in ASSESSED:
-            return self._assessors.finding(kind, self._time, self._lead)
+            return self._assessors.finding(kind, self._time, self._clocks)
         if kind == "sensor":
             return self._sensor()
         finding = self._gassing(scratch) if kind == "gassing" else self._standing_level(kind, scratch is not None)
@@ -199,7 +199,8 @@ class Reporter:
         extreme = levels[C2H2] == CRITICAL and (rising or self._is_first_look)
         keep_away = extreme or (emergency and bool(episode.acetylene))
         thermal = NAMES[episode.fault].fault in ("T1", "T2", "T3") and not (keep_away or noted & notes.TWO_FAULTS)
-        about_load = load_advice(self._follows_load, thermal) if rising else None
+        is_a_fault = rising and urgency >= WARNING and not noted & notes.STRAY_GASSING
+        about_load = load_advice(self._follows_load, thermal) if is_a_fault else None
         return sentences(wording.fault_advice(urgency, name, noted, emergency, keep_away), about_load)
 
     def _clear_of_noise(self, gas: int, rise: float) -> float:

@@ -78,7 +78,7 @@ def _values(
     tracker: Tracker, latest: Reading | None, prognosis: Prognosis | None, sampled: _Sampled
 ) -> dict[str, Value]:
     found: list[tuple[float, str, float, Origin]] = [
-        (time - tracker.detector(origin).clocks.lead, name, value, origin)
+        (time - tracker.detector(origin).clocks.lead_at(time), name, value, origin)
         for origin in ORIGINS
         for name, (time, value) in tracker.detector(origin).values.items()
     ]

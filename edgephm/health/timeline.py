@@ -160,6 +160,11 @@ class Clocks(Struct, omit_defaults=True):
         heard = (clock.arrived.time for clock in self.inputs.values() if clock.wrong > 1 and clock.arrived)
         return any(abs(now - time) < SAMPLE_SPACING for time in heard)
 
+    def lead_at(self, time: float) -> float:
+        """That of the input which was judged nearest to a time. A polled meter may have one, and its monitor none."""
+        nearest = min(self.inputs.values(), key=lambda clock: abs(clock.last - time), default=self)
+        return nearest.lead
+
     def waited(self, arrival: Arrival) -> float | None:
         """Seconds since its input's last reading that was judged."""
         return arrival.at.since(self._of(arrival).arrived)

@@ -252,7 +252,7 @@ class Tracker:
 
     def assessment(self) -> Assessment:
         monitor, lab = self._detectors["monitor"], self._detectors["lab"]
-        return assess(monitor.assessors, lab.assessors, monitor.clocks.lead, monitor.pace.last)
+        return assess(monitor.assessors, lab.assessors, monitor.clocks, monitor.pace.last)
 
     def sight(self) -> Sight:
         """Say how far the latest readings vouch for the transformer."""
@@ -262,7 +262,11 @@ class Tracker:
         return Sight(latest.why_blind(), until)
 
     def save(self) -> Saved:
-        parts = {origin: each.save() for origin, each in self._detectors.items() if each.pace.last > -math.inf}
+        parts = {
+            origin: each.save()
+            for origin, each in self._detectors.items()
+            if each.pace.last > -math.inf or self._alarms.causes(origin)  # a restore keeps alarms without readings
+        }
         self._durable.detectors = {origin: durable for origin, (durable, _) in parts.items()}
         return _encode(self._durable), b"".join(learned for _, learned in parts.values())
 

@@ -19,7 +19,21 @@ from edgephm.health.detect.layout import Record
 from edgephm.reading import QUANTITIES, QUANTITY, Reading
 from edgephm.records.assessment import Assessment
 from edgephm.times import DAY, HOUR
-from tests.health.rig import START, action, alarm, described, loud, of, operating, reading, relearn, series, tracker
+from tests.health.rig import (
+    START,
+    action,
+    alarm,
+    day_of,
+    described,
+    loud,
+    made,
+    of,
+    operating,
+    reading,
+    relearn,
+    series,
+    tracker,
+)
 
 OWN = {"cooling": "ONAF", "top_oil_rise": 48, "hot_spot_rise": 24}
 
@@ -35,7 +49,7 @@ def faulty(fault, exponent, days=35, **plant):
     ("exponent", "answer", "advice"),
     [
         (2, "yes", "Shedding load should hold"),
-        (0, "no", "will not hold this fault, so plan an outage. Suspect the core"),
+        (0, "no", "will not hold this fault; only an outage will. Suspect the core"),
     ],
 )
 def test_the_answer_comes_as_an_update_and_changes_the_advice(exponent, answer, advice):
@@ -53,6 +67,25 @@ def test_an_arc_that_follows_the_load_keeps_its_advice():
     events = watcher.step(faulty("D2", 2))
     assert watcher.assessment().follows_load.answer == "yes"
     assert not any("Shedding" in event.advice for event in events)
+
+
+@pytest.mark.parametrize("goes_on", [True, False])
+def test_a_yes_is_taken_back_within_a_week_if_the_gas_goes_on_once_load_is_shed(goes_on):
+    days = np.arange(0, 45, 1 / 24)
+    loads = np.where(days % 7 < 5, 0.85, 0.55) * np.where(days < 35, 1, 0.4) + 0.05 * np.sin(math.tau * days)
+    gas = np.cumsum(np.where((days < 35) | (not goes_on), loads**2, 0.6) * (days > 5)) * 20 / 24
+    readings = series(45, lambda day: made("T3", np.interp(day - 0.2, days, gas)))
+    readings += [operating(day + 1e-4, load=load) for day, load in zip(days.tolist(), loads, strict=True)]
+    events = of(tracker().step(sorted(readings, key=lambda each: each.time)), "gassing")
+    holds = [("should hold" in event.advice, day_of(event)) for event in events]
+    assert [said for said, day in holds if day < 35][-1]
+    assert [said for said, day in holds if day < 42.1][-1] != goes_on
+
+
+def test_an_arc_that_ignores_the_load_is_not_left_to_a_planned_outage():
+    watcher = tracker()
+    watcher.step(faulty("D2", 0))
+    assert alarm(watcher, "gassing").advice.endswith("Shedding load will not hold this fault; only an outage will.")
 
 
 def test_a_flat_load_gives_no_answer_and_says_why():

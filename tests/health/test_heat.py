@@ -97,6 +97,43 @@ def test_an_overload_calls_at_each_limit_and_clears_after_a_calm_day():
     assert 2.5 < day_of(events[-1]) < 2.7
 
 
+@pytest.mark.parametrize(("gauge", "start", "calls_at"), [("oil_temp", 116, 125), ("winding_temp", 161, 180)])
+def test_what_goes_on_heating_past_the_last_limit_is_heard_again(gauge, start, calls_at):
+    watcher = tracker()
+    watcher.step(spell(0, 1, **{gauge: daily(start, 0.5)}))
+    watcher.step(action("ack", 1))
+    calls = loud(watcher.step(spell(1, 3.2, **{gauge: lambda day: start + 20 * (day - 1)})))
+    assert len(calls) >= 2
+    assert start + 20 * (day_of(calls[0]) - 1) == pytest.approx(calls_at, abs=2)
+
+
+def test_a_critical_alarm_falls_to_the_warning_that_each_days_peak_still_holds():
+    def peaks(day):
+        return 100 + (45 if day < 1 else 26) * math.sin(math.tau * day)
+
+    events = tracker().step(spell(0, 6, every=15 * MINUTE, winding_temp=peaks))
+    assert course(events, "thermal") == [("raised", "warning"), ("escalated", "critical"), ("updated", "warning")]
+
+
+@pytest.mark.parametrize("weather", [{}, {"ambient_temp": daily(25, 5)}], ids=["never measured", "lost"])
+def test_a_gross_overload_calls_with_no_temperature_at_all(weather):
+    readings = spell(0, 2, load=daily(0.7, 0.1), **weather) + spell(2, 3, load=0.7) + spell(3, 4, load=daily(1.8, 0.02))
+    watcher = described(**OWN)
+    [call] = watcher.step(readings)
+    assert (call.severity, call.message.startswith("No temperature is measured.")) == ("warning", True)
+    assert (watcher.assessment().thermal.hot_spot, tracker().step(readings)) == (None, [])
+    assert course(watcher.step(spell(4, 6, load=daily(0.7, 0.1))), "thermal") == [("cleared", "warning")]
+
+
+def test_a_meter_that_dies_in_an_overload_softens_no_advice_and_clears_nothing_until_the_oil_is_cold():
+    watcher = described(**OWN)
+    watcher.step(spell(0, 1, load=1.35, oil_temp=daily(92, 1)))
+    assert watcher.step(spell(1, 40, oil_temp=daily(92, 1))) == []
+    assert "reduce the load" in alarm(watcher, "thermal").advice
+    assert "cannot show that it has cooled" in alarm(watcher, "thermal").message
+    assert course(watcher.step(spell(40, 42, oil_temp=daily(50, 1))), "thermal") == [("cleared", "warning")]
+
+
 def test_without_a_description_only_what_is_measured_calls():
     assert course(tracker().step(spell(0, 1, load=1.6, ambient_temp=30)), "thermal") == [("raised", "advisory")]
     assert course(tracker().step(spell(0, 1, load=2.5, oil_temp=45)), "thermal") == [("raised", "advisory")]
@@ -110,7 +147,14 @@ def test_load_and_ambient_object_to_a_cool_thermometer_unless_it_is_known_to_be_
     [event] = described(**OWN).step(readings)
     assert event.severity == "warning"
     assert "is the thermometer in the top oil?" in event.message
+    assert "It can carry 11" in event.advice
     assert described(**OWN, oil_temp_is_top=True).step(readings) == []
+
+
+def test_their_objection_does_not_end_with_the_ambient():
+    watcher = described(**OWN)
+    events = watcher.step(spell(0, 1, load=1.4, ambient_temp=30, oil_temp=70) + spell(1, 5, load=1.4, oil_temp=70))
+    assert course(events, "thermal") == [("raised", "warning")]
 
 
 def test_daily_peaks_at_the_limit_call_once():
@@ -190,6 +234,13 @@ def test_the_load_that_it_can_carry_just_reaches_the_limit(span):
         return passed
 
     assert (passes_a_limit(0), passes_a_limit(0.02)) == (False, True)
+
+
+def test_what_is_too_hot_can_carry_no_more_for_longer():
+    watcher = described(**OWN)
+    watcher.step(spell(0, 1, load=1.5, ambient_temp=35))
+    found = watcher.assessment().thermal.can_carry
+    assert found.half_hour >= found.two_hours >= found.day
 
 
 def test_wet_paper_and_the_days_warmest_hour_lower_what_it_can_carry():

@@ -71,6 +71,22 @@ def test_a_dead_thermometer_neither_wets_hot_oil_nor_dries_cold(dead):
     assert (alarm(cold, "moisture").active, alarm(cold, "moisture").severity) == (True, "warning")
 
 
+def test_water_that_pours_in_is_not_excused_by_a_lost_thermometer():
+    readings = spell(0, 3, water=8, oil_temp=daily(45, 4)) + spell(3, 6, water=lambda day: 8 + 20 * (day - 3))
+    assert course(tracker().step(readings), "moisture") == [("raised", "advisory"), ("escalated", "warning")]
+
+
+def test_heat_excuses_no_more_water_than_the_oil_could_hold_when_cool():
+    [event] = tracker().step([sample(0, water=110, oil_temp=80)])
+    assert (event.severity, "free water if the oil cooled to 20 °C" in event.message) == ("advisory", True)
+    assert tracker().step([sample(0, water=54, oil_temp=80)]) == []
+
+
+def test_a_figure_that_no_oil_could_hold_is_called_and_doubted():
+    [event] = tracker().step([sample(0, water=41624)])
+    assert (event.severity, "a slip in the figure" in event.message) == ("warning", True)
+
+
 def test_an_oil_temperature_that_is_always_zero_is_none():
     watcher = tracker()
     assert watcher.step([*spell(0, 3, water=15, oil_temp=0), sample(3, water=15, oil_temp=0)]) == []
@@ -162,6 +178,15 @@ def test_results_outlast_a_purge_and_only_a_later_one_that_is_imported_clears():
     assert relearn(watcher, [sample(50, bdv=70), later], 201, new=True) == []
     assert (watcher.assessment().oil_tests, watcher.assessment().paper) == (before.oil_tests, before.paper)
     assert course(relearn(watcher, [sample(150, bdv=70), later], 202, new=True), "oil") == [("cleared", "warning")]
+
+
+def test_a_voided_result_stays_out_though_another_tests_alarm_rests_on_a_purged_one():
+    watcher, samples = tracker(), [sample(0, acidity=0.5), sample(400, bdv=60), sample(500, bdv=35)]
+    watcher.step(samples)
+    watcher.void([(3, samples[2])], action("void", 501, reason="a slip"))
+    assert loud(relearn(watcher, samples[1:2], 501)) == []
+    assert {name: test.value for name, test in watcher.assessment().oil_tests.items()} == {"bdv": 60, "acidity": 0.5}
+    assert (alarm(watcher, "oil").active, alarm(watcher, "oil").severity) == (True, "warning")
 
 
 def test_a_sample_of_oil_tests_alone_leaves_the_gas_known():

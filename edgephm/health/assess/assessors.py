@@ -12,6 +12,7 @@ from edgephm.health.assess.load_question import LoadQuestion
 from edgephm.health.assess.oil import Oil, paper_by
 from edgephm.health.assess.water import Water
 from edgephm.health.lifecycle import Finding
+from edgephm.health.timeline import Clocks
 from edgephm.reading import Origin
 from edgephm.records.assessment import Assessment, LoadAnswer, OilTest
 from edgephm.records.event import Kind
@@ -50,10 +51,12 @@ class Assessors:
                 found += (self._awake.get(sort) or self.woken(sort)).take(rows)
         return [finding for _, finding in sorted(found, key=itemgetter(0))] if found else []
 
-    def finding(self, kind: Kind, time: float, lead: float) -> Finding | None:
+    def finding(self, kind: Kind, time: float, clocks: Clocks) -> Finding | None:
         """Return the present word on an alarm, at the time of its figures; or at `time`, if it has none."""
         finding = (self.get(ASSESSED[kind]) or ASSESSED[kind](self.subject)).finding()
-        return finding and structs.replace(finding, time=finding.time - lead if finding.time > -math.inf else time)
+        if finding and finding.time > -math.inf:
+            time = finding.time - clocks.lead_at(finding.time)
+        return finding and structs.replace(finding, time=time)
 
     def doubts(self, time: float) -> list[Finding]:
         return [doubt for assessor in self._awake.values() if (doubt := assessor.doubt(time))]
@@ -85,20 +88,21 @@ class Assessors:
         return question.answer(lead, now) if question else None
 
 
-def assess(monitor: Assessors, lab: Assessors, lead: float, now: float) -> Assessment:
-    """Take each part from whichever has the later word. `lead` is that of the monitor's times over the gateway's."""
+def assess(monitor: Assessors, lab: Assessors, clocks: Clocks, now: float) -> Assessment:
+    """Take each part from whichever has the later word. `clocks` are those of the monitor and its meters."""
     heat, waters, tests = monitor.get(Heat), [], dict[str, OilTest]()
-    for assessors, ahead in ((lab, 0.0), (monitor, lead)):
+    for assessors, lead_at in ((lab, Clocks().lead_at), (monitor, clocks.lead_at)):
         if water := assessors.get(Water):
-            waters.append(water.moisture(ahead, heat.state.estimate.ambient if heat else math.nan))
+            waters.append(water.moisture(lead_at(water.latest.time), heat.state.estimate.ambient if heat else math.nan))
         if oil := assessors.get(Oil):
-            tests |= {name: new for name, new in oil.tests(ahead).items() if new.time >= tests.get(name, new).time}
+            found = oil.tests(lead_at(now))
+            tests |= {name: new for name, new in found.items() if new.time >= tests.get(name, new).time}
     moistures = [moisture for moisture in waters if moisture]
     bubbling = min((each.bubbling_temp for each in moistures if each.bubbling_temp), default=math.inf)
     return Assessment(
-        thermal=heat.thermal(lead, bubbling) if heat else None,
+        thermal=heat.thermal(clocks.lead_at(heat.state.estimate.time), bubbling) if heat else None,
         moisture=max(reversed(moistures), key=lambda moisture: moisture.time, default=None),
         paper=paper_by(tests["furfural"], lab.subject.asset.insulation.dp_formulas) if "furfural" in tests else None,
         oil_tests=tests,
-        follows_load=monitor.load_answer(lead, now),
+        follows_load=monitor.load_answer(clocks.lead, now),
     )

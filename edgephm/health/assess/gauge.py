@@ -125,6 +125,7 @@ class Watch(Record):
     time: Time = NEVER
     gap: Float  # since the one before
     grade: Code
+    held: Code  # the highest grade that has held in the last day of a calm
     was_first: Flag
 
 
@@ -140,7 +141,7 @@ def stands_alone(watch: Watch, time: float, lab: bool) -> bool:
 
 @inner
 def judge(condition: Condition, watch: Watch, time: float, grade: int, holds: int, alone: bool, may_clear: bool) -> int:
-    """Raise a condition when two readings agree, and lower it to what still holds after a calm load cycle.
+    """Raise a condition when two readings agree, and after a calm load cycle lower it to what that day's peak held.
 
     A sample stands alone. The very first reading can raise a warning, which the second may take back.
     """
@@ -149,7 +150,8 @@ def judge(condition: Condition, watch: Watch, time: float, grade: int, holds: in
     at_once = alone or (watch.was_first and condition.called_at == watch.time)
     watched = math.inf if at_once else 0.0 if first else min(gap, DAY)
     watch.time, watch.gap, watch.grade, watch.was_first = time, 0.0 if first else gap, grade, first
-    return settle(condition, time, severity, grade if alone else holds, watched if may_clear else 0.0, CALM)
+    watch.held = grade if alone else max(holds, watch.held) if condition.calm_for > CALM - DAY else holds
+    return settle(condition, time, severity, watch.held, watched if may_clear else 0.0, CALM)
 
 
 @inner

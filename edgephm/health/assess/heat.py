@@ -33,13 +33,14 @@ _BASES: Final[dict[int, HeatBasis]] = {
     BY_AIR: "load and ambient",
 }
 _ADVICE: Final = {
-    ADVISORY: "Check the load against the rating. This figure is in doubt until the `thermal` settings are complete.",
+    ADVISORY: "Check the load against the rating, the thermometers, and that the `thermal` settings are complete.",
     WARNING: "Check that all fans and pumps are running, and reduce the load.",
     CRITICAL: "Call the responsible engineer and reduce the load now. Check that all fans and pumps are running.",
 }
 _COOLED_ADVICE: Final = "Find out why it ran hot, and avoid a repeat."
 _COOLING_ADVICE: Final = "Check the fans, pumps, radiator valves and oil level within a day, and avoid overload."
-_ENDING: Final = "Temperatures are under their limits, and as the load and the ambient predict."
+_ENDING: Final = "Temperatures are back to normal."
+_UNSURE: Final = "The gauges cannot show that it has cooled."
 _WORTH_RECALLING: Final = 5.0  # K
 _guide_for = lru_cache(maxsize=32)(guide_for)
 
@@ -102,10 +103,10 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
         hot, weak = self.standing.temperature.severity, self.standing.cooling.severity
         if not (hot or weak):
             return Finding(estimate.time, "thermal", origin, None, _ENDING)
-        if (hot and not self._present()) or (weak and self.state.cooling.time == NEVER):
-            return None
         passed = self._limits_passed()
-        advice = _ADVICE[min(hot, CRITICAL)] if hot and passed else _COOLED_ADVICE if hot else None
+        if (hot and not self._present(passed)) or (weak and self.state.cooling.time == NEVER):
+            return None
+        advice = _ADVICE[min(hot, CRITICAL)] if hot and (passed or self.state.unsure) else _COOLED_ADVICE
         carries = self._capability(math.inf) if self.limits.described and (passed or weak) else None
         return Finding(
             estimate.time if hot else self.state.cooling.time,
@@ -114,7 +115,7 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
             severity_of(max(hot, weak)),
             sentences(self._about_temperature(passed) if hot else None, self._about_cooling() if weak else None),
             sentences(
-                advice,
+                advice if hot else None,
                 _COOLING_ADVICE if weak else None,
                 f"It can carry {carries.day:.0%} of its rating for a day." if carries else None,
             ),
@@ -134,16 +135,21 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
             if value > limits[0]
         }
 
-    def _present(self, passed: dict[str, float] | None = None) -> str:
-        estimate, limits = self.state.estimate, {name: f" (limit {limit:g})" for name, limit in (passed or {}).items()}
+    def _present(self, passed: dict[str, float]) -> str:
+        estimate, limits = self.state.estimate, {name: f" (limit {limit:g})" for name, limit in passed.items()}
         figures = (
             (estimate.hot_spot, f"hot spot {estimate.hot_spot:.0f} °C{limits.get('hot_spot', '')}"),
             (estimate.top_oil, f"top oil {estimate.top_oil:.0f} °C{limits.get('top_oil', '')}"),
         )
-        if not (text := ", ".join(words for value, words in figures if not math.isnan(value))):
-            return ""
         load = "" if math.isnan(estimate.load) else f", at {estimate.load:.0%} of rated load"
-        return f"{text[0].upper()}{text[1:]}{load}."
+        if text := ", ".join(words for value, words in figures if not math.isnan(value)):
+            return f"{text[0].upper()}{text[1:]}{load}."
+        if math.isnan(estimate.by_air):
+            return ""
+        return (
+            f"No temperature is measured. In air at {self.state.ambient:.0f} °C the hot spot would be "
+            f"{estimate.by_air:.0f} °C{limits.get('by_air', '')}{load}."
+        )
 
     def _about_temperature(self, passed: dict[str, float]) -> str:
         estimate, standing = self.state.estimate, self.standing
@@ -156,6 +162,7 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
             for name, peak, now in highest
             if peak > 0 and not now > peak - _WORTH_RECALLING
         )
+        figures = self._present(passed), next(recalled, None)
         basis = None
         if estimate.rests_on:
             examples = " and the guide's example constants" if self._is_assumed else ""
@@ -164,14 +171,15 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
             f"By load and ambient it would be {estimate.by_air:.0f} °C: is the thermometer in the top oil? "
             "If so, set `oil_temp_is_top`."
         )
+        objects = estimate.rests_on and "by_air" in passed and passed["by_air"] != passed.get("hot_spot")
         return sentences(
-            self._present(passed),
-            next(recalled, None),
+            *(figures if passed else reversed(figures)),  # the first sentence is the ranking's reason
+            _UNSURE if self.state.unsure and not passed else None,
             f"The paper is ageing {self._ageing_rate():,.0f} times as fast as normal."
             if "hot_spot" in passed
             else None,
             basis,
-            objection if "by_air" in passed and passed["by_air"] != passed.get("hot_spot") else None,
+            objection if objects else None,
         )
 
     def _about_cooling(self) -> str:
@@ -208,7 +216,8 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
             return None
         outlooks = allocate(Outlook)
         outlook, cooling = view(outlooks), state.cooling
-        outlook.rises, outlook.top_oil = state.rises, estimate.top_oil
+        doubt = estimate.by_air - estimate.modelled  # the thermometer may be this far under the top oil
+        outlook.rises, outlook.top_oil = state.rises, estimate.top_oil + (doubt if doubt > 0 else 0.0)
         outlook.hotter = max(estimate.hot_spot - estimate.modelled, 0.0)
         is_weak = self.standing.cooling.severity and cooling.predicted > 0
         outlook.weakness = max(1 + cooling.excess / cooling.predicted, 1.0) if is_weak else 1.0
@@ -220,10 +229,13 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
             load = most_load(self._limits, outlooks, lasting, top_oil, min(hot_spot, max(bubbling, normal)))
             return math.floor(load * 100 + 1e-6) / 100
 
+        # What is too hot already must cool at once, however long the load is to last.
+        half_hour = most(HOUR / 2, estimate.ambient, emergency_oil, short)
+        two_hours = min(most(2 * HOUR, estimate.ambient, emergency_oil, long), half_hour)
         return Capability(
-            half_hour=most(HOUR / 2, estimate.ambient, emergency_oil, short),
-            two_hours=most(2 * HOUR, estimate.ambient, emergency_oil, long),
-            day=most(DAY, warmest, normal_oil, normal),
+            half_hour=half_hour,
+            two_hours=two_hours,
+            day=min(most(DAY, warmest, normal_oil, normal), two_hours),
             ambient=round(warmest, 1) if has_ambient else None,
             assumed=not guide.own_rises,
         )

@@ -35,6 +35,10 @@ _LEAST_DAYS: Final = 7
 _MOST_UNKNOWN: Final = 0.15  # of a day's load
 _ODDS: Final = 5  # by which one answer must beat the other,
 _SETTLED_AFTER: Final = 24  # days; and before that by more, as it is asked every day and the noise is little known
+_SHED: Final = 0.6  # of the usual squared load, over the last
+_SHED_DAYS: Final = 3
+_RECENT_DAYS: Final = 9  # which may then take back a "yes" by themselves,
+_RECENT_ODDS: Final = 100  # if they are this much against it
 _SHARES: Final = np.linspace(-1, 3, 41)  # of the gas that follows the load's square; above 1 it follows more steeply
 _FOLLOWS, _IGNORES = (_SHARES > 0.75) & (_SHARES < 1.65), abs(_SHARES) < 0.15
 # What else may move the gas, none of which is known: every combination is tried, and weighed by how well it fits.
@@ -108,8 +112,9 @@ class Fit(NamedTuple):
     error: float = math.nan
 
 
-def fit(table: Floats) -> Fit:
-    """`table` has the means of each day, for each gas."""
+def fit(rows: NDArray[np.float32]) -> Fit:
+    """Each row has the means of a day, for each gas."""
+    table = rows.reshape(-1, N_KEY_GASES, _N_MEANS).astype(float)
     seen = ~np.isnan(table[:, :, _LEVEL])
     usual = seen.sum(axis=0) >= 0.8 * seen.sum(axis=0).max(initial=1)
     table = table[seen[:, usual].all(axis=1)][:, usual]
@@ -132,6 +137,13 @@ def fit(table: Floats) -> Fit:
     misfits = abs(_misfits(np.diff(blend, axis=0)[sound]))
     sound[sound] = misfits <= _WILD * np.median(misfits) + _RESOLUTION
     return _weigh(blend, sound)
+
+
+def _goes_on_without_load(rows: NDArray[np.float32]) -> bool:
+    squares = np.fmax.reduce(rows[:, _SQUARED::_N_MEANS], axis=1)
+    squares = squares[~np.isnan(squares)]
+    is_shed = len(squares) > _SHED_DAYS and squares[-_SHED_DAYS:].mean() < _SHED * squares[:-_SHED_DAYS].mean()
+    return bool(is_shed) and fit(rows[-_RECENT_DAYS:]).odds < -math.log(_RECENT_ODDS)
 
 
 def _misfits(steps: Floats) -> Floats:
@@ -212,11 +224,18 @@ class LoadQuestion(Assessor[Verdict, LoadState, Delay]):
         return np.array(means, self.table.dtype)
 
     def _reconsider(self, time: float) -> bool:
-        """An answer stands, with the evidence that gave it, until there is as good a case for the other."""
-        verdict, found = self.standing, fit(self.table.reshape(-1, N_KEY_GASES, _N_MEANS).astype(float))
+        """An answer stands, with the evidence that gave it, until there is as good a case for the other.
+
+        But people shed load on a "yes". If the gas then goes on, the fault has changed, and its past is no guide.
+        """
+        verdict = self.standing
+        has_changed = verdict.answer == YES and _goes_on_without_load(self.table)
+        if has_changed:
+            self.table = self.table[-_LEAST_DAYS:]
+        found = fit(self.table)
         is_clear = abs(found.odds) > math.log(_ODDS * max(_SETTLED_AFTER / max(found.days, 1), 1) ** 4)
         answer = YES if is_clear and found.odds > 0 else NO if is_clear else TOO_EARLY
-        if verdict.answer and not answer:
+        if verdict.answer and not (answer or has_changed):
             return False
         changed, verdict.answer, verdict.time = answer != verdict.answer, answer, time
         verdict.days, verdict.spread, verdict.share, verdict.error = found.days, found.spread, found.share, found.error
@@ -251,10 +270,13 @@ class LoadQuestion(Assessor[Verdict, LoadState, Delay]):
 
 
 def load_advice(answer: LoadAnswer | None, thermal: bool) -> str | None:
-    """`thermal` says that the fault is known to be no discharge. Less load is no way to live with one of those."""
+    """`thermal` says that the fault is known to be no discharge. Less load is no way to live with one of those.
+
+    It sets no date for an outage, which would soften the advice in an emergency.
+    """
     if answer and answer.answer == "no":
         core = " Suspect the core: measure its earth current." if thermal else ""
-        return f"Shedding load will not hold this fault, so plan an outage.{core}"
+        return f"Shedding load will not hold this fault; only an outage will.{core}"
     if answer and answer.answer == "yes" and thermal:
         return "Shedding load should hold this fault until an outage. Suspect a joint, a lead or the tap selector."
     return None

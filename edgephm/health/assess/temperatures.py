@@ -35,10 +35,13 @@ OIL, METER, AIR, WINDING = range(len(GAUGED))
 BY_WINDING, BY_OIL, BY_AIR = 1 << WINDING, 1 << OIL | 1 << METER, 1 << AIR | 1 << METER
 _FOR_COOLING: Final = BY_OIL | BY_AIR
 
-SHORT_EMERGENCY: Final = CRITICAL + 1  # a grade past that limit, which calls once more
+# Grades go on above critical, and each calls again: one for so many K past the last limit.
+_HOT_SPOT_STEP, _TOP_OIL_STEP = 20.0, 10.0
+_WORST: Final = CRITICAL + 3
 _HYSTERESIS: Final = 5.0  # K
-_COLD: Final = 60.0  # °C of oil, which bears out a meter that shows no load
-_HOT: Final = 80.0  # and which bears out one that shows an overload
+_USUAL_AMBIENT: Final = 20.0  # °C, the guide's, until one is measured
+_COLD: Final = 60.0  # °C of oil, which shows that an overload is over, whatever the meter says
+_HOT: Final = 80.0  # and which bears out a meter that shows one
 
 
 class HeatStanding(Record):
@@ -60,7 +63,7 @@ class Estimate(Record):
     rests_on: Code
     modelled: Float = math.nan  # the hot spot by the guide, whatever the winding measures
     modelled_on: Code
-    by_air: Float = math.nan  # by load and ambient, where `oil_temp` may not be the top oil
+    by_air: Float = math.nan  # by load and the last ambient, where no thermometer is known to be in the top oil
     top_oil: Float = math.nan
     load: Float = math.nan
     ambient: Float = math.nan
@@ -70,12 +73,13 @@ class HeatState(Record):
     gauges: Annotated[Array[Gauge], len(GAUGED)]
     doubted: Int  # bits of quantities
     rises: Rises
-    ambient: Time  # lagging as the oil does
+    ambient: Time = _USUAL_AMBIENT  # lagging as the oil does
     top_oil: Time  # as measured, and carried on by the model until it is measured again
     warmest: Float = -math.inf  # ambient, of this day
     warmest_before: Float = -math.inf
     estimate: Estimate
     watch: Watch
+    unsure: Flag  # the gauges cannot show that what raised the alarm is over
     interrupted: Flag  # since cooling was last followed
     cooling: Cooling
 
@@ -117,7 +121,7 @@ def _take_row(standing: HeatStanding, state: HeatState, guide: Guide, row: NDArr
         news |= _judge(standing, state, guide, current)
         news |= _follow_cooling(standing, state, was_current, current)
     if leaping & heard or (leaping and taken):  # so that a leap is confirmed as soon as any lesser rise
-        state.watch.grade = SHORT_EMERGENCY
+        state.watch.grade = _WORST
     return news
 
 
@@ -168,6 +172,8 @@ def _estimate(state: HeatState, guide: Guide, time: float, current: int) -> None
         estimate.modelled_on = BY_OIL
         if has_air and guide.own_rises and not guide.oil_is_top:
             estimate.by_air = oil_by_air + gradient
+    elif current >> METER & 1 and guide.described:
+        estimate.by_air = oil_by_air + gradient
     estimate.modelled = estimate.top_oil + gradient if estimate.modelled_on else math.nan
     estimate.hot_spot, estimate.rests_on = estimate.modelled, estimate.modelled_on
     if current & BY_WINDING:
@@ -195,23 +201,33 @@ def _age(standing: HeatStanding, estimate: Estimate, guide: Guide, was_current: 
 @inner
 def _judge(standing: HeatStanding, state: HeatState, guide: Guide, current: int) -> int:
     estimate, condition, time = state.estimate, standing.temperature, state.estimate.time
-    if math.isnan(estimate.hot_spot) and math.isnan(estimate.top_oil):
+    if math.isnan(estimate.hot_spot) and math.isnan(estimate.top_oil) and math.isnan(estimate.by_air):
         return 0
     grade, holds = _grade(state, guide, current, 0.0), _grade(state, guide, current, _HYSTERESIS)
-    if holds >= condition.severity:
-        standing.rests_on = estimate.rests_on | current & 1 << OIL if holds else 0
-    missing = standing.rests_on & ~current
-    for place in range(len(GAUGED)):
-        missing &= ~(is_gone(state.gauges[place], time) << place)
-    is_cold = current >> OIL & 1 and state.gauges[OIL].value < _COLD
-    may_clear = not missing and (estimate.load != 0 or is_cold or estimate.rests_on == BY_WINDING)
     if not condition.severity:
         condition.told = standing.highest_oil = 0.0
-    news = judge(condition, state.watch, time, grade, holds, stands_alone(state.watch, time, False), may_clear)
+        standing.rests_on = 0
+    if holds and holds >= condition.severity:
+        by_air = BY_AIR if holds == _grade_by_air(guide, estimate.by_air + _HYSTERESIS) else 0
+        standing.rests_on = estimate.rests_on | current & (1 << OIL | by_air)
+    state.unsure = _is_unsure(state, standing.rests_on & ~current, current)
+    news = judge(condition, state.watch, time, grade, holds, stands_alone(state.watch, time, False), not state.unsure)
     if condition.severity:  # a comparison passes over what is not known
         condition.told = estimate.hot_spot if estimate.hot_spot > condition.told else condition.told
         standing.highest_oil = estimate.top_oil if estimate.top_oil > standing.highest_oil else standing.highest_oil
     return news
+
+
+@inner
+def _is_unsure(state: HeatState, missing: int, current: int) -> bool:
+    """A gauge that is missing is waited for. Once it is gone, others must give a hot spot, or find the oil cold."""
+    estimate = state.estimate
+    for place in range(len(GAUGED)):
+        if missing >> place & 1 and not is_gone(state.gauges[place], estimate.time):
+            return True
+    if estimate.rests_on == BY_WINDING or (current >> OIL & 1 and state.gauges[OIL].value < _COLD):
+        return False
+    return estimate.load == 0 or (missing != 0 and math.isnan(estimate.hot_spot) and math.isnan(estimate.by_air))
 
 
 @inner
@@ -222,15 +238,27 @@ def _grade(state: HeatState, guide: Guide, current: int, margin: float) -> int:
     oil = state.gauges[OIL].value + margin if current >> OIL & 1 else math.nan
     if estimate.rests_on != BY_WINDING and not guide.described:
         grade = min(grade, WARNING if oil > _HOT else ADVISORY)
-    grade = max(grade, min(_grade_hot_spot(guide, estimate.by_air + margin) - 1, WARNING))
-    return max(grade, CRITICAL if oil > guide.top_oil_limits[1] else WARNING if oil > guide.top_oil_limits[0] else NONE)
+    return max(grade, _grade_by_air(guide, estimate.by_air + margin), _grade_top_oil(guide, oil))
+
+
+@inner
+def _grade_by_air(guide: Guide, hot_spot: float) -> int:
+    return min(_grade_hot_spot(guide, hot_spot) - 1, WARNING)
+
+
+@inner
+def _grade_top_oil(guide: Guide, top_oil: float) -> int:
+    limits = guide.top_oil_limits
+    if top_oil > limits[1]:
+        return min(CRITICAL + int((top_oil - limits[1]) / _TOP_OIL_STEP), _WORST)
+    return WARNING if top_oil > limits[0] else NONE
 
 
 @inner
 def _grade_hot_spot(guide: Guide, hot_spot: float) -> int:
     limits = guide.hot_spot_limits
     if hot_spot > limits[2]:
-        return SHORT_EMERGENCY
+        return min(CRITICAL + 1 + int((hot_spot - limits[2]) / _HOT_SPOT_STEP), _WORST)
     return CRITICAL if hot_spot > limits[1] else WARNING if hot_spot > limits[0] else NONE
 
 

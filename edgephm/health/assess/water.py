@@ -52,6 +52,8 @@ _KELVIN: Final = 273.15
 _EQUILIBRIUM: Final = 7 * DAY  # over which oil and paper are taken to be in balance,
 _WARM: Final = 40.0  # °C, if the oil is this warm
 _MOST_IN_PAPER: Final = 10.0  # percent; the formula for bubbles fails beyond
+_COOL: Final = 20.0  # °C; heat excuses no more water than the oil could hold at this
+_INCREDIBLE: Final = 10_000  # ppm, more than any of these fluids dissolves
 _HYSTERESIS: Final = 0.85  # a monitor's accuracy
 _ADVICE: Final = {
     ADVISORY: "Check the breather, and have the next sample tested for water and breakdown voltage.",
@@ -88,6 +90,7 @@ class WaterState(Record):
     doubted: Flag
     watch: Watch
     latest: Measured
+    water_with_temp: Float  # the last that had one
     averaged_at: Time = NEVER
     averaged_for: Float
     mean_rs: Float
@@ -100,6 +103,11 @@ _PPM, _PROBE, _OIL = range(3)  # the gauges
 def saturation(a: float, b: float, celsius: float) -> float:
     """Return the most ppm of water that the oil can hold."""
     return math.pow(10.0, a - b / (celsius + _KELVIN))
+
+
+def rs_if_cooled(b: float, rs: float, celsius: float, cooled_to: float) -> float:
+    """Return the percent of saturation, were the same water to stay in the oil."""
+    return rs * math.pow(10.0, b / (cooled_to + _KELVIN) - b / (celsius + _KELVIN))
 
 
 def water_in_paper(rs: float, celsius: float) -> float:
@@ -115,7 +123,7 @@ def bubbling_temperature(in_paper: float, torr: float, gas_content: float) -> fl
     return dry_of_gas - math.exp(0.473 * in_paper) * math.pow(gas_content / 30, 1.585)
 
 
-_saturation, _water_in_paper = inner(saturation), inner(water_in_paper)
+_saturation, _rs_if_cooled, _water_in_paper = inner(saturation), inner(rs_if_cooled), inner(water_in_paper)
 
 
 @kernel()
@@ -159,7 +167,10 @@ def _measure(state: WaterState, limits: WaterLimits, row: Rows) -> bool:
         return False
     if is_repeating(probe if has_probe else water):
         return False
-    if not (has_probe or has_oil or limits.ppm_is_stated or math.isnan(limits.a) or is_gone(oil, time)):
+    if has_oil:
+        state.water_with_temp = water.value
+    awaits_oil = not (has_probe or has_oil or limits.ppm_is_stated or math.isnan(limits.a) or is_gone(oil, time))
+    if awaits_oil and water.value < 2 * state.water_with_temp:
         return False  # a level in ppm would take dry, hot oil for wet
     level, rs = water.value if is_current(water, time) else math.nan, probe.value if has_probe else math.nan
     _note(state.latest, limits, max(time, state.latest.time), level, rs, oil.value if has_oil else math.nan)
@@ -210,7 +221,10 @@ def _judge(standing: WaterStanding, state: WaterState, limits: WaterLimits, row:
 
 @inner
 def _grade(latest: Measured, limits: WaterLimits, margin: float) -> int:
-    by_ppm = grade_above(latest.water / margin, limits.ppm) if limits.ppm_is_stated or math.isnan(latest.rs) else NONE
+    if limits.ppm_is_stated or math.isnan(latest.rs):
+        by_ppm = grade_above(latest.water / margin, limits.ppm)
+    else:
+        by_ppm = ADVISORY if _rs_if_cooled(limits.b, latest.rs, latest.oil_temp, _COOL) > 100 * margin else NONE
     return max(
         by_ppm, grade_above(latest.rs / margin, limits.rs), grade_above(latest.in_paper / margin, limits.in_paper)
     )
@@ -274,18 +288,15 @@ class Water(Assessor[WaterStanding, WaterState, WaterLimits]):
     def finding(self) -> Finding | None:
         latest, limits, grade, origin = self.latest, self.limits, self.standing.wet.severity, self.subject.origin
         if not grade:
-            return Finding(latest.time, "moisture", origin, None, "Water is back under its limit.")
+            ending = sentences("Water is back under its limit.", None if math.isnan(latest.rs) else self._present())
+            return Finding(latest.time, "moisture", origin, None, ending)
         if latest.time == NEVER:
             return None
-        level = f"Water is {ppm(latest.water)} ppm"
-        if math.isnan(latest.rs):
-            present = f"{level}{_passed(latest.water, limits.ppm)}."
-        else:
-            at = "" if math.isnan(latest.oil_temp) else f" at {latest.oil_temp:.0f} °C"
-            present = f"The oil is {latest.rs:.0f}% saturated with water{at}{_passed(latest.rs, limits.rs, '%')}."
-            if not math.isnan(latest.water):
-                present += f" {level}{_passed(latest.water, limits.ppm) if limits.ppm_is_stated else ''}."
-        in_paper = None
+        present, in_paper = self._present(), None
+        if latest.water > _INCREDIBLE:
+            present += " No oil dissolves so much: it is free water, or a slip in the figure."
+        elif latest.rs < 100 < rs_if_cooled(limits.b, latest.rs, latest.oil_temp, _COOL):
+            present += f" Some would be free water if the oil cooled to {_COOL:g} °C."
         if not math.isnan(latest.in_paper):
             in_paper = (
                 f"The paper holds about {latest.in_paper:.1f}% of water{_passed(latest.in_paper, limits.in_paper, '%')}"
@@ -294,6 +305,14 @@ class Water(Assessor[WaterStanding, WaterState, WaterLimits]):
         parts = (in_paper, present) if latest.in_paper > limits.in_paper[0] else (present, in_paper)
         message = sentences(*parts, "Wet oil insulates less well.")
         return Finding(latest.time, "moisture", origin, severity_of(grade), message, _ADVICE[grade])
+
+    def _present(self) -> str:
+        latest, limits = self.latest, self.limits
+        counts = limits.ppm_is_stated or math.isnan(latest.rs)
+        at = "" if math.isnan(latest.oil_temp) else f" at {latest.oil_temp:.0f} °C"
+        rs = f"The oil is {latest.rs:.0f}% saturated with water{at}{_passed(latest.rs, limits.rs, '%')}."
+        level = f"Water is {ppm(latest.water)} ppm{_passed(latest.water, limits.ppm) if counts else ''}."
+        return sentences(None if math.isnan(latest.rs) else rs, None if math.isnan(latest.water) else level)
 
     def evidence(self) -> dict[str, object]:
         figures = {name: known(getattr(self.latest, name)) for name in ("water", "oil_temp", "rs", "in_paper")}
@@ -311,8 +330,7 @@ class Water(Assessor[WaterStanding, WaterState, WaterLimits]):
         if latest.time == NEVER:
             return None
         cooled_to = min(self.subject.asset.insulation.cooled_to, latest.oil_temp, ambient)  # passes over NaN
-        holds_now, holds_cold = (saturation(limits.a, limits.b, celsius) for celsius in (latest.oil_temp, cooled_to))
-        if_cooled = known(latest.rs * holds_now / holds_cold)
+        if_cooled = known(rs_if_cooled(limits.b, latest.rs, latest.oil_temp, cooled_to))
         return Moisture(
             time=as_datetime(latest.time - lead),
             rs=known(latest.rs),
