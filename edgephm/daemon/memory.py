@@ -17,6 +17,10 @@ def settle_after_warm_up() -> None:
     # Compiling leaves some 100 MiB behind for good. With the kernels now cached, a fresh process is spared that.
     if jit.newly_cached() and not os.environ.pop(_RESTARTED, None):
         os.execve(sys.executable, sys.orig_argv, os.environ | {_RESTARTED: "1"})
+    keep_small()
+
+
+def keep_small() -> None:
     gc.freeze()  # or each full collection would pause for all of Numba's objects
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # By default glibc keeps what each thread once needed, such as ten years of readings for one page.

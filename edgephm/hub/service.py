@@ -19,6 +19,7 @@ from edgephm import __version__
 from edgephm.config.hub import HubSettings
 from edgephm.config.network import is_loopback
 from edgephm.daemon.logs import start_logging
+from edgephm.daemon.memory import keep_small
 from edgephm.daemon.notify import notify
 from edgephm.hub import project
 from edgephm.outputs.web.server import WebServer, load_tls
@@ -75,6 +76,7 @@ def run(hub: HubSettings, pages: bool, ingest: bool) -> None:
         if not hub.database:
             parts.enter_context(project.file_lock(hub, "running", fcntl.LOCK_SH))
         project.open_hub(hub)
+        keep_small()  # before any thread has an arena of its own
         ingesting = server = None
         if ingest:
             from edgephm.hub.ingest import service
