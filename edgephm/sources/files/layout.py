@@ -11,10 +11,11 @@ from edgephm.reading import FURTHER, GASES, QUANTITIES
 from edgephm.sources.files import other_columns as other
 from edgephm.sources.files.gas_columns import further_columns, gas_columns
 from edgephm.sources.files.header import Header, Row, column_called
+from edgephm.sources.files.nameplates import FACTS, fact_columns
 from edgephm.sources.files.other_columns import Column
 from edgephm.sources.files.remarks import Remarks
 
-_FIELDS: Final = (*QUANTITIES, *other.FIELDS)
+_FIELDS: Final = (*QUANTITIES, *other.FIELDS, *FACTS)
 _LISTED: Final = 30  # unused columns that are named
 
 
@@ -29,6 +30,7 @@ class Layout:
     further: dict[str, int]  # those beside the gases, which have no say in what a row is
     others: dict[str, list[int]]  # a time or a name may take several columns
     time_doubt: str | None  # why no column was taken for the time, where several could be
+    facts: dict[str, int]  # of the nameplate. Such a column may be part of the name too, or else counts as unused.
 
     @property
     def quantities(self) -> dict[str, int]:
@@ -44,9 +46,9 @@ class Layout:
         return [index for index in range(len(self.headers)) if index not in used]
 
     def describe(self) -> str:
-        taken = self.others | {quantity: [index] for quantity, index in self.quantities.items()}
+        taken = self.others | {quantity: [index] for quantity, index in (self.quantities | self.facts).items()}
         pairs = [(field, " + ".join(map(self._name, columns))) for field, columns in taken.items()]
-        unused = [self._name(index) for index in self.unused if self.headers[index]]
+        unused = [self._name(index) for index in self.unused if self.headers[index] and [index] not in taken.values()]
         listed = ", ".join(unused[:_LISTED]) + (" and more" if unused[_LISTED:] else "")
         return ", ".join(f"{field} = {name}" for field, name in pairs) + (f"; not used: {listed}" if unused else "")
 
@@ -69,10 +71,10 @@ def find_layout(
     has_gas = not gases.keys().isdisjoint(GASES)
     if needs_gas and not has_gas:
         raise _no_gas(header)
-    taken = {*chain(*flagged.values()), *gases.values()}
+    taken = {*chain(*(columns for field, columns in flagged.items() if field not in FACTS)), *gases.values()}
     free = {index: cells for index, cells in enumerate(sample) if index not in taken}
     others, time_doubt = {}, None
-    for field in fields:
+    for field in (field for field in fields if field not in FACTS):
         try:
             found = flagged[field] if field in flagged else _find(field, header.cells, free)
         except InputError as doubt:
@@ -83,9 +85,12 @@ def find_layout(
             others[field] = found
             free = {index: cells for index, cells in free.items() if index not in found}
     further = further_columns(header, firsts, gases, free, remarks)
+    unmeasured = [index for index in range(len(sample)) if index not in (gases | further).values()]
+    stated = {fact: flagged.get(fact, fact_columns(fact, header.cells, unmeasured)) for fact in FACTS if fact in fields}
+    facts = {fact: columns[0] for fact, columns in stated.items() if columns}
     if has_gas:
-        return Layout(header.cells, gases, further, others, time_doubt)
-    layout = Layout(header.cells, gases | further, {}, others, time_doubt)
+        return Layout(header.cells, gases, further, others, time_doubt, facts)
+    layout = Layout(header.cells, gases | further, {}, others, time_doubt, facts)
     # Water or oil temperature beside columns that are not understood is more likely a log whose gases were missed.
     if not layout.gases or (layout.unused and not layout.gases.keys() & {*FURTHER, *flagged}):
         raise _no_gas(header)

@@ -27,7 +27,7 @@ _LEAST_GAS: Final = 5.0  # ppm more
 _CAPTION: Final = "|".join(
     (
         rf"{any_of('equipment')} ?\w+(?: \w+){{0,3}}",  # Transformer North
-        rf"{any_of('device', 'place')} (?:\w|\w*\d\w*)",  # Phase B, but not Monitor restarted
+        rf"{any_of('device', 'site', 'place')} (?:\w|\w*\d\w*)",  # Phase B, but not Monitor restarted
         rf"(?!{any_of('page')} ?\d)[^\W\d]{{1,3}} ?\d{{1,3}}",  # AT-2
         any_of("tap_changer"),
     )

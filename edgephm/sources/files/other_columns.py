@@ -32,7 +32,7 @@ def _identified(*kinds: str) -> str:
 _HEADERS: Final = {
     "transformer": [_identified("equipment"), f"{_identified('device')}|{any_of('name')}"],
     "serial": [_identified("serial")],
-    "place": [_identified("place")],
+    "place": [_identified("site", "place")],
     "origin": ["origin|source"],
     "doubtful_time": ["doubtful time"],
     "label": each_of("label"),

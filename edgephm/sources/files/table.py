@@ -103,6 +103,7 @@ class Table:
         values = np.full((count, len(QUANTITIES)), np.nan)
         invalid: dict[int, dict[str, Invalid]] = defaultdict(dict)
         texts = {field: self._text(field, part) for field in self._layout.others}
+        texts |= {fact: list(map(str.strip, part.columns[index])) for fact, index in self._layout.facts.items()}
         if self._has_captions:
             texts["transformer"] = self._filled_down(texts["transformer"])
         names = texts.get("transformer") or [""] * count
