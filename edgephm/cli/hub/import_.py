@@ -20,7 +20,7 @@ from edgephm.errors import InputError
 if TYPE_CHECKING:
     from edgephm.hub.laboratory.importing import Plan
 
-_MATCHED_BY = {"serial": "by its serial number", "spelling": "though it is spelled otherwise"}
+_MATCHED_BY = {"serial": "by its serial number", "site": "by its site", "spelling": "though it is spelled otherwise"}
 
 
 @with_file_options

@@ -47,7 +47,8 @@ def index(row: models.Transformer, summary: Summary) -> None:
     row.reason, row.kv, row.mva = as_text(summary.reason), summary.kv, summary.mva
     texts = [text and as_text(text) for text in (summary.description, summary.site, summary.serial)]
     row.description, row.site, row.serial = texts
-    row.words = " ".join(filter(None, (f"{summary.gateway}/{row.name}", *texts, summary.fault))).casefold()
+    fault = [summary.fault, summary.title] if summary.lead else [summary.fault]
+    row.words = " ".join(filter(None, (f"{summary.gateway}/{row.name}", *texts, *fault))).casefold()
 
 
 def save(rows: Iterable[models.Transformer]) -> None:

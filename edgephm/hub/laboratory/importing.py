@@ -27,6 +27,7 @@ from edgephm.records.event import Action, Event
 from edgephm.records.logbook import known_values
 from edgephm.sources.cells import spell_value
 from edgephm.sources.files import Readings, open_log
+from edgephm.sources.files.nameplates import Facts
 from edgephm.sources.files.typed import typed_values
 from edgephm.store.packing import pack_values, what_it_adds
 from edgephm.times import as_datetime
@@ -50,6 +51,7 @@ class Found:
     origins: list[Origin]
     first: datetime
     last: datetime
+    nameplate: Facts  # as the file has it
     new: int = 0  # of its readings
     candidates: list[str] = field(default_factory=list)  # GATEWAY/NAME, if its name is ambiguous
     problem: str | None = None  # why it cannot be imported
@@ -103,7 +105,8 @@ def commit(
             units = bench.take_out({each.transformer for each in changed})
             for each in changed:
                 new, misfiled = news[each.in_file]
-                _load(bench, units[each.transformer], each, new)
+                _describe(units[each.transformer], each, by, now)
+                _load(bench, units[each.transformer], new)
                 if misfiled and options.origin:
                     _refile(bench, units[each.transformer], misfiled, by, now)
             bench.put_back(list(units.values()), now)
@@ -124,7 +127,7 @@ def _opened(
             remarks.append(remark)
 
     register = Register(hub.gateway, chosen)
-    with open_log(path, replace(options.configured(hub.zone, _ratings()), tell=tell)) as log:
+    with open_log(path, replace(options.configured(hub.zone, _ratings()), tell=tell), with_nameplates=True) as log:
         if not log.named:
             raise InputError("the file does not name its transformer; give its name (--transformer)")
         if len(log.readings) > MOST_TRANSFORMERS:
@@ -132,7 +135,7 @@ def _opened(
         if strays := chosen.keys() - log.readings.keys():
             raise InputError(f"the file has no transformer {min(strays)[:64]!r}")
         gateways = {each.name: each for each in models.Gateway.objects.filter(is_hub=False).defer("report")}
-        found = [_found(readings, register, gateways, now) for readings in log.readings.values()]
+        found = [_found(own, log.nameplates[name], register, gateways, now) for name, own in log.readings.items()]
         yield Plan(found, remarks, log.caveats), log.readings
 
 
@@ -141,11 +144,15 @@ def _ratings() -> dict[str, Nameplate]:
     return {name: Asset.model_validate(asset) for name, asset in rated.values_list("transformer__name", "asset")}
 
 
-def _found(readings: Readings, register: Register, gateways: dict[str, models.Gateway], now: float) -> Found:
-    last, (how, candidates) = readings.last, register.match(readings.name)
+def _found(
+    readings: Readings, nameplate: Facts, register: Register, gateways: dict[str, models.Gateway], now: float
+) -> Found:
+    last, (how, candidates) = readings.last, register.match(readings.name, str(nameplate.get("site", "")))
     refuse_the_future(readings.name, last, now)
     (gateway, name), span = candidates[0], (as_datetime(readings.first.time), as_datetime(last.time))
-    found = Found(readings.name, gateway, name, how, gateway in gateways, len(readings), readings.origins, *span)
+    found = Found(
+        readings.name, gateway, name, how, gateway in gateways, len(readings), readings.origins, *span, nameplate
+    )
     if candidates[1:]:
         found.candidates = ["/".join(each) for each in candidates[:20]]
         found.problem = f"it could be {' or '.join(found.candidates[:3])}; say which (--match NAME=GATEWAY/NAME)"
@@ -239,10 +246,15 @@ def _send(found: Found, samples: list[Reading], by: str, now: float) -> None:
     commands.queue(rows.get(gateway__name=found.gateway, name=found.transformer), orders, now)
 
 
-def _load(bench: Bench, unit: Unit, found: Found, new: list[Reading]) -> None:
-    if found.how == "new" and found.in_file != unit.name and found.in_file.isprintable() and not unit.kept.asset:
-        unit.kept.asset = {"description": " ".join(found.in_file.split())[:200]}
-        unit.revive(unit.tracker.save())
+def _describe(unit: Unit, found: Found, by: str, now: float) -> None:
+    """A file only fills in what nobody has said yet."""
+    facts = dict(found.nameplate)
+    if found.how == "new" and found.in_file != unit.name and found.in_file.isprintable():
+        facts["description"] = " ".join(found.in_file.split())[:200]
+    unit.describe(facts | unit.kept.asset, by, now)
+
+
+def _load(bench: Bench, unit: Unit, new: list[Reading]) -> None:
     unit.tracker.hold(new, bench.gateway.place)
     for reading in new:
         unit.file(reading)

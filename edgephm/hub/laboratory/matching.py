@@ -11,8 +11,8 @@ from edgephm.hub import models
 from edgephm.records.event import GATEWAY
 from edgephm.sources.files.reader import letters_and_numbers
 
-# `spelling`: but for capitals, spaces and punctuation. `chosen`: by whoever imports it.
-How = Literal["new", "name", "serial", "spelling", "chosen"]
+# `spelling`: but for capitals, spaces and punctuation. `site`: with its site's name. `chosen`: by whoever imports it.
+How = Literal["new", "name", "serial", "spelling", "site", "chosen"]
 
 
 class Match(NamedTuple):
@@ -25,15 +25,30 @@ class Register:
         """`chosen` gives GATEWAY/NAME for some of the file's names."""
         self._hub, self._chosen = hub, chosen
         self._known: dict[tuple[How, str], list[tuple[str, str]]] = defaultdict(list)
+        self._sites: dict[tuple[str, str], str | None] = {}
         watched = models.Transformer.objects.filter(is_retired=False).exclude(name=GATEWAY).order_by("id")
-        for gateway, name, serial in watched.values_list("gateway__name", "name", "serial"):
+        for gateway, name, serial, site in watched.values_list("gateway__name", "name", "serial", "site"):
+            self._sites[gateway, name] = site
             keys: list[tuple[How, str]] = [("name", f"{gateway}/{name}"), ("name", name), ("spelling", _folded(name))]
+            keys += [("site", _at(site or gateway, name))]
             for key in keys + ([("serial", _folded(serial))] if serial else []):
                 self._known[key].append((gateway, name))
 
-    def match(self, given: str) -> Match:
+    def match(self, given: str, site: str = "") -> Match:
+        """Most sites have a T1, so a name that is known only at other sites is in doubt."""
         if choice := self._chosen.get(given):
             return Match("chosen", [self._choice(given, choice)])
+        in_full = _at(site, given)
+        here = self._known.get(("site", in_full)) or self._known.get(("spelling", in_full))
+        if site and here:
+            return Match("name" if here[0][1] == given else "site", here)
+        how, named = self._by_name(given)
+        if not site or how in ("new", "serial"):
+            return Match(how, named)
+        near = [each for each in named if _may_be_one_site(site, self._sites[each] or site)]
+        return Match(how, near or list(dict.fromkeys([*named, (self._hub, _as_name(f"{site}-{given}"))])))
+
+    def _by_name(self, given: str) -> Match:
         name = _as_name(given)
         keys: list[tuple[How, str]] = [("name", given), ("name", name)]
         keys += [("serial", _folded(given)), ("spelling", _folded(given))] if _folded(given) else []
@@ -52,6 +67,18 @@ class Register:
 
 def _folded(text: str) -> str:
     return " ".join(letters_and_numbers(text))
+
+
+def _at(site: str, name: str) -> str:
+    """The reader puts the site before a name that recurs in a file, and not before one that does not."""
+    start = f"{_folded(site)} "
+    return start + _folded(name).removeprefix(start)
+
+
+def _may_be_one_site(one: str, other: str) -> bool:
+    """As North and North substation may."""
+    shorter, longer = sorted((set(letters_and_numbers(each)) for each in (one, other)), key=len)
+    return shorter <= longer
 
 
 def _as_name(given: str) -> str:

@@ -73,6 +73,17 @@ class Unit:
         self.settings = self._bench.settings.model_copy(update={"transformers": {self.name: own_settings}})
         self.tracker: Tracker = tracker_for(self.settings, self.name, self.diagnoser, self._bench.epoch, saved)
 
+    def describe(self, asset: dict[str, Any], by: str, now: float) -> None:
+        """Its history is judged again, since limits depend on what it is. As on a gateway, that clears no alarm."""
+        before, self.kept.asset = self.kept.asset, asset
+        if before == asset:
+            return
+        self.revive(self.tracker.save())
+        if self.stored:
+            self.tracker.relearn_everything()
+            note = f"Changed the description: {'; '.join(_differences(before, asset))}."
+            self.log(Action(action="note", transformer=self.name, by=by, time=as_datetime(round(now, 3)), note=note))
+
     def file(self, reading: Reading, is_voided: bool = False) -> None:
         """Store a new reading. The tracker is not told."""
         place = self._bench.next_place()
@@ -190,15 +201,8 @@ def asset_of(name: str) -> Asset:
 
 @transaction.atomic
 def describe(name: str, asset: Asset, by: str, now: float) -> None:
-    """Its history is judged again, since limits depend on what it is. As on a gateway, that clears no alarm."""
     unit = (bench := Bench()).one(name)
-    before, unit.kept.asset = unit.kept.asset, asset.model_dump(mode="json", exclude_defaults=True)
-    if before == unit.kept.asset:
-        return
-    unit.revive(unit.tracker.save())
-    unit.tracker.relearn_everything()
-    note = f"Changed the description: {'; '.join(_differences(before, unit.kept.asset))}."
-    unit.log(Action(action="note", transformer=name, by=by, time=as_datetime(round(now, 3)), note=note))
+    unit.describe(asset.model_dump(mode="json", exclude_defaults=True), by, now)
     bench.put_back([unit], now)
 
 

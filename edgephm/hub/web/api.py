@@ -8,6 +8,7 @@ import msgspec
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from ninja import Field, NinjaAPI, Query, Schema
+from ninja.errors import ValidationError
 from ninja.openapi.schema import OpenAPISchema
 from ninja.security import HttpBearer
 
@@ -97,6 +98,12 @@ api = _Api(title="edgephm hub", version=__version__, urls_namespace="api", auth=
 @api.exception_handler(Http404)
 def _not_found(request: HttpRequest, error: Http404) -> HttpResponse:
     return JsonResponse({"detail": str(error)}, status=404)
+
+
+@api.exception_handler(ValidationError)
+def _bad_query(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    """In words, as every other error is."""
+    return JsonResponse({"detail": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors)}, status=422)
 
 
 def _gives(answer: object) -> dict[str, Any]:

@@ -161,7 +161,8 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
     from edgephm.hub.laboratory import importing  # which brings in the kernels
 
     if not (kept := Upload.objects.filter(pk=key, owner=person(request)).first()):
-        raise Http404("That file has been imported already, or has waited over a day. Upload it again.")
+        messages.info(request, "That file has been imported already, or waited over a day and must be uploaded again.")
+        return redirect("fleet")
     form, plan, failure = _ReadingForm(request.GET), None, None
     with _as_file(kept) as path:
         try:
@@ -182,7 +183,7 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
 
 def _understood(plan: "Plan", form: _ReadingForm, path: Path) -> dict[str, Any]:
     """What needs a look comes first: problems, then guessed matches, then new names."""
-    order = ("chosen", "spelling", "serial", "new", "name")
+    order = ("chosen", "spelling", "serial", "site", "new", "name")
     listed = sorted(plan.found, key=lambda each: (not each.problem, order.index(each.how)))[:_MOST_LISTED]
     return {
         "listed": listed,

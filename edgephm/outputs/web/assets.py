@@ -15,7 +15,7 @@ def _joined(pattern: str, names: str) -> str:
 TEMPLATES: Final = _HERE / "templates"
 STYLE: Final = _joined("styles/{}.css", "base fleet verdict trends evidence print")
 SCRIPT: Final = '"use strict";\n' + _joined(
-    "scripts/{}.js", "dom clock period series chart duval cursor gestures trends filters live start"
+    "scripts/{}.js", "dom clock period series chart duval cursor gestures trends filters forms live start"
 )
 
 

@@ -41,6 +41,9 @@ def test_sign_in_upload_find_the_worst_and_acknowledge_at_a_gateway(
     reader.find("[name=file]").send_keys(str(next(samples)))
     follow(".main")
     assert "New transformers 628" in reader.text(".totals")
+    reader.find("[name^=match]").send_keys("hub/Other")
+    assert reader.texts(".heading button") == ["Preview again"]
+    reader.visit(reader.browser.current_url)
     follow("#import")
     assert "of 628 transformers" in reader.text("[role=status]")
     worst = reader.texts(".fleet tbody tr")[0]
@@ -66,9 +69,12 @@ def test_sign_in_upload_find_the_worst_and_acknowledge_at_a_gateway(
     assert reader.run("return document.documentElement.scrollWidth") <= PHONE
     reader.find("[name=note]").send_keys("Crew on its way")
     assert reader.refresh()
-    follow(".acknowledge button")
+    reader.run("addEventListener('submit', (event) => setTimeout(() => event.target.requestSubmit()), { once: true })")
+    follow(".acknowledge button")  # and at once again
     wait_for(lambda: reader.refresh() and "Done: acknowledgement" in reader.text(".order"), "the gateway's answer")
 
     reader.visit(f"http://{own_page}/?transformer=T1")
     assert "Critical acknowledged" in reader.text(".lead")
-    assert "“Crew on its way” ana" in reader.text(".deed")
+    assert reader.text(".deed").count("“Crew on its way” ana") == 1
+    reader.visit(f"{url}/transformers/north/T1")
+    assert reader.count(".order") == len(calling)

@@ -67,6 +67,53 @@ def test_the_readers_questions_become_fields(sqlite_hub):
     assert (sample["time"], sample["gases"]["furfural"]) == ("2026-02-01T00:00:00Z", pytest.approx(0.34))
 
 
+def test_an_import_that_is_sent_again_is_no_error(sqlite_hub):
+    operator = Visitor.of_role("operator")
+    operator.submit(preview := operator.upload(SAMPLES))
+    assert "has been imported already" in (shown := operator.submit(preview))
+    assert "Arcing" in shown
+
+
+def at_sites(*rows):
+    return "Substation,Transformer,Voltage (kV),MVA,Date,H2,CH4,C2H6,C2H4,C2H2\n" + "".join(
+        f"{row},10,5,3,2,0\n" for row in rows
+    )
+
+
+def test_a_file_fills_what_a_description_lacks_so_that_there_are_sisters(sqlite_hub):
+    def described(name):
+        summary = operator.api(f"transformers/hub/{name}")
+        return summary["site"], summary["kv"], summary["mva"]
+
+    operator = Visitor.of_role("operator")
+    preview = operator.upload(at_sites("Mill,A,132/33,45/60,2025-03-14", "Dock,B,132,,2025-03-14"))
+    assert "A Mill · 132 kV · 60 MVA" in operator.read(preview)
+    operator.submit(preview)
+    assert (described("A"), described("B")) == (("Mill", 132, 60), ("Dock", 132, None))
+    operator.enter(at_sites("Dock,B,66,50,2026-03-14"))
+    assert described("B") == ("Dock", 132, 50)
+    assert "B Dock" in operator.read("/transformers/hub/A/sisters")
+    assert "mva from the default to 50" in operator.read("/transformers/hub/B")
+
+
+def test_namesakes_at_other_sites_are_kept_apart_from_one_file_to_the_next(sqlite_hub):
+    def counts():
+        found = (each["transformer"] for each in operator.api("transformers")["items"])
+        return {name: operator.api(f"transformers/hub/{name}/readings")["count"] for name in found}
+
+    operator = Visitor.of_role("operator")
+    operator.enter(at_sites("Mill,T1,,,2023-03-14"))
+    preview = operator.upload(at_sites("Dock,T1,,,2024-03-14"))
+    assert "it could be hub/T1 or hub/Dock-T1" in operator.read(preview)
+    operator.submit(f"{preview}?match:T1=hub/Dock-T1")
+    operator.enter(at_sites("Mill,T1,,,2025-03-14", "Dock,T1,,,2025-03-14"))
+    operator.enter(at_sites("DOCK,T1,,,2026-03-14"))
+    operator.enter(at_sites("Mill substation,T1,,,2026-03-15"))
+    assert counts() == {"T1": 3, "Dock-T1": 3}
+    operator.submit(operator.upload(at_sites("Spares,T1,,,2026-04-15")) + "?column=site%3D")
+    assert counts() == {"T1": 4, "Dock-T1": 3}
+
+
 def test_a_bad_or_large_upload_is_told_and_changes_nothing(sqlite_hub):
     sqlite_hub.configure("[web]\nmax_upload_mb = 1")
     operator = Visitor.of_role("operator")
@@ -83,7 +130,7 @@ def test_the_fleet_is_searched_filtered_paged_and_exported(operator, monkeypatch
     assert names(operator) == ["Arcing", "Sound"]
     assert "<b>no. 2" not in operator.get("/").text
     assert names(operator, search="docks") == names(operator, site="Docks") == ["Sound"]
-    for query in ({"state": "critical"}, {"fault": "D2"}, {"acknowledged": "no"}):
+    for query in ({"state": "critical"}, {"fault": "D2"}, {"search": "discharge"}, {"acknowledged": "no"}):
         assert names(operator, **query) == ["Arcing"]
     assert "No transformer matches" in operator.read("/", acknowledged="yes")
     assert operator.get("/", {"state": "grim"}).status_code == 400
@@ -104,7 +151,7 @@ def test_each_action_is_done_in_the_persons_name(operator):
     shelf = {"alarm": "gassing", "length": 86400, "reason": "Outage booked"}
     refused = operator.submit(f"{ARCING}/shelve", **shelf)
     assert "Refused" in refused
-    assert "--insist" not in refused
+    assert "--insist" not in refused + operator.read(ARCING)
     sample = {"day": "2026-04-01", "h2": "320", "ch4": "96", "c2h6": "14", "c2h4": "141", "c2h2": "181,5"}
     for action, fields in (
         ("ack", lambda: {"seen": field(operator, ARCING, "seen"), "note": "Crew on its way"}),
@@ -177,6 +224,7 @@ def test_the_api_pages_its_lists_and_keeps_to_its_description(operator):
     assert (readings["count"], first["time"]) == (2, "2025-03-14T00:00:00Z")
     assert (first["gases"]["h2"], first["gases"]["c2h2"], first["below"]) == (14, 0, {"c2h2": 0.5})
     assert operator.get("/api/v1/transformers", {"limit": 1001}).status_code == 422
+    assert operator.api("transformers", limit=1001) == {"detail": "limit: Input should be less than or equal to 1000"}
     assert "no transformer" in operator.api("transformers/hub/T9/events")["detail"]
 
 
