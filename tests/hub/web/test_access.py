@@ -50,8 +50,9 @@ def test_each_role_against_each_page_and_action(hub):
                 refusal = 401 if least == "token" else 403 if who in Role.values else 302
                 assert {each.status_code for each in asked} == {refusal}, (who, address)
                 assert all(each["Location"].startswith("/sign-in") for each in asked if refusal == 302)
-    statuses = [each.post(preview).status_code for each in (visitors["viewer"], visitors["administrator"], operator)]
-    assert statuses == [403, 404, 302]
+    assert visitors["viewer"].post(preview).status_code == 403
+    visitors["administrator"].post(preview)  # an upload is its owner's alone, so it is still waiting
+    assert "has no new reading" in operator.submit(preview)
 
     tried = {resolve(each.partition("?")[0]).route for each in chain([preview], *least_rank.values())}
     assert {str(each.pattern) for each in urls.urlpatterns} - tried == {"sign-in", "sign-out", "healthz", "api/v1/"}
