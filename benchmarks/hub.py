@@ -17,13 +17,15 @@ from urllib.request import Request, urlopen
 import msgspec
 import psutil
 from django.db import connection
-from msgspec import structs
+from msgspec import Raw, structs
 
 import tests.support.hub  # noqa: F401  (sets Django up, so that models can be imported)
 from benchmarks.row import Row
 from benchmarks.site import Site, running_broker, scratch, subscribed
 from edgephm.hub import models, project
-from edgephm.hub.data import live, readings
+from edgephm.hub.data import live, readings, rollups
+from edgephm.records.diagnosis import Diagnosis
+from edgephm.records.journal import Cursor, Page, ReadingLine, Report
 from edgephm.records.status import Presence
 from edgephm.records.summary import Summary
 from edgephm.store.database import DATABASE
@@ -155,42 +157,97 @@ def pages(web: HubProcess, units: list[tuple[str, str]]) -> list[Row]:
     ]
 
 
-def live_ingest(
-    broker: Mosquitto, ingest: HubProcess, url: str, units: list[tuple[str, str]], specimen: Summary
-) -> list[Row]:
-    """Each burst, of one reading for every transformer, waits at the broker while both contenders are held."""
-    command = [sys.executable, "-m", "benchmarks.hub_script", str(broker.port), url]
-    script, client = subprocess.Popen(command, stdout=subprocess.PIPE), broker.client()
-    rates, memory = {"hub": [], "script": []}, []
-    last = models.History.objects.get(gateway__name=units[-1][0], name=units[-1][1])
-    try:
-        script.stdout.readline()
-        for burst in range(BURSTS):
-            taken = NOW + burst + 1
-            for contender in (ingest.process, script):
-                contender.send_signal(signal.SIGSTOP)
-            for gateway, name in units:
-                reading = structs.replace(specimen.latest, transformer=name, time=as_datetime(taken))
-                sent = client.paho.publish(topic := f"edgephm/{gateway}/{name}/reading", _encode(reading), qos=1)
-            sent.wait_for_publish()
-            for name, contender, query in (
-                ("hub", ingest.process, f"SELECT 1 FROM hub_reading WHERE history_id = {last.id} AND time = {taken}"),
-                ("script", script, f"SELECT 1 FROM plain WHERE topic = '{topic}' AND time = '{iso(taken)}'"),
-            ):
-                began = time.perf_counter()
-                contender.send_signal(signal.SIGCONT)
-                wait_for(lambda query=query: readings.fetch(query))
-                rates[name].append(len(units) / (time.perf_counter() - began))
-            memory.append(psutil.Process(ingest.process.pid).memory_info().rss / MIB)
-    finally:
-        script.kill()
-        script.wait()
-    ours, theirs = map(statistics.median, rates.values())
-    growth = f"{memory[-1] - memory[0]:+.1f} MiB from first burst to last"
-    return [
-        Row("Hub: live readings", "a second", ours, "a commit for each", theirs, 2, higher_is_better=True),
-        Row(f"Hub: the ingest process's peak memory ({growth})", "MiB", _peak(ingest), "budget", 250),
-    ]
+class Race:
+    """The hub against a plain script. Each burst waits at the broker while both are held."""
+
+    def __init__(self, broker: Mosquitto, ingest: HubProcess, url: str, specimen: Summary) -> None:
+        command = [sys.executable, "-m", "benchmarks.hub_script", str(broker.port), url]
+        self._script, self._ingest = subprocess.Popen(command, stdout=subprocess.PIPE), ingest.process
+        self._client, self._specimen = broker.client("edgephm/+/gateway/ask"), specimen
+        self.memory: list[float] = []  # the hub's, after each burst
+        self._script.stdout.readline()
+
+    def close(self) -> None:
+        self._script.kill()
+        self._script.wait()
+
+    def _publish(self, messages: list[tuple[str, object]]) -> None:
+        for topic, record in messages:
+            sent = self._client.paho.publish(f"edgephm/{topic}", _encode(record), qos=1)
+        sent.wait_for_publish()
+
+    def _run(self, messages: list[tuple[str, object]], taken: float, at_hub: str) -> tuple[float, float]:
+        """Return the seconds that each takes. `at_hub` finds a row once the hub has it all."""
+        for contender in (self._ingest, self._script):
+            contender.send_signal(signal.SIGSTOP)
+        self._publish(messages)
+        last = next(topic for topic, _ in reversed(messages) if not topic.endswith("/journal"))
+        at_script = f"SELECT 1 FROM plain WHERE topic = 'edgephm/{last}' AND time = '{iso(taken)}'"
+        took = []
+        for contender, query in ((self._ingest, at_hub), (self._script, at_script)):
+            began = time.perf_counter()
+            contender.send_signal(signal.SIGCONT)
+            wait_for(lambda query=query: readings.fetch(query), timeout=120)
+            took.append(time.perf_counter() - began)
+        self.memory.append(psutil.Process(self._ingest.pid).memory_info().rss / MIB)
+        return took[0], took[1]
+
+    def _reading(self, name: str, taken: float) -> Diagnosis:
+        return structs.replace(self._specimen.latest, transformer=name, time=as_datetime(taken))
+
+    def of_the_first_release(self, units: list[tuple[str, str]]) -> Row:
+        taken, times = NOW + 1, []
+        for some in (units[burst::BURSTS] for burst in range(BURSTS)):
+            messages = [(f"{gateway}/{name}/reading", self._reading(name, taken)) for gateway, name in some]
+            last = models.History.objects.get(gateway__name=some[-1][0], name=some[-1][1])
+            at_hub = f"SELECT 1 FROM hub_reading WHERE history_id = {last.id} AND time = {taken}"
+            times.append(self._run(messages, taken, at_hub))
+        return _live_row("first-release gateways", len(units) // BURSTS, times)
+
+    def of_this_release(self, count: int) -> Row:
+        """Each reading comes with a summary, and again in a page. The script takes the first two."""
+        gateways = [f"c{number}" for number in range(max(count // PER_GATEWAY, 1))]
+        names, times = [f"T{number}" for number in range(PER_GATEWAY)], []
+        status = Presence(
+            gateway="", online=True, version="1", transformers=names, heartbeat_seconds=3600, journal=True
+        )
+        self._publish([(f"{each}/status", structs.replace(status, gateway=each)) for each in gateways])
+        page = Page(after=Cursor(), to=Cursor("a"), digest="a", lines=Raw(b"[]"))
+        first = structs.replace(page, anew=True, report=Report(transformers=dict(enumerate(names))))
+        self._await_asks(gateways, Cursor())
+        self._publish([(f"{each}/gateway/journal", first) for each in gateways])
+        for taken in (NOW + 1 + burst for burst in range(BURSTS)):
+            self._await_asks(gateways, page.to)
+            lines = [
+                ReadingLine(page.to.place + 1 + at, at, taken, tuple(HEALTHY.values())) for at in range(len(names))
+            ]
+            page = Page(after=page.to, to=Cursor("a", lines[-1].place), digest="a", lines=Raw(_encode(lines)))
+            messages = []
+            for gateway in gateways:
+                for name in names:
+                    latest = self._reading(name, taken)
+                    own = {"gateway": gateway, "transformer": name, "time": latest.time, "latest": latest}
+                    messages.append((f"{gateway}/{name}/summary", structs.replace(self._specimen, **own)))
+                    messages.append((f"{gateway}/{name}/reading", latest))
+                messages.append((f"{gateway}/gateway/journal", page))
+            at_hub = (
+                f"SELECT 1 FROM hub_transformer JOIN hub_gateway AS g ON g.id = gateway_id WHERE g.name = '{gateway}'"
+                f" AND hub_transformer.name = '{name}' AND strpos(published, '{iso(taken)}') > 0"
+                f" AND NOT EXISTS (SELECT 1 FROM hub_gateway WHERE run = 'a' AND place < {page.to.place})"
+            )
+            times.append(self._run(messages, taken, at_hub))
+        return _live_row("gateways of this release", len(gateways) * len(names), times)
+
+    def _await_asks(self, gateways: list[str], after: Cursor) -> None:
+        for gateway in gateways:
+            self._client.wait_for(f"{gateway}/gateway/ask", after=[after.run, after.place])
+
+
+def _live_row(source: str, count: int, times: list[tuple[float, float]]) -> Row:
+    ours, theirs = (count / statistics.median(own) for own in zip(*times, strict=True))
+    return Row(
+        f"Hub: live readings of {source}", "a second", ours, "a commit for each", theirs, 2, higher_is_better=True
+    )
 
 
 def _peak(process: HubProcess) -> float:
@@ -229,13 +286,16 @@ def main(count: int) -> None:
             own(HubProcess(stack.enter_context(scratch()), hub, broker.toml(), only=only)) for only in ("ingest", "web")
         )
         print(catching_up(stack, broker, ingest, count), flush=True)
-        changed = models.ChangedDay.objects.filter(history__gateway__name="late", day__lt=NOW // DAY - 1)
-        while changed.exists():
-            time.sleep(1)
+        while rollups.roll_up_some(time.time()):  # the hub would take its time
+            pass
         web.start()
         print(*pages(web, units), sep="\n", flush=True)
         print(Row("Hub: the web process's peak memory", "MiB", _peak(web), "budget", 250))
-        print(*live_ingest(broker, ingest, hub.database, units, specimens[0]), sep="\n", flush=True)
+        race = own(Race(broker, ingest, hub.database, specimens[0]))
+        print(race.of_the_first_release(units), flush=True)
+        growth = f"{race.memory[-1] - race.memory[0]:+.1f} MiB from first burst to fifth"
+        print(race.of_this_release(count // BURSTS))
+        print(Row(f"Hub: the ingest process's peak memory ({growth})", "MiB", _peak(ingest), "budget", 250), flush=True)
         print(laboratory(hub, count))
 
 

@@ -1,4 +1,4 @@
-"""What one might write instead of the hub's ingest: each reading is inserted and committed as it comes."""
+"""What one might write instead of the hub's ingest: each reading and summary is inserted and committed as it comes."""
 
 import json
 import socket
@@ -13,16 +13,19 @@ GASES = ("h2", "ch4", "c2h6", "c2h4", "c2h2", "co", "co2")
 def main(port: int, url: str) -> None:
     database = psycopg.connect(url, autocommit=True)
     columns = ", ".join(f"{gas} float8" for gas in GASES)
-    database.execute(f"CREATE TABLE plain (topic text, time timestamptz, {columns}, PRIMARY KEY (topic, time))")
-    insert = f"INSERT INTO plain VALUES (%s, %s{', %s' * len(GASES)}) ON CONFLICT DO NOTHING"
+    database.execute(
+        f"CREATE TABLE plain (topic text, time timestamptz, {columns}, summary text, PRIMARY KEY (topic, time))"
+    )
+    insert = f"INSERT INTO plain VALUES (%s, %s{', %s' * len(GASES)}, %s) ON CONFLICT DO NOTHING"
 
     def on_message(_client: mqtt.Client, _data: object, message: mqtt.MQTTMessage) -> None:
         record = json.loads(message.payload)
-        database.execute(insert, (message.topic, record["time"], *map(record["gases"].get, GASES)))
+        gases, summary = (record["gases"], None) if "gases" in record else ({}, message.payload.decode())
+        database.execute(insert, (message.topic, record["time"], *map(gases.get, GASES), summary))
 
     client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
     client.on_socket_open = lambda _client, _data, own: own.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    client.on_connect = lambda *_: client.subscribe("edgephm/+/+/reading", 1)
+    client.on_connect = lambda *_: client.subscribe([("edgephm/+/+/reading", 1), ("edgephm/+/+/summary", 1)])
     client.on_subscribe = lambda *_: print("ready", flush=True)
     client.on_message = on_message
     client.connect("127.0.0.1", port)

@@ -18,8 +18,6 @@ MAX_PAYLOAD_BYTES: Final = 256 * 1024
 MISSED_BEATS: Final = 3
 
 _NAME: Final = re.compile(r"\w[\w.-]*")
-# Walking a record costs several times as much as decoding it, so only one that may have such a time is walked.
-_ODD_TIME: Final = re.compile(rb'"(?:[09]\d{3}-\d\d-\d\dT|\d{4}-\d\d-\d\dT[\d:.]+")')
 _CONTAINERS: Final = (datetime, Struct, list, dict)
 
 _Value = TypeVar("_Value")
@@ -36,7 +34,7 @@ def decode(payload: bytes, record: type[_Value], largest: int = MAX_PAYLOAD_BYTE
         raise InputError(f"it is larger than {largest} bytes")
     try:
         decoded = msgspec.json.decode(payload, type=record)
-        if has_times and _ODD_TIME.search(msgspec.json.encode(decoded)):
+        if has_times:
             _check_times(decoded)
     except (ValueError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise InputError(str(error)[:200]) from None
