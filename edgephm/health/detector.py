@@ -94,11 +94,11 @@ class Detector:
             thresholds_for(settings, diagnoser.asset, diagnoser.instrument),
             allocate(Scratch),
         )
+        self._saved_standing: tuple[bytes, dict[str, Any]] = self._standings.tobytes(), {}  # a new one needs no fields
         fill(self._standings, saved.standing)
         self.standing, self.state = view(self._standings), view(self._states)
         self.limits, self.scratch = view(self._thresholds), view(self._scratches)
         self.scratch.lab = origin == "lab"
-        self._saved_standing: tuple[bytes, dict[str, Any]] = b"", {}
 
     @property
     def last_time(self) -> float:

@@ -115,6 +115,17 @@ def test_names_are_matched_and_samples_for_a_gateway_travel_as_commands(hub, fil
     ] * 5
 
 
+def test_two_names_that_come_to_one_are_joined_only_when_somebody_says_so(sqlite_hub, file):
+    path = file(rows("Bay 1+2"), rows("Bay 1/2", ARCING))
+    with pytest.raises(InputError, match="would both be hub/Bay-1-2"):
+        load(path)
+    load(path, chosen={"Bay 1/2": "hub/Other"})
+    assert (present("Bay-1-2").state, present("Other").state) == ("normal", "critical")
+    with pytest.raises(InputError, match="would both be"):
+        load(path)
+    assert load(path, chosen={"Bay 1/2": "hub/Bay-1-2"}).new == 1
+
+
 def test_people_act_on_it_as_on_any_other(hub, file):
     load(file(rows("B", ARCING)))
     lead = present().lead

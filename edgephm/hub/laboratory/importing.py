@@ -70,7 +70,7 @@ class Plan:
 
     @property
     def problems(self) -> list[str]:
-        return [f"{each.in_file}: {each.problem}" for each in self.found if each.problem]
+        return [f"{each.in_file[:100]}: {each.problem}" for each in self.found if each.problem]
 
 
 def plan(path: Path, options: FileOptions, now: float, chosen: Mapping[str, str] | None = None) -> Plan:
@@ -136,6 +136,7 @@ def _opened(
             raise InputError(f"the file has no transformer {min(strays)[:64]!r}")
         gateways = {each.name: each for each in models.Gateway.objects.filter(is_hub=False).defer("report")}
         found = [_found(own, log.nameplates[name], register, gateways, now) for name, own in log.readings.items()]
+        _keep_apart(found)
         yield Plan(found, remarks, log.caveats), log.readings
 
 
@@ -165,6 +166,19 @@ def _found(
     elif found.readings > MOST_READINGS:
         found.problem = f"it has over {MOST_READINGS:,} readings, as only a monitor gives; import it on a gateway"
     return found
+
+
+def _keep_apart(found: list[Found]) -> None:
+    """`Bay 1/2` and `Bay 1+2` come to the same name, and may well be two transformers."""
+    first: dict[tuple[str, str], Found] = {}
+    for each in found:
+        if each.how in ("new", "name") and not each.problem:
+            other = first.setdefault((each.gateway, each.transformer), each)
+            if other is not each:
+                each.problem = (
+                    f"it and {other.in_file[:64]} would both be {each.gateway}/{each.transformer}; "
+                    "give it that name or another (--match NAME=GATEWAY/NAME)"
+                )
 
 
 def _batches(planned: Plan) -> Iterator[list[Found]]:
