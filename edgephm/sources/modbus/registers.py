@@ -16,6 +16,8 @@ AIR = ("o2", "n2")  # the only gases that reach several percent in sound oil
 NO_VALUE = "the monitor has no value"
 _SWAPPED = "some values are absurd, so the word order or the address is probably wrong"
 _SMALLEST_FLOAT = 1e-6
+_SMALLEST_TRACE = 1e-12  # what arithmetic leaves of zero; an integer read as a float is mostly far smaller
+_VOUCHERS = 3
 _WORD = 1 << 16
 # Gas just past the stated range is the reading that matters most. Far past it, it is more likely a code.
 _OVER_RANGE = 2
@@ -30,8 +32,12 @@ def decode(profile: Profile, replies: Replies) -> Found:
         doubt = constant_fault(profile, replies, profile.constant)
     else:
         # Swapped words make some values absurd and others believable, so one that shows it discredits them all.
-        absurd = any(isinstance(value, Invalid) and value.reason == _SWAPPED for value in found.values())
+        absurd = {name: it for name, it in found.items() if isinstance(it, Invalid) and it.reason == _SWAPPED}
         doubt = _SWAPPED if absurd else None
+        are_traces = all(_SMALLEST_TRACE < abs(float(it.raw)) < _SMALLEST_FLOAT for it in absurd.values())
+        if absurd and are_traces and _floats_vouch(profile, replies):
+            found |= {name: _measured(profile, name, profile.values[name].offset) for name in absurd}
+            doubt = None
     raised = [(flag, fault) for flag in profile.flags if (fault := flag_fault(profile, replies, flag))]
     for quantity, value in found.items():
         if reason := doubt or next((fault for flag, fault in raised if flag.guards(quantity)), None):
@@ -105,6 +111,18 @@ def _looks_swapped(quantity: str, value: Value, number: float) -> bool:
     if value.type == "float32":
         return 0 < abs(number * value.scale) < _SMALLEST_FLOAT
     return number != 0 and number % _WORD == 0 and value.scale == 1 and quantity not in AIR
+
+
+def _floats_vouch(profile: Profile, replies: Replies) -> bool:
+    """Whether several floats are believable as they are read, and would not be with their words swapped."""
+
+    def is_believable(quantity: str, words: Sequence[int]) -> bool:
+        value = profile.values[quantity]
+        return _SMALLEST_FLOAT <= number_in(value, content_of(profile, words)) * value.scale <= QUANTITY[quantity].high
+
+    floats = {name: words_at(profile, replies, it) for name, it in profile.values.items() if it.type == "float32"}
+    read = {name: words for name, words in floats.items() if not isinstance(words, str)}
+    return sum(is_believable(name, it) and not is_believable(name, it[::-1]) for name, it in read.items()) >= _VOUCHERS
 
 
 def _measured(profile: Profile, quantity: str, number: float) -> float | Invalid:

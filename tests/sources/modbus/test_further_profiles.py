@@ -30,6 +30,18 @@ def test_the_totus_profile_reads_the_maker_s_sample_output():
     assert (found["ambient_temp"], found["oil_temp"].reason) == (-2.5, NO_VALUE)
 
 
+def test_a_trace_of_one_gas_is_zero_when_the_other_floats_vouch_for_the_word_order():
+    totus, span = load_profile("camlin-totus"), Span(4, 2200, 24)
+    others = [5.4501, 6.841, 1.1107, 0.2366, 7.754, 647.376, 0, 152109]
+    for trace in (2.86e-7, -3e-9):
+        found = only_request(totus, span, floats(*others, trace, 28.838, 0, 0))
+        assert (found["h2"], found["c2h2"]) == (0, 0.2366)
+    words = floats(*others, 0.000286, 28.838, 0, 0)
+    swapped = [words[at ^ 1] for at in range(24)]
+    for wrong in (swapped, [*words[1:], 0], [*words[:16], 123, 45, *words[18:]]):
+        assert all("word order" in value.reason for value in only_request(totus, span, wrong).values())
+
+
 def filled_in(name, path, quantity, address):
     path.write_text(text := edgephm("probe", "--template", name).stdout)
     assert "hardware" in text
