@@ -65,6 +65,9 @@ def read_node(client: Client, table: Iec61850Settings, node: str) -> Snapshot:
     if lacking := next((each for each in table.quantities if each not in values), None if values else "a gas"):
         known = _listed(measured) or "no measurement"
         raise NodeError(f"{node} has no object known to hold {lacking}; name one in `fields`: it has {known}")
+    if all(each.value == 0 and not each.stamped for each in values.values()) and values.keys() & GASES:
+        # A server starts so, with good quality, and the first true values would seem a leap.
+        values = {name: Value(each.object, Invalid("0.0", "not measured yet")) for name, each in values.items()}
     description = _given(read, _NAMEPLATE).get("d")
     unused = [name for name in measured if name not in names.values()]
     return Snapshot(node, description.value if isinstance(description, VisibleStringData) else "", values, unused)

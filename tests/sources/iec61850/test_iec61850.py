@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import itertools
 import re
+import select
 import socket
 import sys
 import threading
@@ -86,6 +87,29 @@ def test_only_good_quality_gives_a_value_but_gas_past_the_range_is_kept(serve):
         assert values(monitor) == GASES | {"h2": expected}
     monitor.put(f"{NODE}.Beh.stVal", 3)
     assert set(values(monitor).values()) == {"the monitor is in test mode"}
+
+
+def test_a_server_that_has_only_just_started_gives_no_zeros(serve):
+    monitor = serve({NODE: PLAIN})
+    assert set(values(monitor).values()) == {"not measured yet"}
+    monitor.measure(NODE, {"COppm": 301.5})
+    assert values(monitor) == dict.fromkeys(GASES, 0) | {"co": 301.5}
+
+
+def test_a_message_that_never_ends_is_cut_off_between_polls(serve):
+    monitor, segment = serve({NODE: PLAIN}), b"\x03\x00\x04\x07\x02\xf0\x00" + bytes(1024)
+    with socket.create_server(("127.0.0.1", 0)) as relay, contextlib.ExitStack() as stack:
+        client = stack.enter_context(contextlib.closing(Client(table(relay.getsockname()[1]))))
+        listing = threading.Thread(target=client.nodes)
+        listing.start()
+        near = stack.enter_context(relay.accept()[0])
+        far = stack.enter_context(socket.create_connection(("127.0.0.1", monitor.port)))
+        while listing.is_alive():
+            for ready in select.select([near, far], [], [], 0.01)[0]:
+                (far if ready is near else near).sendall(ready.recv(65536))
+        assert list(client.nodes()) == [f"DGA{NODE}"]
+        with pytest.raises(ConnectionError):
+            near.sendall(segment * 32_000)
 
 
 def test_units_multipliers_scales_and_dead_bands(serve):
