@@ -182,7 +182,7 @@ def trial(seed: int) -> tuple[str, Verdict]:
     monitor, looks, profiles = RandomMonitor(seed), [], []
     for _ in range(3):
         looks.append(look_at(monitor))
-        verdict = decide(looks, Hints(), lambda span: monitor.read(span) is not None)
+        verdict = decide(looks, parse_ranges([RANGE]), Hints(), lambda span: monitor.read(span) is not None)
         if verdict.settled:
             profiles.append(Profile.model_validate(tomllib.loads(profile_text(verdict, looks, {}))))
         if not verdict.open:

@@ -36,6 +36,7 @@ GENTLE_PAUSE = 0.05  # seconds between requests
 DISPLAY_HOLDS_FOR = 2 * MINUTE  # over longer, the monitor may well measure again
 _TURNAROUND, _BITS_A_REFUSAL, _BITS_A_REGISTER = 0.01, 150, 22
 _MOST_LOOKS = 20
+_WITHOUT_ACETYLENE = "Without C2H2, arcing raises no alarm until other gases show it, and no method can name a fault."
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def learn(settings: Settings, request: Request) -> bool:
             if not (notes.looks or unfound):
                 say(f"Now give the display's values, as in: edgephm probe --learn {name} h2=12.3 co=301")
                 return False
-            verdict = decide(notes.looks, request.hints, lambda span: read(span) is not None)
+            verdict = decide(notes.looks, notes.ranges, request.hints, lambda span: read(span) is not None)
         except RequestError as error:
             _explain(port, monitor, error)
             return False
@@ -96,13 +97,15 @@ def learn(settings: Settings, request: Request) -> bool:
         if not (text := _tried(port, monitor, settings, table, verdict, notes)):
             return False
     _save(path, text.encode(), overwrite=request.overwrite)
-    for note in verdict.assumed:
-        say(note, "  assumed: ")
     say(f"\nWrote {path}. Check now that the display agrees with these values: if not, it measured meanwhile.")
     if verdict.open:
-        say(f"It does NOT read {_listed(verdict.open)}. To go on later, add --overwrite.")
+        say(f"It does NOT read {_listed(verdict.open)}. To go on later, add --overwrite, which loses any edits.")
     else:
         notes_path.unlink()
+    if "c2h2" in verdict.open:
+        say(f"{_WITHOUT_ACETYLENE} A comment in the profile says how to add it from the manual.", "  warning: ")
+    elif "c2h2" not in verdict.settled and verdict.settled.keys() & {"ch4", "c2h4", "c2h6"}:
+        say(f"{_WITHOUT_ACETYLENE} If the display has it, even at zero, learn again with c2h2 too.", "  warning: ")
     return True
 
 
@@ -204,7 +207,10 @@ def _explain(port: Port, monitor: Monitor, error: RequestError) -> None:
     say(str(error), "  failed: ")
     if (trial := try_reading(port, monitor)).failure:
         say(line_mistake(port, trial, trial.failure, ()), "  hint: ")
-    say("Some monitors ignore a request for unused addresses: then start --range at a used one.", "  hint: ")
+    say(
+        "Some monitors ignore a request for unused addresses: then start at a used one, as in --range 4:100-139.",
+        "  hint: ",
+    )
 
 
 def _listed(quantities: Iterable[str]) -> str:
@@ -216,6 +222,9 @@ def _say_how_to_go_on(verdict: Verdict, is_usable: bool, notes_path: Path) -> No
         say(f"{_listed(verdict.settled)}.", "  settled: ")
     if not verdict.open:
         say("A transformer's monitor must give a gas; an instrument for other quantities goes in `inputs`.")
+    if is_usable and verdict.open.keys() == {"c2h2"}:
+        advice = "Sound oil may never have any: then use --partial, and fill in its line from the manual."
+        say(f"{_WITHOUT_ACETYLENE} {advice}", "  warning: ")
     say(
         f"\nNo profile yet. This is kept in {notes_path}: run the command again with the values of a later measurement."
         + " To write what is settled and leave out the rest, add --partial." * is_usable

@@ -31,8 +31,8 @@ def look(display, words):
     return Look(parse_display(display, rating=Rating(amps=400)), [(Span(3, 0, len(words)), words)])
 
 
-def verdict(*looks, **hints):
-    return decide(looks, Hints(**hints), lambda _: True)
+def verdict(*looks, within="0-999", **hints):
+    return decide(looks, parse_ranges([within]), Hints(**hints), lambda _: True)
 
 
 def places(*looks, **hints):
@@ -102,13 +102,72 @@ def test_the_low_word_of_an_integer_is_never_taken_for_all_of_it():
     assert places(*large, look("n2=70500", [0, 0, 187, 1, 70500 - 65536, 0]))["h2"] == (1, "int32", 0.1)
 
 
+GASES_TWICE = [{"h2": 123, "ch4": 41, "co": 3015}, {"h2": 150, "ch4": 35, "co": 3140}]
+
+
+def integers(words_of):
+    """Two looks at tenths of a ppm. `words_of` is given this measurement's and the last one's."""
+    pairs = zip(GASES_TWICE, [dict.fromkeys(GASES_TWICE[0], 77), GASES_TWICE[0]], strict=True)
+    return [
+        look(" ".join(f"{name}={raw / 10}" for name, raw in now.items()), words_of([*now.values()], [*last.values()]))
+        for now, last in pairs
+    ]
+
+
+def low_first(numbers):
+    return [word for number in numbers for word in divmod(number % 2**32, 2**16)[::-1]]
+
+
+def test_a_status_beside_each_value_is_not_taken_for_its_high_word():
+    looks = integers(lambda now, last: [9, *low_first(now), *low_first(last), *low_first([1000, 500, 5000])])
+    assert not places(*looks)
+    assert places(*looks, bits=16)["h2"] == (1, "uint16", 0.1)
+
+
+@pytest.mark.parametrize(
+    "others",
+    [lambda now, last: [a - b for a, b in zip(now, last, strict=True)], lambda *_: [1000, 100_000, 5000]],
+    ids=["a falling rate", "a large limit"],
+)
+def test_the_rest_of_the_map_shows_width_and_word_order(others):
+    looks = integers(lambda now, last: [0, 0, *low_first(now), 0, 0, *low_first(others(now, last)), 0, 0])
+    assert places(*looks) == {"h2": (2, "int32", 0.1), "ch4": (4, "int32", 0.1), "co": (6, "int32", 0.1)}
+
+
+def test_earlier_results_without_an_empty_word_show_that_there_are_16_bits():
+    looks = integers(lambda now, last: [word for a, b in zip(now, last, strict=True) for word in (0, a, 999, b, 5)])
+    assert places(*looks)["ch4"] == (6, "uint16", 0.1)
+
+
+def test_a_range_that_cuts_a_value_is_no_evidence_of_its_form():
+    whole = integers(lambda now, _: [0, *low_first(now)])  # high word first, from address 0
+    looks = [Look(it.shown, [(Span(3, 1, 6), it.blocks[0][1][1:])]) for it in whole]
+    cut = verdict(*looks, within="1-6", bits=32)
+    assert not cut.settled
+    assert "wider --range" in cut.open["h2"]
+
+
+def test_a_gas_that_stands_still_is_not_given_its_average_beyond_the_table():
+    looks = [
+        look(f"h2={a} ch4=7.1 c2h6={b} c2h4=5.3 co={c}", floats(a, 7.11, b, 5.31, c, 900, 7.12, 901, 902, 903))
+        for a, b, c in [(12.3, 23.4, 34.5), (15.6, 26.7, 37.8)]
+    ]
+    assert "fits 2 places" in verdict(*looks).open["ch4"]
+
+
+def test_a_decimal_point_left_out_never_sets_a_scale():
+    words = [123, 41, 3015]
+    assert places(look("h2=12.3 ch4=4.1 co=301.5", words))["h2"] == (0, "uint16", 0.1)
+    assert "typed only once" in verdict(look("h2=123 ch4=4.1 co=301.5", words)).open["h2"]
+
+
 def test_a_lone_match_may_be_chance():
     assert "may be chance" in verdict(look("h2=12", [7, 12, 9])).open["h2"]
     assert "no register followed" in verdict(look("h2=12", [7, 12, 9]), look("h2=15", [7, 12, 9])).open["h2"]
 
 
 def test_codes_and_negatives_in_16_bits_never_become_gas():
-    looks = [look("h2=12.3 ch4=4.1 co=301 oil_temp=55.5", [123, 41, 301, 557])]
+    looks = [look("h2=12.3 ch4=4.1 co=301 oil_temp=55.5", [123, 41, 301, 557])] * 2
     assert read_through(looks, [60000, 1, 2, 0xFFF6]) == {"h2": 6000, "ch4": 0.1, "co": 2, "oil_temp": -1}
     found = read_through(looks, [0xFFFE, 0x8000, 0x7FFF, 0x7FFF])
     assert all(isinstance(value, Invalid) for value in found.values())
@@ -135,6 +194,7 @@ def test_the_survey_finds_every_value_and_stays_within_its_range():
     found = Look({}, list(survey(read, within, 64, lambda _: None))).words
     assert sorted(at for _, at in found) == [10, 11, 12, 13, 14, 40, 41, 43, 59]
     assert all(map(within.holds, asked))
+    assert asked[0].size == 2  # or a device that ignores unused addresses would seem dead
     with pytest.raises(InputError, match="on the wire"):
         parse_ranges(["40001-70000"])
 
@@ -190,11 +250,13 @@ def test_a_slow_survey_a_typing_mistake_and_a_partial_profile(tmp_path, monkeypa
         with pytest.raises(InputError, match="another --range"):
             learn(config, ranges=["0-99"])
         assert learn(config, *typed(values), partial=True)
-        assert "It does NOT read C2H2" in capsys.readouterr().out
+        assert "Without C2H2, arcing raises no alarm" in capsys.readouterr().out
         assert load_profile(tmp_path / "mine.toml").values.keys() == OIL.keys() - {"c2h2"}
+        by_hand = (tmp_path / "mine.toml").read_text().replace("# c2h2", "c2h2").replace("ADDRESS", "7")
         monitor.set(OIL)
         assert learn(config, "c2h2=0.6", overwrite=True)
     assert load_profile(tmp_path / "mine.toml").values["c2h2"].address == 7
+    assert tomllib.loads(by_hand) == tomllib.loads((tmp_path / "mine.toml").read_text())
 
 
 @pytest.mark.parametrize("code", [4, 11], ids=["device failure", "silence behind a gateway"])

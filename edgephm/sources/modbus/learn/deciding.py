@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 from edgephm.reading import GASES, LABELS, QUANTITY
 from edgephm.sources.modbus.learn.display import Shown
 from edgephm.sources.modbus.learn.fitting import WORD_ORDERS, Fit, Look, WordOrder, fits_of
-from edgephm.sources.modbus.profile import Span
+from edgephm.sources.modbus.learn.witnesses import orders_against_earlier_results, orders_of_integers
+from edgephm.sources.modbus.profile import LAST_ADDRESS, Span
 
 _A_TABLE = 3  # values, for a pattern among them to count
 _SPARE_SLOTS = 3  # in a table of gases, for totals and whatever was not typed
@@ -23,20 +24,17 @@ _FAR = 10  # steps of the display; an average would lag behind such a change
 _TELLING = 100  # steps, for a float to be no coincidence
 _MOST_TRIED, _MOST_LISTED = 60, 4
 _EMPTY_HIGH_WORDS = (0, 0xFFFF)
-_LARGEST_INT16, _SMALL_NEGATIVE = 0x7FFF, 0x1000
+_LARGEST_INT16 = 0x7FFF
 
 _AGAIN = "The next measurement will tell, if the value changes."
 _WIDTH = (
-    "is small enough to read the same as 16 bits or, with the empty word beside it, as 32. A value that needs 32 bits "
-    "would tell, such as N2 or CO2; or give --bits 16 or --bits 32, from the manual."
+    "is small enough to read the same as 16 bits or, with the empty word beside it, as 32. That word may also be a "
+    "status. A value that needs 32 bits would tell, such as N2 or CO2; or give --bits 16 or --bits 32, from the manual."
 )
+_EDGE = "may go on past the edge of the addresses that were read. Start again with --afresh and a wider --range."
 _ORDER = (
     "reads the same with the word before it as with the word after. A value with more digits would tell; or give "
     "--word-order high-first or low-first, from the manual."
-)
-TAKEN_AS_WIDE = (
-    "The gases are taken as 32-bit integers, as each has an empty word beside it, and so have other numbers. If the "
-    "manual shows a status there, learn again with --bits 16."
 )
 
 
@@ -55,7 +53,6 @@ class Hints(NamedTuple):
 class Verdict:
     settled: dict[str, Fit] = field(default_factory=dict)
     open: dict[str, str] = field(default_factory=dict)  # why, as the rest of a sentence that the quantity begins
-    assumed: list[str] = field(default_factory=list)
 
 
 class _Kind(NamedTuple):
@@ -75,14 +72,16 @@ def _any(forms: _Forms) -> Fit:
     return next(iter(forms.values()))
 
 
-def decide(looks: Sequence[Look], hints: Hints, is_served: Callable[[Span], bool]) -> Verdict:
+def decide(looks: Sequence[Look], ranges: Sequence[Span], hints: Hints, is_served: Callable[[Span], bool]) -> Verdict:
     """`is_served` asks the device for just these registers: one that refuses part of a value shows where it ends."""
-    return _Case(looks, hints, cache(is_served)).verdict
+    return _Case(looks, ranges, hints, cache(is_served)).verdict
 
 
 class _Case:
-    def __init__(self, looks: Sequence[Look], hints: Hints, is_served: Callable[[Span], bool]) -> None:
-        self.verdict, self._looks = Verdict(), looks
+    def __init__(
+        self, looks: Sequence[Look], ranges: Sequence[Span], hints: Hints, is_served: Callable[[Span], bool]
+    ) -> None:
+        self.verdict, self._looks, self._ranges, self._hints = Verdict(), looks, ranges, hints
         self._shown = {
             name: seen for name in QUANTITY if (seen := [it.shown[name] for it in looks if name in it.shown])
         }
@@ -91,7 +90,9 @@ class _Case:
             fits[name] = [fit for fit in its if len(its) > _MOST_TRIED or is_served(fit.span)]
         self._placed = self._place(_stored_alike(fits))
         self._require_proof()
+        self._narrow_forms()
         self._choose_forms()
+        self._require_sure_scales()
         self._require_one_profile()
 
     def _leave_open(self, quantity: str, why: str) -> None:
@@ -103,6 +104,11 @@ class _Case:
         """By how much the display has surely changed."""
         seen = self._shown[quantity]
         return (max(it.low for it in seen) - min(it.high for it in seen)) / max(it.step for it in seen)
+
+    def _is_unread(self, function: int, address: int) -> bool:
+        """Whether a word is missing only because it was not asked for."""
+        word = Span(function, address, 1)
+        return 0 <= address <= LAST_ADDRESS and not any(span.holds(word) for span in self._ranges)
 
     # The place
 
@@ -143,6 +149,9 @@ class _Case:
             last += stride
         free = set(range(first, last + 1, stride)) - set(anchors)
         inside = {name: [forms for forms in its if _any(forms).anchor in free] for name, its in rivals.items()}
+        for name, its in rivals.items():  # the table may be finer than it seems, and have this one within it
+            within = [forms for forms in its if min(anchors) < _any(forms).anchor < max(anchors)]
+            inside[name] = [forms for forms in inside[name] if forms in within or not within]
         # A slot that another value fits too may be that one's, and then says nothing of where this one is.
         return {name: its for name, its in inside.items() if any(claimed[_any(forms).anchor] == 1 for forms in its)}
 
@@ -161,7 +170,9 @@ class _Case:
     def _why_unplaced(self, quantity: str, places: list[Fit]) -> str:
         seen = self._shown[quantity]
         if all(shown.is_blank for shown in seen):
-            return "is zero, as every unused register is. A measurement in which it is not will tell."
+            return (
+                "is zero, as every unused register is. Only a measurement in which it is not can tell, or the manual."
+            )
         if not places:
             return not_found(seen)
         listed = "; ".join(map(where, places[:_MOST_LISTED])) + "; and more" * (len(places) > _MOST_LISTED)
@@ -178,7 +189,8 @@ class _Case:
             return None
         stride = math.gcd(*(fit.anchor - table[0].anchor for fit in table))
         offsets = [fit.anchor - min(each.anchor for each in fits) for fit in fits]
-        is_dense = max(offsets) < stride * (len(self._shown) + _SPARE_SLOTS)
+        spare = min(_SPARE_SLOTS, len(self._shown) - 1)  # or any three places would make a table
+        is_dense = max(offsets) < stride * (len(self._shown) + spare)
         return stride if is_dense and not any(offset % stride for offset in offsets) else None
 
     def _require_proof(self) -> None:
@@ -194,24 +206,41 @@ class _Case:
 
     # The form
 
-    def _choose_forms(self) -> None:
+    def _narrow_forms(self) -> None:
         taken = {(fit.function, fit.anchor) for fit in map(_any, self._placed.values())}
-        for name, forms in self._placed.items():  # no value is half of another
+        gases = [_any(forms) for name, forms in self._placed.items() if name in GASES]
+        refuted = orders_against_earlier_results(self._looks, gases)
+        for name, forms in self._placed.items():
+            for order in WORD_ORDERS:  # its other word may lie just outside the range
+                wide = _any(forms).widened(order)
+                if self._is_unread(wide.function, wide.partner) and self._hints.allow(name, wide):
+                    forms[order] = wide
+            # No value is half of another.
             apart = {order: it for order, it in forms.items() if not order or (it.function, it.partner) not in taken}
-            self._placed[name] = apart or forms
+            possible = {order: it for order, it in apart.items() if name not in GASES or order not in refuted}
+            self._placed[name] = possible or apart or forms
+
+    def _choose_forms(self) -> None:
         widths = self._widths()
-        wide = [self._placed[name] for name, is_wide in widths.items() if is_wide]
-        orders = set(WORD_ORDERS).intersection(*wide)
+        wide = {name: self._placed[name] for name, is_wide in widths.items() if is_wide}
+        orders = set(WORD_ORDERS).intersection(*wide.values())
         if len(orders) > 1:
-            at_ends = {order for order in orders if any(self._fills_island(it[order]) for it in wide)}
-            orders = (at_ends or orders) & self._orders_of_negatives(wide) & self._orders_of_fractions(wide)
+            at_ends = {order for order in orders if any(self._fills_island(it[order]) for it in wide.values())}
+            integers = [fit for fit in map(_any, wide.values()) if not fit.is_float]
+            witnessed = orders_of_integers(self._looks, integers) if integers else None
+            orders = (at_ends or orders) & (witnessed or orders) & self._orders_of_fractions(wide)
         for name, forms in list(self._placed.items()):
-            if name not in widths:
+            chosen = None
+            if name in widths and not widths[name]:
+                chosen = forms[None]
+            elif name in widths and len(orders) == 1:
+                chosen = forms[min(orders)]
+            if any(self._looks[-1].value(fit) is None for fit in ([chosen] if chosen else forms.values())):
+                self._leave_open(name, f"at {where(_any(forms))} {_EDGE}")
+            elif chosen:
+                self.verdict.settled[name] = chosen
+            elif name not in widths:
                 self._leave_open(name, f"at {where(_any(forms))} {_WIDTH}")
-            elif not widths[name]:
-                self.verdict.settled[name] = forms[None]
-            elif len(orders) == 1:
-                self.verdict.settled[name] = forms[min(orders)]
             else:
                 clash = "needs another word order than other values do, so one of them is a coincidence."
                 self._leave_open(name, f"at {where(_any(forms))} {_ORDER if orders else f'{clash} {_AGAIN}'}")
@@ -225,11 +254,12 @@ class _Case:
         if doubtful := [name for name in gases if name not in widths]:
             shared = orders.intersection(*(possible[name] for name in gases))
             kind = _kind(_any(self._placed[gases[0]]))
-            if shared and any(widths.get(name) for name, forms in self._placed.items() if _kind(_any(forms)) == kind):
+            has_wide = any(widths.get(name) for name, forms in self._placed.items() if _kind(_any(forms)) == kind)
+            # Empty words alone are no proof, however regular: each could be its gas's status.
+            if shared and (
+                has_wide or shared & orders_of_integers(self._looks, [_any(self._placed[it]) for it in gases])
+            ):
                 widths |= dict.fromkeys(doubtful, True)
-            elif shared and any(self._is_among_pairs(gases, order) for order in shared):
-                widths |= dict.fromkeys(doubtful, True)
-                self.verdict.assumed.append(TAKEN_AS_WIDE)
             elif not shared and not any(widths.get(name) for name in gases) and self._has_no_room(gases):
                 widths |= dict.fromkeys(doubtful, False)
         for name in self._placed.keys() - widths.keys() - set(GASES):
@@ -254,20 +284,6 @@ class _Case:
         has_low = any(look.words.get(low) for look in self._looks)
         return has_low and all(look.words.get(high) in _EMPTY_HIGH_WORDS for look in self._looks)
 
-    def _is_among_pairs(self, gases: list[str], order: WordOrder) -> bool:
-        """Whether the map is one of 32-bit integers. A rate beside each gas would have moved with it."""
-        if all(self._steps_moved(name) < 0 for name in gases):
-            return False
-        fits, stride = [self._placed[name][order] for name in gases], self._stride()
-        pairs = {key for key in self._looks[-1].words if self._is_pair(fits[0]._replace(function=key[0]), key[1])}
-        in_twos = {(function, at) for function, at in pairs if pairs & {(function, at - 2), (function, at + 2)}}
-        middles = {(function, at) for function, at in pairs if pairs >= {(function, at - 2), (function, at + 2)}}
-        in_threes = {(function, at + step) for function, at in middles for step in (-2, 0, 2)}
-        is_laid_out = (stride and not stride % 2) or all(map(self._fills_island, fits))
-        runs = in_twos if is_laid_out else in_threes
-        typed = {(fit.function, fit.anchor) for fit in map(_any, self._placed.values())}
-        return all((fit.function, fit.anchor) in runs for fit in fits) and len(in_twos - typed) >= _A_TABLE
-
     def _fills_island(self, fit: Fit) -> bool:
         """Whether all that the device gives around this integer is whole pairs like it, up to both ends."""
         words, first, last = self._looks[-1].words, fit.address, fit.address
@@ -278,29 +294,32 @@ class _Case:
         anchors = [start + fit.anchor - fit.address for start in range(first, last + 1, 2)]
         highs = [words.get((fit.function, at + fit.partner - fit.anchor)) for at in anchors]
         has_ends = self._is_pair(fit, anchors[0]) and self._is_pair(fit, anchors[-1])
-        return not fit.is_float and has_ends and all(high in _EMPTY_HIGH_WORDS for high in highs)
+        is_cut = self._is_unread(fit.function, first - 1) or self._is_unread(fit.function, last + 2)
+        return has_ends and not (fit.is_float or is_cut) and all(high in _EMPTY_HIGH_WORDS for high in highs)
 
-    def _orders_of_negatives(self, wide: list[_Forms]) -> set[WordOrder]:
-        """A falling rate is a small negative number, whose high word of all ones shows which side it is on."""
-        like = next((fit for fit in map(_any, wide) if not fit.is_float), None)
-        explained: dict[WordOrder, set[tuple[int, int, int]]] = {order: set() for order in WORD_ORDERS}
-        for index, look in enumerate(self._looks if like else ()):
-            for fit, number in look.numbers:
-                is_alike = like and (fit.type, fit.swap_bytes) == (like.type, like.swap_bytes)
-                if is_alike and fit.word_order and -_SMALL_NEGATIVE < number < -1:
-                    explained[fit.word_order].add((index, fit.function, fit.partner))
-        return {order for order, its in explained.items() if not any(its < other for other in explained.values())}
+    def _orders_of_fractions(self, wide: dict[str, _Forms]) -> set[WordOrder]:
+        """A float's low word changes with it. The wrong order gives the one at the table's end another word."""
+        floats = {name: forms for name, forms in wide.items() if _any(forms).is_float and self._steps_moved(name) >= 0}
+        moving, stuck = set(WORD_ORDERS), set()
+        for (name, forms), order in product(floats.items(), WORD_ORDERS):
+            fit = forms[order]
+            low_words = {look.words.get((fit.function, fit.partner)) for look in self._looks}
+            if len(low_words) == 1:
+                moving.discard(order)
+                is_whole = all(look.value(fit) == look.shown[name].number for look in self._looks if name in look.shown)
+                if None not in low_words and not is_whole:  # a whole number needs no low word
+                    stuck.add(order)
+        return moving if moving and stuck else set(WORD_ORDERS)
 
-    def _orders_of_fractions(self, wide: list[_Forms]) -> set[WordOrder]:
-        """Where floats use their low words, the wrong order gives the one at the table's end an unused word instead."""
-        floats = [forms for forms in wide if _any(forms).is_float]
-        uses = {
-            order: [{bool(look.words[it[order].function, it[order].partner]) for look in self._looks} for it in floats]
-            for order in WORD_ORDERS
-        }
-        full = {order for order, its in uses.items() if all(used == {True} for used in its)}
-        gapped = {order for order, its in uses.items() if {False} in its and {True} in its}
-        return full if full and gapped and len(self._looks) > 1 else set(WORD_ORDERS)
+    def _require_sure_scales(self) -> None:
+        """An integer's scale rests on a typed point: 123 for 12.3 fits as well, and reads ten times too much."""
+        integers = {name: fit for name, fit in self.verdict.settled.items() if not fit.is_float}
+        scales = [fit.scale for name, fit in integers.items() if name in GASES]
+        shared = scales[0] if len(scales) >= _A_TABLE and len(set(scales)) == 1 else None
+        for name, fit in integers.items():
+            if fit.scale != shared and sum(not shown.is_blank for shown in self._shown[name]) == 1:
+                why = f"fits {where(fit)}, scaled by {fit.scale:g}, but was typed only once."
+                self._leave_open(name, f"{why} Check it against the display, and give it again.")
 
     def _require_one_profile(self) -> None:
         settled = dict(self.verdict.settled)

@@ -48,6 +48,11 @@ class Fit(NamedTuple):
         """The other word of 32 bits."""
         return 2 * self.address + 1 - self.anchor
 
+    def widened(self, order: WordOrder) -> "Fit":
+        """The same place as 32 bits in that order."""
+        wide = self._replace(type="float32" if self.is_float else "int32", word_order=order)
+        return wide._replace(address=wide.address + self.anchor - wide.anchor)
+
 
 class Look(Struct, frozen=True, dict=True):
     """The display and the registers at one time."""

@@ -43,9 +43,10 @@ def parse_ranges(texts: Iterable[str]) -> list[Span]:
 def survey(read: Read, within: Span, longest: int, advance: Callable[[int], None]) -> Iterator[Block]:
     """Requests double while they are served and halve while they are refused.
 
+    The first is short, so that a device which ignores unused addresses has answered one before it falls silent.
     An address is passed over only when refused both alone and with the next, as some refuse half of a 32-bit value.
     """
-    address, size = within.start, longest
+    address, size = within.start, 2
     while address < within.end:
         span = Span(within.function, address, min(size, longest, within.end - address))
         words = read(span)

@@ -4,7 +4,7 @@ import json
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from edgephm.reading import LABELS, QUANTITY
+from edgephm.reading import GASES, LABELS, QUANTITY
 from edgephm.sources.modbus.learn.deciding import Verdict
 from edgephm.sources.modbus.learn.display import Shown
 from edgephm.sources.modbus.learn.fitting import Fit, Look
@@ -26,7 +26,7 @@ def profile_text(verdict: Verdict, looks: Sequence[Look], keys: Mapping[str, obj
     orders = {"word_order": order} if order else {}
     swap = {"swap_bytes": True} if fits[0].swap_bytes else {}
     head = {"description": "Learned from the display", **keys, "address_base": 0, "function": fits[0].function}
-    lines = [*_comment(_HEAD), *(line for note in verdict.assumed for line in _comment(note))]
+    lines = _comment(_HEAD)
     lines += [f"{key} = {json.dumps(value)}" for key, value in (head | orders | swap).items()]
     lines += [*[_ASSUMED_CYCLE] * ("cycle" not in keys), "", "[values]"]
     for quantity in QUANTITY:
@@ -35,7 +35,24 @@ def profile_text(verdict: Verdict, looks: Sequence[Look], keys: Mapping[str, obj
             lines.append(f"{quantity:8} = {{ {', '.join(_keys(quantity, fit, seen, fits[0].function))} }}")
         elif why := verdict.open.get(quantity):
             lines += _comment(f"NOT READ: {LABELS[quantity]} {why}")
+            if quantity in GASES:
+                lines += _to_fill_in(quantity, verdict, fits[0].function)
     return "\n".join(lines) + "\n"
+
+
+def _to_fill_in(quantity: str, verdict: Verdict, function: int) -> list[str]:
+    """Return a line like that of the gas with the finest scale, less its address."""
+    gases = {name: fit for name, fit in verdict.settled.items() if name in GASES}
+    if not gases:
+        return []
+    like = min(gases, key=lambda name: gases[name].scale)
+    keys = ["address = ADDRESS", *_keys(quantity, gases[like], (), function)[1:]]
+    advice = (
+        f"To finish by hand, uncomment the next line and put the address in. Number it as here, where {LABELS[like]} "
+        f"is {gases[like].address}: a manual may add 1, 30001 or 40001. Type and scale are those of {LABELS[like]}, so "
+        "check them there too: while the gas is zero, a mistake does not show."
+    )
+    return [*_comment(advice), f"# {quantity:6} = {{ {', '.join(keys)} }}"]
 
 
 def _keys(quantity: str, fit: Fit, seen: Sequence[Shown], function: int) -> list[str]:
