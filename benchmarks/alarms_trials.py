@@ -165,7 +165,8 @@ class Trial:
 
     def changes_of_name(self) -> int | None:
         """Follow the fault to the end, and count how often its name changed. None if it never had one."""
-        list(self._new_events(self.onset.time + FOLLOWED_FOR))
+        rest = self._faulty.between(self._now, self.onset.time + FOLLOWED_FOR)
+        self._step(rest.readings(self.onset.log.name))
         return sum(first != second for first, second in pairwise(self._names)) if self._names else None
 
     def forecast(self) -> Forecast:
@@ -188,6 +189,9 @@ class Trial:
         ahead = self._faulty.between(self._now, until)
         for time, values in zip(ahead.times.tolist(), ahead.values.tolist(), strict=True):
             self._now = time
-            events = self._tracker.step([Reading(self.onset.log.name, time, tuple(values))])
-            self._names += (event.fault for event in events if event.alarm == "gassing" and event.fault)
-            yield from filter(self.onset.log.is_new, events)
+            yield from filter(self.onset.log.is_new, self._step([Reading(self.onset.log.name, time, tuple(values))]))
+
+    def _step(self, readings: list[Reading]) -> list[Event]:
+        events = self._tracker.step(readings)
+        self._names += (event.fault for event in events if event.alarm == "gassing" and event.fault)
+        return events

@@ -202,7 +202,9 @@ def test_a_damaged_payload_is_read_or_refused_by_name(at, damage, kind):
     feed = Topic(topic=DEVICE).feed
     with contextlib.suppress(InputError):
         damaged = Message(DEVICE.replace("DDATA", kind), whole[:at] + damage + whole[at + len(damage) :])
-        assert all(report.found.keys() <= {"h2", "co"} for report in feed.understand(damaged, TIME).reports)
+        found = {name for report in feed.understand(damaged, TIME).reports for name in report.found}
+        assert len(found - {"h2", "co"}) <= 1  # the damage may spell another gas
+        assert len(found) <= 2
 
 
 @pytest.mark.parametrize(
