@@ -164,7 +164,9 @@ class Diagnoser:
 
     def _within_errors(self, gases: tuple[float, ...], errors: Sequence[float], unfamiliar: bool) -> Naming:
         mixes = _ERRORS * errors + [max(gas, 0.0) for gas in gases[: len(KEY_GASES)]]
-        mean = (self.model.classify(mixes).probabilities.sum(axis=0) / len(mixes)).tolist()
+        # One at a time, which spares the daemon the 3 MiB of the kernel for batches.
+        chances = np.array([self.model.classify_one(mix)[0] for mix in mixes.tolist()], np.float32)
+        mean = (chances.sum(axis=0) / len(mixes)).tolist()
         likelier = (sum(other for other in mean if other > chance) for chance in mean)
         return _naming(mean, sum(1 << place for place, ahead in enumerate(likelier) if ahead < COVERAGE), unfamiliar)
 

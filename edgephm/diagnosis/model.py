@@ -43,9 +43,10 @@ class Model:
         self.parameters = parameters
         self.version = model_file.checksum(parameters)
         if isinstance(parameters, Parameters1):
-            self._format, (self._layers, self._rows) = 1, format_1.layers_of(parameters)
+            self._format, (self._layers, rows) = 1, format_1.layers_of(parameters)
         else:
-            self._format, (self._layers, self._rows) = model_file.FORMAT_VERSION, networks.layers_of(parameters)
+            self._format, (self._layers, rows) = model_file.FORMAT_VERSION, networks.layers_of(parameters)
+        self._space_shape = GAS_COUNT + rows + 2 * _FAULT_COUNT + _RESULT_ROWS, LANES
 
     def classify(self, values: NDArray[np.float64]) -> Scores:
         """Score readings, a row each, that start with the key gases."""
@@ -54,12 +55,16 @@ class Model:
             raise ValueError(f"rows of at least {GAS_COUNT} gases are needed, not {values.shape}")
         probabilities = np.empty((len(values), _FAULT_COUNT), np.float32)
         answers = np.empty((_RESULT_ROWS - _FAULT_COUNT, len(values)), np.uint8)
-        _classify(values, self._format, self._layers, self._rows, probabilities, answers)
+        _classify(values, self._format, self._layers, self._new_space(), probabilities, answers)
         return Scores(probabilities, answers[0], answers[1], answers[2], answers[3].view(np.bool_))
 
     def classify_one(self, values: Sequence[float]) -> Score:
         gases = (float(values[0]), float(values[1]), float(values[2]), float(values[3]), float(values[4]))
-        return _classify_one(gases, self._format, self._layers, self._rows)
+        return _classify_one(gases, self._format, self._layers, self._new_space())
+
+    def _new_space(self) -> Sheet:
+        """Made here, as loading a kernel that allocates has Numba import 4 MiB more of itself."""
+        return np.zeros(self._space_shape, np.float32)
 
 
 def load_model(path: Path | None = None) -> Model:
@@ -72,11 +77,11 @@ def _classify(
     values: NDArray[np.float64],
     version: int,
     layers: Layers,
-    rows: int,
+    space: Sheet,
     probabilities: NDArray[np.float32],
     answers: NDArray[np.uint8],
 ) -> None:
-    sheets = _new_sheets(rows)
+    sheets = _sheets_of(space)
     gases, results = sheets[0], sheets[-1]
     for first in range(0, len(values), LANES):
         count = min(LANES, len(values) - first)
@@ -90,8 +95,8 @@ def _classify(
 
 
 @kernel()
-def _classify_one(values: tuple[float, ...], version: int, layers: Layers, rows: int) -> Score:
-    sheets = _new_sheets(rows)
+def _classify_one(values: tuple[float, ...], version: int, layers: Layers, space: Sheet) -> Score:
+    sheets = _sheets_of(space)
     for gas in range(GAS_COUNT):
         sheets[0][gas, 0] = detected(values[gas])
     _run(version, layers, sheets)
@@ -101,11 +106,9 @@ def _classify_one(values: tuple[float, ...], version: int, layers: Layers, rows:
 
 
 @inlined
-def _new_sheets(rows: int) -> _Sheets:
-    """Cut them from one allocation."""
-    pnn = GAS_COUNT + rows
-    bpnn, results = pnn + _FAULT_COUNT, pnn + 2 * _FAULT_COUNT
-    space = np.zeros((results + _RESULT_ROWS, LANES), np.float32)
+def _sheets_of(space: Sheet) -> _Sheets:
+    results = len(space) - _RESULT_ROWS
+    pnn, bpnn = results - 2 * _FAULT_COUNT, results - _FAULT_COUNT
     return space[:GAS_COUNT], space[GAS_COUNT:pnn], space[pnn:bpnn], space[bpnn:results], space[results:]
 
 
