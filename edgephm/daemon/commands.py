@@ -1,9 +1,9 @@
 """Operators' actions that arrive on the MQTT command topics."""
 
 import logging
+from typing import TYPE_CHECKING
 
 import msgspec
-from paho.mqtt.client import MQTTMessage
 
 from edgephm.daemon.core import Core
 from edgephm.daemon.requests import Act
@@ -14,12 +14,15 @@ from edgephm.sources.mqtt.decoding import decode
 from edgephm.sources.units import NO_RATING, Rating
 from edgephm.times import DAY, as_datetime
 
+if TYPE_CHECKING:
+    from paho.mqtt.client import MQTTMessage
+
 LONGEST_EXPIRY = DAY
 
 log = logging.getLogger(__name__)
 
 
-def obey(core: Core, name: str, message: MQTTMessage) -> Result:
+def obey(core: Core, name: str, message: "MQTTMessage") -> Result:
     """Run a command if it is fresh. A bridge can strip the retain flag, so the id and the expiry are checked too.
 
     Its effect and the marks that tell of it wait for the same commit, so a kill leaves both or neither.

@@ -1,30 +1,35 @@
 """The publisher of one configuration, wired to the core, and the watch that is kept on every broker."""
 
+from __future__ import annotations
+
 import asyncio
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
-from paho.mqtt.client import MQTTMessage
 
 from edgephm import __version__
 from edgephm.broker import topics
 from edgephm.broker.client_ids import publisher_id
-from edgephm.broker.dialler import Dialler
 from edgephm.broker.register import Register
-from edgephm.broker.session import Session
 from edgephm.daemon import problems
 from edgephm.daemon.commands import obey
 from edgephm.daemon.core import Core
 from edgephm.daemon.plan import Plan
 from edgephm.daemon.roster import retired_names
-from edgephm.outputs.mqtt.journal import Answerer
-from edgephm.outputs.mqtt.publisher import Hooks, Publisher
 from edgephm.records.event import GATEWAY, Alarm, Severity
 from edgephm.records.status import DeliveryStatus, GatewayStatus, Presence
 from edgephm.times import MINUTE, as_datetime
+
+if TYPE_CHECKING:  # a gateway without a broker is spared their memory
+    from paho.mqtt.client import MQTTMessage
+
+    from edgephm.broker.dialler import Dialler
+    from edgephm.broker.session import Session
+    from edgephm.outputs.mqtt.journal import Answerer
+    from edgephm.outputs.mqtt.publisher import Publisher
 
 _SUBSCRIBE_WITHIN = 5.0  # after that the gateway is announced as online all the same
 _DRAIN_SECONDS_PER_READING = 0.0005
@@ -63,6 +68,9 @@ class Delivery:
     def start(self) -> None:
         if not (broker := self._plan.output):
             return
+        from edgephm.broker.dialler import Dialler
+        from edgephm.outputs.mqtt.publisher import Hooks, Publisher
+
         settings, store = self._plan.settings, self._core.store
         commands = self._commanded if settings.mqtt and settings.mqtt.commands else None
         hooks = Hooks(self._daemon.status, self._connected, commands, self._answerer())
@@ -75,6 +83,8 @@ class Delivery:
         rate = self._plan.settings.mqtt.journal_rate if self._plan.settings.mqtt else 0
         if rate == 0:
             return None
+        from edgephm.outputs.mqtt.journal import Answerer
+
         core = self._core
         return Answerer(core.store, core.runs, rate or math.inf, self._daemon.problems, core.commit)
 

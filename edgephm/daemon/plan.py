@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from edgephm.broker.client import Broker
 from edgephm.config.network import is_loopback
 from edgephm.config.settings import Settings
 from edgephm.daemon.opening import diagnosers_for
@@ -13,7 +12,11 @@ class Plan:
     def __init__(self, settings: Settings) -> None:
         """Raises InputError for a bad model, profile, bus, certificate or password, or a missing extra."""
         self.settings = settings
-        self.output = Broker(settings.mqtt) if settings.mqtt else None
+        self.output = None
+        if settings.mqtt:
+            from edgephm.broker.client import Broker
+
+            self.output = Broker(settings.mqtt)
         self.sources = sources_for(settings)
         self.diagnosers = diagnosers_for(settings)
         if settings.scada:

@@ -6,7 +6,6 @@ from typing import Protocol
 
 from edgephm.config.scada import PROTOCOLS
 from edgephm.daemon import problems
-from edgephm.daemon.control_room import ControlRoom
 from edgephm.daemon.core import Core
 from edgephm.daemon.plan import Plan
 from edgephm.errors import InputError
@@ -30,7 +29,11 @@ class Servers:
         self._plan = plan
         self._status = status
         web, scada = plan.settings.web, plan.settings.scada
-        self._control_room = ControlRoom(scada, core, status, flush_soon) if scada else None
+        self._control_room = None
+        if scada:
+            from edgephm.daemon.control_room import ControlRoom
+
+            self._control_room = ControlRoom(scada, core, status, flush_soon)
         self._wanted = [*(["web"] if web else []), *(scada.served if scada else [])]
         self._running: dict[str, Server] = {}
 
