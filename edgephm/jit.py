@@ -100,7 +100,7 @@ def _cache_folder(module: str) -> Path | None:
     Numba checks only a kernel's own file, so it would keep running an old copy of what the kernel imports.
     """
     sources = _sources(module, {})
-    digest = hashlib.blake2s("".join(sources[name] for name in sorted(sources)).encode(), digest_size=8).hexdigest()
+    digest = hashlib.blake2s(b"".join(sources[name] for name in sorted(sources)), digest_size=8).hexdigest()
     try:
         user_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
         root = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(user_cache, "edgephm").expanduser())
@@ -111,12 +111,23 @@ def _cache_folder(module: str) -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
-def _sources(module: str, found: dict[str, str]) -> dict[str, str]:
-    """Collect the text of a module and of every edgephm module that it imports."""
-    path = _PACKAGE_PARENT / f"{module.replace('.', '/')}.py"
-    if module not in found and path.is_file():
-        found[module] = path.read_text(encoding="utf-8")
-        for parent, listed, inline in _FROM_IMPORT.findall(found[module]):
-            for imported in (parent, *(f"{parent}.{name}" for name in re.findall(r"\b[a-z]\w*", listed + inline))):
-                _sources(imported, found)
+def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
+    """Collect the digest of a module and of every edgephm module that it imports."""
+    if module not in found:
+        found[module], imports = _digest_and_imports(module)
+        for imported in imports:
+            _sources(imported, found)
     return found
+
+
+@cache
+def _digest_and_imports(module: str) -> tuple[bytes, list[str]]:
+    """An imported name that is no module has neither."""
+    path = _PACKAGE_PARENT / f"{module.replace('.', '/')}.py"
+    if not path.is_file():
+        return b"", []
+    text = path.read_text(encoding="utf-8")
+    imports: list[str] = []
+    for parent, listed, inline in _FROM_IMPORT.findall(text):
+        imports += (parent, *(f"{parent}.{name}" for name in re.findall(r"\b[a-z]\w*", listed + inline)))
+    return hashlib.blake2s(text.encode()).digest(), imports
