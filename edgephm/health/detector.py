@@ -1,6 +1,7 @@
 """Follows one instrument, a monitor or the laboratory, by taking its readings through the kernel."""
 
 import math
+import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
@@ -42,6 +43,7 @@ NEWS: Final[dict[Kind, tuple[int, range]]] = {
 }
 READ_KINDS: Final = (*NEWS, *ASSESSED)  # all that readings raise
 _LAYOUT: Final = zlib.crc32(str(dtype_of(DetectorState).descr).encode())
+_VALUES: Final = struct.Struct(f"{len(QUANTITIES)}d")
 _TREATMENT_LASTS: Final = 20 * DAY  # a drop and a declared degassing this close together are one
 _HEATS_OF_FORMATION: Final = {CH4: 77.7, C2H6: 93.5, C2H4: 104.1, C2H2: 278.3}  # kJ/mol
 _MICROLITRES_A_MILLIMOLE: Final = 22400
@@ -116,7 +118,8 @@ class Detector:
         """Take readings in. Yield the assessors' findings, and pause after each with news of gas to yield its bits."""
         rows, done = np.zeros((len(readings), FIRST_VALUE + len(QUANTITIES))), 0
         times = [reading.time if reading.moved_to is None else reading.moved_to for reading in readings]
-        rows[:, TIME], rows[:, FIRST_VALUE:] = times, [reading.values for reading in readings]
+        packed = b"".join([_VALUES.pack(*reading.values) for reading in readings])  # NumPy is slow to read tuples
+        rows[:, TIME], rows[:, FIRST_VALUE:] = times, np.frombuffer(packed).reshape(-1, len(QUANTITIES))
         for index, reading in enumerate(readings):
             if reading.invalid or reading.doubtful_time:
                 rows[index, DOUBTFUL] = reading.doubtful_time

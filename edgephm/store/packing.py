@@ -10,8 +10,10 @@ from edgephm.reading import ABSENT, FURTHER, GASES, MONITORED, QUANTITIES, Readi
 _PACKING = struct.Struct(f"<{len(QUANTITIES)}d")
 _ALL_ABSENT = _PACKING.pack(*[ABSENT] * len(QUANTITIES))
 _ONE_ABSENT = struct.pack("<d", ABSENT)
-_LEAST = len(_ONE_ABSENT) * len(MONITORED)
+_MONITORED_PACKING = struct.Struct(f"<{len(MONITORED)}d")
+_LEAST = _MONITORED_PACKING.size
 _NOTHING_FURTHER = _ALL_ABSENT[_LEAST:]
+_FURTHER_ABSENT = (ABSENT,) * len(FURTHER)
 
 
 def pack_values(values: tuple[float, ...]) -> bytes:
@@ -28,6 +30,8 @@ def pack_values(values: tuple[float, ...]) -> bytes:
 
 
 def unpack_values(packed: bytes) -> tuple[float, ...]:
+    if len(packed) == _LEAST:  # as most are
+        return _MONITORED_PACKING.unpack(packed) + _FURTHER_ABSENT
     return _PACKING.unpack(widened(packed))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.errors import InputError
-from edgephm.reading import QUANTITIES, Invalid, Origin, Reading
+from edgephm.reading import ABSENT, QUANTITIES, Invalid, Origin, Reading
 from edgephm.sources.files.batch import Batch
 
 Block = NDArray[np.void]  # readings of the type RECORD
@@ -182,7 +182,8 @@ class Readings:
         for index in np.flatnonzero(block["invalid"][:, 1]).tolist():
             invalid[index] = _INVALID.decode(self._spool.read(*block["invalid"][index].tolist()))
         origins: list[Origin] = ["lab" if from_lab else "monitor" for from_lab in block["lab"].tolist()]
-        times, values = block["times"].tolist(), zip(*block["values"].T.tolist(), strict=True)
+        columns = ([ABSENT] * len(block) if np.isnan(each).all() else each.tolist() for each in block["values"].T)
+        times, values = block["times"].tolist(), zip(*columns, strict=True)
         return map(Reading, repeat(self.name), times, values, origins, invalid, block["doubtful_time"].tolist())
 
 
