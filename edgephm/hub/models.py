@@ -134,7 +134,10 @@ class Event(Journaled):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["history", "key"], name="event_by_key")]
-        indexes = [models.Index(fields=["time"], name="event_by_time")]
+        indexes = [
+            models.Index(fields=["time"], name="event_by_time"),
+            models.Index(fields=["history", "time"], name="event_by_history"),
+        ]
 
 
 class Action(Journaled):
