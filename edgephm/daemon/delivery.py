@@ -35,6 +35,7 @@ _SUBSCRIBE_WITHIN = 5.0  # after that the gateway is announced as online all the
 _DRAIN_SECONDS_PER_READING = 0.0005
 _MAX_DRAIN_SECONDS = 0.25
 _GOODBYE_SECONDS = 2.0
+_ONLY_IN_MEMORY = "it is only in the gateway's memory, whose store is failing, so a restart would undo it"
 CALL_IS_LATE_AFTER = MINUTE
 
 
@@ -103,7 +104,8 @@ class Delivery:
         gateway, name = self._plan.settings.gateway, message.topic.removesuffix("/command").rpartition("/")[2]
         if self._publisher and message.payload and message.topic == topics.command(gateway, name):
             result = obey(self._core, name, message)
-            self._core.commit()
+            if not self._core.commit() and result.done:
+                result = msgspec.structs.replace(result, error=_ONLY_IN_MEMORY)
             self._publisher.backlog.reply(topics.result(gateway, name), msgspec.json.encode(result))
             self._daemon.flush_soon()
 

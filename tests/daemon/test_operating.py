@@ -1,6 +1,7 @@
 """Operators' actions, reloads and renames."""
 
 import getpass
+import resource
 import stat
 import time
 
@@ -90,6 +91,13 @@ def test_field_fault_15_a_retained_ack_does_not_answer_a_new_alarm(site):
     site.send([ack], "edgephm/north/T1/command")  # as a bridge would, without the flag
     wait_for(lambda: len(site.seen.records("T1/result", done=False)) == 2)
     assert site.alarm("gassing")["state"] == "unacknowledged"
+
+
+def test_a_command_that_the_store_cannot_keep_says_so(site):
+    called = records("test-alarm", "T1", "-c", site.daemon.config)[0]
+    resource.prlimit(site.daemon.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    site.send([command(1, event=called["id"])], "edgephm/north/T1/command")
+    assert "a restart would undo it" in site.seen.wait_for("T1/result", done=True)["error"]
 
 
 def test_a_bad_reload_leaves_the_old_configuration_running(site):
