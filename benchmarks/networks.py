@@ -36,6 +36,12 @@ class Graph:
         # Centres go outermost, then sides, so that each sum is of whole rows.
         patterns = patterns.reshape(-1, N_QUESTIONS, 2, CENTRES).transpose(0, 3, 2, 1).reshape(len(patterns), -1)
         gases = np.eye(N_KEY_GASES)
+        ceilings = [  # slopes and bias
+            (STEEPEST * (gases[H2] - gases[C2H6]), questions.LEVEL_WITH_ETHANE),
+            (questions.C2H2_OVER_ETHANE * (gases[C2H2] - gases[C2H6]), questions.C2H2_LEVEL_WITH_ETHANE),
+            (STEEPEST * (gases[C2H4] - gases[C2H6]), questions.LEVEL_WITH_ETHANE),
+            (-STEEPEST * gases[C2H4], STEEPEST * np.log(questions.HOT_SPOT_C2H4_PPM)),
+        ]
         constants = {
             "detectable": DETECTABLE_PPM,
             "half": 0.5,
@@ -46,8 +52,8 @@ class Graph:
             "hidden_bias": hidden[-1:].T,
             "output": output[:-1, :N_QUESTIONS].T,
             "output_bias": output[-1:, :N_QUESTIONS].T,
-            "ceilings": STEEPEST * np.vstack([gases[[H2, C2H2, C2H4]] - gases[C2H6], -gases[C2H4]]),
-            "ceilings_bias": [[questions.LEVEL_WITH_ETHANE]] * 3 + [[STEEPEST * np.log(questions.HOT_SPOT_C2H4_PPM)]],
+            "ceilings": [slopes for slopes, _ in ceilings],
+            "ceilings_bias": [[bias] for _, bias in ceilings],
         }
         self.constants = {name: np.array(value, np.float32, order="C") for name, value in constants.items()}
 

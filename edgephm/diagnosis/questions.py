@@ -45,8 +45,8 @@ SLOPES: Final[NDArray[np.float32]] = STEEPEST * np.array(
 LEVEL_WITH_ETHANE: Final = -2.0
 # No oil gives off acetylene by itself. So ethane holds it back barely enough to keep a discharge from the name, and
 # lets go as steeply as the bound on an error of 15% allows.
-_C2H2_LEVEL_WITH_ETHANE: Final = -1.0
-_C2H2_OVER_ETHANE: Final = 6.0
+C2H2_LEVEL_WITH_ETHANE: Final = -1.0
+C2H2_OVER_ETHANE: Final = 6.0
 # With less ethylene than this, the ratios of the hydrocarbons are no proof of a hot spot under hydrogen.
 HOT_SPOT_C2H4_PPM: Final = 20.0
 _LOG_HOT_SPOT: Final = math.log(HOT_SPOT_C2H4_PPM)
@@ -72,7 +72,7 @@ def score_faults(logs: Sheet, answers: Sheet, scores: Sheet) -> None:
         t3 = t2 + smaller(load(answers, IS_T3, start), ceiling + STEEPEST * c2h4)
         hot = larger(t2, t3)
         thermal = larger(hot, 0.0)
-        by_h2, by_c2h2 = ceiling + STEEPEST * h2, _C2H2_LEVEL_WITH_ETHANE + _C2H2_OVER_ETHANE * (c2h2 - c2h6)
+        by_h2, by_c2h2 = ceiling + STEEPEST * h2, C2H2_LEVEL_WITH_ETHANE + C2H2_OVER_ETHANE * (c2h2 - c2h6)
         discharge = smaller(load(answers, IS_DISCHARGE, start), larger(by_h2, by_c2h2))
         arc = load(answers, IS_ARC, start)
         no_hot_spot = larger(hot * -0.5, STEEPEST * (_LOG_HOT_SPOT - c2h4))  # `hot` may be twice the steepest
