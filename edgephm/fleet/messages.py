@@ -2,7 +2,8 @@
 
 import re
 from datetime import datetime
-from typing import Any, Final, TypeVar
+from functools import cache
+from typing import Any, Final, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct, structs
@@ -48,10 +49,22 @@ def _check_times(part: Any) -> None:
             raise ValueError(f"the time {part.isoformat()} has no zone, or is out of range")
         return
     if isinstance(part, Struct):
-        part = structs.astuple(part)
+        part = [getattr(part, name) for name in _fields_with_times(type(part))]
     for each in part.values() if isinstance(part, dict) else part:
         if isinstance(each, _CONTAINERS):
             _check_times(each)
+
+
+@cache
+def _fields_with_times(record: type[Struct]) -> list[str]:
+    """Most of a summary is figures, and to look through those took a tenth of the hub's time."""
+    return [field.name for field in structs.fields(record) if _has_times(field.type)]
+
+
+def _has_times(annotation: Any) -> bool:
+    if isinstance(annotation, type) and issubclass(annotation, Struct):
+        return bool(_fields_with_times(annotation))
+    return annotation is datetime or any(map(_has_times, get_args(annotation)))
 
 
 def of(gateway: str, record: _Record, transformer: str | None = None) -> _Record:
