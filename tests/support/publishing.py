@@ -37,7 +37,7 @@ class Publishing(Gateway):
         self._runner.run(self._start())
 
     async def _start(self):
-        daemon = Daemon(self._status, lambda: None, lambda: None, lambda: True)
+        daemon = Daemon(self._status, list, lambda: None, lambda: None, lambda: True)
         self.delivery = Delivery(Plan(self.core.settings), self.core, daemon)
         self.delivery.start()
         self._publisher, self._answered = self.delivery._publisher, set()
