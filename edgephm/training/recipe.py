@@ -96,7 +96,8 @@ class _Pnn:
             exponents, answers = self._run(batch)
             shares = np.exp(exponents - exponents.max(axis=2, keepdims=True))
             errors = shares / shares.sum(axis=2, keepdims=True) * batch.errors(answers)[:, None, None] * _SIDE_SIGNS
-            return errors @ (batch.logs - self._mean).T + decay * self._slopes, errors.sum(axis=3, keepdims=True)
+            by_bias = np.asarray(errors.sum(axis=3, keepdims=True), np.float32)
+            return errors @ (batch.logs - self._mean).T + decay * self._slopes, by_bias
 
         adam([self._slopes, self._biases], gradients, self._constrain, effort.steps)
 
