@@ -31,13 +31,11 @@ from edgephm.reading import (
     FAULTS,
     GASES,
     KEY_GASES,
-    QUANTITIES,
-    QUANTITY,
     Fault,
     Instrument,
     Reading,
 )
-from edgephm.records.diagnosis import Diagnosis
+from edgephm.records.diagnosis import Diagnosis, gases_and_below
 from edgephm.times import as_datetime
 
 _UNKNOWN_INSTRUMENT: Final = Instrument()
@@ -93,7 +91,7 @@ class Diagnoser:
         if fault in (_D1, _D2) and chances and either_discharge(chances["D1"], chances["D2"]):
             notes |= EITHER_DISCHARGE
         named = None if fault == NO_ANSWER else FAULTS[fault]
-        reported, below = _reported(reading)
+        reported, below = gases_and_below(reading)
         return Diagnosis(
             transformer=reading.transformer or None,
             time=None if math.isnan(reading.time) else as_datetime(reading.time),
@@ -183,20 +181,6 @@ def _naming(exact: Sequence[float], candidates: int, unfamiliar: bool) -> Naming
 def _gases(values: Sequence[float]) -> tuple[float, ...]:
     """Always the same type, since any other would be compiled afresh."""
     return tuple(map(float, values[: len(GASES)]))
-
-
-def _reported(reading: Reading) -> tuple[dict[str, float | None], dict[str, float] | None]:
-    """Return a record's `gases` and `below`."""
-    reported: dict[str, float | None] = {}
-    below = {}
-    for quantity, value in zip(QUANTITIES, reading.values, strict=True):
-        if value >= 0 or (value < 0 and not QUANTITY[quantity].is_concentration):
-            reported[quantity] = value
-        elif value < 0:
-            reported[quantity], below[quantity] = 0.0, -value
-    if reading.invalid:
-        reported.update(dict.fromkeys(reading.invalid))
-    return reported, below or None
 
 
 @lru_cache(maxsize=1 << len(FAULTS))

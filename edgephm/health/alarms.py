@@ -24,7 +24,7 @@ from edgephm.records.event import (
 from edgephm.times import DAY, HOUR, as_datetime, spoken
 
 LONGEST_HIDING: Final = 90 * DAY
-_TEST_LASTS: Final = HOUR
+TEST_LASTS: Final = HOUR
 _SERVICED_KINDS: Final = (*TRANSFORMER_KINDS, *DATA_KINDS)
 
 
@@ -112,7 +112,7 @@ class AlarmSet:
         for kind, alarm in self._states.items():
             if alarm.until is not None and not time < alarm.until <= time + LONGEST_HIDING + DAY:
                 events += self._resume(kind, time)
-        if self.is_active("test") and abs(time - (self._states["test"].since or 0.0)) >= _TEST_LASTS:
+        if self.is_active("test") and abs(time - (self._states["test"].since or 0.0)) >= TEST_LASTS:
             events += self._end_test(time)
         return events
 

@@ -46,10 +46,9 @@ from edgephm.reading import (
     QUANTITIES,
     Reading,
 )
-from edgephm.records.event import CRITICAL, RANK, WARNING, Kind
+from edgephm.records.event import CRITICAL, SEVERITIES, WARNING, Kind
 from edgephm.times import DAY, iso, spoken
 
-SEVERITIES: Final = tuple(RANK)
 _ONLY_KEY_GASES: Final = (ABSENT,) * (len(QUANTITIES) - N_KEY_GASES)
 _LEAST_ERROR: Final = 0.25  # of a least rise
 _ONE_SIDED: Final = 0.5  # of the error, for a gas that shows no rise and so can only be more

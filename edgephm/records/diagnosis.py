@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from edgephm.reading import Fault, Invalid, Origin
+from edgephm.reading import QUANTITIES, QUANTITY, Fault, Invalid, Origin, Reading
 from edgephm.records.prognosis import Prognosis
 
 
@@ -26,3 +26,17 @@ class Diagnosis(Struct, kw_only=True):
     methods: dict[str, str]
     notes: list[str]
     prognosis: Prognosis | None = None
+
+
+def gases_and_below(reading: Reading) -> tuple[dict[str, float | None], dict[str, float] | None]:
+    """Return a reading's values as they are published, in `gases` and `below`."""
+    reported: dict[str, float | None] = {}
+    below = {}
+    for quantity, value in zip(QUANTITIES, reading.values, strict=True):
+        if value >= 0 or (value < 0 and not QUANTITY[quantity].is_concentration):
+            reported[quantity] = value
+        elif value < 0:
+            reported[quantity], below[quantity] = 0.0, -value
+    if reading.invalid:
+        reported.update(dict.fromkeys(reading.invalid))
+    return reported, below or None

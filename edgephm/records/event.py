@@ -42,6 +42,7 @@ NAMEPLATE: Final = ("description", "site", "kv", "mva", "timezone")  # what a ca
 Severity = Literal["advisory", "warning", "critical"]
 RANK: Final[dict[Severity | None, int]] = {None: 0, "advisory": 1, "warning": 2, "critical": 3}
 NONE, ADVISORY, WARNING, CRITICAL = RANK.values()
+SEVERITIES: Final = tuple(RANK)  # by rank
 
 Change = Literal["raised", "escalated", "updated", "cleared", "acknowledged", "shelved", "unshelved"]
 State = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved", "out_of_service"]

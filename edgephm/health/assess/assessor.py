@@ -20,7 +20,7 @@ from edgephm.health.detect.state import Condition
 from edgephm.health.lifecycle import Finding, Source
 from edgephm.health.wording import listed
 from edgephm.reading import INDEX, QUANTITIES, QUANTITY, Origin
-from edgephm.records.event import CRITICAL, RANK, Kind, Severity
+from edgephm.records.event import CRITICAL, SEVERITIES, Kind, Severity
 
 Rows = NDArray[np.float64]
 Period = tuple[float, float]
@@ -29,7 +29,6 @@ _Standing = TypeVar("_Standing", bound=Record)
 _State = TypeVar("_State", bound=Record)
 _Limits = TypeVar("_Limits", bound=Record)
 
-_SEVERITIES: Final = tuple(RANK)
 _DOUBT_ADVICE: Final = "Check the sensor, its wiring and whatever passes its values on."
 
 
@@ -38,7 +37,7 @@ def bits(*quantities: str) -> int:
 
 
 def severity_of(grade: int) -> Severity | None:
-    return _SEVERITIES[min(grade, CRITICAL)]
+    return SEVERITIES[min(grade, CRITICAL)]
 
 
 class Subject(NamedTuple):

@@ -18,6 +18,7 @@ from edgephm.daemon.setup import tracker_for
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.model import Model, load_model
 from edgephm.errors import InputError
+from edgephm.health.alarms import TEST_LASTS
 from edgephm.health.inputs import Relearn, Tick
 from edgephm.health.summary import summarise
 from edgephm.health.tracker import Saved, Tracker
@@ -27,7 +28,7 @@ from edgephm.reading import GASES, Origin, Reading
 from edgephm.records.event import Action, Event
 from edgephm.records.journal import ActionLine, EventLine, Line
 from edgephm.store.packing import pack_values
-from edgephm.times import HOUR, as_datetime
+from edgephm.times import as_datetime
 
 AT_ONCE: Final = 50  # transformers in memory, where a tracker takes over 100 kB
 
@@ -127,7 +128,7 @@ class Unit:
         self.kept.durable, learned = tracker.save()
         self.kept.learned = zlib.compress(learned, level=1)
         ends = [alarm.until.timestamp() for alarm in alarms if alarm.until]
-        ends += (alarm.since.timestamp() + HOUR for alarm in alarms if alarm.alarm == "test" and alarm.since)
+        ends += (alarm.since.timestamp() + TEST_LASTS for alarm in alarms if alarm.alarm == "test" and alarm.since)
         self.kept.review_at = max(min(ends), now + 1) if ends else None
         is_news = alarms != before or any(alarm.active for alarm in alarms)
         return own.messages(summary, alarms if is_news else (), self.events)

@@ -18,10 +18,11 @@ from edgephm.hub.data.past import Past
 from edgephm.hub.project import current
 from edgephm.hub.web.unit import find
 from edgephm.outputs.web.replies import JSON
-from edgephm.reading import QUANTITY, Fault, Invalid, Origin
+from edgephm.reading import Fault, Invalid, Origin
 from edgephm.reading import Reading as Stored
+from edgephm.records.diagnosis import gases_and_below
 from edgephm.records.event import Event
-from edgephm.records.logbook import LogEntry, known_values
+from edgephm.records.logbook import LogEntry
 from edgephm.records.summary import Condition, Summary
 from edgephm.times import as_datetime, as_seconds
 
@@ -141,14 +142,13 @@ def readings(request: HttpRequest, gateway: str, name: str, asked: Query[Period]
 
 
 def _published(reading: Stored) -> Reading:
-    values = known_values(reading)
-    below = {name: -value for name, value in values.items() if value < 0 and QUANTITY[name].is_concentration}
+    gases, below = gases_and_below(reading)
     return Reading(
         time=as_datetime(reading.time),
         origin=reading.origin,
         doubtful_time=reading.doubtful_time,
-        gases={**values, **dict.fromkeys(below, 0.0), **dict.fromkeys(reading.invalid or ())},
-        below=below or None,
+        gases=gases,
+        below=below,
         invalid=reading.invalid,
     )
 
