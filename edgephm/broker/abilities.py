@@ -30,14 +30,14 @@ class Abilities(NamedTuple):
             session_expiry=getattr(connack, "SessionExpiryInterval", math.inf),
         )
 
-    def within(self, terms: "Terms") -> Self:
+    def within(self, terms: "WillTerms") -> Self:
         return self._replace(qos=min(self.qos, terms.qos), retain=self.retain and terms.retain)
 
     def room_for_payload(self, topic: str) -> float:
         return self.largest_packet - _PUBLISH_HEADER - len(topic.encode())
 
 
-class Terms(NamedTuple):
+class WillTerms(NamedTuple):
     """How a last will is to be published."""
 
     qos: int
@@ -45,11 +45,11 @@ class Terms(NamedTuple):
 
 
 # Best first. A broker that lacks either feature turns away a client whose will asks for it.
-WILL_TERMS = (Terms(1, True), Terms(1, False), Terms(0, True), Terms(0, False))
+WILL_TERMS = (WillTerms(1, True), WillTerms(1, False), WillTerms(0, True), WillTerms(0, False))
 REFUSALS_OF_A_WILL = ("Retain not supported", "QoS not supported")
 
 
-class Haggle:
+class WillNegotiation:
     """Finds the best terms that a broker takes, afresh for each connection."""
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class Haggle:
         self._has_new_offer = False
 
     @property
-    def offer(self) -> Terms:
+    def offer(self) -> WillTerms:
         return WILL_TERMS[self._offered]
 
     def refused(self) -> None:

@@ -1,5 +1,6 @@
-"""Makes paho clients for one broker."""
+"""Makes paho clients for one broker, and the ids by which it knows them."""
 
+import re
 import socket
 import ssl
 from typing import cast
@@ -90,7 +91,7 @@ class Broker:
         return f"it hangs up without an answer; check port, tls and the client certificate{older}"
 
 
-def chase(client: Client) -> int:
+def send_barrier(client: Client) -> int:
     """Send a request that changes nothing, and return its id. An answer shows that all before it has been read."""
     return client.unsubscribe(topics.ROOT)[1] or 0
 
@@ -115,3 +116,22 @@ def _tls_context(settings: BrokerSettings) -> ssl.SSLContext:
 def _send_without_delay(_client: Client, _userdata: object, connection: object) -> None:
     """Without this, the second of two messages waits some 40 ms for the first one's TCP acknowledgement."""
     cast(socket.socket, connection).setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def publisher_id(broker: BrokerSettings, gateway: str) -> str:
+    """A broker's backlog goes with a client id, so these must never change.
+
+    `edgephm-north-2` is an input of `north`, so the gateway `north-2` takes the number 0, which no input has.
+    """
+    if re.search(r"-[0-9]+$", gateway) and not broker.client_id:
+        return input_id(broker, gateway, 0)
+    return _stem(broker, gateway)
+
+
+def input_id(broker: BrokerSettings, gateway: str, number: int, label: str = "") -> str:
+    """The transformer's number, unlike its name, survives a rename."""
+    return f"{_stem(broker, gateway)}-{number}" + (f":{label}" if label else "")
+
+
+def _stem(broker: BrokerSettings, gateway: str) -> str:
+    return broker.client_id or f"edgephm-{gateway}"

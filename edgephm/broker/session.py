@@ -8,9 +8,11 @@ acknowledges, anything that belonged to the last one.
 import asyncio
 import contextlib
 import logging
+import queue
 import select
 import socket
 import ssl
+import threading
 from collections.abc import Callable, Collection
 from typing import cast
 
@@ -18,21 +20,50 @@ from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edgephm.broker.abilities import REFUSALS_OF_A_WILL, Abilities, Haggle
-from edgephm.broker.client import CLOSED
-from edgephm.broker.dialler import Dialler
+from edgephm.broker.abilities import REFUSALS_OF_A_WILL, Abilities, WillNegotiation
+from edgephm.broker.client import CLOSED, Broker
 from edgephm.times import MINUTE
 
 LINK_DOWN_AFTER = 5 * MINUTE  # a broker's restart is no reason to wake anyone, and it keeps what was sent meanwhile
 _FIRST_RETRY, _LAST_RETRY = 0.25, 10.0
-_READS_PER_TURN = 64  # then the other sessions get their turn
+_READS_AT_ONCE = 64  # then the other sessions are read
 FILTERS_AT_ONCE = 8  # AWS IoT Core takes no more in one SUBSCRIBE
-_GREETING_WAIT = 30.0  # for the answers to CONNECT and SUBSCRIBE
+_CONNECT_WAIT = 30.0  # for the answers to CONNECT and SUBSCRIBE
 _STEADY_AFTER = 30.0
 _UNSTEADY_LOSSES = 5
 _CHECKS_PER_KEEP_ALIVE = 4
 
 log = logging.getLogger(__name__)
+
+
+class Connector:
+    """Makes the blocking part of connections (name look-up, TCP, TLS) to one broker, off the event loop."""
+
+    def __init__(self, broker: Broker) -> None:
+        self.broker = broker
+        self._loop = asyncio.get_running_loop()
+        # Each session has at most one call waiting, which bounds the queue.
+        self._calls: queue.SimpleQueue[tuple[Client, Callable[[Client, str | None], None]] | None] = queue.SimpleQueue()
+        self._closed = False
+        threading.Thread(target=self._run, name=f"connect {broker}", daemon=True).start()
+
+    def connect(self, client: Client, done: Callable[[Client, str | None], None]) -> None:
+        self._calls.put((client, done))
+
+    def close(self) -> None:
+        self._closed = True
+        self._calls.put(None)
+
+    def _run(self) -> None:
+        while (call := self._calls.get()) and not self._closed:
+            client, done = call
+            try:
+                client.reconnect()
+                failure = None
+            except Exception as error:  # noqa: BLE001  (whatever it was, the session must try again)
+                failure = self.broker.explain(error)
+            with contextlib.suppress(RuntimeError):  # the loop has ended
+                self._loop.call_soon_threadsafe(done, client, failure)
 
 
 class Session:
@@ -41,8 +72,8 @@ class Session:
     persistent = True  # the broker keeps the session's messages while it is away
     will: tuple[str, bytes] | None = None  # its topic and payload
 
-    def __init__(self, dialler: Dialler, client_id: str, topics: Collection[str]) -> None:
-        self.broker = dialler.broker
+    def __init__(self, connector: Connector, client_id: str, topics: Collection[str]) -> None:
+        self.broker = connector.broker
         self.ready = False  # connected and subscribed
         self.trouble: str | None = None  # why it is not, once an attempt has failed
         self.abilities = Abilities()  # as of the last connection
@@ -50,9 +81,9 @@ class Session:
         self.client: Client | None = None
         self._loop = asyncio.get_running_loop()
         self.down_since: float | None = self._loop.time()
-        self._dialler = dialler
+        self._connector = connector
         self._topics = topics
-        self._haggle = Haggle()
+        self._negotiation = WillNegotiation()
         self._awaited_filters: dict[int, list[str]] = {}  # by message id
         self._is_admitted = False
         self._since = 0.0  # when the connection was made
@@ -68,8 +99,6 @@ class Session:
         self._retry_delay = _FIRST_RETRY
         self._retry: asyncio.TimerHandle | None = None
         self._closed = False
-        if dialler.register:
-            dialler.register.sessions.append(self)
 
     @property
     def has_long_been_down(self) -> bool:
@@ -118,11 +147,11 @@ class Session:
         client.on_socket_close = lambda *_: self._unwatch()
         client.on_socket_register_write = lambda *_: None  # makes paho leave the writing to `send`
         if self.will:
-            client.will_set(*self.will, *self._haggle.offer)
+            client.will_set(*self.will, *self._negotiation.offer)
         self.prepare(client)
-        self._dialler.dial(client, self._dialled)
+        self._connector.connect(client, self._socket_opened)
 
-    def end_turn(self) -> None:
+    def stop_reading(self) -> None:
         """Read no further message before `on_read`."""
         self._progress = False
 
@@ -144,7 +173,7 @@ class Session:
 
     def keep_alive(self) -> None:
         """Call several times in each keep-alive period of the settings."""
-        if self.client and not self.ready and self._loop.time() - self._since >= _GREETING_WAIT:
+        if self.client and not self.ready and self._loop.time() - self._since >= _CONNECT_WAIT:
             self.drop(f"it does not answer {'a subscription' if self._is_admitted else 'in MQTT'}")
         if self.client:
             self._drive(self.client.loop_misc)
@@ -202,17 +231,17 @@ class Session:
         self.on_lost()
         if self._closed or self._retry:
             return
-        if self._haggle.goes_on():
+        if self._negotiation.goes_on():
             self._retry = self._loop.call_later(_FIRST_RETRY, self.start)
         else:
             log.warning("broker %s: %s", self.broker, cause)
             self._retry = self._loop.call_later(self._retry_delay, self.start)
             self._retry_delay = min(2 * self._retry_delay, _LAST_RETRY)
 
-    def _dialled(self, client: Client, failure: str | None) -> None:
+    def _socket_opened(self, client: Client, failure: str | None) -> None:
         self.client, self._since = client, self._loop.time()
         if failure or self._closed:
-            self._brief_connections, self._haggle = 0, Haggle()  # it is away, and may come back changed
+            self._brief_connections, self._negotiation = 0, WillNegotiation()  # it is away, and may come back changed
             self.drop(failure or "closed")
             return
         self._descriptor = cast(socket.socket, client.socket()).fileno()
@@ -233,7 +262,7 @@ class Session:
 
     def _read_packets(self) -> None:
         client = cast(Client, self.client)
-        for _ in range(_READS_PER_TURN):
+        for _ in range(_READS_AT_ONCE):
             self._progress = False
             if client.loop_read() or not self._progress:
                 break
@@ -261,9 +290,9 @@ class Session:
             self._turned_away(self.broker.explain(reason), maybe_for_the_will=str(reason) in REFUSALS_OF_A_WILL)
             return
         stated = Abilities.stated(limits) if self.broker.speaks_mqtt5 else Abilities()
-        abilities = stated.within(self._haggle.offer)
+        abilities = stated.within(self._negotiation.offer)
         self._is_admitted, self._resumed = True, self._resumed and flags.session_present
-        if not self._haggle.taken():
+        if not self._negotiation.taken():
             self._fail("making sure that it lacks retained messages or QoS 1")
             return
         self.abilities = abilities
@@ -273,7 +302,7 @@ class Session:
 
     def _turned_away(self, cause: str, maybe_for_the_will: bool) -> None:
         if self.will and maybe_for_the_will and not self._failure:
-            self._haggle.refused()
+            self._negotiation.refused()
         self._fail(cause)
 
     def _disconnected(self, _client: Client, _data: object, _flags: object, reason: ReasonCode, _: object) -> None:
@@ -313,8 +342,6 @@ class Session:
             log.info("broker %s: connected", self.broker)
         self.ready, self.trouble, self.down_since, self._retry_delay = True, None, None, _FIRST_RETRY
         resumed, self._resumed = self._resumed, True
-        if self._dialler.register:
-            self._dialler.register.subscribed(self, resumed)
         self.on_ready(resumed)
 
     def _received(self, client: Client, _data: object, message: MQTTMessage) -> None:

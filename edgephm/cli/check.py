@@ -8,7 +8,7 @@ def check(config: ConfigOption = None) -> None:
     """Check the configuration and the files that it names, without touching a monitor or a broker."""
     from edgephm.config.loading import load_settings
     from edgephm.config.source import input_name
-    from edgephm.daemon.plan import Plan
+    from edgephm.daemon.startup import Plan
 
     plan = Plan(load_settings(config))
     for name, transformer in plan.settings.transformers.items():

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection
 
 from edgephm.broker.client import Broker
-from edgephm.broker.visit import Visit
+from edgephm.broker.probe import ProbeConnection
 from edgephm.cli.probe_printing import SHOWN_BYTES, in_words, say
 from edgephm.config.settings import Settings
 from edgephm.config.source import split_input
@@ -86,16 +86,16 @@ def _listen(settings: Settings, listeners: Collection[_Listener], wait: float) -
     assert broker, "the settings require one"
 
     def all_are_heard() -> bool:
-        for topic in list(visit.heard):
-            heard = visit.heard.pop(topic)
+        for topic in list(connection.heard):
+            heard = connection.heard.pop(topic)
             for listener in listeners:
                 listener.hear(Message(topic, heard.payload, heard.retain))
         return not any(listener.awaited for listener in listeners)
 
-    with Visit(Broker(broker)) as visit:
+    with ProbeConnection(Broker(broker)) as connection:
         for topic in dict.fromkeys(topic for listener in listeners for topic in listener.table.all_topics):
-            visit.subscribe(topic)
-        visit.wait_until(all_are_heard, wait)
+            connection.subscribe(topic)
+        connection.wait_until(all_are_heard, wait)
 
 
 def _show(message: Message, outcome: Understood | InputError) -> bool:

@@ -8,6 +8,7 @@ from edgephm.cli.printing import print_records
 from edgephm.cli.telling import tell
 from edgephm.config.location import state_dir
 from edgephm.daemon.control_client import NotRunningError, ask
+from edgephm.daemon.requests import Status
 from edgephm.errors import InputError
 from edgephm.outputs.text import printable
 from edgephm.records.status import DeliveryStatus, GatewayStatus, TransformerStatus
@@ -23,7 +24,7 @@ _MOST_TOPICS_SHOWN = 12
 def status(config: ConfigOption = None, output: FormatOption = Format.TABLE) -> None:
     """Show the running daemon's transformers, worst first, alarms and outbox. Exits 1 if it is down or stuck."""
     try:
-        gateway = msgspec.json.decode(ask(state_dir(config), {"request": "status"}), type=GatewayStatus)
+        gateway = msgspec.json.decode(ask(state_dir(config), Status()), type=GatewayStatus)
     except NotRunningError as error:
         tell(f"edgephm: {error}")
         raise typer.Exit(1) from None

@@ -18,7 +18,7 @@ from edgephm.times import MINUTE, parse_duration
 
 if TYPE_CHECKING:
     from edgephm.config.mqtt import BrokerSettings
-    from edgephm.daemon.logs import SummarisingHandler
+    from edgephm.daemon.systemd import SummarisingHandler
     from edgephm.fleet.state import Fleet
     from edgephm.fleet.watcher import Watcher
     from edgephm.records.event import Event
@@ -64,7 +64,7 @@ def watch(
     import asyncio
 
     from edgephm.broker.client import Broker
-    from edgephm.daemon.logs import start_logging
+    from edgephm.daemon.systemd import start_logging
     from edgephm.fleet.bell import Bell, Delivered
     from edgephm.fleet.watcher import Watcher
 

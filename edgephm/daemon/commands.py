@@ -22,7 +22,7 @@ LONGEST_EXPIRY = DAY
 log = logging.getLogger(__name__)
 
 
-def obey(core: Core, name: str, message: "MQTTMessage") -> Result:
+def run_command(core: Core, name: str, message: "MQTTMessage") -> Result:
     """Run a command if it is fresh. A bridge can strip the retain flag, so the id and the expiry are checked too.
 
     Its effect and the marks that tell of it wait for the same commit, so a kill leaves both or neither.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from edgephm.daemon.requests import Status
 from edgephm.errors import InputError
 
 SOCKET = "control.sock"
@@ -16,7 +17,6 @@ REFUSAL = b"!"  # opens a reply that is an error message rather than JSON
 
 _MAX_SOCKET_PATH = 100
 _PATIENCE = 600.0
-_STATUS = {"request": "status"}
 
 
 class NotRunningError(InputError):
@@ -49,7 +49,7 @@ def ask(state_dir: Path, request: object, check_every: float | None = 60.0) -> b
             connection.sendall(msgspec.msgpack.encode(request))
             connection.shutdown(socket.SHUT_WR)
             while check_every and not select.select([connection], [], [], check_every)[0]:
-                if not msgspec.json.decode(ask(state_dir, _STATUS, check_every=None))["healthy"]:
+                if not msgspec.json.decode(ask(state_dir, Status(), check_every=None))["healthy"]:
                     raise TimeoutError("it has stopped making progress")
             with connection.makefile("rb") as stream:
                 reply = stream.read()

@@ -15,14 +15,13 @@ from edgephm.broker import topics
 from edgephm.config.settings import Settings
 from edgephm.config.source import split_input
 from edgephm.daemon import bookkeeping, moving, problems
-from edgephm.daemon.clock import Clock
+from edgephm.daemon.clock import Clock, Silence
 from edgephm.daemon.inputs import Inputs, Thinned
 from edgephm.daemon.problems import Problems
+from edgephm.daemon.renames import match_to_stored
 from edgephm.daemon.requests import Act, Adopt, Change, Load, Loaded, MoveIn
 from edgephm.daemon.restoring import take_over_from_replaced
-from edgephm.daemon.roster import enrol
 from edgephm.daemon.setup import tracker_for, transformer_settings
-from edgephm.daemon.silence import Silence
 from edgephm.daemon.transformer import Transformer
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError, did_you_mean
@@ -79,17 +78,17 @@ class Core:
         self.store.outbox.limit = settings.mqtt.outbox_limit if settings.mqtt else 0
         self.store.scada.serve(settings.scada, self.store.position)
         take_over_from_replaced(self.store, self._tracker_of, self.problems)
-        roster = enrol(self.store, settings, as_datetime(round(self.clock.now(), 3)))
+        matched = match_to_stored(self.store, settings, as_datetime(round(self.clock.now(), 3)))
         self.transformers = {
-            name: self._revive(entry, diagnosers[name], former.get(entry.id)) for name, entry in roster.entries.items()
+            name: self._revive(entry, diagnosers[name], former.get(entry.id)) for name, entry in matched.entries.items()
         }
-        for name, newer in roster.merged.items():
+        for name, newer in matched.merged.items():
             self.transformers[name].tracker.inherit(self._tracker_of(newer))
             self.transformers[name].tracker.relearn_everything()
             self._record(self.transformers[name], [])
-        for doubt in roster.doubts:
+        for doubt in matched.doubts:
             self.problems.notice(doubt)
-        for entry in roster.removed:
+        for entry in matched.removed:
             alarms = self._tracker_of(entry).alarms()
             if active := [alarm.alarm for alarm in alarms if alarm.active and alarm.alarm in TRANSFORMER_KINDS]:
                 self.problems.notice(

@@ -12,34 +12,32 @@ import msgspec
 
 from edgephm import __version__
 from edgephm.broker import topics
-from edgephm.broker.client_ids import publisher_id
-from edgephm.broker.register import Register
 from edgephm.daemon import problems
-from edgephm.daemon.commands import obey
+from edgephm.daemon.commands import run_command
 from edgephm.daemon.core import Core
-from edgephm.daemon.plan import Plan
-from edgephm.daemon.roster import retired_names
+from edgephm.daemon.renames import retired_names
+from edgephm.daemon.startup import Plan
 from edgephm.records.event import GATEWAY, Alarm, Severity
 from edgephm.records.status import DeliveryStatus, GatewayStatus, Presence
+from edgephm.sources.contract import InputSessions
 from edgephm.times import MINUTE, as_datetime
 
 if TYPE_CHECKING:  # a gateway without a broker is spared their memory
     from paho.mqtt.client import MQTTMessage
 
-    from edgephm.broker.dialler import Dialler
-    from edgephm.broker.session import Session
-    from edgephm.outputs.mqtt.journal import Answerer
+    from edgephm.broker.session import Connector, Session
+    from edgephm.outputs.mqtt.journal import JournalServer
     from edgephm.outputs.mqtt.publisher import Publisher
 
 _SUBSCRIBE_WITHIN = 5.0  # after that the gateway is announced as online all the same
 _DRAIN_SECONDS_PER_READING = 0.0005
 _MAX_DRAIN_SECONDS = 0.25
-_GOODBYE_SECONDS = 2.0
+_STOP_SECONDS = 2.0
 _ONLY_IN_MEMORY = "it is only in the gateway's memory, whose store is failing, so a restart would undo it"
 CALL_IS_LATE_AFTER = MINUTE
 
 
-class Daemon(NamedTuple):
+class DaemonHooks(NamedTuple):
     """What delivery asks of the rest."""
 
     status: Callable[[], GatewayStatus]
@@ -50,7 +48,7 @@ class Daemon(NamedTuple):
 
 
 class Delivery:
-    def __init__(self, plan: Plan, core: Core, daemon: Daemon) -> None:
+    def __init__(self, plan: Plan, core: Core, daemon: DaemonHooks) -> None:
         self._plan = plan
         self._core = core
         self._daemon = daemon
@@ -58,55 +56,56 @@ class Delivery:
         self._announce_by: float | None = None
         self._next_beat = math.inf
         self._calls_waiting_since: dict[str, float] = {}
-        self.inputs = Register(
+        self.inputs = InputSessions(
             core.store.marks("session"),
             partial(core.store.set_mark, "session"),
             lambda broker: core.problems.notice(problems.session_lost(broker), "remark"),
         )
-        self._dialler: Dialler | None = None
+        self._connector: Connector | None = None
         self._publisher: Publisher | None = None
 
     def start(self) -> None:
         if not (broker := self._plan.output):
             return
-        from edgephm.broker.dialler import Dialler
-        from edgephm.outputs.mqtt.publisher import Hooks, Publisher
+        from edgephm.broker.client import publisher_id
+        from edgephm.broker.session import Connector
+        from edgephm.outputs.mqtt.publisher import Publisher, PublisherHooks
 
         settings, store = self._plan.settings, self._core.store
         commands = self._commanded if settings.mqtt and settings.mqtt.commands else None
-        hooks = Hooks(self._daemon.status, self._connected, commands, self._answerer())
+        hooks = PublisherHooks(self._daemon.status, self._connected, commands, self._journal())
         retired = retired_names(store, settings)
-        self._dialler, client_id = Dialler(broker), publisher_id(broker.settings, settings.gateway)
-        self._publisher = Publisher(self._dialler, client_id, settings.gateway, store.outbox, retired, hooks)
+        self._connector, client_id = Connector(broker), publisher_id(broker.settings, settings.gateway)
+        self._publisher = Publisher(self._connector, client_id, settings.gateway, store.outbox, retired, hooks)
         self._publisher.start()
 
-    def _answerer(self) -> Answerer | None:
+    def _journal(self) -> JournalServer | None:
         rate = self._plan.settings.mqtt.journal_rate if self._plan.settings.mqtt else 0
         if rate == 0:
             return None
-        from edgephm.outputs.mqtt.journal import Answerer
+        from edgephm.outputs.mqtt.journal import JournalServer
 
         core = self._core
-        return Answerer(core.store, core.runs, rate or math.inf, self._daemon.problems, core.commit)
+        return JournalServer(core.store, core.runs, rate or math.inf, self._daemon.problems, core.commit)
 
     def stop(self, going_offline: bool) -> None:
         if self._publisher:
-            (self._publisher.say_goodbye if going_offline else self._publisher.finish)(_GOODBYE_SECONDS)
+            (self._publisher.go_offline if going_offline else self._publisher.finish)(_STOP_SECONDS)
             self._publisher.close()
 
     def abandon(self) -> None:
         if self._publisher:
             self._publisher.close(cleanly=False)
-        if self._dialler:
-            self._dialler.close()
+        if self._connector:
+            self._connector.close()
 
     def _commanded(self, message: MQTTMessage) -> None:
         gateway, name = self._plan.settings.gateway, message.topic.removesuffix("/command").rpartition("/")[2]
         if self._publisher and message.payload and message.topic == topics.command(gateway, name):
-            result = obey(self._core, name, message)
+            result = run_command(self._core, name, message)
             if not self._core.commit() and result.done:
                 result = msgspec.structs.replace(result, error=_ONLY_IN_MEMORY)
-            self._publisher.backlog.reply(topics.result(gateway, name), msgspec.json.encode(result))
+            self._publisher.queue.reply(topics.result(gateway, name), msgspec.json.encode(result))
             self._daemon.flush_soon()
 
     def _connected(self) -> None:
@@ -160,9 +159,9 @@ class Delivery:
             if publisher.has_long_been_down:
                 unreachable = problems.broker_unreachable(publisher.state)
             if publisher.ready:
-                publisher.echoes.review(self._loop.time())
-            if publisher.refusals.are_certain or publisher.echoes.swallowed:
-                refused = problems.topics_refused(publisher.echoes.swallowed | publisher.refusals.reasons)
+                publisher.readback.review(self._loop.time())
+            if publisher.refusals.are_certain or publisher.readback.lost:
+                refused = problems.topics_refused(publisher.readback.lost | publisher.refusals.reasons)
             late = self._late_calls(calling)
         lacks = dict(self._lacks())
         self._core.problems.set("broker", unreachable)
@@ -201,8 +200,8 @@ class Delivery:
         """Safe on any thread."""
         if not (publisher := self._publisher):
             return None
-        set_aside, limit = publisher.refusals.reasons, publisher.pace.limit
-        is_refused = not all(map(topics.calls_nobody, set_aside)) or publisher.echoes.swallowed
+        set_aside, limit = publisher.refusals.reasons, publisher.rate.limit
+        is_refused = not all(map(topics.calls_nobody, set_aside)) or publisher.readback.lost
         is_failing = is_refused or publisher.unsteadiness or "calls" in self._core.problems.standing
         return DeliveryStatus(
             flowing=publisher.ready and not is_failing,

@@ -14,8 +14,7 @@ from msgspec import Struct, field, structs
 
 from edgephm.config.settings import TransformerSettings
 from edgephm.config.source import SourceSettings
-from edgephm.daemon.clock import Clock
-from edgephm.daemon.silence import Silence
+from edgephm.daemon.clock import Clock, Silence
 from edgephm.health.inputs import Condition, Stamp
 from edgephm.health.lifecycle import NO_ACTION
 from edgephm.health.timeline import ASSUMED_INTERVAL, STALE_INTERVALS, Pace

@@ -7,7 +7,7 @@ from typing import Protocol
 from edgephm.config.scada import PROTOCOLS
 from edgephm.daemon import problems
 from edgephm.daemon.core import Core
-from edgephm.daemon.plan import Plan
+from edgephm.daemon.startup import Plan
 from edgephm.errors import InputError
 from edgephm.records.status import GatewayStatus
 from edgephm.store.database import DATABASE

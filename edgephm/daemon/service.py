@@ -14,12 +14,10 @@ from edgephm.config.loading import load_settings
 from edgephm.daemon import problems
 from edgephm.daemon.control import ControlServer
 from edgephm.daemon.core import Core
-from edgephm.daemon.logs import SummarisingHandler, start_logging
 from edgephm.daemon.memory import settle_after_warm_up
-from edgephm.daemon.notify import notify, watchdog_timeout
-from edgephm.daemon.opening import open_core
-from edgephm.daemon.plan import Plan
 from edgephm.daemon.requests import Change, Status
+from edgephm.daemon.startup import Plan, open_core
+from edgephm.daemon.systemd import SummarisingHandler, notify, start_logging, watchdog_timeout
 from edgephm.daemon.warming import warm_up
 from edgephm.daemon.workers import Workers
 from edgephm.errors import InputError

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
+from edgephm.daemon.clock import Silence
 from edgephm.daemon.inputs import Inputs
-from edgephm.daemon.silence import Silence
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.health.summary import summarise
 from edgephm.health.tracker import Tracker

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from edgephm.config.source import input_name, split_input
 from edgephm.daemon.core import Core
-from edgephm.daemon.delivery import Daemon, Delivery
-from edgephm.daemon.plan import Plan
+from edgephm.daemon.delivery import DaemonHooks, Delivery
 from edgephm.daemon.servers import Servers
+from edgephm.daemon.startup import Plan
 from edgephm.records.status import DeliveryStatus, GatewayStatus
 from edgephm.sources.contract import Host
 
@@ -24,7 +24,7 @@ class Workers:
         self._loop = asyncio.get_running_loop()
         self._flush_is_due = self._stopped = False
         self._sources = plan.sources.values()
-        daemon = Daemon(status, problems, self.flush_soon, self._hurry, self._are_connected)
+        daemon = DaemonHooks(status, problems, self.flush_soon, self._hurry, self._are_connected)
         self._delivery = Delivery(plan, core, daemon)
         self._servers = Servers(plan, core, status, self.flush_soon)
 

@@ -36,7 +36,7 @@ def open_writer(config: Path | None) -> contextlib.AbstractContextManager[Writer
 def _standing_in(config: Path | None) -> Iterator[Writer]:
     """Events wait in the outbox for the daemon's next start."""
     from edgephm.config.loading import load_settings
-    from edgephm.daemon.opening import diagnosers_for, open_core
+    from edgephm.daemon.startup import diagnosers_for, open_core
     from edgephm.store.database import locked
 
     def write(request: Change) -> bytes:

@@ -11,8 +11,7 @@ from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker import topics
 from edgephm.broker.client import Broker
-from edgephm.broker.dialler import Dialler
-from edgephm.broker.session import FILTERS_AT_ONCE, Session
+from edgephm.broker.session import FILTERS_AT_ONCE, Connector, Session
 from edgephm.errors import InputError
 from edgephm.fleet.bell import Bell
 from edgephm.fleet.state import Fleet
@@ -48,7 +47,7 @@ class Watcher(Session):
         self._narrow_filters = [*filters, *(topics.alarm(level, "+", kind) for kind in KINDS)]
         self._summaries = [topics.summary(level, "+")] if draw else []
         filters.append(topics.alarm(level, "+", "+"))  # a newer gateway may have more kinds
-        super().__init__(Dialler(broker), f"watch-{session or secrets.token_hex(8)}", filters)
+        super().__init__(Connector(broker), f"watch-{session or secrets.token_hex(8)}", filters)
         self.persistent = session is not None
         self._has_had_a_session = False
         self.fleet = Fleet(gateway, offline_after, self._loop.time())
@@ -73,7 +72,7 @@ class Watcher(Session):
                         await self._stirred.wait()
         finally:
             self.close()
-            self._dialler.close()
+            self._connector.close()
             if self._bell:
                 await self._bell.close()
 

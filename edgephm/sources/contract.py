@@ -4,16 +4,18 @@ Inputs go by the names of `config.source.input_name`.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from edgephm.broker.register import Register
 from edgephm.config.settings import Settings
 from edgephm.config.source import SourceSettings, split_input
 from edgephm.health.inputs import Stamp
 from edgephm.reading import Instrument, Invalid
 from edgephm.sources.units import Rating
+
+if TYPE_CHECKING:
+    from edgephm.broker.session import Session
 
 Found = dict[str, float | Invalid]  # by quantity
 _Table = TypeVar("_Table", bound=SourceSettings)
@@ -65,6 +67,25 @@ class Remember(Struct, frozen=True):
 News = Measured | Alive | LinkChange | Unreadable | Remember
 
 
+class InputSessions:
+    """The sessions that take input from a broker, and whether it has kept them."""
+
+    def __init__(self, known: Collection[str], remember: Callable[[str], None], forgot: Callable[[str], None]) -> None:
+        """`known` is all that `remember` has ever been given. `forgot` is given a broker that has lost a session."""
+        self.sessions: list[Session] = []
+        self._known = set(known)
+        self._remember = remember
+        self._forgot = forgot
+
+    def subscribed(self, session: "Session", resumed: bool) -> None:
+        name = f"{session.broker} {session.client_id}"
+        if name not in self._known:
+            self._known.add(name)
+            self._remember(name)
+        elif not resumed:
+            self._forgot(str(session.broker))
+
+
 class Host(NamedTuple):
     """What the daemon gives a source. Call it on the event loop."""
 
@@ -72,7 +93,7 @@ class Host(NamedTuple):
     settle: Callable[[], None]  # all that was to hand has been told, and may be committed
     memory: Mapping[str, bytes]
     numbers: Mapping[str, int]  # of the transformers; unlike their names, these survive a rename
-    sessions: Register  # for those that a broker keeps, so that the loss of one is noticed
+    sessions: InputSessions  # for those that a broker keeps, so that the loss of one is noticed
 
 
 class Source(Generic[_Table]):

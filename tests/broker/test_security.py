@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from edgephm.errors import InputError
+from tests.support.broker_probe import failures
 from tests.support.gassing import T1_OVER_MQTT, healthy
 from tests.support.ports import free_port
-from tests.support.survey import failures
 from tests.support.waiting import wait_for
 
 PASSWORD = "s3cret-of-the-north"

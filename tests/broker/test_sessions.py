@@ -10,10 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgephm.broker.client import Broker
-from edgephm.broker.client_ids import input_id, publisher_id
-from edgephm.broker.dialler import Dialler
-from edgephm.broker.session import Session
+from edgephm.broker.client import Broker, input_id, publisher_id
+from edgephm.broker.session import Connector, Session
 from edgephm.config.mqtt import BrokerSettings
 from edgephm.store.database import DATABASE
 from tests.support.gassing import T1_OVER_MQTT, payload
@@ -85,8 +83,8 @@ def test_readings_queued_for_the_first_release_arrive_and_a_forgotten_session_is
 )
 def test_twenty_topics_are_subscribed_to_or_the_cause_is_named(broker, start_proxy, options, trouble):
     async def subscribe(loop):
-        dialler = Dialler(Broker(BrokerSettings(port=proxy.port)))
-        session = Session(dialler, "many", [f"gas/{number}" for number in range(20)])
+        connector = Connector(Broker(BrokerSettings(port=proxy.port)))
+        session = Session(connector, "many", [f"gas/{number}" for number in range(20)])
         session.start()
         deadline = time.monotonic() + 90
         while not (session.ready or session.trouble) and time.monotonic() < deadline:
@@ -95,7 +93,7 @@ def test_twenty_topics_are_subscribed_to_or_the_cause_is_named(broker, start_pro
             await loop.attend()
         found = "ready" if session.ready else session.trouble
         session.close()
-        dialler.close()
+        connector.close()
         return found
 
     proxy = start_proxy(broker, **options)

@@ -6,7 +6,7 @@ import json
 import pytest
 from paho.mqtt.client import MQTTMessage
 
-from edgephm.daemon.commands import obey
+from edgephm.daemon.commands import run_command
 from edgephm.times import HOUR, iso
 from tests.support.gassing import healthy
 
@@ -32,12 +32,12 @@ def test_a_command_runs_once_and_is_said_to_have_whenever_the_gateway_is_killed(
 
     monkeypatch.setattr(gateway.core.store, "commit", commit_until_killed)
     with contextlib.suppress(KilledError):
-        obey(gateway.core, "T1", message)
+        run_command(gateway.core, "T1", message)
         gateway.core.commit()
     monkeypatch.setattr(gateway.core, "commit", lambda: None)
     gateway.restart()
 
-    answer = obey(gateway.core, "T1", message)
+    answer = run_command(gateway.core, "T1", message)
     gateway.core.commit()
     assert answer.done or answer.done_before
     assert [each.action for each in gateway.core.store.history.actions("T1")] == [action]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from edgephm.daemon.opening import diagnosers_for
 from edgephm.daemon.requests import Load, Rebuild
+from edgephm.daemon.startup import diagnosers_for
 from edgephm.errors import InputError
 from edgephm.sources.contract import LinkChange
 from edgephm.store import history

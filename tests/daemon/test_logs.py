@@ -1,6 +1,6 @@
 import logging
 
-from edgephm.daemon.logs import SummarisingHandler
+from edgephm.daemon.systemd import SummarisingHandler
 from edgephm.times import DAY
 
 

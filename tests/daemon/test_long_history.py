@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from edgephm.config.settings import Settings
-from edgephm.daemon import opening
+from edgephm.daemon import startup
 from edgephm.daemon.control import ControlServer
 from edgephm.daemon.control_client import ask
 from edgephm.daemon.requests import Rebuild, Status
@@ -109,8 +109,8 @@ def test_systemd_is_asked_for_time_while_a_store_is_converted(tmp_path, monkeypa
     shutil.copy(Path(__file__).parents[1] / "fixtures/store-1.db", tmp_path / DATABASE)
     settings, told = Settings(state_dir=tmp_path), []
     monkeypatch.setattr("edgephm.store.database._STEPS_BETWEEN_SIGNS_OF_LIFE", 1000)
-    monkeypatch.setattr(opening, "notify", lambda *lines: told.extend(lines))
-    with opening.open_core(settings, opening.diagnosers_for(settings)):
+    monkeypatch.setattr(startup, "notify", lambda *lines: told.extend(lines))
+    with startup.open_core(settings, startup.diagnosers_for(settings)):
         assert told.count("EXTEND_TIMEOUT_USEC=1200000000") > 1
 
 

@@ -10,8 +10,8 @@ import pytest
 from edgephm.errors import InputError
 from tests.outputs.records import alarm, event, presence
 from tests.support.broker import Mosquitto
+from tests.support.broker_probe import probed
 from tests.support.ports import free_port
-from tests.support.survey import surveyed
 from tests.support.waiting import wait_for
 from tests.support.watch import Watch, publish
 
@@ -107,9 +107,9 @@ def test_a_gateway_speaks_only_for_itself_and_only_an_operator_commands(central,
     assert [seen.topic for seen in control_room.messages] == ["edgephm/north/T1/event", "edgephm/south/T1/command"]
     assert [seen.topic for seen in south.messages] == ["edgephm/south/T1/command"]
     anonymous = {"port": central.port, "ca_file": pki / "ca.pem"}
-    assert {each.verdict for each in surveyed(**anonymous, username="north", password=PASSWORD)} == {"good"}
+    assert {each.verdict for each in probed(**anonymous, username="north", password=PASSWORD)} == {"good"}
     with pytest.raises(InputError, match="not authorised"):
-        surveyed(**anonymous)
+        probed(**anonymous)
 
 
 def test_readers_write_nothing_and_a_gateway_reads_only_its_own(log_in):

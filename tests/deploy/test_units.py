@@ -8,7 +8,7 @@ import pytest
 from edgephm.config.hub import HubSettings
 from edgephm.config.loading import load_settings
 from edgephm.config.section import load
-from edgephm.daemon.plan import Plan
+from edgephm.daemon.startup import Plan
 from tests.support.command import edgephm
 
 SOURCE = Path(__file__).parents[2]

@@ -78,8 +78,9 @@ class Daemon:
     def status(self):
         """The gateway's status record, straight from the control socket."""
         from edgephm.daemon.control_client import ask
+        from edgephm.daemon.requests import Status
 
-        return json.loads(ask(self.state_dir, {"request": "status"}))
+        return json.loads(ask(self.state_dir, Status()))
 
     def transformer(self, name="T1"):
         return next(entry for entry in self.status()["transformers"] if entry["name"] == name)

@@ -12,7 +12,7 @@ from edgephm.hub import models
 from edgephm.hub.data import mirror, readings
 from edgephm.hub.data.past import Past
 from edgephm.hub.ingest import service
-from edgephm.outputs.mqtt.journal import Answerer
+from edgephm.outputs.mqtt.journal import JournalServer
 from edgephm.records.event import GATEWAY
 from edgephm.records.journal import Ask, Page
 
@@ -45,7 +45,7 @@ def take_pages(gateway, most=math.inf, size=120_000, name="north"):
     """Bring the hub up to date with a gateway in this process, with no broker between. Return the pages."""
     core, pages = gateway.core, []
     core.commit()
-    answerer = Answerer(core.store, core.runs, math.inf, list, core.commit)
+    answerer = JournalServer(core.store, core.runs, math.inf, list, core.commit)
     while len(pages) < most:
         row, _ = models.Gateway.objects.get_or_create(name=name)
         answerer.asked(msgspec.json.encode(Ask(after=mirror.cursor_of(row), known=row.digest, most_bytes=size)))

@@ -6,9 +6,9 @@ The clock stands still while the broker is at work, so waits cost nothing, and a
 import asyncio
 import time
 
-from edgephm.broker.client import chase
-from edgephm.daemon.delivery import Daemon, Delivery
-from edgephm.daemon.plan import Plan
+from edgephm.broker.client import send_barrier
+from edgephm.daemon.delivery import DaemonHooks, Delivery
+from edgephm.daemon.startup import Plan
 from edgephm.records.event import GATEWAY
 from tests.outputs import records
 from tests.support.gateway import Gateway
@@ -37,7 +37,7 @@ class Publishing(Gateway):
         self._runner.run(self._start())
 
     async def _start(self):
-        daemon = Daemon(self._status, list, lambda: None, lambda: None, lambda: True)
+        daemon = DaemonHooks(self._status, list, lambda: None, lambda: None, lambda: True)
         self.delivery = Delivery(Plan(self.core.settings), self.core, daemon)
         self.delivery.start()
         self._publisher, self._answered = self.delivery._publisher, set()
@@ -80,7 +80,7 @@ class Publishing(Gateway):
             await self._attend(deadline)
         if publisher._in_flight:
             self._answered.clear()
-            number = chase(publisher.client)
+            number = send_barrier(publisher.client)
             publisher.send()
             while publisher.ready and number not in self._answered:
                 await self._attend(deadline)

@@ -10,10 +10,8 @@ import msgspec
 from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker import topics
-from edgephm.broker.client import MAX_PACKET_BYTES
-from edgephm.broker.client_ids import input_id
-from edgephm.broker.dialler import Dialler
-from edgephm.broker.session import Session
+from edgephm.broker.client import MAX_PACKET_BYTES, input_id
+from edgephm.broker.session import Connector, Session
 from edgephm.errors import InputError
 from edgephm.fleet.messages import decode, is_name
 from edgephm.hub import models
@@ -76,8 +74,10 @@ class Follower(Session):
 
     persistent = False
 
-    def __init__(self, dialler: Dialler, hub: str, network: Network) -> None:
-        super().__init__(dialler, input_id(dialler.broker.settings, hub, 2, secrets.token_hex(4)), [topics.status("+")])
+    def __init__(self, connector: Connector, hub: str, network: Network) -> None:
+        super().__init__(
+            connector, input_id(connector.broker.settings, hub, 2, secrets.token_hex(4)), [topics.status("+")]
+        )
         self._network, self._share = network, IDLE
         self._offering: set[str] = set()  # the gateways that are online, and have a journal to give
         self._following: dict[str, _Following] = {}

@@ -13,9 +13,8 @@ from typing import Final
 from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker import topics
-from edgephm.broker.client_ids import input_id
-from edgephm.broker.dialler import Dialler
-from edgephm.broker.session import Session
+from edgephm.broker.client import input_id
+from edgephm.broker.session import Connector, Session
 from edgephm.errors import InputError
 from edgephm.fleet.messages import decode
 from edgephm.hub.data import live, own
@@ -58,9 +57,9 @@ def _watches_transformers(status: bytes) -> bool:
 class Listener(Session):
     """Whichever process leads takes over the same session, so the broker keeps what is sent in between."""
 
-    def __init__(self, dialler: Dialler, hub: str, network: Network) -> None:
+    def __init__(self, connector: Connector, hub: str, network: Network) -> None:
         filters = [*_retained("+"), topics.event("+", "+"), topics.result("+", "+")]
-        super().__init__(dialler, input_id(dialler.broker.settings, hub, 1), filters)
+        super().__init__(connector, input_id(connector.broker.settings, hub, 1), filters)
         self._hub, self._network = hub, network
         self._inbox: list[live.Heard] = []
         self._unacknowledged: list[int] = []

@@ -11,7 +11,7 @@ from typing import Final, TypeVar
 from django.db import connection
 
 from edgephm.broker.client import Broker
-from edgephm.broker.dialler import Dialler
+from edgephm.broker.session import Connector
 from edgephm.config.hub import HubSettings
 from edgephm.hub import models
 from edgephm.hub.data import own, rollups
@@ -52,9 +52,9 @@ class Ingest:
         self._crew = Crew(settings.state_dir)
         stack.callback(self._crew.leave)
         self._network = stack.enter_context(contextlib.closing(Network()))
-        self._dialler = self._network.make(lambda: Dialler(broker)) if broker else None
-        if self._dialler:
-            stack.callback(self._dialler.close)
+        self._connector = self._network.make(lambda: Connector(broker)) if broker else None
+        if self._connector:
+            stack.callback(self._connector.close)
         self._sessions: list[Listener | Follower | Speaker] = []
         self._follower = self._open(Follower)
         self._listener: Listener | None = None
@@ -63,9 +63,9 @@ class Ingest:
         self._tick_at = self._chores_at = -math.inf
 
     def _open(self, sort: type[_Session]) -> _Session | None:
-        if not (dialler := self._dialler):
+        if not (connector := self._connector):
             return None
-        session = self._network.make(lambda: sort(dialler, self._settings.gateway, self._network))
+        session = self._network.make(lambda: sort(connector, self._settings.gateway, self._network))
         self._stack.callback(session.close, cleanly=False)
         self._sessions.insert(0, session)
         session.start()

@@ -11,13 +11,12 @@ from django.db.models import F
 
 from edgephm import __version__
 from edgephm.broker import topics
-from edgephm.broker.client_ids import publisher_id
-from edgephm.broker.dialler import Dialler
-from edgephm.broker.session import Session
+from edgephm.broker.client import publisher_id
+from edgephm.broker.session import Connector, Session
 from edgephm.hub import models
 from edgephm.hub.data import own
 from edgephm.hub.ingest.network import Network
-from edgephm.outputs.mqtt.abridging import abridged
+from edgephm.outputs.mqtt.sender import abridged
 from edgephm.records.status import Presence
 from edgephm.times import DAY, HOUR, as_datetime
 
@@ -33,8 +32,8 @@ log = logging.getLogger(__name__)
 class Speaker(Session):
     persistent = False
 
-    def __init__(self, dialler: Dialler, hub: str, network: Network) -> None:
-        super().__init__(dialler, publisher_id(dialler.broker.settings, hub), ())
+    def __init__(self, connector: Connector, hub: str, network: Network) -> None:
+        super().__init__(connector, publisher_id(connector.broker.settings, hub), ())
         self._hub, self._network = hub, network
         self.will = topics.status(hub), self._offline("connection lost")
         self._in_flight: dict[int, tuple[int, str]] = {}  # each row's id and topic, by message id

@@ -35,7 +35,7 @@ _encode = msgspec.json.Encoder().encode
 log = logging.getLogger(__name__)
 
 
-class Answerer:
+class JournalServer:
     def __init__(
         self, store: Store, runs: Runs, rate: float, problems: Callable[[], list[str]], commit: Callable[[], object]
     ) -> None:

@@ -10,10 +10,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from paho.mqtt.client import MQTTMessage
 
-from edgephm.broker.client import Broker
-from edgephm.broker.client_ids import input_id
-from edgephm.broker.dialler import Dialler
-from edgephm.broker.session import Session
+from edgephm.broker.client import Broker, input_id
+from edgephm.broker.session import Connector, Session
 from edgephm.config.settings import Settings
 from edgephm.config.source import split_input, table_of
 from edgephm.config.subscription import SubscriptionSettings
@@ -33,7 +31,7 @@ class MqttSource(Source[SubscriptionSettings]):
         self._broker, self._settings = Broker(broker), settings
         for name, table in inputs.items():
             _check_units(name, table, rating_of(settings, name))
-        self._dialler: Dialler | None = None
+        self._connector: Connector | None = None
         self._subscriptions: dict[str, Subscription] = {}
         self.by_topic: dict[str, list[Subscription]] = {}
         self.owing: set[Subscription] = set()
@@ -42,23 +40,24 @@ class MqttSource(Source[SubscriptionSettings]):
         return self.inputs[name].topics or self.inputs[name].fields.keys() - {"time"}
 
     def start(self, host: Host) -> None:
-        self._dialler = Dialler(self._broker, host.sessions)
+        self._connector = Connector(self._broker)
         subscriptions, self.by_topic, self.owing = {}, {}, set()
         for name, table in self.inputs.items():
             transformer, label = split_input(name)
             client_id = input_id(self._broker.settings, self._settings.gateway, host.numbers[transformer], label)
             feed = Feed(name, table, self._settings.zone, host.memory[name], host.tell, rating_of(self._settings, name))
-            subscription = subscriptions[name] = Subscription(self, host, self._dialler, client_id, name, feed)
+            subscription = subscriptions[name] = Subscription(self, host, self._connector, client_id, name, feed)
             for topic in table.all_topics:
                 self.by_topic.setdefault(topic, []).append(subscription)
+            host.sessions.sessions.append(subscription)
             subscription.start()
         self._subscriptions = subscriptions
 
     def stop(self) -> None:
         for subscription in self._subscriptions.values():
             subscription.close()
-        if self._dialler:
-            self._dialler.close()
+        if self._connector:
+            self._connector.close()
 
     def committed(self, whole: bool) -> None:
         while self.owing:
@@ -94,8 +93,10 @@ def _check_units(name: str, table: SubscriptionSettings, rating: Rating) -> None
 
 
 class Subscription(Session):
-    def __init__(self, source: MqttSource, host: Host, dialler: Dialler, client_id: str, name: str, feed: Feed) -> None:
-        super().__init__(dialler, client_id, source.inputs[name].all_topics)
+    def __init__(
+        self, source: MqttSource, host: Host, connector: Connector, client_id: str, name: str, feed: Feed
+    ) -> None:
+        super().__init__(connector, client_id, source.inputs[name].all_topics)
         self.feed = feed
         self._source, self._host, self._name = source, host, name
         self._unacknowledged: list[MQTTMessage] = []  # in order of arrival, as MQTT wants them acknowledged
@@ -104,6 +105,7 @@ class Subscription(Session):
         self._is_up: bool | None = None  # as last told
 
     def on_ready(self, resumed: bool) -> None:
+        self._host.sessions.subscribed(self, resumed)
         self._time_gathering(restart=True)
 
     def on_read(self) -> None:
@@ -128,7 +130,7 @@ class Subscription(Session):
     def take(self, message: Message) -> None:
         before = self.feed.gathering
         if self.feed.take(message, time.time()) > 1:
-            self.end_turn()  # or a backlog of batches would be more than one commit can hold
+            self.stop_reading()  # or a backlog of batches would be more than one commit can hold
         if (after := self.feed.gathering) is not before:
             self._time_gathering(restart=not (before and after and len(after.found) > len(before.found)))
         self._dead_since = (self._dead_since or self._loop.time()) if self.feed.death else None

@@ -7,9 +7,9 @@ import msgspec
 import pytest
 from paho.mqtt.client import topic_matches_sub
 
-from edgephm.outputs.mqtt.courier import SILENCE_WAIT
-from edgephm.outputs.mqtt.echoes import ECHO_WAIT
-from edgephm.outputs.mqtt.survey import LARGEST_MESSAGE
+from edgephm.outputs.mqtt.probe import LARGEST_MESSAGE
+from edgephm.outputs.mqtt.refusals import READBACK_WAIT
+from edgephm.outputs.mqtt.sender import SILENCE_WAIT
 from edgephm.records.event import GATEWAY, KINDS
 from tests.support.gassing import arcing, healthy
 from tests.support.proxy import PINGREQ
@@ -95,7 +95,7 @@ def test_a_gateway_that_is_refused_its_own_topics_to_read_raises_nothing(
     gateway = start_publishing(start_proxy(start_broker(f"acl_file {acl}"), hang_up_on=hang_up_on), protocol="3.1.1")
     gateway.act("test-alarm", "T1")
     gateway.until_all_is_sent()
-    gateway.run_for(2 * ECHO_WAIT)
+    gateway.run_for(2 * READBACK_WAIT)
     assert not gateway.system
 
 

@@ -8,9 +8,9 @@ from edgephm.broker.client import Broker
 from edgephm.config.mqtt import BrokerSettings
 from edgephm.fleet.watcher import Watcher
 from edgephm.records.event import KINDS
+from tests.support.broker_probe import failures, probed
 from tests.support.gassing import arcing, healthy
 from tests.support.rabbitmq import PASSWORD, RabbitMQ
-from tests.support.survey import failures, surveyed
 
 ALL_BUT_T1 = r"^(?!edgephm\.north\.T1\.)"
 
@@ -33,10 +33,10 @@ async def found_by_a_late_watch(broker, key):
 def test_one_transformer_and_commands_are_denied_and_the_rest_flows(tmp_path, start_publishing, monkeypatch):
     """One test, as RabbitMQ is slow to start. Debian 12's has only MQTT 3.1.1."""
     for wait in ("ANSWER_WAIT", "SILENCE_WAIT"):  # it answers out of turn, so the test's clock may run ahead of it
-        monkeypatch.setattr(f"edgephm.outputs.mqtt.courier.{wait}", math.inf)
+        monkeypatch.setattr(f"edgephm.outputs.mqtt.sender.{wait}", math.inf)
     with contextlib.closing(RabbitMQ(tmp_path, {"north": (ALL_BUT_T1, "^(?!.*command)")})) as broker:
         broker.start()
-        [(verdict, words)] = [each for each in surveyed(port=broker.port, protocol="3.1.1") if each[0] != "good"]
+        [(verdict, words)] = [each for each in probed(port=broker.port, protocol="3.1.1") if each[0] != "good"]
         assert verdict == "hint"
         assert "no retained message to a wildcard" in words
 

@@ -1,6 +1,6 @@
 import msgspec
 
-from edgephm.outputs.mqtt.abridging import abridged
+from edgephm.outputs.mqtt.sender import abridged
 from edgephm.records.summary import Summary
 from edgephm.times import DAY, MINUTE
 from tests.outputs import records

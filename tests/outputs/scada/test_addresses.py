@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from edgephm.config.loading import load_settings
 from edgephm.config.scada import PROTOCOLS, ScadaSettings
-from edgephm.daemon.plan import Plan
+from edgephm.daemon.startup import Plan
 from edgephm.errors import InputError
 from edgephm.outputs.scada.addresses import logical_device
 from edgephm.outputs.scada.points import Quality, read_block

@@ -12,15 +12,15 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edgephm.broker.abilities import REFUSALS_OF_A_WILL, WILL_TERMS, Abilities, Terms
-from edgephm.broker.client import Broker, chase
+from edgephm.broker.abilities import REFUSALS_OF_A_WILL, WILL_TERMS, Abilities, WillTerms
+from edgephm.broker.client import Broker, send_barrier
 from edgephm.errors import InputError
 
 _ANSWER_WAIT = 15.0
 FORWARDING_WAIT = 3.0  # a broker may answer a client before it has passed the message on
 
 
-class Visit:
+class ProbeConnection:
     """After a refusal, which many brokers follow by hanging up, the next step connects again."""
 
     def __init__(self, broker: Broker, will_topic: str | None = None) -> None:
@@ -40,7 +40,7 @@ class Visit:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._leave()
+        self._disconnect()
 
     def subscribe(self, topic: str) -> int:
         """Return the QoS that is granted."""
@@ -54,13 +54,13 @@ class Visit:
         client = self._connected()
         client.publish(topic, payload, self.abilities.qos, retain)
         if not self.abilities.qos:
-            chase(client)
+            send_barrier(client)
         self._answer(f"a message on {topic}")
 
     def catch_up(self, last_request: str) -> None:
         """Wait until the broker has dealt with all that was sent. It may acknowledge a message, and then hang up."""
         if self._client:
-            chase(self._client)
+            send_barrier(self._client)
             self._answer(last_request)
 
     def hears(self, heard: Callable[[], bool]) -> bool:
@@ -85,7 +85,7 @@ class Visit:
     def wait_until(self, done: Callable[[], bool], seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         while not done() and self._client and not self._has_hung_up and (left := deadline - time.monotonic()) > 0:
-            # Each turn may send a keep-alive.
+            # Each call may send a keep-alive.
             self._has_hung_up = self._client.loop(min(left, 1)) != MQTTErrorCode.MQTT_ERR_SUCCESS
         return done()
 
@@ -99,7 +99,7 @@ class Visit:
 
     def _connect(self, persistent: bool = False) -> Client:
         for terms in WILL_TERMS if self._will_topic else WILL_TERMS[:1]:
-            client = self._dial(terms, persistent)
+            client = self._open(terms, persistent)
             if not self.wait_until(lambda: bool(self._answers), _ANSWER_WAIT):
                 cause = self._broker.explain_silence() if self._has_hung_up else "no MQTT answer; check port and tls"
                 maybe_for_the_will = self._has_hung_up and not self._broker.speaks_mqtt5
@@ -113,12 +113,12 @@ class Visit:
                 break
         raise self._failure(cause)
 
-    def _dial(self, terms: Terms, persistent: bool) -> Client:
-        self._leave()
+    def _open(self, terms: WillTerms, persistent: bool) -> Client:
+        self._disconnect()
         client = self._broker.new_client(self._client_id, persistent=persistent)
         if self._will_topic:
             client.will_set(self._will_topic, b"", *terms)
-        client.on_connect = self._greeted
+        client.on_connect = self._on_connect
         client.on_subscribe = lambda _client, _data, _id, reasons, _properties: self._answers.append(reasons[0])
         client.on_unsubscribe = lambda *_: self._answers.append(ReasonCode(PacketTypes.PUBACK))
         client.on_publish = self._published
@@ -130,13 +130,13 @@ class Visit:
         self._client, self._has_hung_up = client, False
         return client
 
-    def _leave(self) -> None:
+    def _disconnect(self) -> None:
         if self._client:
             self._client.disconnect()
         self._client = None
         self._answers.clear()
 
-    def _greeted(
+    def _on_connect(
         self, _c: Client, _d: object, flags: ConnectFlags, reason: ReasonCode, said: Properties | None
     ) -> None:
         self.abilities = Abilities.stated(said) if self._broker.speaks_mqtt5 else Abilities()
@@ -155,5 +155,5 @@ class Visit:
         return answer
 
     def _failure(self, cause: str) -> InputError:
-        self._leave()
+        self._disconnect()
         return InputError(f"broker {self._broker}: {cause}")

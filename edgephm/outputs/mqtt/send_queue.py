@@ -10,11 +10,11 @@ _MAX_REPLIES = 100
 _READINGS_AT_ONCE = 200
 
 # A state is the latest word on a retained topic. A repeat says a state again, and needs no answer.
-Sort = Literal["subscription", "state", "event", "repeat", "reply", "reading", "page"]
-Parcel = tuple[Sort, Message]
+MessageKind = Literal["subscription", "state", "event", "repeat", "reply", "reading", "page"]
+Outgoing = tuple[MessageKind, Message]
 
 
-class Backlog:
+class SendQueue:
     """In order: states that are news, repeats, events, replies, states that refresh the broker's, readings, pages."""
 
     def __init__(self, outbox: Outbox) -> None:
@@ -68,7 +68,7 @@ class Backlog:
         self._readings_out = 0
         self.rewind()
 
-    def next(self, held: Collection[str]) -> Parcel | None:
+    def next(self, held: Collection[str]) -> Outgoing | None:
         """Hand out a message on a topic that is not held. Tell `taken` or `put_back` what became of it."""
         if self._subscriptions and (topic := self._claim(self._subscriptions, held)):
             del self._subscriptions[topic]
@@ -89,7 +89,7 @@ class Backlog:
             return state
         return self._next_reading(held) or self._next_page(held)
 
-    def _next_page(self, held: Collection[str]) -> Parcel | None:
+    def _next_page(self, held: Collection[str]) -> Outgoing | None:
         return ("page", self.pages[0]) if self.pages and self._claim([self.pages[0].topic], held) else None
 
     def _claim(self, waiting: Iterable[str], held: Collection[str]) -> str | None:
@@ -97,13 +97,13 @@ class Backlog:
             self._busy.add(topic)
         return topic
 
-    def _next_state(self, queue: dict[str, None], held: Collection[str]) -> Parcel | None:
+    def _next_state(self, queue: dict[str, None], held: Collection[str]) -> Outgoing | None:
         if not (topic := self._claim(queue, held)):
             return None
         del queue[topic]
         return "state", Message(0, topic, self._states[topic], retain=True)
 
-    def _next_reading(self, held: Collection[str]) -> Parcel | None:
+    def _next_reading(self, held: Collection[str]) -> Outgoing | None:
         if self._must_rewind:
             if self._readings_out:  # going back now would send these again
                 return None
@@ -120,27 +120,27 @@ class Backlog:
             message = message._replace(retain=False)
         return "reading", message
 
-    def taken(self, sort: Sort, message: Message) -> None:
-        if sort == "reading":
+    def taken(self, kind: MessageKind, message: Message) -> None:
+        if kind == "reading":
             self._readings_out -= 1
             self._outbox.reading_sent(message)
             if message.retain:
                 self._newest_retained[message.topic] = message.sequence
         else:
             self._busy.discard(message.topic)
-            if sort == "event":
+            if kind == "event":
                 self._outbox.event_sent(message)
-            elif sort == "page" and self.pages and self.pages[0] is message:
+            elif kind == "page" and self.pages and self.pages[0] is message:
                 self.pages.popleft()
 
-    def put_back(self, sort: Sort, message: Message) -> None:
+    def put_back(self, kind: MessageKind, message: Message) -> None:
         self._busy.discard(message.topic)
-        if sort == "subscription":
+        if kind == "subscription":
             self.subscribe(message.topic)
-        elif sort == "state" and message.topic not in self._news:
+        elif kind == "state" and message.topic not in self._news:
             self._refreshers[message.topic] = None
-        elif sort == "reply":
+        elif kind == "reply":
             self._replies.appendleft(message)
-        elif sort == "reading":
+        elif kind == "reading":
             self._readings_out -= 1
             self.rewind()

@@ -3,18 +3,18 @@ import pytest
 from edgephm.broker.client import Broker
 from edgephm.config.mqtt import BrokerSettings
 from edgephm.errors import InputError
-from edgephm.outputs.mqtt.survey import survey_input
+from edgephm.outputs.mqtt.probe import probe_input
 from edgephm.records.event import Event
+from tests.support.broker_probe import failures, probed
 from tests.support.gassing import arcing, healthy
-from tests.support.survey import failures, surveyed
 
 PROTOCOLS = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 
 
 @pytest.fixture(autouse=True)
 def _mosquitto_forwards_before_it_answers(monkeypatch):
-    monkeypatch.setattr("edgephm.broker.visit.FORWARDING_WAIT", 0)
-    monkeypatch.setattr("edgephm.outputs.mqtt.survey._BETWEEN_MESSAGES", 0)
+    monkeypatch.setattr("edgephm.broker.probe.FORWARDING_WAIT", 0)
+    monkeypatch.setattr("edgephm.outputs.mqtt.probe._BETWEEN_MESSAGES", 0)
 
 
 def acl(folder, text):
@@ -37,7 +37,7 @@ def test_a_good_broker_passes_and_nobody_is_disturbed(broker, start_publishing, 
     seen.wait_for("status")
     before = retained(broker)
     seen.messages.clear()
-    assert {finding.verdict for finding in surveyed(port=broker.port, protocol=protocol)} == {"good"}
+    assert {finding.verdict for finding in probed(port=broker.port, protocol=protocol)} == {"good"}
     assert retained(broker) == before
     for topic in ("edgephm/north/status", "edgephm/north/T1/reading"):
         assert seen.wait_for(topic) == before[topic]
@@ -84,19 +84,19 @@ def test_a_hang_up_is_put_down_to_its_topic(broker, start_proxy):
 @pytest.mark.parametrize(("protocol", "cause"), [("5", "Not authorized"), ("3.1.1", "never came back")])
 def test_field_fault_22_the_round_trip_finds_a_denied_publish(start_broker, tmp_path, protocol, cause):
     with pytest.raises(InputError, match=cause):
-        surveyed(port=start_broker(acl(tmp_path, "topic read #\n")).port, protocol=protocol)
+        probed(port=start_broker(acl(tmp_path, "topic read #\n")).port, protocol=protocol)
 
 
 def test_a_user_who_may_only_write_passes_with_a_hint(start_broker, tmp_path):
     broker = start_broker(acl(tmp_path, "topic write #\ntopic read edgephm/north/probe\n"))
-    [(verdict, words)] = [each for each in surveyed(port=broker.port, protocol="3.1.1") if each.verdict != "good"]
+    [(verdict, words)] = [each for each in probed(port=broker.port, protocol="3.1.1") if each.verdict != "good"]
     assert verdict == "hint"
     assert "may not read edgephm/north/#" in words
 
 
 def test_a_short_session_and_too_few_connections_are_named(broker, start_proxy):
     proxy = start_proxy(broker, connack_properties=b"\x11" + (3600).to_bytes(4), most_clients=5)
-    session, connections = survey_input(Broker(BrokerSettings(port=proxy.port)), "dga/T1", 26)
+    session, connections = probe_input(Broker(BrokerSettings(port=proxy.port)), "dga/T1", 26)
     assert session == ("hint", "It keeps a session, and so the readings sent meanwhile, for only 60 min.")
     assert connections.verdict == "failed"
     assert "needs 26 connections" in connections.words

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgephm.outputs.mqtt.abridging import abridged
-from edgephm.outputs.mqtt.backlog import Backlog
-from edgephm.outputs.mqtt.pace import Pace
+from edgephm.outputs.mqtt.refusals import RateLimit
+from edgephm.outputs.mqtt.send_queue import SendQueue
+from edgephm.outputs.mqtt.sender import abridged
 from edgephm.records.event import Event
 from edgephm.store.store import Store
 from tests.outputs.records import event
@@ -30,13 +30,13 @@ def empty_store(tmp_path_factory):
 def test_nothing_is_lost_reordered_or_left_stale(empty_store, tmp_path_factory, steps):
     with contextlib.closing(Store(Path(shutil.copy(empty_store, tmp_path_factory.mktemp("store"))))) as store:
         store.outbox._connection.execute("PRAGMA synchronous = OFF")  # or the disk takes most of the time
-        entry, backlog = store.new_entry("T1"), Backlog(store.outbox)
+        entry, queue = store.new_entry("T1"), SendQueue(store.outbox)
         store.outbox.limit = len(steps)
         made, arrived, retained, in_flight = {}, {}, {}, []
 
-        def take(parcel):
-            backlog.taken(*parcel)
-            _, topic, payload, retain = parcel[1]
+        def take(outgoing):
+            queue.taken(*outgoing)
+            _, topic, payload, retain = outgoing[1]
             arrived.setdefault(topic, []).append(payload)
             if retain:
                 retained[topic] = payload
@@ -44,13 +44,13 @@ def test_nothing_is_lost_reordered_or_left_stale(empty_store, tmp_path_factory, 
         for number, (step, which) in enumerate(steps):
             topic, payload = f"{step}/{which}", msgspec.json.encode(event(str(number)))
             if step == "send":
-                in_flight += filter(None, [backlog.next(())])
+                in_flight += filter(None, [queue.next(())])
             elif step == "take" and in_flight:
                 take(in_flight.pop(0))
             elif step == "refuse" and in_flight:
-                backlog.put_back(*in_flight.pop(-which))
+                queue.put_back(*in_flight.pop(-which))
             elif step == "state":
-                backlog.state(topic, payload, is_news=bool(number % 2))
+                queue.state(topic, payload, is_news=bool(number % 2))
             elif step == "event":
                 store.add_event(entry, event(str(number)), topic)
             elif step == "reading":
@@ -58,8 +58,8 @@ def test_nothing_is_lost_reordered_or_left_stale(empty_store, tmp_path_factory, 
             if step in ("state", "event", "reading"):
                 made.setdefault(topic, []).append(payload)
             store.commit()
-        while parcel := (in_flight.pop(0) if in_flight else backlog.next(())):
-            take(parcel)
+        while outgoing := (in_flight.pop(0) if in_flight else queue.next(())):
+            take(outgoing)
 
     for topic, payloads in made.items():
         if topic.startswith("event"):
@@ -72,16 +72,16 @@ def test_nothing_is_lost_reordered_or_left_stale(empty_store, tmp_path_factory, 
 
 def test_a_backlog_of_events_does_not_silence_the_heartbeat(tmp_path):
     with contextlib.closing(Store(tmp_path / "edgephm.db")) as store:
-        backlog = Backlog(store.outbox)
+        queue = SendQueue(store.outbox)
         store.add_event(store.new_entry("T1"), event(), "event")
         store.commit()
-        backlog.state("status", b"first", is_news=False)
-        assert backlog.next(())[0] == "event"
+        queue.state("status", b"first", is_news=False)
+        assert queue.next(())[0] == "event"
         for beat in (b"second", b"third"):
-            backlog.repeat("status", beat, retain=True)
-            sort, message = backlog.next(())
+            queue.repeat("status", beat, retain=True)
+            sort, message = queue.next(())
             assert message.payload == beat
-            backlog.taken(sort, message)
+            queue.taken(sort, message)
 
 
 @given(st.text(max_size=300), st.integers(0, 900))
@@ -96,7 +96,7 @@ def test_an_abridged_event_fits_and_still_calls(message, room):
 
 
 def test_a_pace_that_was_an_accident_wears_off_under_load_but_not_in_idleness():
-    pace = Pace()
+    pace = RateLimit()
     pace.too_fast(10)
     assert pace.limit == math.inf
     pace.too_fast(101)

@@ -12,14 +12,14 @@ from edgephm.store.store import Store
 log = logging.getLogger(__name__)
 
 
-class Roster(NamedTuple):
+class Matched(NamedTuple):
     entries: dict[str, Entry]  # of the gateway and the configured transformers
     removed: list[Entry]  # since the last configuration
     merged: dict[str, Entry]  # what a name had before it was declared to be a rename
     doubts: list[str]
 
 
-def enrol(store: Store, settings: Settings, now: datetime) -> Roster:
+def match_to_stored(store: Store, settings: Settings, now: datetime) -> Matched:
     sources = {GATEWAY: None} | {name: transformer.source for name, transformer in settings.transformers.items()}
     declared = {name: transformer.renamed_from for name, transformer in settings.transformers.items()}
     stored = {entry.name: entry for entry in store.entries}
@@ -55,7 +55,7 @@ def enrol(store: Store, settings: Settings, now: datetime) -> Roster:
                 store.add_action(entry, _change("rename", entry.name, former, now))
             entry.configured = False
             store.save(entry)
-    return Roster(entries, removed, merged, doubts)
+    return Matched(entries, removed, merged, doubts)
 
 
 def _change(action: ActionName, name: str, former: str, now: datetime) -> Action:

@@ -1,19 +1,18 @@
-"""Takes a backlog to the broker as fast as that allows, and learns from each message that it does not take."""
+"""Sends the queue as fast as the broker allows, and learns from each message that it does not take."""
 
 import asyncio
 import logging
 import math
 
+import msgspec
 from msgspec import Struct
 from paho.mqtt.client import Client
 
-from edgephm.broker.client import CLOSED, chase
-from edgephm.broker.dialler import Dialler
-from edgephm.broker.session import Session
-from edgephm.outputs.mqtt.abridging import abridged
-from edgephm.outputs.mqtt.backlog import Backlog, Parcel, Sort
-from edgephm.outputs.mqtt.pace import Pace
-from edgephm.outputs.mqtt.refusals import Refusals
+from edgephm.broker.client import CLOSED, send_barrier
+from edgephm.broker.session import Connector, Session
+from edgephm.outputs.mqtt.refusals import RateLimit, Refusals
+from edgephm.outputs.mqtt.send_queue import MessageKind, Outgoing, SendQueue
+from edgephm.records.event import NAMEPLATE
 from edgephm.store.outbox import Message
 
 ANSWER_WAIT = 10.0  # then a request is sent behind the message, to tell a drop from a slow link
@@ -22,48 +21,57 @@ _UNANSWERED = "no answer to a message"
 _THROTTLES = ("Quota exceeded", "Message rate too high")
 # Other refusals may pass: RabbitMQ refuses a message while one of its subscribers is leaving.
 _LASTING = ("Not authorized", "Topic name invalid", "Payload format invalid")
-_PATROL = 0.25
+_CHECK_EVERY = 0.25
 _HANGS_UP_WITHIN = 1.0  # of a refusal, as Mosquitto 2.0.11 and RabbitMQ do
 _SAME_TROUBLE_WITHIN = 30.0
+_EXTRAS: dict[str, object] = {"evidence": None, "prognosis": None, "transformers": [], "calling": {}}
+# A record is valid without these. They go one by one, until it fits.
+_OPTIONAL = (
+    "latest", "source", "values", "oil_tests", "paper", "follows_load", "moisture", "thermal", "serial", *NAMEPLATE,
+    "alarms", "gassing", "fluid", "next_sample", "possibly", "fault_words", "criticality",
+    "done_before", "commands", "journal",
+)  # fmt: skip
+_TEXTS = ("advice", "message", "reason")
+_CUT = "..."
 
 log = logging.getLogger(__name__)
 
 
 class _Sent(Struct, frozen=True, gc=False):
-    sort: Sort
+    kind: MessageKind
     message: Message
     speed: float
     alone: bool
 
 
 class _Wait(Struct):
-    """For the answer to the oldest message. Only its turn is timed, since a slow link is long in clearing a window."""
+    """For the answer to the oldest message. Only that is timed, since a slow link is long in clearing a window."""
 
     sent: _Sent
     since: float
-    chaser: int | None = None  # the id of the request behind it
+    barrier: int | None = None  # the id of the request behind it
     is_overtaken: bool = False
 
 
-class Courier(Session):
-    def __init__(self, dialler: Dialler, client_id: str, backlog: Backlog) -> None:
-        super().__init__(dialler, client_id, ())
-        self.backlog = backlog
+class Sender(Session):
+    def __init__(self, connector: Connector, client_id: str, queue: SendQueue) -> None:
+        super().__init__(connector, client_id, ())
+        self.queue = queue
         self.refusals = Refusals()
-        self.pace = Pace()
+        self.rate = RateLimit()
         self.has_abridged = False  # on this connection
         self.loss_is_explained = False  # the last one was for a message, so the broker has not restarted
         self._in_flight: dict[int, _Sent] = {}
         # Both ways, the ids of a message and of a request that must be answered too.
         self._partners: dict[int, int] = {}
         self._last_taken = "", -math.inf  # its topic and time
-        self._next_alone: Parcel | None = None  # waits for the rest to be answered
+        self._next_alone: Outgoing | None = None  # waits for the rest to be answered
         self._on_trial = False
         self._wait: _Wait | None = None
         self._refused_at = self._lost_a_burst_at = -math.inf
-        self._patrolling: asyncio.TimerHandle | None = None
+        self._timeout_check: asyncio.TimerHandle | None = None
 
-    def on_sent(self, sort: Sort, topic: str) -> None:
+    def on_sent(self, kind: MessageKind, topic: str) -> None:
         """A message that awaits an answer is on its way."""
 
     def on_taken(self, topic: str) -> None:
@@ -92,21 +100,23 @@ class Courier(Session):
             return
         now, refusals, window = self._loop.time(), self.refusals, self.abilities.window
         if refusals.release(now):
-            self.backlog.rewind()
-        while not self._on_trial and len(self._in_flight) < window and self.pace.has_room(now):
-            if not (parcel := self._next_alone or self.backlog.next(refusals.held)):
+            self.queue.rewind()
+        while not self._on_trial and len(self._in_flight) < window and self.rate.has_room(now):
+            if not (outgoing := self._next_alone or self.queue.next(refusals.held)):
                 break
-            alone = parcel[1].topic in refusals.doubted
-            self._next_alone = parcel if alone and self._in_flight else None
+            alone = outgoing[1].topic in refusals.doubted
+            self._next_alone = outgoing if alone and self._in_flight else None
             if self._next_alone:
                 break
-            self._dispatch(self.client, _Sent(*parcel, self.pace.count(), alone))
-        if not self._patrolling and (self._in_flight or refusals.suspects_are_waiting or not self.pace.has_room(now)):
-            self._patrolling = self._loop.call_later(_PATROL, self._patrol)
+            self._dispatch(self.client, _Sent(*outgoing, self.rate.count(), alone))
+        if not self._timeout_check and (
+            self._in_flight or refusals.suspects_are_waiting or not self.rate.has_room(now)
+        ):
+            self._timeout_check = self._loop.call_later(_CHECK_EVERY, self._check_timeouts)
 
     def _dispatch(self, client: Client, sent: _Sent) -> None:
         (_, topic, payload, retain), abilities = sent.message, self.abilities
-        if sent.sort == "subscription":
+        if sent.kind == "subscription":
             if not abilities.wildcards:
                 return self._refused(sent, "it has no wildcard subscriptions")
             message_id = client.subscribe(topic, qos=1)[1]
@@ -115,31 +125,31 @@ class Courier(Session):
                 if not (short := abridged(payload, room)):
                     return self._refused(sent, f"larger than its limit of {abilities.largest_packet} bytes")
                 payload, self.has_abridged = short, True
-            qos = 0 if sent.sort == "repeat" else abilities.qos
+            qos = 0 if sent.kind == "repeat" else abilities.qos
             message_id = client.publish(topic, payload, qos, bool(retain) and abilities.retain).mid
-            if sent.sort == "repeat":
+            if sent.kind == "repeat":
                 return None
             if not qos:
-                message_id = chase(client)
-            elif not self.broker.speaks_mqtt5 and (sent.alone or sent.sort == "event"):
-                chaser = chase(client)  # with no way to refuse, a broker may acknowledge and then hang up
-                self._partners |= {message_id: chaser, chaser: message_id}
+                message_id = send_barrier(client)
+            elif not self.broker.speaks_mqtt5 and (sent.alone or sent.kind == "event"):
+                barrier = send_barrier(client)  # with no way to refuse, a broker may acknowledge and then hang up
+                self._partners |= {message_id: barrier, barrier: message_id}
         self._in_flight[message_id or 0], self._on_trial = sent, sent.alone
-        return self.on_sent(sent.sort, topic)
+        return self.on_sent(sent.kind, topic)
 
-    def _patrol(self) -> None:
-        self._patrolling, now, wait = None, self._loop.time(), self._wait
+    def _check_timeouts(self) -> None:
+        self._timeout_check, now, wait = None, self._loop.time(), self._wait
         if self.client and (oldest := next(iter(self._in_flight.values()), None)):
             if not wait or wait.sent is not oldest:
                 self._wait = _Wait(oldest, now)
             elif wait.is_overtaken or now - wait.since >= SILENCE_WAIT:
                 self.lose(_UNANSWERED)
-            elif not wait.chaser and now - wait.since >= ANSWER_WAIT:
-                wait.chaser = chase(self.client)
+            elif not wait.barrier and now - wait.since >= ANSWER_WAIT:
+                wait.barrier = send_barrier(self.client)
         self.pump()
 
     def on_answer(self, message_id: int, refusal: str | None) -> None:
-        if self._wait and message_id == self._wait.chaser:
+        if self._wait and message_id == self._wait.barrier:
             self._wait.is_overtaken = True
         sent = self._in_flight.pop(message_id, None)
         if partner := self._partners.pop(message_id, None):
@@ -151,27 +161,27 @@ class Courier(Session):
             return
         self._on_trial = False
         if refusal is None:
-            self.backlog.taken(sent.sort, sent.message)
+            self.queue.taken(sent.kind, sent.message)
             self.on_taken(sent.message.topic)
             self._last_taken = sent.message.topic, self._loop.time()
             if sent.alone:
                 self.refusals.taken(sent.message.topic)
         elif refusal in _THROTTLES and not sent.alone:
-            self.pace.too_fast(sent.speed)
+            self.rate.too_fast(sent.speed)
             self._suspect(sent)
         else:
             self._refused_at = self._loop.time()
             self._refused(sent, refusal, is_certain=refusal in _LASTING)
 
     def _suspect(self, sent: _Sent) -> None:
-        self.backlog.put_back(sent.sort, sent.message)
-        self.backlog.rewind()
+        self.queue.put_back(sent.kind, sent.message)
+        self.queue.rewind()
         self.refusals.suspect(sent.message.topic, self._loop.time())
 
     def _refused(self, sent: _Sent, reason: str, is_certain: bool = True) -> None:
         log.warning("broker %s refuses %s: %s", self.broker, sent.message.topic, reason)
-        self.backlog.put_back(sent.sort, sent.message)
-        self.backlog.rewind()
+        self.queue.put_back(sent.kind, sent.message)
+        self.queue.rewind()
         if self.give_up(sent.message):
             self.refusals.forget(sent.message.topic)
         else:
@@ -187,11 +197,11 @@ class Courier(Session):
             reason = {CLOSED: "it hangs up", _UNANSWERED: "it does not answer"}.get(cause, f"it hangs up: {cause}")
             self._refused(self._in_flight.popitem()[1], reason, is_certain=False)
             if self.refusals.are_certain:
-                self.pace.take_back_guesses()
+                self.rate.take_back_guesses()
         elif unanswered and not self.loss_is_explained:
             is_throttled = cause in (_UNANSWERED, *_THROTTLES)
             if is_throttled or now - self._lost_a_burst_at < _SAME_TROUBLE_WITHIN:
-                self.pace.too_fast(unanswered[0].speed, is_guess=not is_throttled)
+                self.rate.too_fast(unanswered[0].speed, is_guess=not is_throttled)
             self._lost_a_burst_at = now
             self._in_flight.clear()
             for sent in unanswered:
@@ -200,10 +210,26 @@ class Courier(Session):
 
     def on_lost(self) -> None:
         if self._next_alone:
-            self.backlog.put_back(*self._next_alone)
+            self.queue.put_back(*self._next_alone)
         for sent in self._in_flight.values():
-            self.backlog.put_back(sent.sort, sent.message)
+            self.queue.put_back(sent.kind, sent.message)
         self._in_flight.clear()
         self._partners.clear()
-        self.backlog.nothing_is_out()
+        self.queue.nothing_is_out()
         self._next_alone, self._on_trial, self.has_abridged = None, False, False
+
+
+def abridged(payload: bytes, room: float) -> bytes | None:
+    """Return a valid record of at most `room` bytes, if there is one: an alarm in few words is better than none."""
+    record = msgspec.json.decode(payload or b"{}")
+    record |= {field: nothing for field, nothing in _EXTRAS.items() if field in record}
+    for field in _OPTIONAL:
+        if field in record and len(msgspec.json.encode(record)) > room:
+            del record[field]
+    for field in _TEXTS:
+        words = (record.get(field) or "").split()
+        while words and len(msgspec.json.encode(record)) > room:
+            words.pop()
+            record[field] = " ".join([*words, _CUT])
+    short = msgspec.json.encode(record)
+    return short if len(short) <= room else None

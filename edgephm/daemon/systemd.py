@@ -1,9 +1,10 @@
-"""Logs that suit journald and spare an SD card."""
+"""What a service tells systemd: its state, as sd_notify(3) describes, and logs that spare an SD card."""
 
 import contextlib
 import logging
 import os
 import re
+import socket
 import sys
 from dataclasses import dataclass
 
@@ -13,6 +14,24 @@ _SYSLOG_PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4,
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _FIRST_QUIET, _LONGEST_QUIET = MINUTE, 6 * HOUR
 _CAUSES_SHOWN = 10
+
+log = logging.getLogger(__name__)
+
+
+def notify(*lines: str) -> None:
+    if not (address := os.environ.get("NOTIFY_SOCKET")):
+        return
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
+        connection.settimeout(1)
+        try:
+            connection.sendto("\n".join(lines).encode(), f"\0{address[1:]}" if address.startswith("@") else address)
+        except OSError as error:
+            log.warning("cannot notify systemd: %s", error)
+
+
+def watchdog_timeout() -> float | None:
+    microseconds = os.environ.get("WATCHDOG_USEC", "")
+    return int(microseconds) / 1e6 or None if microseconds.isdecimal() else None
 
 
 @dataclass
