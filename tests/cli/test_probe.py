@@ -104,7 +104,8 @@ def test_the_hints_lead_from_a_profile_with_six_mistakes_to_the_right_values(tmp
         ("address_base = 0", "address_base = 0\nswap_bytes = true", "set swap_bytes = false"),
     ],
 )
-def test_field_fault_08_probe_names_the_fix_for_a_shifted_or_swapped_profile(probe, right, wrong, hint):
+@pytest.mark.field_fault
+def test_probe_names_the_fix_for_a_shifted_or_swapped_profile(probe, right, wrong, hint):
     monitor = simulated()
     monitor.cells = {(3, address): 0x4141 for address in range(300)} | monitor.cells
     with SimulatedLine("tcp://127.0.0.1:0", [monitor]) as line:
@@ -128,7 +129,8 @@ def test_a_profile_without_a_constant(probe, keys, address, hint):
         assert hint in probe(monitor_toml(line.url, profile="mine.toml"), profile=profile, expect=None)
 
 
-def test_field_fault_08_off_by_one_and_swapped_is_believable_but_not_round(probe):
+@pytest.mark.field_fault
+def test_off_by_one_and_swapped_is_believable_but_not_round(probe):
     profile = re.sub(r"(?m)^(constant|blocks|flags|water) = .*\n", "", FIRST_ATTEMPT.replace("unit = 1", "unit = 240"))
     with SimulatedLine("tcp://127.0.0.1:0", [simulated()]) as line:
         toml = monitor_toml(line.url, profile="mine.toml")

@@ -27,7 +27,8 @@ def timeless(each):
     return {gas: ppm for gas, ppm in each.items() if gas != "time"}
 
 
-def test_field_fault_12_a_hung_bus_stops_the_watchdog(start_daemon, tmp_path):
+@pytest.mark.field_fault
+def test_a_hung_bus_stops_the_watchdog(start_daemon, tmp_path):
     hang = tmp_path / "hang"
     code = (
         "import os, edgephm.sources.modbus.poller as poller\n"
@@ -44,7 +45,8 @@ def test_field_fault_12_a_hung_bus_stops_the_watchdog(start_daemon, tmp_path):
     assert "STUCK" in daemon.run("status", expect=1).stdout
 
 
-def test_field_fault_19_an_error_in_each_mqtt_callback_costs_only_a_reconnection(start_site):
+@pytest.mark.field_fault
+def test_an_error_in_each_mqtt_callback_costs_only_a_reconnection(start_site):
     code = """
 from edgephm.outputs.mqtt.publisher import Publisher
 from edgephm.sources.mqtt.source import Subscription
@@ -70,7 +72,8 @@ Subscription.take = lambda self, message: 1 / 0 if message.payload == b"poison" 
     assert site.daemon.log.count("\nRuntimeError: ") >= 1
 
 
-def test_field_fault_23_a_stopped_monitor_a_frozen_one_and_a_dead_daemon_differ_and_clear_nothing(start_site, broker):
+@pytest.mark.field_fault
+def test_a_stopped_monitor_a_frozen_one_and_a_dead_daemon_differ_and_clear_nothing(start_site, broker):
     site = start_site(broker.toml() + T1_OVER_MQTT + "[transformers.T1.alarms]\ninterval = 1\n", broker)
     site.raise_arcing()
     site.seen.wait_for("T1/alarm/stale", active=True)
@@ -82,7 +85,8 @@ def test_field_fault_23_a_stopped_monitor_a_frozen_one_and_a_dead_daemon_differ_
     assert site.seen.records("T1/event", alarm="gassing", event="cleared") == []
 
 
-def test_field_fault_25_clock_steps_are_marked_purge_nothing_and_blind_nothing(start_site, broker, tmp_path):
+@pytest.mark.field_fault
+def test_clock_steps_are_marked_purge_nothing_and_blind_nothing(start_site, broker, tmp_path):
     offset = tmp_path / "offset"
     code = f"import os, time\nreal = time.time\ntime.time = lambda: real() + float(os.readlink('{offset}'))"
 
@@ -116,7 +120,8 @@ def test_field_fault_25_clock_steps_are_marked_purge_nothing_and_blind_nothing(s
 
 
 @pytest.mark.parametrize("damage", ["zero-filled", "emptied", "halved"])
-def test_field_fault_26_a_damaged_store_is_set_aside_and_monitoring_resumes(site, damage):
+@pytest.mark.field_fault
+def test_a_damaged_store_is_set_aside_and_monitoring_resumes(site, damage):
     site.send(healthy(200))
     site.count("readings", 200)
     site.daemon.stop()
@@ -146,7 +151,8 @@ def test_damage_found_while_running_costs_the_history_but_not_the_alarms(site):
     assert wait_for(lambda: site.alarm("gassing"))["since"] == alarm["since"]
 
 
-def test_field_fault_27_with_the_disk_full_alarms_go_out_and_input_stays_unacknowledged(site):
+@pytest.mark.field_fault
+def test_with_the_disk_full_alarms_go_out_and_input_stays_unacknowledged(site):
     def limit_files(size):
         resource.prlimit(site.daemon.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
@@ -170,7 +176,8 @@ def test_field_fault_27_with_the_disk_full_alarms_go_out_and_input_stays_unackno
     wait_for(lambda: len(site.stored()) == 38, "the broker to send the unacknowledged readings again")
 
 
-def test_field_fault_28_an_emptied_kernel_cache_is_rebuilt(tmp_path):
+@pytest.mark.field_fault
+def test_an_emptied_kernel_cache_is_rebuilt(tmp_path):
     (tmp_path / "kernels.py").write_text("from edgephm.jit import kernel\n@kernel()\ndef twice(x): return 2 * x\n")
     code = "import kernels; print(kernels.twice(21), sum(kernels.twice.stats.cache_hits.values()))"
 
@@ -186,7 +193,8 @@ def test_field_fault_28_an_emptied_kernel_cache_is_rebuilt(tmp_path):
     assert run() == ["42", "1"]
 
 
-def test_field_fault_29_without_numba_the_diagnoses_and_alarms_are_the_same(start_site, tmp_path):
+@pytest.mark.field_fault
+def test_without_numba_the_diagnoses_and_alarms_are_the_same(start_site, tmp_path):
     (tmp_path / "numba.py").write_text("raise ImportError('no wheel for this machine')")
     site = start_site(env={"PYTHONPATH": str(tmp_path), "PYTHONWARNINGS": "error::RuntimeWarning"})
     site.raise_arcing()

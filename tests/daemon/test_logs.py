@@ -1,5 +1,7 @@
 import logging
 
+import pytest
+
 from edgephm.daemon.systemd import SummarisingHandler
 from edgephm.times import DAY
 
@@ -9,7 +11,8 @@ def warning(time, cause):
     return logging.makeLogRecord(fields)
 
 
-def test_field_fault_27_a_day_of_one_error_takes_a_dozen_lines(capsys):
+@pytest.mark.field_fault
+def test_a_day_of_one_error_takes_a_dozen_lines(capsys):
     handler = SummarisingHandler(journal=True)
     for time in range(0, int(DAY), 10):
         handler.handle(warning(time, "no reply"))

@@ -10,7 +10,8 @@ from tests.support.gassing import T1_OVER_MQTT, arcing, healthy, payload
 from tests.support.waiting import wait_for
 
 
-def test_field_fault_14_a_retained_reading_is_stored_once_and_is_no_sign_of_life(start_site, broker):
+@pytest.mark.field_fault
+def test_a_retained_reading_is_stored_once_and_is_no_sign_of_life(start_site, broker):
     monitor = broker.client()
     monitor.publish("dga/T1", payload(0), retain=True)
     monitor.publish("dga/T2", {"h2": 12}, retain=True)
@@ -27,7 +28,8 @@ def test_field_fault_14_a_retained_reading_is_stored_once_and_is_no_sign_of_life
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
-def test_field_fault_16_killed_amid_input_each_reading_is_stored_once(start_site, broker, protocol):
+@pytest.mark.field_fault
+def test_killed_amid_input_each_reading_is_stored_once(start_site, broker, protocol):
     site = start_site(broker.toml() + f'protocol = "{protocol}"\n' + T1_OVER_MQTT, broker)
     payloads = healthy(150)
     for each in payloads[:100]:
@@ -41,7 +43,8 @@ def test_field_fault_16_killed_amid_input_each_reading_is_stored_once(start_site
     assert {record["time"] for record in site.seen.records("T1/reading")} == {each["time"] for each in payloads}
 
 
-def test_field_fault_17_bad_payloads_are_counted_and_acknowledged(start_site, broker):
+@pytest.mark.field_fault
+def test_bad_payloads_are_counted_and_acknowledged(start_site, broker):
     site = start_site(broker.toml() + 'protocol = "3.1.1"\n' + T1_OVER_MQTT, broker)
     bad = [b"\xff\xfe", b"{", b"[" * 5000 + b"]" * 5000, b'{"h2": "lots"}', b" " * 70_000]
     site.send([*bad * 20, payload(0)])
@@ -57,7 +60,8 @@ def test_a_message_too_large_for_the_session_does_not_block_the_next(site):
     assert site.seen.wait_for("T1/reading")["time"] == payload(0)["time"]
 
 
-def test_field_fault_18_input_resumes_after_a_forgetful_broker_and_a_topic_edit(site):
+@pytest.mark.field_fault
+def test_input_resumes_after_a_forgetful_broker_and_a_topic_edit(site):
     site.broker.stop()
     site.broker.start()
     wait_for(lambda: len(site.seen.records("status", online=True)) > 1 and site.monitor.paho.is_connected())

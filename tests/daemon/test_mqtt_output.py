@@ -1,5 +1,7 @@
 import signal
 
+import pytest
+
 from tests.support.broker import Mosquitto
 from tests.support.command import records
 from tests.support.gassing import T1_OVER_MQTT, arcing, healthy
@@ -16,7 +18,8 @@ def test_status_is_online_then_offline_by_clean_stop_or_last_will(site):
     assert "STOPPING=1" in site.daemon.notifications
 
 
-def test_field_fault_21_queued_alarms_survive_a_reload_and_a_kill(start_site, start_broker):
+@pytest.mark.field_fault
+def test_queued_alarms_survive_a_reload_and_a_kill(start_site, start_broker):
     output, source = start_broker(persistent=True), start_broker()
     site = start_site(output.toml() + source.toml("mqtt_input") + T1_OVER_MQTT, output)
     output.stop()
@@ -48,7 +51,8 @@ def acl(folder, *denied):
     return f"acl_file {folder / 'acl'}"
 
 
-def test_field_fault_22_a_denied_event_stays_queued_and_blocks_only_itself(start_site, start_broker, tmp_path):
+@pytest.mark.field_fault
+def test_a_denied_event_stays_queued_and_blocks_only_itself(start_site, start_broker, tmp_path):
     broker = start_broker(acl(tmp_path, "edgephm/north/T1/event"))
     site = start_site(broker.toml() + "keepalive = 5\n" + T1_OVER_MQTT, broker)  # for quick ticks
     site.raise_arcing()
@@ -66,7 +70,8 @@ def test_field_fault_22_a_denied_event_stays_queued_and_blocks_only_itself(start
     wait_for(lambda: site.daemon.status()["outbox"] == 0)
 
 
-def test_field_fault_24_starts_degraded_and_picks_up_a_broker_that_appears(start_daemon, tmp_path):
+@pytest.mark.field_fault
+def test_starts_degraded_and_picks_up_a_broker_that_appears(start_daemon, tmp_path):
     broker = Mosquitto(tmp_path)
     polled = f'[transformers.T2.modbus]\nurl = "rtu://{tmp_path}/tty"\nprofile = "vaisala-mht410"\npoll = 0.2\n'
     daemon = start_daemon(broker.toml() + "keepalive = 5\n" + T1_OVER_MQTT + polled)
@@ -82,7 +87,8 @@ def test_field_fault_24_starts_degraded_and_picks_up_a_broker_that_appears(start
         broker.close()
 
 
-def test_field_fault_26_an_emptied_broker_gets_the_retained_state_again(site):
+@pytest.mark.field_fault
+def test_an_emptied_broker_gets_the_retained_state_again(site):
     site.raise_arcing()
     wait_for(lambda: site.daemon.status()["outbox"] == 0)
     before = site.retained()

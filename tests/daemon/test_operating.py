@@ -5,6 +5,8 @@ import resource
 import stat
 import time
 
+import pytest
+
 from edgephm.store.database import DATABASE
 from edgephm.store.history import History
 from edgephm.times import iso
@@ -81,7 +83,8 @@ def test_commands_are_off_by_default(start_site, broker):
     assert site.alarm("test") is None
 
 
-def test_field_fault_15_a_retained_ack_does_not_answer_a_new_alarm(site):
+@pytest.mark.field_fault
+def test_a_retained_ack_does_not_answer_a_new_alarm(site):
     first = records("test-alarm", "T1", "-c", site.daemon.config)[0]
     ack = command(1, event=first["id"])
     site.send([ack], "edgephm/north/T1/command", retain=True)

@@ -1,3 +1,4 @@
+import pytest
 from edgephm_sim.modbus import SimulatedLine, SimulatedMonitor
 
 from edgephm.sources.modbus.profile import load_profile
@@ -9,7 +10,8 @@ from tests.support.waiting import wait_for
 POLLS_A_DAY = 1440
 
 
-def test_field_fault_27_a_days_unchanged_polls_and_a_dead_monitor_write_nothing(start_daemon):
+@pytest.mark.field_fault
+def test_a_days_unchanged_polls_and_a_dead_monitor_write_nothing(start_daemon):
     monitor = SimulatedMonitor(load_profile("vaisala-opt100"))
     monitor.set(HEALTHY)
     with SimulatedLine("tcp://127.0.0.1:0", [monitor]) as line:

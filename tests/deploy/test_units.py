@@ -31,7 +31,8 @@ def test_systemd_accepts_the_unit_and_scores_it_at_most_2(unit, tmp_path):
 
 
 @pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.name)
-def test_field_fault_24_systemd_never_gives_up_or_waits_for_a_network(unit):
+@pytest.mark.field_fault
+def test_systemd_never_gives_up_or_waits_for_a_network(unit):
     assert {"Restart=always", "StartLimitIntervalSec=0"} <= set(unit.read_text().splitlines())
     assert "network-online" not in unit.read_text()
 

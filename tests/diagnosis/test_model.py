@@ -108,7 +108,8 @@ def test_the_built_in_model_is_small():
     assert BUILT_IN.stat().st_size < 200_000
 
 
-def test_field_fault_29_without_numba_the_scores_are_the_same():
+@pytest.mark.field_fault
+def test_without_numba_the_scores_are_the_same():
     script = (
         "import sys, json; sys.modules['numba'] = None; import numpy as np;"
         "from edgephm.diagnosis.model import load_model; values = np.array(json.load(sys.stdin)); model = load_model();"

@@ -49,13 +49,15 @@ def _assert_only_the_sensor_alarmed(watcher, events, words):
         ({"c2h2": math.nan}, "or none any more, for C2H2"),
     ],
 )
-def test_field_fault_09_no_value_does_not_clear_a_gas_alarm_in_four_months(gases, words):
+@pytest.mark.field_fault
+def test_no_value_does_not_clear_a_gas_alarm_in_four_months(gases, words):
     watcher = _faulty()
     events = watcher.step(list(_spoiled(series(140, FAULT, start=20), **gases)))
     _assert_only_the_sensor_alarmed(watcher, events, words)
 
 
-def test_field_fault_09_no_value_raises_no_gas_alarm_and_stays_out_of_rates():
+@pytest.mark.field_fault
+def test_no_value_raises_no_gas_alarm_and_stays_out_of_rates():
     watcher, readings = tracker(), series(30)
     readings[150:170] = _spoiled(readings[150:170], h2=SENTINEL)
     events = watcher.step(readings + series(33, start=30))
@@ -64,13 +66,15 @@ def test_field_fault_09_no_value_raises_no_gas_alarm_and_stays_out_of_rates():
     assert abs(watcher.prognosis().rates["h2"].week.ppm_per_day) < 0.5
 
 
-def test_field_fault_23_frozen_values_raise_sensor_and_clear_no_gas_alarm():
+@pytest.mark.field_fault
+def test_frozen_values_raise_sensor_and_clear_no_gas_alarm():
     watcher, [last] = _faulty(), series(20.1, FAULT, start=20)
     events = watcher.step([structs.replace(last, time=last.time + count * 4 * HOUR) for count in range(700)])
     _assert_only_the_sensor_alarmed(watcher, events, "frozen values")
 
 
-def test_field_fault_23_a_silent_monitor_raises_stale_and_clears_no_gas_alarm():
+@pytest.mark.field_fault
+def test_a_silent_monitor_raises_stale_and_clears_no_gas_alarm():
     watcher = _faulty()
     assert watcher.step(Tick(START + 20.4 * DAY, 11.9 * HOUR)) == []
     assert course(watcher.step(Tick(START + 20.5 * DAY, 12 * HOUR)), "stale") == [("raised", "warning")]

@@ -73,7 +73,8 @@ def test_a_backlog_of_messages_without_times_is_in_doubt_but_a_quick_poll_is_not
     assert [each.reading.doubtful_time for each in _receive(watcher, [NOW, NOW + 0.01], [0, 0.01], stamp)] == doubtful
 
 
-def test_field_fault_25_no_rate_spans_a_step_of_the_gateways_clock_and_doubtful_readings_still_alarm():
+@pytest.mark.field_fault
+def test_no_rate_spans_a_step_of_the_gateways_clock_and_doubtful_readings_still_alarm():
     watcher, truth = tracker(), series(12, ramp("T3", 10, 2), every=HOUR)
 
     def poll(readings, error):

@@ -35,9 +35,8 @@ def environment(folder, python, *requirements):
     return folder / "bin/edgephm"
 
 
-def test_field_fault_13_the_highest_versions_install_offline_from_the_bundle_and_poll(
-    open_folder, public_python, broker
-):
+@pytest.mark.field_fault
+def test_the_highest_versions_install_offline_from_the_bundle_and_poll(open_folder, public_python, broker):
     version = run(public_python, "-c", "import sys; print(*sys.version_info[:2], sep='.')").stdout.strip()
     target = ("--machine", platform.machine(), "--python", version)
     # With pip and no uv, as `make demo` leaves its environment.
@@ -65,9 +64,8 @@ def test_field_fault_13_the_highest_versions_install_offline_from_the_bundle_and
     assert files_in(root) == before, "warming left something to compile"
 
 
-def test_field_fault_13_and_28_the_lowest_versions_poll_read_only_with_no_home(
-    open_folder, public_python, wheel, broker
-):
+@pytest.mark.field_fault
+def test_the_lowest_versions_poll_read_only_with_no_home(open_folder, public_python, wheel, broker):
     lowest = ("--resolution", "lowest-direct", "--only-binary", ":all:", "-r", SOURCE / "pyproject.toml")
     command = environment(open_folder / "venv", public_python, *lowest, wheel)
     bound = re.search(r'"pymodbus>=([\d.]+)', (SOURCE / "pyproject.toml").read_text())[1]

@@ -96,7 +96,8 @@ def test_commits_are_durable(store):
     assert pragmas == ["wal", 2]
 
 
-def test_field_fault_20_without_a_broker_readings_are_shed_and_counted_but_no_event(store, tmp_path):
+@pytest.mark.field_fault
+def test_without_a_broker_readings_are_shed_and_counted_but_no_event(store, tmp_path):
     outbox, entry = store.outbox, store.new_entry("T1")
     outbox.limit = 2000
     for number in range(100_000):

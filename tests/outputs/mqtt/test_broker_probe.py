@@ -82,7 +82,8 @@ def test_a_hang_up_is_put_down_to_its_topic(broker, start_proxy):
 
 
 @pytest.mark.parametrize(("protocol", "cause"), [("5", "Not authorized"), ("3.1.1", "never came back")])
-def test_field_fault_22_the_round_trip_finds_a_denied_publish(start_broker, tmp_path, protocol, cause):
+@pytest.mark.field_fault
+def test_the_round_trip_finds_a_denied_publish(start_broker, tmp_path, protocol, cause):
     with pytest.raises(InputError, match=cause):
         probed(port=start_broker(acl(tmp_path, "topic read #\n")).port, protocol=protocol)
 

@@ -60,7 +60,8 @@ def test_a_device_that_hangs_up_after_each_reply_is_read(rtu_server, poll):
     assert (polls.readings(), polls.count("failed_polls")) == ([OIL], 0)
 
 
-def test_field_fault_01_replies_that_always_run_one_request_behind_give_no_reading(rtu_server, poll, path):
+@pytest.mark.field_fault
+def test_replies_that_always_run_one_request_behind_give_no_reading(rtu_server, poll, path):
     def lag(connection):
         held = None
         for reply in replies(connection, simulated(path, {"h2": 300, "c2h2": 1})):
@@ -142,7 +143,8 @@ class BackloggedPort(CannedPort):
 
 
 @pytest.mark.parametrize("backlog", [each for size in range(1, 5) for each in product((0, 9), repeat=size)], ids=str)
-def test_field_fault_01_no_backlog_of_replies_gives_a_wrong_reading(path, backlog):
+@pytest.mark.field_fault
+def test_no_backlog_of_replies_gives_a_wrong_reading(path, backlog):
     values, polls = {"h2": 300, "c2h2": 1}, Polls()
     (monitor,) = resolve({"T1": ModbusSettings(**monitor_keys("rtu+tcp://monitor", profile=str(path)))})
     unit = Unit(monitor, BackloggedPort(simulated(path, values), backlog), None, polls.emit)
@@ -182,7 +184,8 @@ def read_through(scheme, tamper):
 
 
 @pytest.mark.parametrize("scheme", ["rtu", "ascii"])
-def test_field_fault_03_no_flipped_bit_gives_a_value(scheme):
+@pytest.mark.field_fault
+def test_no_flipped_bit_gives_a_value(scheme):
     right = [0x0102, 0x0304]
     assert read_through(scheme, bytes) == right
     for bit in range(8 * 19):

@@ -22,7 +22,8 @@ TIMEOUT = 0.04
 
 
 @pytest.mark.parametrize(("scheme", "lateness"), [("rtu", 1.5), ("rtu+tcp", 1.5), ("tcp", 1.5), ("rtu", 2.5)])
-def test_field_fault_01_a_late_reply_is_never_taken_for_the_next_block(serve, poll, scheme, lateness):
+@pytest.mark.field_fault
+def test_a_late_reply_is_never_taken_for_the_next_block(serve, poll, scheme, lateness):
     """Hydrogen, water and temperature are three equally long blocks. At 2.5 the reply outlasts the quiet period."""
     line = serve(scheme, simulated("vaisala-mht410", MHT410), delay=0.1, delay_by=lateness * TIMEOUT)
     polls = poll(line.url, profile="vaisala-mht410", timeout=TIMEOUT, cycle=0.001)
@@ -34,27 +35,31 @@ def test_field_fault_01_a_late_reply_is_never_taken_for_the_next_block(serve, po
 
 
 @pytest.mark.parametrize("scheme", ["rtu", "ascii", "rtu+tcp"])
-def test_field_fault_02_an_echo_whole_in_pieces_or_joined_to_the_reply_needs_no_setting(serve, poll, scheme):
+@pytest.mark.field_fault
+def test_an_echo_whole_in_pieces_or_joined_to_the_reply_needs_no_setting(serve, poll, scheme):
     polls = poll(serve(scheme, simulated("vaisala-mht410", MHT410), echo=1).url, profile="vaisala-mht410")
     polls.wait_for_polls(5)
     assert (polls.readings(), polls.count("failed_polls"), polls.count("noise_bytes")) == ([MHT410], 0, 0)
 
 
-def test_field_fault_02_an_echo_and_nothing_else_is_named(serve, poll, caplog):
+@pytest.mark.field_fault
+def test_an_echo_and_nothing_else_is_named(serve, poll, caplog):
     polls = poll(serve("rtu", simulated(), echo=1, silence=1).url, timeout=TIMEOUT)
     wait_for(lambda: "only the adapter's echo" in caplog.text)
     assert polls.readings() == []
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_field_fault_03_stray_zeros_are_skipped_and_counted(serve, poll, scheme):
+@pytest.mark.field_fault
+def test_stray_zeros_are_skipped_and_counted(serve, poll, scheme):
     polls = poll(serve(scheme, simulated(unit=3), noise=1).url, unit=3)
     polls.wait_for_polls(4)
     assert (polls.readings(), polls.count("failed_polls")) == ([OIL], 0)
     assert polls.count("noise_bytes") >= 20
 
 
-def test_field_fault_05_a_dead_unit_costs_the_others_one_request_at_a_time(serve, poll):
+@pytest.mark.field_fault
+def test_a_dead_unit_costs_the_others_one_request_at_a_time(serve, poll):
     monitors = [simulated(unit=number) for number in (1, 2, 3)]
     monitors[1].silent = True
     line = serve("rtu", *monitors)
@@ -67,7 +72,8 @@ def test_field_fault_05_a_dead_unit_costs_the_others_one_request_at_a_time(serve
         polls.wait_for_reading(OIL, name)
 
 
-def test_field_fault_05_a_dead_unit_is_retried_less_often_if_it_has_neighbours(tmp_path):
+@pytest.mark.field_fault
+def test_a_dead_unit_is_retried_less_often_if_it_has_neighbours(tmp_path):
     (monitor,) = resolve({"T1": ModbusSettings(url=f"rtu://{tmp_path}/absent", profile="vaisala-opt100")})
     dead = unit.Unit(monitor, Port(), None, lambda _: None)
     waits = []
@@ -78,7 +84,8 @@ def test_field_fault_05_a_dead_unit_is_retried_less_often_if_it_has_neighbours(t
     assert dead.next_poll(0, 0, shares_bus=False) == 60
 
 
-def test_field_fault_06_a_wrong_address_is_named_and_the_other_blocks_arrive(serve, poll, tmp_path, caplog):
+@pytest.mark.field_fault
+def test_a_wrong_address_is_named_and_the_other_blocks_arrive(serve, poll, tmp_path, caplog):
     mistaken = (BUILT_IN / "vaisala-mht410.toml").read_text().replace("address = 16", "address = 19")
     (tmp_path / "mine.toml").write_text(mistaken)
     polls = poll(serve("rtu", simulated("vaisala-mht410", MHT410)).url, profile=str(tmp_path / "mine.toml"))
@@ -89,7 +96,8 @@ def test_field_fault_06_a_wrong_address_is_named_and_the_other_blocks_arrive(ser
     assert caplog.text.count(reason) == 1
 
 
-def test_field_fault_07_no_request_exceeds_the_limit_or_splits_a_value(serve, poll):
+@pytest.mark.field_fault
+def test_no_request_exceeds_the_limit_or_splits_a_value(serve, poll):
     line = serve("tcp", simulated(), max_registers=15)
     poll(line.url, max_registers=15).wait_for_reading(OIL)
     asked = {(int.from_bytes(request[2:4]), int.from_bytes(request[4:])) for request in line.requests.copy()}
@@ -99,7 +107,8 @@ def test_field_fault_07_no_request_exceeds_the_limit_or_splits_a_value(serve, po
 @pytest.mark.parametrize(
     ("right", "wrong"), [('"low-first"', '"high-first"'), ("address_base = 0", "address_base = -1")]
 )
-def test_field_fault_08_a_shifted_or_swapped_profile_is_refused_by_its_constant(serve, poll, tmp_path, right, wrong):
+@pytest.mark.field_fault
+def test_a_shifted_or_swapped_profile_is_refused_by_its_constant(serve, poll, tmp_path, right, wrong):
     (tmp_path / "mine.toml").write_text((BUILT_IN / "vaisala-opt100.toml").read_text().replace(right, wrong))
     monitor = simulated()
     monitor.cells = {(3, address): 0x4141 for address in range(300)} | monitor.cells  # no gap gives the shift away
@@ -110,7 +119,8 @@ def test_field_fault_08_a_shifted_or_swapped_profile_is_refused_by_its_constant(
 
 
 @pytest.mark.parametrize("scheme", ["rtu", "tcp"])
-def test_field_fault_10_a_device_that_needs_pauses_gets_them(serve, poll, tmp_path, scheme):
+@pytest.mark.field_fault
+def test_a_device_that_needs_pauses_gets_them(serve, poll, tmp_path, scheme):
     (path := tmp_path / "two.toml").write_text(
         'address_base = 0\ncycle = "1h"\nunit = 1\nvalues.h2 = { address = 0, type = "int16" }'
     )
@@ -123,7 +133,8 @@ def test_field_fault_10_a_device_that_needs_pauses_gets_them(serve, poll, tmp_pa
     assert polls.count("timeouts") == 0
 
 
-def test_field_fault_11_five_units_share_one_connection(serve, poll):
+@pytest.mark.field_fault
+def test_five_units_share_one_connection(serve, poll):
     units = range(1, 6)
     line = serve("tcp", *(simulated(values=OIL | {"h2": number}, unit=number) for number in units), max_connections=1)
     polls = poll(line.url, units={number: {} for number in units})
@@ -132,7 +143,8 @@ def test_field_fault_11_five_units_share_one_connection(serve, poll):
     assert line.connections == 1
 
 
-def test_field_fault_11_close_after_poll_lets_a_second_master_in(serve, poll):
+@pytest.mark.field_fault
+def test_close_after_poll_lets_a_second_master_in(serve, poll):
     line = serve("tcp", simulated(), max_connections=1)
     poll(line.url, poll=HOUR, close_after_poll=True).wait_for_link(True)
 
@@ -147,7 +159,8 @@ def test_field_fault_11_close_after_poll_lets_a_second_master_in(serve, poll):
     assert wait_for(second_master_is_served) == bytes.fromhex("0001 0000 0005 F0 03 02 0001")
 
 
-def test_field_fault_12_polling_outlives_an_unexpected_error_and_does_not_hide_it(serve, poll, monkeypatch, caplog):
+@pytest.mark.field_fault
+def test_polling_outlives_an_unexpected_error_and_does_not_hide_it(serve, poll, monkeypatch, caplog):
     monkeypatch.setattr(unit, "decode", lambda *_: 1 / 0)
     polls = poll(serve("tcp", simulated()).url)
     assert "internal error: ZeroDivisionError" in polls.wait_for_link(False).cause
@@ -157,7 +170,8 @@ def test_field_fault_12_polling_outlives_an_unexpected_error_and_does_not_hide_i
     assert caplog.text.count("Traceback") == 1
 
 
-def test_field_fault_12_a_hung_bus_is_stalled_and_an_idle_one_is_not(serve, poll):
+@pytest.mark.field_fault
+def test_a_hung_bus_is_stalled_and_an_idle_one_is_not(serve, poll):
     line = serve("tcp", simulated())
     entered, released = threading.Event(), threading.Event()
     hung = poll(line.url, poll=2 * HOUR, emit=lambda *_: (entered.set(), released.wait()))

@@ -144,7 +144,8 @@ def test_two_names_for_one_port_are_one_bus(tmp_path):
     assert [[monitor.name for monitor in bus] for bus in buses] == [["A", "C"], ["B"], ["D"]]
 
 
-def test_field_fault_04_check_warns_of_a_name_that_moves():
+@pytest.mark.field_fault
+def test_check_warns_of_a_name_that_moves():
     assert "/dev/serial/by-id" in warnings(monitors(T1={"url": "rtu:///dev/ttyUSB0"}))[0]
     assert warnings(monitors(T1={"url": "rtu:///dev/serial/by-id/usb-FTDI"})) == []
 

@@ -63,7 +63,8 @@ def test_a_float_comes_out_as_the_decimal_that_it_stands_for(digits, decimals):
     assert one('type = "float32"', *struct.unpack(">2H", struct.pack(">f", number))) == number
 
 
-def test_field_fault_08_without_a_constant_swapped_words_are_never_taken_for_gas():
+@pytest.mark.field_fault
+def test_without_a_constant_swapped_words_are_never_taken_for_gas():
     profile = profile_from(
         'word_order = "low-first"\n[values]\nch4 = { address = 0, type = "float32" }\n'
         'h2 = { address = 2, type = "float32" }'
@@ -82,7 +83,8 @@ def test_field_fault_08_without_a_constant_swapped_words_are_never_taken_for_gas
         ('type = "uint32", scale = 0.0001, sentinels = [0xFFFFFFFF]', (0xFFFF, 0xFFFF), "0xFFFFFFFF"),
     ],
 )
-def test_field_fault_09_sentinels_are_matched_before_scaling(entry, words, raw):
+@pytest.mark.field_fault
+def test_sentinels_are_matched_before_scaling(entry, words, raw):
     profile = profile_from(f'word_order = "high-first"\nvalues.h2 = {{ address = 0, {entry} }}')
     assert decoded(profile, dict(enumerate(words))) == {"h2": Invalid(raw, "the monitor has no value")}
 

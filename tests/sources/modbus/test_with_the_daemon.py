@@ -101,7 +101,8 @@ def test_the_sample_configuration_on_a_pseudo_terminal_and_a_restart_that_repeat
     assert daemon.transformer()["counters"]["readings"] == 0
 
 
-def test_field_fault_04_an_adapter_that_returns_under_a_new_name_is_picked_up(serve, start_daemon, tmp_path):
+@pytest.mark.field_fault
+def test_an_adapter_that_returns_under_a_new_name_is_picked_up(serve, start_daemon, tmp_path):
     monitor = simulated()
     line = serve("rtu", monitor)
     daemon = start_daemon(monitor_toml(line.url, poll=0.05))
@@ -124,7 +125,8 @@ def test_field_fault_04_an_adapter_that_returns_under_a_new_name_is_picked_up(se
     wait_for(lambda: "link" not in active(daemon), "the link alarm to clear")
 
 
-def test_field_fault_05_a_dead_unit_raises_one_alarm_and_recovers_alone(serve, start_daemon, broker):
+@pytest.mark.field_fault
+def test_a_dead_unit_raises_one_alarm_and_recovers_alone(serve, start_daemon, broker):
     monitors = {f"T{unit}": simulated(unit=unit) for unit in (1, 2, 3)}
     monitors["T2"].silent = True
     url = serve("rtu", *monitors.values()).url
@@ -143,7 +145,8 @@ def test_field_fault_05_a_dead_unit_raises_one_alarm_and_recovers_alone(serve, s
     assert {name for name, _, _ in events} == {"T2"}
 
 
-def test_field_fault_09_no_value_is_null_with_a_reason_and_clears_no_alarm(serve, start_daemon, broker):
+@pytest.mark.field_fault
+def test_no_value_is_null_with_a_reason_and_clears_no_alarm(serve, start_daemon, broker):
     """T1 is in alarm and T2 is healthy when both lose their acetylene; then T1 loses every gas."""
     gassed, healthy = simulated(values=OIL | {"c2h2": 90.0}, unit=1), simulated(unit=2)
     url = serve("tcp", gassed, healthy).url
