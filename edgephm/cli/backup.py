@@ -12,7 +12,7 @@ from edgephm.config.location import state_dir
 
 def backup(file: Annotated[Path, typer.Argument(help="The new file.")], config: ConfigOption = None) -> None:
     """Copy the history, alarm states and outbox to one file. Works while the daemon runs."""
-    from edgephm.store.backup import back_up
+    from edgephm.store.database import back_up
 
     back_up(state_dir(config), file)
     tell(f"Backed up to {file}")
@@ -20,7 +20,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The new file.")], config: 
 
 def restore(file: Annotated[Path, typer.Argument(help="A backup.")], config: ConfigOption = None) -> None:
     """Put a backup in place of the store, which is kept beside it. Stop the daemon first."""
-    from edgephm.store.backup import restore
+    from edgephm.store.database import restore
 
     replaced = restore(state_dir(config), file)
     tell(f"Restored {file}" + (f"; the store that it replaces is {replaced}" if replaced else ""))

@@ -85,7 +85,7 @@ def _chosen(asked: list[str] | None, stored: list[str]) -> list[str]:
 
 
 def _records(history: "History", kind: Records, name: str, since: float, until: float) -> Iterator[object]:
-    from edgephm.sources.files.spelling import row_of
+    from edgephm.sources.cells import row_of
 
     if kind is Records.READINGS:
         return map(row_of, history.readings(name, since, until))

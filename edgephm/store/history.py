@@ -20,7 +20,7 @@ from edgephm.store.database import as_current, reading
 from edgephm.store.outbox import UNSENT_EVENTS
 from edgephm.store.packing import pack_values, unpack_values
 from edgephm.store.rollups import Rollups
-from edgephm.store.trend import Block, Trend, trend_of
+from edgephm.store.trend import PointBlock, Trend, trend_of
 
 SLICE = 2000  # readings, which are judged in a few hundredths of a second
 
@@ -103,7 +103,7 @@ class History:
         """A period at about so many points, in flat memory and in a time that hardly grows with its length."""
         (number,) = self._connection.execute(f"SELECT coalesce({_ID}, 0)", (name,)).fetchone()
 
-        def read(origin: Origin, widest: float) -> Iterator[Block]:
+        def read(origin: Origin, widest: float) -> Iterator[PointBlock]:
             return Rollups(self._connection, number, origin).read(since, math.nextafter(until, math.inf), widest)
 
         return trend_of(read, since, until, about)

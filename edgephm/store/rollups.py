@@ -14,8 +14,7 @@ import numpy as np
 
 from edgephm.reading import QUANTITIES, Origin
 from edgephm.store.packing import widened
-from edgephm.store.points import NOTHING, POINT, points_of
-from edgephm.store.trend import BLOCK, WIDTHS, Block, by, joined
+from edgephm.store.trend import BLOCK, NOTHING, POINT, WIDTHS, PointBlock, by, joined, points_of
 from edgephm.times import DAY
 
 LEAST_READINGS = 20  # fewer are soon read; an hourly monitor has a rollup for each day
@@ -49,7 +48,7 @@ class Rollups:
         self._period = f"FROM {rows} AND transformer = ? AND {time} >= ? AND {time} < ?"
         self._select = f"SELECT {time}, packed_values, doubtful_time {self._period} ORDER BY {time}"
 
-    def read(self, start: float, end: float, widest: float) -> Iterator[Block]:
+    def read(self, start: float, end: float, widest: float) -> Iterator[PointBlock]:
         return _blocks(self._rows(start, end, [width for width in self._widths if width <= widest]))
 
     def _count(self, start: float, end: float, at_most: int) -> int:
@@ -105,23 +104,23 @@ def roll_up_some(connection: sqlite3.Connection) -> bool:
     return bool(due)
 
 
-def _blocks(rows: Iterator[Any]) -> Iterator[Block]:
+def _blocks(rows: Iterator[Any]) -> Iterator[PointBlock]:
     while some := list(islice(rows, BLOCK)):
         readings, rollups = ([row for row in some if len(row) == columns] for columns in (3, 2))
         if not (readings and rollups):
             yield _of_readings(readings) if readings else _of_rollups(rollups)
             continue
         times, points = joined([_of_readings(readings), _of_rollups(rollups)])
-        yield Block(times[order := times.argsort(kind="stable")], points[order])
+        yield PointBlock(times[order := times.argsort(kind="stable")], points[order])
 
 
-def _of_readings(rows: list[tuple[float, bytes, int]]) -> Block:
+def _of_readings(rows: list[tuple[float, bytes, int]]) -> PointBlock:
     times, packed, doubtful_time = zip(*rows, strict=True)
     values = np.frombuffer(b"".join(map(widened, packed)), "<f8").reshape(-1, len(QUANTITIES))
-    return Block(np.array(times), points_of(np.array(times), values, np.array(doubtful_time, bool)))
+    return PointBlock(np.array(times), points_of(np.array(times), values, np.array(doubtful_time, bool)))
 
 
-def _of_rollups(rows: list[tuple[float, bytes]]) -> Block:
+def _of_rollups(rows: list[tuple[float, bytes]]) -> PointBlock:
     times, packed = zip(*rows, strict=True)
     whole = b"".join(widened(zlib.decompress(point), _ABSENT) for point in packed)
-    return Block(np.array(times, float), np.frombuffer(whole, POINT))
+    return PointBlock(np.array(times, float), np.frombuffer(whole, POINT))

@@ -37,7 +37,7 @@ class _Format(Struct):
     version: int
 
 
-class Header(_Format):
+class TransferHeader(_Format):
     id: str  # of this file, so that it takes effect once
     software: str
     gateway: str
@@ -81,7 +81,7 @@ def write(
     if history.marks("merging"):
         raise InputError("two histories are being joined; try again when the daemon has finished that")
     state = next(entry.durable for entry in history.entries() if entry.name == name)
-    header = Header(FORMAT, VERSION, secrets.token_hex(8), __version__, gateway, name, now, state)
+    header = TransferHeader(FORMAT, VERSION, secrets.token_hex(8), __version__, gateway, name, now, state)
     voided = (Voided(reading) for _, reading in history.voided(name))
     # Actions come first, as they settle whether a reading that both gateways have is void.
     records = chain[Record](history.actions(name), voided, history.readings(name), history.events(name))
@@ -100,7 +100,7 @@ def write(
             draft.unlink()
 
 
-def header_of(path: Path) -> Header:
+def header_of(path: Path) -> TransferHeader:
     with _opened(path) as lines:
         first = next(lines, b"")
         known = msgspec.json.decode(first, type=_Format)
@@ -108,7 +108,7 @@ def header_of(path: Path) -> Header:
             raise ValueError("it has another format")
         if known.version > VERSION:
             raise InputError(f"{path} has version {known.version}, from a newer edgephm; upgrade this gateway first")
-        return msgspec.json.decode(first, type=Header)
+        return msgspec.json.decode(first, type=TransferHeader)
 
 
 def records_of(path: Path, name: str) -> Iterator[Record]:

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from edgephm.cli.main import build_app
 from edgephm.errors import InputError
 from edgephm.records.event import Event
-from edgephm.sources.files import body
+from edgephm.sources.files import grid
 
 WHOLE = "date,h2,ch4,c2h6,c2h4,c2h2\n2024-01-15,10,5,4,3,0\n2025-01-15,11,5,4,3,0\n"
 RAGGED = WHOLE + "2026-01-15,6,00,200,40,290,380\n"
@@ -40,7 +40,7 @@ def test_a_lost_row_is_in_the_output(run, command, output):
 
 
 def test_diagnoses_stay_one_to_a_row_and_the_last_has_every_caveat(run, monkeypatch):
-    monkeypatch.setattr(body, "PART_CELLS", 1)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 1)
     text = RAGGED + RAGGED.splitlines(keepends=True)[-1] * 20
     records = list(map(json.loads, run("diagnose", text, "--format", "jsonl").splitlines()))
     rows = list(csv.DictReader(run("diagnose", text, "--format", "csv").splitlines()))
@@ -64,7 +64,7 @@ def test_strict_refuses_a_file_that_would_be_read_in_part(run, command):
 
 
 def test_a_file_that_is_refused_at_its_end_imports_nothing(run, monkeypatch):
-    monkeypatch.setattr(body, "PART_CELLS", 1)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 1)
     run("import", "date,h2\n2020-01-15,1\n")
     with pytest.raises(InputError, match="begins another table"):
         run("import", WHOLE + "date,ch4,h2,c2h6,c2h4,c2h2\n")

@@ -7,7 +7,7 @@ from edgephm.daemon.startup import diagnosers_for
 from edgephm.errors import InputError
 from edgephm.sources.contract import LinkChange
 from edgephm.store import history
-from edgephm.store.backup import restore
+from edgephm.store.database import restore
 from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR, MINUTE, YEAR
 from tests.support.gassing import arcing, healthy
 from tests.support.gateway import reading_of

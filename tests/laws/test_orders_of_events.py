@@ -8,8 +8,7 @@ import time
 import pytest
 
 from edgephm.errors import InputError
-from edgephm.store.backup import restore
-from edgephm.store.database import DATABASE
+from edgephm.store.database import DATABASE, restore
 from edgephm.times import DAY, HOUR, MINUTE, iso
 from tests.health.rig import HEALTHY, alarm, burst, course, day_of, loud, made, of, ramp, reading, series, tracker
 from tests.laws.living import ARCING, HOT, live, on_day, sample

@@ -19,8 +19,7 @@ from msgspec import structs
 from edgephm.errors import InputError
 from edgephm.reading import Invalid, values_of
 from edgephm.records.event import TRANSFORMER_KINDS
-from edgephm.store.backup import restore
-from edgephm.store.database import DATABASE, replace_damaged
+from edgephm.store.database import DATABASE, replace_damaged, restore
 from edgephm.store.history import History
 from edgephm.store.packing import pack_values, unpack_values
 from edgephm.store.schema import MIGRATIONS

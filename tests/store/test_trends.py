@@ -11,9 +11,9 @@ import pytest
 from edgephm.reading import C2H2, CO2, H2, OIL_TEMP, QUANTITIES, Reading
 from edgephm.records.event import Action
 from edgephm.store import rollups
-from edgephm.store.backup import back_up, restore
-from edgephm.store.points import POINT, in_total
+from edgephm.store.database import back_up, restore
 from edgephm.store.store import Store
+from edgephm.store.trend import POINT, in_total
 from edgephm.times import DAY, HOUR, MINUTE, as_datetime
 from tests.support.store import assert_adds_up, stored, tidy
 

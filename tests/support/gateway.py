@@ -9,8 +9,7 @@ from edgephm.daemon.requests import Act, Load, Rebuild
 from edgephm.daemon.setup import diagnoser_for
 from edgephm.reading import Reading, values_of
 from edgephm.records.event import GATEWAY, Action, Event
-from edgephm.store.backup import back_up, restore
-from edgephm.store.database import DATABASE
+from edgephm.store.database import DATABASE, back_up, restore
 from edgephm.store.store import Store
 from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR, as_datetime
 from tests.health.rig import model

@@ -8,8 +8,8 @@ import numpy as np
 
 from edgephm.reading import CO2, QUANTITY
 from edgephm.store.database import DATABASE
-from edgephm.store.points import in_total
 from edgephm.store.store import Store
+from edgephm.store.trend import in_total
 
 
 def tidy(store):

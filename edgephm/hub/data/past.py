@@ -11,7 +11,7 @@ from edgephm.hub.data import readings, rollups
 from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Event
 from edgephm.records.logbook import LogEntry, logbook
-from edgephm.store.trend import Block, Trend, trend_of
+from edgephm.store.trend import PointBlock, Trend, trend_of
 
 _IN_PERIOD = "FROM hub_reading WHERE history_id = %s AND time BETWEEN %s AND %s AND NOT voided"
 
@@ -30,7 +30,7 @@ class Past:
         return self._histories[name]
 
     def trend(self, name: str, since: float, until: float, about: int) -> Trend:
-        def read(origin: Origin, widest: float) -> Iterator[Block]:
+        def read(origin: Origin, widest: float) -> Iterator[PointBlock]:
             return rollups.read(self._history(name), origin, since, math.nextafter(until, math.inf), widest)
 
         return trend_of(read, since, until, about)

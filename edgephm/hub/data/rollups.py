@@ -14,8 +14,7 @@ from django.db import transaction
 from edgephm.hub import models
 from edgephm.hub.data import readings
 from edgephm.reading import QUANTITIES, Origin
-from edgephm.store.points import POINT, points_of
-from edgephm.store.trend import BLOCK, WIDTHS, Block, by, joined
+from edgephm.store.trend import BLOCK, POINT, WIDTHS, PointBlock, by, joined, points_of
 from edgephm.times import DAY
 
 _COLUMNS: Final = f"doubtful_time, {', '.join(QUANTITIES)}"
@@ -31,7 +30,7 @@ _ROLLUPS: Final = """
 _FAR: Final = 1e12  # seconds beyond any date
 
 
-def read(history: int, origin: Origin, start: float, end: float, widest: float) -> Iterator[Block]:
+def read(history: int, origin: Origin, start: float, end: float, widest: float) -> Iterator[PointBlock]:
     """Give a trend an instrument's points, up to but not at `end`."""
     if origin == "lab":
         yield from _samples(history, start, end)
@@ -47,16 +46,16 @@ def read(history: int, origin: Origin, start: float, end: float, widest: float) 
         for run in np.split(np.arange(len(days)), np.flatnonzero(np.diff(days) > 1) + 1):
             yield from _monitored(history, start, float(days[run[0]] * DAY))
             stored = np.frombuffer(b"".join(zlib.decompress(rollups[index][1]) for index in run), _TIMED_POINT)
-            yield Block(stored["time"], stored["point"])
+            yield PointBlock(stored["time"], stored["point"])
             start = float((days[run[-1]] + 1) * DAY)
     yield from _monitored(history, start, end)
 
 
-def _monitored(history: int, start: float, end: float) -> Iterator[Block]:
+def _monitored(history: int, start: float, end: float) -> Iterator[PointBlock]:
     return map(_block, readings.slices(history, f"time, {_COLUMNS}", start, end, "NOT lab") if start < end else ())
 
 
-def _samples(history: int, start: float, end: float) -> Iterator[Block]:
+def _samples(history: int, start: float, end: float) -> Iterator[PointBlock]:
     judged = "coalesce(moved_to, time)"
     query = (
         f"SELECT {judged}, {_COLUMNS} FROM hub_reading WHERE history_id = %s AND lab AND NOT voided"
@@ -66,9 +65,9 @@ def _samples(history: int, start: float, end: float) -> Iterator[Block]:
         yield _block(rows)
 
 
-def _block(rows: list[readings.Row]) -> Block:
+def _block(rows: list[readings.Row]) -> PointBlock:
     table = np.array(rows, float)
-    return Block(table[:, 0], points_of(table[:, 0], table[:, 2:], table[:, 1] > 0))
+    return PointBlock(table[:, 0], points_of(table[:, 0], table[:, 2:], table[:, 1] > 0))
 
 
 def roll_up_some(now: float) -> bool:

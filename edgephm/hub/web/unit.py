@@ -22,7 +22,7 @@ from edgephm.outputs.web.sparkline import leading_gas
 from edgephm.reading import GASES, INDEX, N_GASES
 from edgephm.records.event import GATEWAY
 from edgephm.records.summary import Summary
-from edgephm.store.points import Floats
+from edgephm.store.trend import Floats
 from edgephm.times import YEAR, as_datetime
 
 # What was done goes on in the logbook. What was not has no other place.

@@ -11,7 +11,7 @@ from edgephm.outputs.web.excerpts import count_of
 from edgephm.outputs.web.past import Past
 from edgephm.outputs.web.replies import BadQueryError
 from edgephm.reading import GASES, QUANTITIES
-from edgephm.sources.files.spelling import row_of
+from edgephm.sources.cells import row_of
 
 MAX_ROWS: Final = 1_000_000  # about what a spreadsheet holds
 _ROWS_AT_ONCE: Final = 500

@@ -10,8 +10,7 @@ from msgspec import Struct
 
 from edgephm.outputs.web.past import Past
 from edgephm.reading import QUANTITY, Origin, Reading
-from edgephm.store.points import Floats, Points, in_total
-from edgephm.store.trend import Trend
+from edgephm.store.trend import Floats, Points, Trend, in_total
 from edgephm.times import DAY, HOUR, YEAR, spoken
 
 COLUMNS: Final = 380  # of a chart; series.js has the same

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Event
-from edgephm.store.points import points_of
-from edgephm.store.trend import BLOCK, Block, Trend, trend_of
+from edgephm.store.trend import BLOCK, PointBlock, Trend, points_of, trend_of
 
 if TYPE_CHECKING:
     from edgephm.sources.files import Readings
@@ -26,10 +25,10 @@ class Logged:
         self._readings, self._events, self._end = readings, events, end
 
     def trend(self, name: str, since: float, until: float, about: int) -> Trend:
-        def read(origin: Origin, _widest: float) -> Iterator[Block]:
+        def read(origin: Origin, _widest: float) -> Iterator[PointBlock]:
             for rows in self._rows(name, since, until):
                 if len(own := rows[rows["lab"] == (origin == "lab")]):
-                    yield Block(own["times"], points_of(own["times"], own["values"], own["doubtful_time"]))
+                    yield PointBlock(own["times"], points_of(own["times"], own["values"], own["doubtful_time"]))
 
         return trend_of(read, since, until, about)
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.reading import Invalid, Reading
-from edgephm.sources.files.dates import Floats
 
+Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 

@@ -6,11 +6,12 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import islice, zip_longest
+from operator import iadd
 from pathlib import Path
 from typing import Final, Self, TextIO
 
@@ -18,7 +19,7 @@ import chardet
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
-from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Row, quantities_named
+from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Header, Row, quantities_named
 from edgephm.sources.files.json_lines import OpenText, is_json, json_rows
 from edgephm.sources.files.web_page import is_web_page, web_page_rows
 from edgephm.sources.names import heading_of, words_of
@@ -33,6 +34,8 @@ _SAMPLE_BYTES: Final = 1 << 22
 _detect: Final = partial(chardet.detect, max_bytes=_SAMPLE_BYTES, prefer_superset=False, include_encodings=_ENCODINGS)
 _SEPARATORS: Final = "\t;|,，"
 _WORKBOOK_SIGNATURES: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, xlsb and ods; xls
+
+CHUNK_CELLS: Final = 32_768
 
 
 @dataclass(frozen=True)
@@ -155,3 +158,34 @@ def _separator(head: list[str]) -> str:
 
     best = max(_SEPARATORS, key=merit)
     return " " if merit(best)[1] < len(head) / 2 and merit(" ")[0] > max(1, merit(best)[0]) else best
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows of a sheet, as columns of text."""
+
+    numbers: Sequence[int]  # of its rows, as the file's owner counts them
+    columns: list[Sequence[str]]
+    too_wide: list[int]  # rows left out, since their cells may have slipped into the wrong columns
+    too_short: list[int]  # rows filled out with empty cells
+
+    def row(self, index: int) -> Row:
+        return [column[index] for column in self.columns]
+
+
+def chunks(grid: Grid, header: Header) -> Iterator[Chunk]:
+    """Yield the rows under a header, less those that are no part of the table."""
+    rows = islice(grid.rows(), header.body, None)
+    width, start = len(header.cells), grid.first_number + header.body
+    while chunk := list(islice(rows, CHUNK_CELLS // width + 1)):
+        numbers: Sequence[int] = range(start, start + len(chunk))
+        start += len(chunk)
+        too_wide, too_short = [], []
+        if set(map(len, chunk)) != {width}:
+            filled = {number: row for number, row in zip(numbers, chunk, strict=True) if "".join(row).strip()}
+            too_short = [number for number, row in filled.items() if any(header.cells[len(row) :])]
+            too_wide = [number for number, row in filled.items() if "".join(row[width:]).strip()]
+            numbers = sorted(filled.keys() - too_wide)
+            chunk = [(filled[number] + [""] * width)[:width] for number in numbers]
+        cells = reduce(iadd, chunk, Row())
+        yield Chunk(numbers, [cells[index::width] for index in range(width)], too_wide, too_short)

@@ -1,25 +1,27 @@
-"""A whole file, read as a stream of batches or as labelled cases."""
+"""A whole file, read as a stream of batches, as each transformer's history, or as labelled cases."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice, pairwise
 from pathlib import Path
-from typing import Final, cast
+from typing import Final, Generic, TypeVar, cast
 
 import numpy as np
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError, did_you_mean
-from edgephm.reading import GASES
-from edgephm.sources.files.batch import Batch
-from edgephm.sources.files.dates import Floats
+from edgephm.reading import GASES, Reading
+from edgephm.sources.files.batch import Batch, Floats
 from edgephm.sources.files.grid import STDIN, Grid, open_grids
 from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Header, Naming, find_header, quantities_named
 from edgephm.sources.files.layout import NoGasError
-from edgephm.sources.files.remarks import Remarks
+from edgephm.sources.files.messages import FileMessages
+from edgephm.sources.files.nameplates import FACTS, Facts, Nameplates
+from edgephm.sources.files.series import check_series
+from edgephm.sources.files.sorting import Readings, external_sort
 from edgephm.sources.files.table import Purpose, Table
 from edgephm.sources.names import any_heading_of, further_heading_of, heading_of
 from edgephm.sources.words import fold
@@ -30,9 +32,11 @@ CASES: Final = Purpose(("label", "source"))
 
 NO_OPTIONS: Final = FileOptions()
 
+_Held = TypeVar("_Held", Readings, list[Reading])
+
 
 @dataclass(frozen=True)
-class Cases:
+class LabelledRows:
     values: Floats
     labels: list[str]
     sources: list[str]
@@ -40,29 +44,29 @@ class Cases:
 
 
 @contextmanager
-def remarking(path: Path, options: FileOptions) -> Iterator[Remarks]:
+def file_messages(path: Path, options: FileOptions) -> Iterator[FileMessages]:
     """Name the file in all that is said of it, a refusal included."""
     place = "standard input" if path == STDIN else str(path)
     try:
-        yield Remarks(options, place)
+        yield FileMessages(options, place)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
 
 
 def read_batches(path: Path, options: FileOptions = NO_OPTIONS, purpose: Purpose = DIAGNOSIS) -> Iterator[Batch]:
     """Yield the rows that have gases, in the file's order and in flat memory. The last batch has every caveat."""
-    with remarking(path, options) as remarks:
-        for batch, _ in pairwise(chain(batches_of(path, options, purpose, remarks), [None])):
-            yield replace(cast(Batch, batch), caveats=remarks.for_result())
+    with file_messages(path, options) as messages:
+        for batch, _ in pairwise(chain(batches_of(path, options, purpose, messages), [None])):
+            yield replace(cast(Batch, batch), caveats=messages.for_result())
 
 
-def batches_of(path: Path, options: FileOptions, purpose: Purpose, remarks: Remarks) -> Iterator[Batch]:
+def batches_of(path: Path, options: FileOptions, purpose: Purpose, messages: FileMessages) -> Iterator[Batch]:
     with open_grids(path, options) as grids:
-        batches = _batches(_tables(grids, options, purpose, remarks), options)
-        yield from _chosen(batches, options.transformer, purpose.is_history, remarks)
+        batches = _batches(_tables(grids, options, purpose, messages), options)
+        yield from _chosen(batches, options.transformer, purpose.is_history, messages)
 
 
-def read_cases(path: Path, options: FileOptions = NO_OPTIONS) -> Cases:
+def read_cases(path: Path, options: FileOptions = NO_OPTIONS) -> LabelledRows:
     batches = list(read_batches(path, options, CASES))
     if not any("label" in batch.texts for batch in batches):
         raise InputError(f"{path}: no column holds the fault; name one with --column label=HEADER")
@@ -71,7 +75,7 @@ def read_cases(path: Path, options: FileOptions = NO_OPTIONS) -> Cases:
         return [text for batch in batches for text in batch.texts.get(field, [""] * len(batch))]
 
     rows = [row for batch in batches for row in batch.rows]
-    return Cases(np.concatenate([batch.values for batch in batches]), texts("label"), texts("source"), rows)
+    return LabelledRows(np.concatenate([batch.values for batch in batches]), texts("label"), texts("source"), rows)
 
 
 def _batches(tables: list[Table], options: FileOptions) -> Iterator[Batch]:
@@ -84,23 +88,23 @@ def _batches(tables: list[Table], options: FileOptions) -> Iterator[Batch]:
             yield replace(batch, texts={"transformer": [name] * len(batch), **batch.texts}) if name else batch
 
 
-def _tables(grids: list[Grid], options: FileOptions, purpose: Purpose, remarks: Remarks) -> list[Table]:
+def _tables(grids: list[Grid], options: FileOptions, purpose: Purpose, messages: FileMessages) -> list[Table]:
     """Pass over the sheets that cannot be read, saying so, as long as one can. Without gas, only history has a use."""
-    tables, refusals = _read_sheets(grids, options, purpose, remarks, needs_gas=True)
+    tables, refusals = _read_sheets(grids, options, purpose, messages, needs_gas=True)
     lack_gas = all(isinstance(error, NoGasError) for grid, error in refusals if not grid.hidden)
     if purpose.is_history and lack_gas and not tables:
-        tables, refusals = _read_sheets(grids, options, purpose, remarks, needs_gas=False)
+        tables, refusals = _read_sheets(grids, options, purpose, messages, needs_gas=False)
     told = [(grid, f"sheet {grid.sheet}: {error}" if grids[1:] else str(error)) for grid, error in refusals]
     if not tables:
         raise InputError("; ".join(refusal for _, refusal in told) or "is empty")
     for grid, refusal in told:
         hint = "; --sheet imports its other quantities" if purpose.is_history and _names_further(grid) else ""
-        (remarks.caveat if _names_gases(grid) else remarks.on_table)(f"skipped {refusal}{hint}")
+        (messages.caveat if _names_gases(grid) else messages.on_table)(f"skipped {refusal}{hint}")
     return tables
 
 
 def _read_sheets(
-    grids: list[Grid], options: FileOptions, purpose: Purpose, remarks: Remarks, needs_gas: bool
+    grids: list[Grid], options: FileOptions, purpose: Purpose, messages: FileMessages, needs_gas: bool
 ) -> tuple[list[Table], list[tuple[Grid, InputError]]]:
     tables, refusals = [], []
     for grid in grids:
@@ -108,7 +112,7 @@ def _read_sheets(
             if grid.hidden:
                 raise InputError("is hidden; --sheet reads it")
             found = _with_header(grid, options, heading_of if needs_gas else any_heading_of)
-            tables.append(Table(*found, options, purpose, remarks, needs_gas))
+            tables.append(Table(*found, options, purpose, messages, needs_gas))
         except InputError as error:
             refusals.append((grid, error))
     return tables, refusals
@@ -146,7 +150,7 @@ def _with_header(grid: Grid, options: FileOptions, naming: Naming) -> tuple[Grid
     return grid, across
 
 
-def _chosen(batches: Iterator[Batch], only: str | None, is_history: bool, remarks: Remarks) -> Iterator[Batch]:
+def _chosen(batches: Iterator[Batch], only: str | None, is_history: bool, messages: FileMessages) -> Iterator[Batch]:
     """Keep the rows of one transformer, if one is asked for, and refuse a file that leaves none."""
     names, found = set[str](), False
     for batch in batches:
@@ -164,9 +168,44 @@ def _chosen(batches: Iterator[Batch], only: str | None, is_history: bool, remark
     for _, group in groupby(sorted(sorted(names), key=letters_and_numbers), letters_and_numbers):
         if len(alike := list(group)) > 1 and only in (None, *alike):
             listed = " and ".join(repr(name[:60]) for name in alike[:3])
-            remarks.caveat(f"{listed} are taken for different transformers; if they are one, spell them alike")
+            messages.caveat(f"{listed} are taken for different transformers; if they are one, spell them alike")
 
 
 def letters_and_numbers(name: str) -> list[str]:
     """What `TR-1` and `tr 1` have in common."""
     return re.findall(r"\d+|[^\W\d_]+", fold(name))
+
+
+@dataclass(frozen=True)
+class Log(Generic[_Held]):
+    readings: Mapping[str, _Held]  # by transformer
+    named: bool  # if not, the one transformer is called after the file
+    caveats: tuple[str, ...]  # sentences for the result: what was not read, or may be another transformer's
+    nameplates: Mapping[str, Facts]  # by transformer, as far as they were asked for and the file states them
+
+
+@contextmanager
+def open_log(path: Path, options: FileOptions = NO_OPTIONS, with_nameplates: bool = False) -> Iterator[Log[Readings]]:
+    """Read and check all of a file, in flat memory, before giving any of it."""
+    purpose = HISTORY._replace(fields=(*HISTORY.fields, *FACTS)) if with_nameplates else HISTORY
+    nameplates = Nameplates()
+    with external_sort() as sort:
+        with file_messages(path, options) as messages:
+            named = is_export = False
+            for batch in batches_of(path, options, purpose, messages):
+                named |= "transformer" in batch.texts
+                is_export |= batch.is_export
+                sort.add(batch)
+                nameplates.note(batch)
+            unnamed = "stdin" if path == STDIN else path.stem
+            found = {name or unnamed: replace(own, name=name or unnamed) for name, own in sort.finish().items()}
+            for own in () if is_export else found.values():
+                check_series(own, named, options, messages)
+            caveats = messages.for_result()
+        yield Log(found, named, caveats, {name: nameplates.of(name if named else "") for name in found})
+
+
+def read_log(path: Path, options: FileOptions = NO_OPTIONS) -> Log[list[Reading]]:
+    """Hold a file's readings in memory."""
+    with open_log(path, options) as log:
+        return Log({name: list(own) for name, own in log.readings.items()}, log.named, log.caveats, log.nameplates)

@@ -10,7 +10,7 @@ from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import ABSENT, GASES, QUANTITY, Invalid, values_of
 from edgephm.sources.cells import DASHES, parse_measure, parse_value
 from edgephm.sources.files.batch import Batch
-from edgephm.sources.files.numbers import settle_decimal
+from edgephm.sources.files.values import settle_decimal
 from edgephm.sources.units import CHOICES, NO_RATING, UNRATED_REASON, Rating
 
 

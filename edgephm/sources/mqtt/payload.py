@@ -11,12 +11,12 @@ from edgephm.errors import InputError
 from edgephm.reading import Invalid
 from edgephm.sources.cells import parse_value
 from edgephm.sources.contract import Found
-from edgephm.sources.moments import parse_time
 from edgephm.sources.mqtt.decoding import check_size, decode
 from edgephm.sources.mqtt.devices import Device, NothingToReadError, of_one_device
 from edgephm.sources.mqtt.finding import TOP, Finder, Part, Time, units_for
 from edgephm.sources.mqtt.paths import Paths
 from edgephm.sources.mqtt.quality import MARKED
+from edgephm.sources.timestamps import parse_time
 from edgephm.sources.units import NO_RATING, OWN_UNIT, Rating
 
 

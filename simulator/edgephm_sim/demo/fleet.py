@@ -24,7 +24,7 @@ from edgephm.daemon.writer import Writer
 from edgephm.hub.project import open_hub
 from edgephm.outputs.text import csv_line
 from edgephm.reading import GASES, N_GASES, Reading
-from edgephm.sources.files.spelling import row_of
+from edgephm.sources.cells import row_of
 from edgephm.times import DAY
 from edgephm_sim.demo import utility
 from edgephm_sim.demo.broker import embedded_broker

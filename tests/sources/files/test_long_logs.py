@@ -7,16 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgephm.errors import InputError
-from edgephm.sources.files import body, open_log, spool
+from edgephm.sources.files import grid, open_log, sorting
 
 START = 1_700_000_000
 
 
 def shorten(monkeypatch, run):
-    monkeypatch.setattr(body, "PART_CELLS", run)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", run)
     for name in ("RUN", "_IN_MEMORY_BYTES"):
-        monkeypatch.setattr(spool, name, run)
-    monkeypatch.setattr(spool, "_LEAST_READ", 2)
+        monkeypatch.setattr(sorting, name, run)
+    monkeypatch.setattr(sorting, "_LEAST_READ", 2)
 
 
 @given(

@@ -11,7 +11,7 @@ import pytest
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
-from edgephm.sources.files import body, read_batches, read_log
+from edgephm.sources.files import grid, read_batches, read_log
 
 
 def sets_of_gases(spelling, marks):
@@ -146,7 +146,7 @@ def test_a_weaker_sign_of_two_units_is_a_caveat(log, text, is_doubted):
 
 
 def test_a_second_site_far_down_the_file_is_not_merged_with_the_first(log, monkeypatch):
-    monkeypatch.setattr(body, "PART_CELLS", 8)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 8)
     sites = ["North"] * 5 + ["South"]
     text = "Site,Transformer,Date,H2\n" + "".join(f"{site},T1,202{at}-01-15,9\n" for at, site in enumerate(sites))
     with pytest.raises(InputError, match=r"T1 may be several.*--column transformer=Site\+Transformer"):

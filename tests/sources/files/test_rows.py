@@ -6,7 +6,7 @@ import pytest
 
 from edgephm.errors import InputError
 from edgephm.reading import Invalid
-from edgephm.sources.files import body, read_batches
+from edgephm.sources.files import grid, read_batches
 
 KEY = "h2,ch4,c2h6,c2h4,c2h2"
 
@@ -28,7 +28,7 @@ def hourly(*rows):
     ],
 )
 def test_the_rest_of_the_table_settles_the_decimal_mark(read, monkeypatch, text, first):
-    monkeypatch.setattr(body, "PART_CELLS", 8)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 8)
     assert read(text).values[0]["h2"] == first
 
 
@@ -113,7 +113,7 @@ def test_transformers_stacked_under_captions_are_not_taken_for_one(log):
 
 
 def test_memory_does_not_grow_with_the_file(save, monkeypatch):
-    monkeypatch.setattr(body, "PART_CELLS", 1000)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 1000)
 
     def peak(count):
         path = save(hourly() + "2026-03-01 08:00,1.5,2,3,4,5\n" * count)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgephm.errors import InputError
-from edgephm.sources.files import body
-from edgephm.sources.moments import parse_time
+from edgephm.sources.files import grid
+from edgephm.sources.timestamps import parse_time
 from edgephm.times import iso
 
 MADRID = ZoneInfo("Europe/Madrid")
@@ -71,7 +71,7 @@ def test_midnight_and_noon(log):
 
 @pytest.mark.parametrize(("last", "first"), [("13/02/2026", "2026-02-01"), ("02/13/2026", "2026-01-02")])
 def test_the_last_row_can_settle_the_order_of_day_and_month(read, monkeypatch, last, first):
-    monkeypatch.setattr(body, "PART_CELLS", 8)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 8)
     assert read(column(*["01/02/2026"] * 20, last)).times[0] == f"{first}T00:00:00Z"
 
 
@@ -120,7 +120,7 @@ def test_a_bad_time_is_reported(read, log, bad):
 @pytest.mark.parametrize("minutes", [20, 60])
 @pytest.mark.parametrize("start", [datetime(2026, 10, 24, 20, tzinfo=UTC), datetime(2026, 3, 28, 20, tzinfo=UTC)])
 def test_a_wall_clock_through_the_changes_of_summer_time(read, monkeypatch, start, minutes, direction):
-    monkeypatch.setattr(body, "PART_CELLS", 8)
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 8)
     moments = [start + timedelta(minutes=minutes * step) for step in range(30)][::direction]
     text = column(*(f"{moment.astimezone(MADRID):%Y-%m-%d %H:%M}" for moment in moments))
     assert read(text, zone=MADRID).times == [iso(moment.timestamp()) for moment in moments]

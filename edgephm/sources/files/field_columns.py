@@ -7,10 +7,10 @@ from typing import Final
 import numpy as np
 
 from edgephm.errors import InputError
-from edgephm.sources.files.dates import Moments, are_years, is_date
 from edgephm.sources.files.header import is_unit
-from edgephm.sources.moments import MICRO
+from edgephm.sources.files.time_column import SplitTimes, are_years, is_date
 from edgephm.sources.names import heading_of, words_of
+from edgephm.sources.timestamps import MICRO
 from edgephm.sources.words import any_of, each_of, within
 from edgephm.times import DAY
 
@@ -170,8 +170,8 @@ def _are_clocks(cells: Column) -> bool:
 
 
 def has_clock(cells: Column) -> bool:
-    moments = Moments(_some(cells))
-    times = np.array([moments.read("dmy")[0], moments.read("mdy")[0]])
+    split = SplitTimes(_some(cells))
+    times = np.array([split.read("dmy")[0], split.read("mdy")[0]])
     return bool((times % (DAY * MICRO) > 0).any())
 
 

@@ -17,14 +17,14 @@ from edgephm.errors import InputError
 from edgephm.reading import ABSENT, QUANTITIES, Invalid, Origin, Reading
 from edgephm.sources.files.batch import Batch
 
-Block = NDArray[np.void]  # readings of the type RECORD
+Rows = NDArray[np.void]  # readings of the type RECORD
 
 RECORD: Final = np.dtype(
     [
         *(("times", "f8"), ("values", "f8", len(QUANTITIES)), ("lab", "?"), ("doubtful_time", "?")),
         ("owner", "u4"),  # the transformer's number
         ("order", "i8"),  # among the file's rows
-        ("invalid", "i8", 2),  # where on the spool its invalid values start, and how many bytes they take
+        ("invalid", "i8", 2),  # where in the temporary file its invalid values start, and how many bytes they take
     ],
     align=True,
 )
@@ -38,26 +38,26 @@ _INVALID: Final = msgspec.msgpack.Decoder(dict[str, Invalid])
 
 
 @dataclass
-class _Run:
-    """A stretch of the spool with one transformer's readings."""
+class _SortedRun:
+    """A stretch of the temporary file with one transformer's readings."""
 
     start: int
     count: int
 
 
 @contextmanager
-def open_spool() -> Iterator["Spool"]:
+def external_sort() -> Iterator["ExternalSort"]:
     folder = os.environ.get("TMPDIR") or (_ON_DISK if os.access(_ON_DISK, os.W_OK) else None)
     with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, prefix="edgephm-", dir=folder) as file:
-        yield Spool(file, folder or tempfile.gettempdir())
+        yield ExternalSort(file, folder or tempfile.gettempdir())
 
 
-class Spool:
+class ExternalSort:
     def __init__(self, file: IO[bytes], folder: str) -> None:
         self._file, self._folder = file, folder
         self._owners: dict[str, int] = {}
-        self._runs: dict[int, list[_Run]] = defaultdict(list)
-        self._waiting: list[Block] = []
+        self._runs: dict[int, list[_SortedRun]] = defaultdict(list)
+        self._waiting: list[Rows] = []
         self._count = self._end = 0
 
     def add(self, batch: Batch) -> None:
@@ -87,7 +87,7 @@ class Spool:
         self._file.seek(start)
         return self._file.read(size)
 
-    def records(self, run: _Run, first: int, count: int) -> Block:
+    def records(self, run: _SortedRun, first: int, count: int) -> Rows:
         size = RECORD.itemsize
         return np.frombuffer(self.read(run.start + first * size, min(count, run.count - first) * size), RECORD)
 
@@ -96,9 +96,9 @@ class Spool:
         block = block.take(np.argsort(block["owner"], kind="stable"))
         start = self._append(block.tobytes())
         for owner, first, count in np.transpose(np.unique(block["owner"], True, return_counts=True)).tolist():
-            self._runs[owner].append(_Run(start + first * RECORD.itemsize, count))
+            self._runs[owner].append(_SortedRun(start + first * RECORD.itemsize, count))
 
-    def _sorted(self, name: str, runs: list[_Run]) -> "Readings":
+    def _sorted(self, name: str, runs: list[_SortedRun]) -> "Readings":
         """A file that is newest first is read from its end, so that readings of one time keep their true order too."""
         first, last = self.records(runs[0], 0, 1), self.records(runs[-1], runs[-1].count - 1, 1)
         step, samples = -1 if first["times"][0] > last["times"][0] else 1, 0
@@ -125,11 +125,11 @@ class Spool:
 
 @dataclass(frozen=True)
 class Readings:
-    """One transformer's, oldest first. They can be gone through again and again, while the spool is open."""
+    """One transformer's, oldest first. They can be gone through again and again, while the sort is open."""
 
     name: str
-    _spool: Spool
-    _runs: list[_Run]
+    _sort: ExternalSort
+    _runs: list[_SortedRun]
     _samples: int
 
     def __len__(self) -> int:
@@ -141,12 +141,12 @@ class Readings:
 
     @property
     def first(self) -> Reading:
-        firsts = (self._spool.records(run, 0, 1) for run in self._runs)
+        firsts = (self._sort.records(run, 0, 1) for run in self._runs)
         return next(self.of(min(firsts, key=_first_time)))
 
     @property
     def last(self) -> Reading:
-        lasts = (self._spool.records(run, run.count - 1, 1) for run in reversed(self._runs))
+        lasts = (self._sort.records(run, run.count - 1, 1) for run in reversed(self._runs))
         return next(self.of(max(lasts, key=_first_time)))
 
     @property
@@ -154,13 +154,13 @@ class Readings:
         counts: dict[Origin, int] = {"lab": self._samples, "monitor": len(self) - self._samples}
         return [origin for origin, count in counts.items() if count]
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Rows]:
         """Yield the readings as arrays, with the fields `times`, `values`, `lab` and `doubtful_time`."""
         runs, size = self._runs, max(RUN // len(self._runs), _LEAST_READ)
         if not runs[1:]:
-            yield self._spool.records(runs[0], 0, runs[0].count)
+            yield self._sort.records(runs[0], 0, runs[0].count)
             return
-        heads = {index: self._spool.records(run, 0, size) for index, run in enumerate(runs)}
+        heads = {index: self._sort.records(run, 0, size) for index, run in enumerate(runs)}
         given = [0] * len(runs)
         while heads:
             # Nothing that is yet to be read can come before the end of the head that ends first.
@@ -170,22 +170,22 @@ class Readings:
                 if count := int(head["times"].searchsorted(until, "right" if index <= leader else "left")):
                     due.append(head[:count])
                     given[index] += count
-                    heads[index] = self._spool.records(runs[index], given[index], size)
+                    heads[index] = self._sort.records(runs[index], given[index], size)
                     if not len(heads[index]):
                         del heads[index]
             block = np.concatenate(due, dtype=RECORD) if due[1:] else due[0]
             yield block.take(np.argsort(block["times"], kind="stable")) if due[1:] else block
 
-    def of(self, block: Block) -> Iterator[Reading]:
+    def of(self, block: Rows) -> Iterator[Reading]:
         """Make readings of some rows of `blocks`."""
         invalid: list[dict[str, Invalid] | None] = [None] * len(block)
         for index in np.flatnonzero(block["invalid"][:, 1]).tolist():
-            invalid[index] = _INVALID.decode(self._spool.read(*block["invalid"][index].tolist()))
+            invalid[index] = _INVALID.decode(self._sort.read(*block["invalid"][index].tolist()))
         origins: list[Origin] = ["lab" if from_lab else "monitor" for from_lab in block["lab"].tolist()]
         columns = ([ABSENT] * len(block) if np.isnan(each).all() else each.tolist() for each in block["values"].T)
         times, values = block["times"].tolist(), zip(*columns, strict=True)
         return map(Reading, repeat(self.name), times, values, origins, invalid, block["doubtful_time"].tolist())
 
 
-def _first_time(block: Block) -> float:
+def _first_time(block: Rows) -> float:
     return float(block["times"][0])

@@ -83,14 +83,14 @@ _REWRITES: Final = tuple(
 )
 
 
-class Moment(NamedTuple):
+class TimePart(NamedTuple):
     """A date or a time of day. The two add up to a time."""
 
     micros: float  # whole microseconds, which a float holds exactly; NaN for text that is no time
     is_utc: bool = False  # rather than the wall clock's
 
 
-_NO_TIME: Final = Moment(math.nan)
+_NO_TIME: Final = TimePart(math.nan)
 
 
 def parse_time(raw: object, zone: tzinfo = UTC) -> float:
@@ -125,7 +125,7 @@ def _lone_time(text: str, zone: tzinfo) -> float:
     return math.nan
 
 
-def _lone_day(text: str) -> Moment:
+def _lone_day(text: str) -> TimePart:
     if (day := read_day(text, None)).micros != NEEDS_ORDER:
         return day
     days = {read for order in get_args(DateOrder) if not math.isnan((read := read_day(text, order)).micros)}
@@ -142,13 +142,13 @@ def rewritten(cell: str) -> str:
     return text
 
 
-def read_day(text: str, order: DateOrder | None) -> Moment:
+def read_day(text: str, order: DateOrder | None) -> TimePart:
     text = text.strip().removeprefix("'")
     if len(text) > _LONGEST:
         return _NO_TIME
     if _COMPACT.fullmatch(text):
-        return Moment(_midnight(text[:4], text[4:6], text[6:8]))
-    return _counted(text) if _NUMBER.fullmatch(text) else Moment(_written(text, order))
+        return TimePart(_midnight(text[:4], text[4:6], text[6:8]))
+    return _counted(text) if _NUMBER.fullmatch(text) else TimePart(_written(text, order))
 
 
 def _written(text: str, order: DateOrder | None) -> float:
@@ -169,14 +169,14 @@ def _written(text: str, order: DateOrder | None) -> float:
     return math.nan
 
 
-def _counted(text: str) -> Moment:
+def _counted(text: str) -> TimePart:
     """Read a spreadsheet's count of days, or Unix time in seconds, milliseconds, microseconds or nanoseconds."""
     number = float(text.replace(",", "."))
     if _SERIAL_DAYS[0] <= number < _SERIAL_DAYS[1]:
-        return Moment(round((number + _SPREADSHEET_EPOCH) * DAY) * MICRO)
+        return TimePart(round((number + _SPREADSHEET_EPOCH) * DAY) * MICRO)
     for per_second in (1, 1e3, 1e6, 1e9):
         if _UNIX_SECONDS[0] <= number / per_second < _UNIX_SECONDS[1]:
-            return Moment(round(number * (MICRO / per_second)), is_utc=True)
+            return TimePart(round(number * (MICRO / per_second)), is_utc=True)
     return _NO_TIME
 
 
@@ -186,15 +186,15 @@ def _midnight(year: str, month: str, day: str) -> float:
     if len(year) == len("26") and year.isdecimal():
         year = f"19{year}" if int(year) >= _FIRST_SHORT_YEAR else f"20{year}"
     try:
-        moment = date(int(year), int(month), int(day))
+        midnight = date(int(year), int(month), int(day))
     except (ValueError, OverflowError):
         return math.nan
-    return (moment - _EPOCH).days * DAY * MICRO if moment.year in _YEARS else math.nan
+    return (midnight - _EPOCH).days * DAY * MICRO if midnight.year in _YEARS else math.nan
 
 
-def read_clock(text: str) -> Moment:
+def read_clock(text: str) -> TimePart:
     if not text:
-        return Moment(0)
+        return TimePart(0)
     if not (match := _CLOCK.fullmatch(text.strip().lower())):
         return _NO_TIME
     hour, minute, second = int(match["hour"]), int(match["minute"]), float((match["second"] or "0").replace(",", "."))
@@ -206,4 +206,4 @@ def read_clock(text: str) -> Moment:
     ahead = int(match["hours"] or 0) * HOUR + int(match["minutes"] or 0) * MINUTE
     seconds -= -ahead if match["sign"] == "-" else ahead
     seconds -= 0 if match["sign"] else _ZONES.get(match["zone"], 0) * HOUR
-    return Moment(round(seconds * MICRO), bool(match["zone"] or match["sign"]))
+    return TimePart(round(seconds * MICRO), bool(match["zone"] or match["sign"]))

@@ -12,7 +12,7 @@ _LISTED: Final = 10  # causes in a result, and rows for each
 
 
 @dataclass(frozen=True)
-class Remarks:
+class FileMessages:
     """Caveats are those that a result must repeat, as nobody may be reading: that it rests on less than the file."""
 
     _options: FileOptions
@@ -20,15 +20,15 @@ class Remarks:
     _row_word: str = "row"
     _caveats: dict[tuple[str, str], tuple[list[int], int]] = field(default_factory=dict)  # some rows, and how many
 
-    def on_sheet(self, sheet: str | None, row_word: str) -> "Remarks":
+    def on_sheet(self, sheet: str | None, row_word: str) -> "FileMessages":
         return replace(self, _place=f"{self._place}, sheet {sheet}" if sheet else self._place, _row_word=row_word)
 
-    def on_table(self, remark: str) -> None:
-        self._options.tell(f"{self._place}: {remark}")
+    def on_table(self, message: str) -> None:
+        self._options.tell(f"{self._place}: {message}")
 
-    def on_rows(self, numbers: Iterable[int], remark: str) -> None:
+    def on_rows(self, numbers: Iterable[int], message: str) -> None:
         if ordered := sorted(numbers):
-            self.on_table(f"{self.place_of(ordered)}: {remark}")
+            self.on_table(f"{self.place_of(ordered)}: {message}")
 
     def caveat(self, cause: str) -> None:
         """Tell, in the result too, of measurements that go unused or that may be another transformer's."""
