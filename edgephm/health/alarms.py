@@ -47,7 +47,7 @@ class AlarmSet:
         return [self._alarm(kind, alarm) for kind, alarm in self._states.items()]
 
     def take(self, finding: Finding, time: float | None = None, since: float | None = None) -> list[Event]:
-        """Give `time` if people hear of it later than it happened, and `since` if it was as grave before."""
+        """Give `time` if people hear of it later than it happened, and `since` if it was as severe before."""
         if not finding.severity and not self.is_active(finding.kind):
             return []
         alarm, time = self._state(finding.kind), finding.time if time is None else time
@@ -69,14 +69,14 @@ class AlarmSet:
         return self._state(kind).since if self._state(kind).rank == rank else None
 
     def inherit(self, kind: Kind, source: Source, other: "AlarmSet") -> None:
-        """Take a source's cause from another set, with what people did about it there, unless a graver one stands."""
+        """Take a source's cause from another set, with what people did about it there, unless a worse one stands."""
         own, theirs = self._state(kind), other._states[kind]
         if theirs.causes[source].rank >= own.rank:
             self._states[kind] = structs.replace(theirs, causes=own.causes)
         self._states[kind].take(theirs.causes[source], self._states[kind].since)
 
     def adopt_handling(self, other: "AlarmSet") -> None:
-        """Take over the shelves, spells out of service and unanswered calls of alarms that are normal here."""
+        """Take over the shelves, periods out of service and unanswered calls of alarms that are normal here."""
         for kind, theirs in other._states.items():
             is_handled = kind in _SERVICED_KINDS and (theirs.hidden or theirs.state == "returned")
             if is_handled and self.state_of(kind) == "normal":

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
-from edgephm.health.assess.assessor import SavedAssessor, Subject
+from edgephm.health.assess.assessor import AssessorConfig, SavedAssessor
 from edgephm.health.assess.assessors import ASSESSED, Assessors
-from edgephm.health.assess.heat import Heat
-from edgephm.health.assess.load_question import LoadQuestion
-from edgephm.health.assess.water import Water
+from edgephm.health.assess.heat import HeatAssessor
+from edgephm.health.assess.load_question import LoadAssessor
+from edgephm.health.assess.water import WaterAssessor
 from edgephm.health.detect import codes, forecast
 from edgephm.health.detect.advance import advance
 from edgephm.health.detect.codes import DOUBTFUL, FIRST_VALUE, INVALID_BITS, TIME
@@ -89,7 +89,7 @@ class Detector:
         content = learned[-size:] if origin == "lab" else learned[:size]
         # Kernels check no bounds, so they must never be given damaged counts, nor another release's layout.
         intact = saved.checksum == zlib.crc32(content, _LAYOUT)
-        self.assessors = Assessors(Subject(origin, settings, diagnoser.asset), saved.assessors)
+        self.assessors = Assessors(AssessorConfig(origin, settings, diagnoser.asset), saved.assessors)
         self.has_forgotten = self.pace.last > -math.inf and (not intact or self.assessors.have_forgotten)
         self._standings, self._states = allocate(Standing), allocate(DetectorState, content if intact else b"")
         self._thresholds, self._scratches = (
@@ -138,7 +138,7 @@ class Detector:
 
     def _ask_about_load(self, is_new_day: bool = False) -> bool:
         """Return whether there is a new answer to whether the gas follows the load."""
-        question = self.assessors.get(LoadQuestion)
+        question = self.assessors.get(LoadAssessor)
         return bool(question and question.follow(self.standing.episode.state, self.state.heard_at, is_new_day))
 
     def _note_values(self, readings: Sequence[Reading], rows: NDArray[np.float64]) -> None:
@@ -187,15 +187,15 @@ class Detector:
             return "the monitor may have lost the oil"
         if all(channel.heard_at == -math.inf for channel in self.state.channels):
             return "nothing has been measured since the rebaseline"
-        sighted = any(channel.count and not channel.trouble for channel in self.state.channels[:N_KEY_GASES])
-        if not sighted or (self.origin == "lab" and self.state.time < self.pace.last_timed):
+        is_usable = any(channel.count and not channel.trouble for channel in self.state.channels[:N_KEY_GASES])
+        if not is_usable or (self.origin == "lab" and self.state.time < self.pace.last_timed):
             return f"the latest {'sample' if self.origin == 'lab' else 'reading'} has no usable fault gas"
         return None
 
     def rebaseline(self, time: float, work: Work) -> None:
         """Forget the gas up to a time. After degassing, only a bounded rebound is excused."""
         if work == "cooling":
-            self.assessors.woken(Heat).accept_cooling(time)
+            self.assessors.ensure(HeatAssessor).accept_cooling(time)
             return
         old, new, standing = view(allocate(DetectorState, self._states.tobytes())), self.state, self.standing
         self._states[0] = allocate(DetectorState)[0]
@@ -216,7 +216,7 @@ class Detector:
         new.drop.declared = True
         for index in range(N_GASES if self.origin == "lab" else 0):  # the next sample may be a year away
             standing.levels[index].severity = NONE
-        if water := self.assessors.get(Water):
+        if water := self.assessors.get(WaterAssessor):
             water.treat()
 
     def prognosis(self) -> Prognosis | None:

@@ -45,9 +45,9 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 
 Trigger = Literal[
     "raise", "escalate", "update", "clear",  # by the cause
-    "break_through",  # by a cause too grave to stay hidden
+    "break_through",  # by a cause too severe to stay hidden
     "ack", "shelve", "service",  # by an operator
-    "resume_active", "resume_normal",  # a shelf or a spell out of service ends, with or without a cause
+    "resume_active", "resume_normal",  # a shelf or a period out of service ends, with or without a cause
 ]  # fmt: skip
 
 _HIDE: Final[dict[Trigger, tuple[State, Change]]] = {
@@ -107,11 +107,11 @@ class AlarmState(Struct, omit_defaults=True):
 
     state: State = "normal"
     causes: dict[Source, Finding] = {}
-    shown: Finding | None = None  # the gravest cause; once returned, the last one
+    shown: Finding | None = None  # the worst cause; once returned, the last one
     since: float | None = None  # when it reached its severity
     event_id: str | None = None  # of the latest `raised` or `escalated` event
     until: float | None = None
-    shelved_rank: int = 0  # anything graver breaks through the shelf
+    shelved_rank: int = 0  # anything worse breaks through the shelf
     unheard: Change | None = None  # what people would have been told, had the alarm not been hidden
 
     @property
@@ -145,7 +145,7 @@ class AlarmState(Struct, omit_defaults=True):
         return "break_through" if self._breaks_through(trigger) else trigger
 
     def _compare(self, former: Finding | None, finding: Finding) -> Trigger | None:
-        """Each source is heard as if it were the only one, except that no advisory rings a graver alarm again."""
+        """Each source is heard as if it were the only one, except that no advisory rings a worse alarm again."""
         worse = finding.rank > (former.rank if former else 0) or finding.tell == "call"
         if worse and finding.rank >= min(RANK["warning"], self.rank):
             return "escalate"
@@ -156,6 +156,6 @@ class AlarmState(Struct, omit_defaults=True):
 
     def _breaks_through(self, trigger: Trigger | None) -> bool:
         if self.state == "shelved":
-            graver = self.rank > min(self.shelved_rank, RANK["warning"])
-            return trigger == "escalate" or (trigger == "raise" and graver)
+            worse = self.rank > min(self.shelved_rank, RANK["warning"])
+            return trigger == "escalate" or (trigger == "raise" and worse)
         return self.state == "out_of_service" and self.is_critical_acetylene

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import groupby
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from edgephm.health.alarms import AlarmSet
 from edgephm.health.detect import codes
@@ -22,7 +22,7 @@ from edgephm.reading import Origin, Reading
 from edgephm.records.event import Event, Kind
 from edgephm.times import DAY
 
-_AFTER_RULING = "Confirm with a laboratory sample that the transformer is sound."
+_AFTER_OVERRIDE = "Confirm with a laboratory sample that the transformer is sound."
 # What the history tells of an episode better than a detector that had lost its own, as it has after an upgrade.
 _COURSE = ("lead", "onset", "baseline", "named_at_size", "pace", "pace_from", "pace_settles", "known_at", "known")
 
@@ -37,7 +37,7 @@ class Rebaseline(Struct, frozen=True, order=True):
         return origin == "monitor" or self.work == "degassed"
 
 
-class Ruling(Struct, frozen=True):
+class Override(Struct, frozen=True):
     """A person's word, by which gassing that began up to a time may end."""
 
     by: str
@@ -71,28 +71,28 @@ class Backlog(Struct, omit_defaults=True):
     until: float = -math.inf  # the latest reading that has never been judged
     position: float = math.inf  # in the journal: those readings come after it
     afresh: bool = False  # what was learned no longer holds
-    ruling: Ruling | None = None
+    override: Override | None = field(default=None, name="ruling")
     voiding: Voiding | None = None
 
     @property
     def corrected(self) -> tuple[float, float]:
         """The period in which a person has taken readings away, if any."""
         times = list(self.voiding.times) if self.voiding else []
-        times += [self.since, self.ruling.time] if self.ruling and self.ruling.withdraws else []
+        times += [self.since, self.override.time] if self.override and self.override.withdraws else []
         return min(times, default=math.inf), max(times, default=-math.inf)
 
     def joined(self, other: "Backlog | None") -> "Backlog":
         other = other or self
         extent = min(self.since, other.since), max(self.until, other.until), min(self.position, other.position)
-        ruling = max(filter(None, (self.ruling, other.ruling)), key=lambda ruling: ruling.time, default=None)
+        override = max(filter(None, (self.override, other.override)), key=lambda override: override.time, default=None)
         voiding = self.voiding.joined(other.voiding) if self.voiding else other.voiding
-        return Backlog(*extent, self.afresh or other.afresh, ruling, voiding)
+        return Backlog(*extent, self.afresh or other.afresh, override, voiding)
 
 
 def _in_runs(detector: Detector, rebaselines: list[Rebaseline], readings: Iterable[Reading]) -> Iterator[list[Reading]]:
     """Yield the readings between rebaselines, having carried out those that come before."""
-    marks = [each.time for each in rebaselines]
-    for _, run in groupby(readings, lambda each: bisect(marks, each.judged_time)):
+    times = [each.time for each in rebaselines]
+    for _, run in groupby(readings, lambda each: bisect(times, each.judged_time)):
         together = list(run)
         _rebaseline_until(detector, rebaselines, together[0].judged_time)
         yield together
@@ -103,7 +103,7 @@ def _rebaseline_until(detector: Detector, rebaselines: list[Rebaseline], time: f
         detector.rebaseline(*structs.astuple(rebaselines.pop(0)))
 
 
-class _Control:
+class _WithVoided:
     """Reads the history with the voided readings still in it, which shows what rested on them."""
 
     def __init__(self, live: Detector, voiding: Voiding, rebaselines: list[Rebaseline]) -> None:
@@ -147,7 +147,7 @@ class Relearning:
             self._caught_up_to, self._rebaselines = live.pace.last, []
             for cause in alarms.causes(live.origin).values():
                 self._log.take(cause)
-        self._control = _Control(live, backlog.voiding, self._rebaselines) if backlog.voiding else None
+        self._with_voided = _WithVoided(live, backlog.voiding, self._rebaselines) if backlog.voiding else None
         self._rejudged: set[Kind] = set()  # alarms that the history without the voided readings decides
         if backlog.voiding and live.standing.watched_since in backlog.voiding.times:
             self._own.standing.watched_since = math.inf
@@ -156,19 +156,19 @@ class Relearning:
         """Judge one slice, and return whether that was the last."""
         own, backlog, reached = self._own, self._backlog, self._live.pace.last
         if rows := fetch(own.origin, own.pace.last, math.inf if self._caught_up_to == reached else reached):
-            if self._control:
-                self._control.read(rows, rows[-1][1].judged_time)
+            if self._with_voided:
+                self._with_voided.read(rows, rows[-1][1].judged_time)
             self._read(rows)
             return False
         if self._caught_up_to == reached:
             return True
         _rebaseline_until(own, self._rebaselines, reached)
-        if self._control:
-            self._control.read([], reached)
-            self._control.detector.assessors.remember(self._live.assessors, backlog.corrected)
+        if self._with_voided:
+            self._with_voided.read([], reached)
+            self._with_voided.detector.assessors.remember(self._live.assessors, backlog.corrected)
         self._caught_up_to = reached
         own.assessors.remember(self._live.assessors, backlog.corrected)
-        if not (backlog.ruling and backlog.ruling.withdraws):
+        if not (backlog.override and backlog.override.withdraws):
             self._carry_over()
         return self.advance(fetch)
 
@@ -184,7 +184,7 @@ class Relearning:
 
     def finish(self, time: float) -> tuple[Detector, list[Event]]:
         """Return the detector to go on with. Log what the readings had to tell, and announce what is new and stands."""
-        own, alarms, ruling, events = self._own, self._alarms, self._backlog.ruling, []
+        own, alarms, override, events = self._own, self._alarms, self._backlog.override, []
         voiding = self._backlog.voiding
         _rebaseline_until(own, self._rebaselines, math.inf)
         own.clocks = self._live.clocks
@@ -201,15 +201,15 @@ class Relearning:
                 present = structs.replace(present.as_named_in(behind), tell=tell)
             elif voiding and is_rejudged and not present.severity:
                 present = Finding(time, kind, own.origin, None, f"Withdrawn by {voiding.by}, who voided its readings.")
-            elif ruling and not present.severity:
-                present = Finding(time, kind, own.origin, None, ruling.message, _AFTER_RULING)
+            elif override and not present.severity:
+                present = Finding(time, kind, own.origin, None, override.message, _AFTER_OVERRIDE)
             events += alarms.take(present, time, since=self._log.since(kind, present.rank))
         events += (event for doubt in own.assessors.doubts(time) for event in alarms.take(doubt))
-        if ruling:
-            events += alarms.take(Finding(time, "sensor", "comparison", None, ruling.message))
+        if override:
+            events += alarms.take(Finding(time, "sensor", "comparison", None, override.message))
         if voiding:
             events += self._settle_withdrawn(voiding, events, time)
-        by = voiding.by if voiding else ruling and ruling.by
+        by = voiding.by if voiding else override and override.by
         return own, alarms.into_log(self._logged) + [structs.replace(each, by=by) for each in events]
 
     def _settle_withdrawn(self, voiding: Voiding, events: list[Event], time: float) -> list[Event]:
@@ -223,13 +223,13 @@ class Relearning:
 
     def _is_for_the_history_to_say(self, kind: Kind) -> bool:
         """After a void: only if the history, with those readings, accounts for the live alarm."""
-        if not (self._control and (voiding := self._backlog.voiding)):
+        if not (self._with_voided and (voiding := self._backlog.voiding)):
             return False
         cause = self._alarms.causes(self._own.origin).get(kind)
         is_lowered = self._own.stands(kind)[0] < self._live.stands(kind)[0]
         if cause and cause.severity == "critical" and cause.rising and is_lowered and not voiding.insists:
             return False
-        return self._control.accounts_for(kind, self._live, self._own)
+        return self._with_voided.accounts_for(kind, self._live, self._own)
 
     def _has_new_call(self, kind: Kind) -> bool:
         """Whether readings that had never been judged made a later call than the last that people heard."""
@@ -237,23 +237,23 @@ class Relearning:
         return heard < call and self._backlog.since <= call.time <= self._backlog.until
 
     def _carry_over(self) -> None:
-        live, own, ruling = self._live, self._own, self._backlog.ruling
+        live, own, override = self._live, self._own, self._backlog.override
         knows_better = live.has_forgotten and own.pace.last == live.pace.last
-        reached = (self._control.detector if self._control else own).pace.last
+        reached = (self._with_voided.detector if self._with_voided else own).pace.last
         if reached < live.pace.last:  # the history ends too soon, and what fills the gap must count as late
             own.pace.last = live.pace.last
             for channel in own.state.channels:
                 channel.heard_at = live.pace.last if channel.count else channel.heard_at
         relearned = copy(own.standing.episode)
-        own.standing.started_at = own.standing.started_at if ruling else live.standing.started_at
+        own.standing.started_at = own.standing.started_at if override else live.standing.started_at
         episode = live.standing.episode
         self._rejudged = set(filter(self._is_for_the_history_to_say, READ_KINDS))
         for kind in READ_KINDS:
             (heard, _), (found, call) = live.stands(kind), own.stands(kind)
             is_news = self._has_new_call(kind) if found == heard else found > heard and call.time >= self._backlog.since
             # A person may end gassing that had begun by then, give or take a reading; a level, only by degassing.
-            begun = not heard or episode.onset <= ruling.time + DAY if ruling else False
-            overruled = begun if kind == "gassing" else ruling and (kind == "sensor" or live.origin == "lab")
+            begun = not heard or episode.onset <= override.time + DAY if override else False
+            overruled = begun if kind == "gassing" else override and (kind == "sensor" or live.origin == "lab")
             if not (overruled or (is_news and found) or kind in self._rejudged):
                 own.take_over(kind, live)
         if knows_better and {relearned.state, own.standing.episode.state} <= {codes.ACTIVE, codes.SUBSIDING}:

@@ -14,8 +14,8 @@ from edgephm.health import wording
 from edgephm.health.assess.assessors import ASSESSED
 from edgephm.health.assess.load_question import load_advice
 from edgephm.health.detect import codes, forecast
-from edgephm.health.detect.rules import RISE_RULES
-from edgephm.health.detect.state import CHANNELS, Channel, History, Scratch
+from edgephm.health.detect.rules import MIN_RISE, RISE_RULES
+from edgephm.health.detect.state import CHANNELS, Channel, GasHistory, Scratch
 from edgephm.health.detector import NEWS, Detector
 from edgephm.health.lifecycle import Finding
 from edgephm.health.naming import (
@@ -23,7 +23,7 @@ from edgephm.health.naming import (
     NAMEABLE,
     NAMES,
     UNNAMED,
-    Name,
+    FaultName,
     as_discharge,
     has_heated_up,
     is_beyond_heat,
@@ -46,11 +46,11 @@ from edgephm.reading import (
     QUANTITIES,
     Reading,
 )
-from edgephm.records.event import CRITICAL, SEVERITIES, WARNING, Kind
+from edgephm.records.event import ADVISORY, CRITICAL, SEVERITIES, WARNING, Kind, Severity
 from edgephm.times import DAY, iso, spoken
 
 _ONLY_KEY_GASES: Final = (ABSENT,) * (len(QUANTITIES) - N_KEY_GASES)
-_LEAST_ERROR: Final = 0.25  # of a least rise
+_LEAST_ERROR: Final = 0.25  # of a minimum rise
 _ONE_SIDED: Final = 0.5  # of the error, for a gas that shows no rise and so can only be more
 _LATELY: Final = 8 * DAY
 _ROUNDING: Final = 1.0  # ppm
@@ -58,6 +58,14 @@ _STRAY_PACE: Final = 25 / DAY  # ppm, at the most
 _MOST_STRAY: Final = 500.0  # ppm
 _ESTER_GAS: Final = Naming(None, reason=notes.note_words(notes.ESTER_GAS)[0])
 _PAPER_IN_FAULT: Final = 3.0  # CO2/CO
+
+# Between instruments, where the monitor states no accuracy: ppm of each gas, or this share of its level.
+_USUAL_AGREEMENT: Final = [(ppm, 0.15) for ppm in (15, 10, 10, 10, 1, 25, 100)]
+_NEAR: Final = 2 * DAY
+_SETTLING: Final = 20 * DAY  # after a drop
+_DISAGREEMENT_ADVICE: Final = (
+    "Sample again. If the laboratory is confirmed, have the monitor calibrated, then rebaseline."
+)
 
 
 def findings(detector: Detector, readings: Sequence[Reading]) -> Iterator[Finding]:
@@ -73,11 +81,40 @@ def findings(detector: Detector, readings: Sequence[Reading]) -> Iterator[Findin
                 yield structs.replace(finding, tell=tell)
 
 
-def _about(finding: Finding, name: Name, acetylene: bool, rising: bool) -> Finding:
+def compare(lab: Detector, monitor: Detector) -> Finding | None:
+    """Report the gases on which the latest sample and the monitor differ by more than both their accuracies."""
+    time, known = lab.pace.last, monitor.state
+    if monitor.standing.episode.severity > ADVISORY or abs(known.drop.time - time) < _SETTLING:
+        return None  # the gas is changing too fast
+    stated, lab_accuracy = lab.diagnoser.instrument.accuracy, lab.limits.tuning.lab_accuracy
+    apart, compared = {}, False
+    for gas, sampled in enumerate(lab.state.channels[:N_GASES]):
+        history = known.histories[gas]
+        nearest = min(history.buckets[: history.count], key=lambda bucket: abs(bucket.time - time), default=None)
+        # Older buckets are wider, in proportion to their age.
+        if sampled.time < time or not nearest or abs(nearest.time - time) > _NEAR + (known.time - time) / 4:
+            continue
+        floor, share = stated.get(CHANNELS[gas], _USUAL_AGREEMENT[gas])
+        of_monitor = max(floor, share * nearest.level, 2 * known.channels[gas].noise)
+        compared = True
+        if abs(sampled.latest - nearest.level) > of_monitor + max(MIN_RISE[gas] / 2, lab_accuracy * sampled.latest):
+            apart[gas] = (
+                f"{LABELS[CHANNELS[gas]]} {wording.ppm(sampled.latest)} ppm against {wording.ppm(nearest.level)}"
+            )
+    if not apart:
+        return (
+            Finding(time, "sensor", "comparison", None, "The laboratory agrees with the monitor.") if compared else None
+        )
+    severity: Severity = "warning" if min(apart) < N_KEY_GASES else "advisory"
+    message = f"The laboratory disagrees with the monitor: {wording.listed(apart.values())}."
+    return Finding(time, "sensor", "comparison", severity, message, _DISAGREEMENT_ADVICE)
+
+
+def _about(finding: Finding, name: FaultName, acetylene: bool, rising: bool) -> Finding:
     return structs.replace(finding, **name._asdict(), acetylene=acetylene, rising=rising)
 
 
-def _likely_fault(naming: Naming, name: Name, by_acetylene: bool) -> str:
+def _likely_fault(naming: Naming, name: FaultName, by_acetylene: bool) -> str:
     """Where acetylene overrules the model, the percentages would be those of the other fault."""
     return wording.likely_fault(Naming(None) if by_acetylene and naming.fault not in DISCHARGES else naming, name)
 
@@ -88,7 +125,7 @@ def _level_near(channel: Channel, time: float) -> float:
     return channel.latest if channel.time - DAY < time < until + DAY else math.nan
 
 
-def _level_at(history: History, time: float) -> float:
+def _level_at(history: GasHistory, time: float) -> float:
     """The buckets of two gases are not of the same times, so a level is read from between them."""
     buckets = history.buckets[: history.count]
     times, levels = [bucket.time for bucket in buckets], [bucket.level for bucket in buckets]
@@ -144,9 +181,9 @@ class Reporter:
             episode.fault = NAMES.index(self._next_name(naming, by_acetylene, episode.onset != scratch.announced.onset))
         name = NAMES[episode.fault]
         rising, severity, lead = episode.state != codes.SUBSIDING, episode.severity, episode.lead
-        least, channels = self._limits.min_rise, self._channels
-        made = [gas for gas in range(N_KEY_GASES) if mix[gas] >= least[gas] / 2 or (gas == lead and mix[gas] > 0)]
-        told = sorted(made, key=lambda gas: (gas != lead, -mix[gas] / least[gas]))
+        min_rise, channels = self._limits.min_rise, self._channels
+        made = [gas for gas in range(N_KEY_GASES) if mix[gas] >= min_rise[gas] / 2 or (gas == lead and mix[gas] > 0)]
+        told = sorted(made, key=lambda gas: (gas != lead, -mix[gas] / min_rise[gas]))
         told = [gas for gas in told if not channels[gas].trouble] or told or [lead]
         span = channels[told[0]].time - episode.onset
         steady = span > channels[told[0]].gap + DAY and not channels[told[0]].trouble
@@ -157,7 +194,7 @@ class Reporter:
         called_for = LABELS[CHANNELS[scratch.cause.gas]] if scratch else ""
         message = sentences(
             wording.what_rose(changes, span, pace, stopped=not rising),
-            wording.has_been(lead, episode.peak[lead], self._levels[lead], least[lead]),
+            wording.has_been(lead, episode.peak[lead], self._levels[lead], min_rise[lead]),
             remark.format(gas=called_for, reading=self._noun),
             _likely_fault(naming, name, by_acetylene),
             f"That goes by the gas of the last {spoken(_LATELY)}." if hotter and hotter.fault == name.fault else None,
@@ -181,13 +218,13 @@ class Reporter:
             return episode.lead == C2H2 or episode.severity == CRITICAL
         return episode.lead == C2H2 and mix[C2H2] > _ROUNDING
 
-    def _next_name(self, naming: Naming, by_acetylene: bool, new_cause: bool) -> Name:
+    def _next_name(self, naming: Naming, by_acetylene: bool, new_cause: bool) -> FaultName:
         before, size = NAMES[self._episode.fault], self._episode.named_at_size
         if naming is _ESTER_GAS or (before.fault and new_cause and naming.fault in DISCHARGES):
             return name_of(naming)
         return as_discharge(naming, before, size) if by_acetylene else renamed(before, naming, size)
 
-    def _advice(self, severity: int, name: Name, noted: int) -> str:
+    def _advice(self, severity: int, name: FaultName, noted: int) -> str:
         """While gas is rising, every alarm on it gives the one advice. Methane and ethane are no emergency."""
         episode, levels = self._episode, [each.severity for each in self._standing.levels[:N_KEY_GASES]]
         rising = episode.state not in (codes.QUIET, codes.SUBSIDING)
@@ -208,11 +245,11 @@ class Reporter:
 
     def _name_new_gas(self, mix: list[float]) -> Naming:
         """A rise is the difference of two measurements, and has the error of both."""
-        episode, least = self._episode, self._limits.min_rise
+        episode, min_rise = self._episode, self._limits.min_rise
         if episode.lead in (H2, C2H6) and not episode.acetylene and self._is_ester_gas():
             return _ESTER_GAS
         errors = [
-            max(math.sqrt(2) * channel.noise, _LEAST_ERROR * least[gas]) * (1.0 if mix[gas] else _ONE_SIDED)
+            max(math.sqrt(2) * channel.noise, _LEAST_ERROR * min_rise[gas]) * (1.0 if mix[gas] else _ONE_SIDED)
             for gas, channel in enumerate(self._channels[:N_KEY_GASES])
         ]
         return self._diagnoser.name(mix, errors)
@@ -336,7 +373,7 @@ class Reporter:
 
     def _rise_evidence(self, scratch: Scratch, mix: list[float], elapsed: float) -> dict[str, object]:
         episode, span = self._episode, scratch.spans[scratch.cause.span]
-        excuses = list(span.excuses) if span.notable and scratch.why and episode.rule >= 0 else []
+        allowances = list(span.allowances) if span.notable and scratch.why and episode.rule >= 0 else []
         return {
             "rule": RISE_RULES[episode.rule].name if episode.rule >= 0 else "backstop",
             "confirmed": episode.state != codes.UNCONFIRMED,
@@ -347,8 +384,10 @@ class Reporter:
             "ppm_per_day": round(mix[episode.lead] * DAY / max(elapsed, 1.0), 3),
             **({"follows_load": to_builtins(self._follows_load)} if self._follows_load else {}),
             "discounted": {
-                gas: {"ppm": round(excuse.ppm, 2), "reason": wording.EXCUSES[excuse.reason]}
-                for gas, excuse, least in zip(CHANNELS[:N_KEY_GASES], excuses, self._limits.min_rise, strict=False)
-                if excuse.ppm >= least / 10
+                gas: {"ppm": round(allowance.ppm, 2), "reason": wording.LOOK_ALIKES[allowance.reason]}
+                for gas, allowance, min_rise in zip(
+                    CHANNELS[:N_KEY_GASES], allowances, self._limits.min_rise, strict=False
+                )
+                if allowance.ppm >= min_rise / 10
             },
         }

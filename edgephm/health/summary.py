@@ -118,7 +118,7 @@ def _noticeable_rate(prognosis: Prognosis | None, gas: str, level: float) -> flo
 
 
 def _gassing(tracker: Tracker) -> Gassing | None:
-    """That of the instrument with the graver episode; the monitor's, if they are equal."""
+    """That of the instrument with the worse episode; the monitor's, if they are equal."""
     detector = max(map(tracker.detector, ORIGINS), key=lambda each: each.standing.episode.severity)
     episode, channels = detector.standing.episode, detector.state.channels
     if episode.state == codes.QUIET or not channels[episode.lead].count:

@@ -24,7 +24,7 @@ _INSTANT: Final = 1e-3
 _REMEMBERED: Final = 15  # gaps
 _ALIKE: Final = 0.9
 _HURRY_LASTS: Final = 14 * DAY
-_SHORTEST_LEARNED: Final = 20.0  # a quick burst on the bench sets no deadline that a network hiccup would miss
+_SHORTEST_LEARNED: Final = 20.0  # a few quick readings on the bench set no deadline that a network hiccup would miss
 
 
 def likely_origin(gaps: Sequence[float]) -> Origin:
@@ -74,7 +74,7 @@ class Pace(Struct, omit_defaults=True):
         return bool(self.gaps) and median(self.gaps) >= SAMPLE_SPACING
 
     def note(self, times: Iterable[float], reached: float = -math.inf) -> None:
-        """A monitor speeds up for some days when gas rises or someone tends it, and an outage is no habit.
+        """A monitor speeds up for some days when gas rises or someone tends it, and an outage is not its pace.
 
         Readings that do not count for the pace have `reached` some time too.
         """

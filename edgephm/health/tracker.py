@@ -14,12 +14,11 @@ from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError
 from edgephm.health.alarms import AlarmSet, SavedAlarms
 from edgephm.health.assess.assessors import ASSESSED, assess
-from edgephm.health.comparison import compare
 from edgephm.health.detector import READ_KINDS, Detector, SavedDetector, Work
 from edgephm.health.inputs import Arrival, Condition, Input, Provenance, Relearn, Tick
 from edgephm.health.lifecycle import Finding
-from edgephm.health.relearning import Backlog, Rebaseline, Relearning, Ruling, Voiding
-from edgephm.health.reporter import Reporter, findings
+from edgephm.health.relearning import Backlog, Override, Rebaseline, Relearning, Voiding
+from edgephm.health.reporter import Reporter, compare, findings
 from edgephm.health.timeline import ASSUMED_INTERVAL, BACKLOG_ARRIVES_WITHIN, STALE_INTERVALS
 from edgephm.reading import ORIGINS, Origin, Reading
 from edgephm.records.assessment import Assessment
@@ -144,17 +143,17 @@ class Tracker:
         return Received(reading, False, events)
 
     def hold(self, readings: Sequence[Reading], position: int) -> None:
-        """Note readings that are being stored after a place in the journal, for `Relearn` to judge in their turn."""
+        """Note readings that are being stored after a place in the journal, for `Relearn` to judge in order."""
         for origin in ORIGINS:
             if times := [reading.judged_time for reading in readings if reading.origin == origin]:
                 self._queue(origin, Backlog(min(times), max(times), position))
 
     def withdraw(self, origin: Origin, since: float, until: float, by: str) -> None:
         """Note that a person has filed an instrument's readings between two times under the other one."""
-        ruling = Ruling(by, until, f"{by} corrected the origin of these readings.", withdraws=True)
-        grave = any(cause.severity == "critical" and cause.rising for cause in self._alarms.causes(origin).values())
+        override = Override(by, until, f"{by} corrected the origin of these readings.", withdraws=True)
+        is_urgent = any(cause.severity == "critical" and cause.rising for cause in self._alarms.causes(origin).values())
         rests_on_them = until >= self._detectors[origin].pace.last
-        self._queue(origin, Backlog(since, afresh=True, ruling=ruling if rests_on_them and not grave else None))
+        self._queue(origin, Backlog(since, afresh=True, override=override if rests_on_them and not is_urgent else None))
 
     def void(self, rows: list[tuple[int, Reading]], action: Action) -> None:
         """Note that a person is taking readings out of the history, each with its place in the journal."""
@@ -310,7 +309,7 @@ class Tracker:
 
     def _rebaseline(self, action: Action) -> list[Event]:
         """Note work on the oil, the monitor or the cooling. For gas, it takes effect once the history is relearned."""
-        rebaselines, ruling, events = self._durable.rebaselines, None, []
+        rebaselines, override, events = self._durable.rebaselines, None, []
         if action.action == "undo-rebaseline":
             if not rebaselines:
                 raise InputError(f"{self.name} has no rebaseline to undo")
@@ -329,10 +328,10 @@ class Tracker:
                 ended = ("gassing", "level") if work == "degassed" else ("gassing",)
                 self._alarms.require_insistence(action, ended, "clear")
                 whose = "oil" if work == "degassed" else "monitor"
-                ruling = Ruling(action.by, changed.time, f"Rebaselined by {action.by}: the {whose} was {work}.")
+                override = Override(action.by, changed.time, f"Rebaselined by {action.by}: the {whose} was {work}.")
             rebaselines.append(changed)
         for origin in filter(changed.concerns, ORIGINS):
-            self._queue(origin, Backlog(-math.inf, afresh=True, ruling=ruling))
+            self._queue(origin, Backlog(-math.inf, afresh=True, override=override))
         return events
 
     def _accept_cooling(self, action: Action, changed: Rebaseline) -> list[Event]:

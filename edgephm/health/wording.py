@@ -9,7 +9,7 @@ from edgephm.diagnosis import notes
 from edgephm.diagnosis.diagnoser import Naming
 from edgephm.health.detect import codes
 from edgephm.health.detect.state import CHANNELS
-from edgephm.health.naming import Name
+from edgephm.health.naming import FaultName
 from edgephm.reading import FAMILY, FAULT_WORDS, LABELS
 from edgephm.records.event import ADVISORY, CRITICAL, WARNING
 from edgephm.times import DAY, as_datetime, spoken
@@ -18,7 +18,7 @@ _MOST_GASES: Final = 3
 _WORTH_MENTIONING: Final = 0.15  # the probability of a second fault
 _LIKELY: Final = 0.7
 
-LIMITS: Final = ("critical above", "warning above", "high limit", "unusual above")  # the gravest first
+LIMITS: Final = ("critical above", "warning above", "high limit", "unusual above")  # the worst first
 REMARKS: Final = {
     codes.FASTER: "It is rising afresh, or faster than before.",
     codes.ACETYLENE: "Acetylene has appeared.",
@@ -33,7 +33,7 @@ ENDINGS: Final = {
     codes.FELL_BACK: "Gas is back at its baseline.",
     codes.DISMISSED: "The next {reading} did not confirm the rise, so it was probably a bad measurement.",
 }
-EXCUSES: Final = {
+LOOK_ALIKES: Final = {
     codes.DEALT_WITH: "gas of an earlier alarm",
     codes.DIP: "recovery from a dip",
     codes.RETURN: "old gas coming back after a drop",
@@ -115,9 +115,9 @@ def what_rose(changes: Mapping[str, tuple[float, float]], span: float, pace: flo
     return f"{listed(parts)} in {spoken(max(span, 1.0))}: a mean of {mean}{'. It has stopped rising' * stopped}."
 
 
-def has_been(channel: int, peak: float, level: float, least: float) -> str | None:
+def has_been(channel: int, peak: float, level: float, min_rise: float) -> str | None:
     """An alarm whose gas has fallen must still show its cause."""
-    return f"{LABELS[CHANNELS[channel]]} has been as high as {ppm(peak)} ppm." if level < peak / 2 - least else None
+    return f"{LABELS[CHANNELS[channel]]} has been as high as {ppm(peak)} ppm." if level < peak / 2 - min_rise else None
 
 
 def rate(pace: float) -> str:
@@ -149,7 +149,7 @@ def present(levels: Sequence[float], time: float, zone: tzinfo, sampled: bool) -
     return f"{when}: {', '.join(known)} ppm." if known else f"{when}."
 
 
-def likely_fault(naming: Naming, name: Name) -> str:
+def likely_fault(naming: Naming, name: FaultName) -> str:
     if not (fault := name.fault):
         return naming.reason or "The new gas does not yet point clearly to one fault."
     if name.either_discharge:
@@ -176,7 +176,7 @@ def doubts(noted: int) -> str:
     return sentences(*(words for note, words in DOUBTS.items() if noted & note))
 
 
-def fault_advice(severity: int, name: Name, noted: int, emergency: bool, keep_away: bool) -> str:
+def fault_advice(severity: int, name: FaultName, noted: int, emergency: bool, keep_away: bool) -> str:
     """Only a critical alarm whose gas is rising is an emergency."""
     where: list[str | None] = []
     if name.fault and severity > ADVISORY and not noted & notes.STRAY_GASSING:

@@ -110,7 +110,7 @@ class Alarm(Struct, frozen=True, kw_only=True):
     advice: str = ""
     measured: datetime | None = None  # the time at which the message's figures were true
     since: datetime | None = None  # when it reached this severity
-    until: datetime | None = None  # when a shelf or a spell out of service ends
+    until: datetime | None = None  # when a shelf or a period out of service ends
     event_id: str | None = None  # the raised or escalated event that an acknowledgement must name
     description: str | None = None  # these five are the transformer's, as configured
     site: str | None = None

@@ -79,7 +79,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     source: str | None = None  # where readings come from, in words; None when they are only imported
 
     state: Condition = "unknown"
-    severity: Severity | None = None  # of the gravest active alarm that is no test
+    severity: Severity | None = None  # of the worst active alarm that is no test
     fault: Fault | None = None
     fault_words: str | None = None  # for people; just "discharge" while D1 and D2 are close
     possibly: bool = False  # the fault is only the best guess
@@ -101,7 +101,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
     @property
     def lead(self) -> Alarm | None:
-        """The gravest active alarm that is neither a test nor a silence."""
+        """The worst active alarm that is neither a test nor a silence."""
         return next(filter(_is_finding, self.alarms), None)
 
     @property

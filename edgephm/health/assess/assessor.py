@@ -16,7 +16,7 @@ from edgephm.config.asset import Asset
 from edgephm.health.assess.gauge import CALL, CHANGED, DAY_OVER, DOUBT
 from edgephm.health.detect import codes
 from edgephm.health.detect.layout import Array, Record, allocate, as_dict, dtype_of, fill, view
-from edgephm.health.detect.state import Condition
+from edgephm.health.detect.state import AlarmCondition
 from edgephm.health.lifecycle import Finding, Source
 from edgephm.health.wording import listed
 from edgephm.reading import INDEX, QUANTITIES, QUANTITY, Origin
@@ -40,7 +40,7 @@ def severity_of(grade: int) -> Severity | None:
     return SEVERITIES[min(grade, CRITICAL)]
 
 
-class Subject(NamedTuple):
+class AssessorConfig(NamedTuple):
     """Whose readings are judged, and by which settings."""
 
     origin: Origin
@@ -58,13 +58,13 @@ class SavedAssessor(Struct, omit_defaults=True):
 class Assessor(ABC, Generic[_Standing, _State, _Limits]):
     kind: ClassVar[Kind]
     records: tuple[type[_Standing], type[_State]]
-    wakes: ClassVar[int]  # bits of the quantities without which there is no such assessor
+    needs: ClassVar[int]  # bits of the quantities without which there is no such assessor
     reads: ClassVar[int]
     gauges: ClassVar[Source | None] = None  # as a source of `sensor`, if it tells of them
     columns: ClassVar[int] = 1  # of `table`, which has a row for each day or longer period
 
-    def __init__(self, subject: Subject, saved: SavedAssessor | None = None) -> None:
-        self.subject, self._limits, (standing, state) = subject, self.limits_for(subject), self.records
+    def __init__(self, config: AssessorConfig, saved: SavedAssessor | None = None) -> None:
+        self.config, self._limits, (standing, state) = config, self.limits_for(config), self.records
         self._seed = zlib.crc32(self._limits.tobytes(), _layout_of(cast(type, state)))
         intact = saved is not None and saved.checksum == zlib.crc32(saved.learned, self._seed)
         self.has_forgotten = saved is not None and not intact
@@ -77,14 +77,14 @@ class Assessor(ABC, Generic[_Standing, _State, _Limits]):
 
     @staticmethod
     @abstractmethod
-    def limits_for(subject: Subject) -> Array[_Limits]: ...
+    def limits_for(config: AssessorConfig) -> Array[_Limits]: ...
 
     @abstractmethod
     def advance(self, rows: Rows, start: int) -> tuple[int, int]:
         """Take rows in until one has news, and return the index of the next, and that news."""
 
     @property
-    def conditions(self) -> Sequence[Condition]:
+    def conditions(self) -> Sequence[AlarmCondition]:
         """The causes of its alarm, each of which calls by itself."""
         return ()
 
@@ -111,7 +111,7 @@ class Assessor(ABC, Generic[_Standing, _State, _Limits]):
             if news & DAY_OVER:
                 self.close_day()
             if news & CHANGED and (finding := self.finding()):
-                evidence = {"origin": self.subject.origin} | self.evidence() if finding.severity else {}
+                evidence = {"origin": self.config.origin} | self.evidence() if finding.severity else {}
                 time, tell = float(rows[done - 1, codes.TIME]), "call" if news & CALL else "update"
                 yield done, structs.replace(finding, time=time, tell=tell, evidence=evidence)
             if news & DOUBT and (doubt := self.doubt(float(rows[done - 1, codes.TIME]))):
@@ -119,7 +119,7 @@ class Assessor(ABC, Generic[_Standing, _State, _Limits]):
 
     def doubt(self, time: float) -> Finding | None:
         """Return the present word on its gauges."""
-        if not self.gauges or self.subject.origin == "lab":
+        if not self.gauges or self.config.origin == "lab":
             return None
         if not (names := [QUANTITY[name].words for name in QUANTITIES if self.doubted() & bits(name)]):
             return Finding(time, "sensor", self.gauges, None, "The values are usable again.")

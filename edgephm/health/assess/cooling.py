@@ -9,7 +9,7 @@ from typing import Annotated, Final
 
 from edgephm.health.assess.gauge import settle
 from edgephm.health.detect.layout import Array, Code, Float, Int, Record, Time, inner
-from edgephm.health.detect.state import NEVER, Condition
+from edgephm.health.detect.state import NEVER, AlarmCondition
 from edgephm.records.event import NONE, WARNING
 from edgephm.times import DAY, HOUR
 
@@ -19,13 +19,13 @@ _LAG: Final = 2.5 * HOUR  # of the oil, near enough for a day's mean
 _LEAST_COVER: Final = 0.75 * DAY
 
 # The rise is a sum of terms: 1, load², load⁴, the ambient, and that times load². Before anything is learned, each has
-# about this many K, give or take so many; and it may wander by so many in a year. Fans switch at temperatures that
+# about this many K, give or take so many; and it may drift by so many in a year. Fans switch at temperatures that
 # nobody has stated, so each of the further terms is the share of the rise that a stage near one of these might add.
 _STAGES: Final = (30.0, 40.0, 50.0, 60.0, 70.0)  # °C of a usual transformer's oil
 _STAGE_WIDTH: Final = 10.0
 _USUAL: Final = (12.0, 40.0, 0.0, 0.0, 0.0) + (0.0,) * len(_STAGES)
 _GIVE_OR_TAKE: Final = (10.0, 25.0, 15.0, 3.0, 5.0) + (0.1,) * len(_STAGES)
-_WANDER: Final = (1.0, 2.0, 1.0, 0.3, 0.3) + (0.01,) * len(_STAGES)
+_YEARLY_DRIFT: Final = (1.0, 2.0, 1.0, 0.3, 0.3) + (0.01,) * len(_STAGES)
 _N_TERMS: Final = len(_USUAL)
 _MILD: Final = 15.0  # °C; the ambient is in tens of K from this
 _FIRST_SCATTER: Final = 0.05  # of a day's mean rise, by wind and sun
@@ -41,7 +41,7 @@ _PERSISTS: Final = 5  # quarters in a row, so that the first and last days judge
 _CALM: Final = 3 * DAY  # longer than a weekend, whose light load may need no fans
 
 
-class Past(Record):
+class CoolingModel(Record):
     """What the days with sound cooling have taught."""
 
     since: Time = NEVER  # a person's word that the cooling has changed for good
@@ -60,7 +60,7 @@ class Quarter(Record):
     ambient: Float
 
 
-class Cooling(Record):
+class CoolingState(Record):
     seen_at: Time = NEVER
     squared: Float  # the load's square and the ambient, each lagging as the oil does
     ambient: Float
@@ -76,7 +76,14 @@ class Cooling(Record):
 
 @inner
 def follow_cooling(
-    condition: Condition, past: Past, cooling: Cooling, time: float, covered: bool, oil: float, load: float, air: float
+    condition: AlarmCondition,
+    past: CoolingModel,
+    cooling: CoolingState,
+    time: float,
+    covered: bool,
+    oil: float,
+    load: float,
+    air: float,
 ) -> int:
     """`covered` says that all three values have been known since the last call."""
     elapsed, cooling.seen_at = time - cooling.seen_at, time
@@ -102,7 +109,9 @@ def follow_cooling(
 
 
 @inner
-def _judge_day(condition: Condition, past: Past, cooling: Cooling, time: float, passed: int, is_new_day: bool) -> int:
+def _judge_day(
+    condition: AlarmCondition, past: CoolingModel, cooling: CoolingState, time: float, passed: int, is_new_day: bool
+) -> int:
     covered = top_oil = squared = ambient = 0.0
     for index in range(_QUARTERS):
         quarter = cooling.quarters[index]
@@ -125,7 +134,7 @@ def _judge_day(condition: Condition, past: Past, cooling: Cooling, time: float, 
 
 
 @inner
-def _predict(past: Past, cooling: Cooling, squared: float, ambient: float) -> tuple[float, float]:
+def _predict(past: CoolingModel, cooling: CoolingState, squared: float, ambient: float) -> tuple[float, float]:
     """Return the rise, and its variance, which is large for a load or a season that the past has not seen."""
     terms, warmth, usual = cooling.terms, (ambient - _MILD) / 10, _USUAL[0] + _USUAL[1] * squared
     terms[0], terms[1], terms[2], terms[3], terms[4] = 1.0, squared, squared**2, warmth, warmth * squared
@@ -146,14 +155,14 @@ def _predict(past: Past, cooling: Cooling, squared: float, ambient: float) -> tu
 
 
 @inner
-def _learn(past: Past, cooling: Cooling, excess: float, variance: float) -> None:
+def _learn(past: CoolingModel, cooling: CoolingState, excess: float, variance: float) -> None:
     """One step of a Kalman filter. No single day may teach much."""
     surprise = max(-_SCATTERS, min(excess / math.sqrt(variance), _SCATTERS))
     for row in range(_N_TERMS):
         past.weights[row] += cooling.spread[row] * surprise / math.sqrt(variance)
         for column in range(_N_TERMS):
             past.covariance[row * _N_TERMS + column] -= cooling.spread[row] * cooling.spread[column] / variance
-        past.covariance[row * _N_TERMS + row] += _WANDER[row] ** 2 / 365
+        past.covariance[row * _N_TERMS + row] += _YEARLY_DRIFT[row] ** 2 / 365
     past.days += 1
     growth = 1 + (surprise**2 - 1) / min(past.days + 4, _SCATTER_MEMORY)
     past.scatter = max(past.scatter * math.sqrt(growth), _LEAST_SCATTER)

@@ -6,7 +6,7 @@ from typing import Annotated, Final
 from edgephm.health.detect import codes
 from edgephm.health.detect.conditions import move
 from edgephm.health.detect.layout import Array, Code, Flag, Float, Record, Time, inner
-from edgephm.health.detect.state import NEVER, Condition
+from edgephm.health.detect.state import NEVER, AlarmCondition
 from edgephm.health.timeline import SAMPLE_SPACING, STALE_INTERVALS
 from edgephm.records.event import ADVISORY, NONE, WARNING
 from edgephm.times import DAY, HOUR, MINUTE
@@ -18,12 +18,12 @@ CALM: Final = 30 * HOUR  # a load cycle, whose peak may come hours later than th
 _HOLDS_AT_LEAST: Final = 20 * MINUTE  # for a restart, or a hiccup of the network
 _HOLDS_AT_MOST: Final = 13 * HOUR  # values that are further apart miss the daily cycle
 _GONE_AFTER: Final = 30 * DAY
-_LIVELY: Final = 20  # changes, after which a gauge's habits are known
+_LIVELY: Final = 20  # changes, after which it is known how long a gauge stands still
 _REPEATS_FOR: Final = 2 * HOUR  # at the most, between two measurements
 _STILL_FOR: Final = 6 * HOUR  # at the least, before it counts as frozen
 _NEAR_ZERO: Final = 3.0  # K, ppm or percent; from further off, exactly 0 is a code for "no value"
-_TEMPERATURE_LEAP: Final = 15.0  # K, and as much again for each four hours
-_LOAD_LEAP: Final = 0.3
+_MAX_TEMPERATURE_CHANGE: Final = 15.0  # K, and as much again for each four hours
+_MAX_LOAD_CHANGE: Final = 0.3
 _HARMLESS_LOAD: Final = 1.2
 
 Pair = Annotated[Array[Float], 2]  # the limits for an advisory and for a warning
@@ -42,26 +42,26 @@ class Gauge(Record):
 
 
 @inner
-def take_value(gauge: Gauge, time: float, reported: float, invalid: int, leap: float, may_be_zero: bool) -> bool:
-    """Return whether a reading has a value to believe. One that leaps from the last waits for the next."""
+def take_value(gauge: Gauge, time: float, reported: float, invalid: int, max_change: float, may_be_zero: bool) -> bool:
+    """Return whether a reading has a value to believe. One that is far from the last waits for the next."""
     if (math.isnan(reported) and not invalid) or time < gauge.heard_at:
         return False
     gap, gauge.heard_at = time - gauge.heard_at, time
-    if 0 < gap < math.inf:  # an outage is no habit, and nor is a burst
+    if 0 < gap < math.inf:  # neither an outage nor a few quick values set it
         slower = gap > gauge.cycle or gauge.cycle == math.inf
         gauge.cycle = min(gap, 2 * gauge.cycle) if slower else 0.9 * gauge.cycle + 0.1 * gap
     if invalid:
         gauge.trouble = codes.INVALID
         return False
-    leapt_before = gauge.trouble == codes.LEAPT and (reported > gauge.value) == (gauge.reported > gauge.value)
+    is_confirmed = gauge.trouble == codes.SUDDEN and (reported > gauge.value) == (gauge.reported > gauge.value)
     if reported != gauge.reported:
         _note_change(gauge, time, reported, gap)
     if reported == 0 and not (may_be_zero or abs(gauge.value) <= _NEAR_ZERO):
         gauge.trouble = codes.ZERO
     elif gauge.changes == _LIVELY and time - gauge.changed_at > max(_STILL_FOR, 2.5 * gauge.usually_still):
         gauge.trouble = codes.FROZEN if reported or not may_be_zero else codes.SOUND
-    elif abs(reported - gauge.value) > leap and (is_repeating(gauge) or not leapt_before):
-        gauge.trouble = codes.LEAPT
+    elif abs(reported - gauge.value) > max_change and (is_repeating(gauge) or not is_confirmed):
+        gauge.trouble = codes.SUDDEN
     else:
         gauge.trouble = codes.SOUND
     if not gauge.trouble:
@@ -82,15 +82,15 @@ def _note_change(gauge: Gauge, time: float, reported: float, gap: float) -> None
 
 @inner
 def take_temperature(gauge: Gauge, time: float, reported: float, invalid: int) -> bool:
-    leap = _TEMPERATURE_LEAP * (1 + (time - gauge.time) / (4 * HOUR))
-    return take_value(gauge, time, reported, invalid, leap, False)
+    max_change = _MAX_TEMPERATURE_CHANGE * (1 + (time - gauge.time) / (4 * HOUR))
+    return take_value(gauge, time, reported, invalid, max_change, False)
 
 
 @inner
 def take_load(gauge: Gauge, time: float, reported: float, invalid: int) -> bool:
     """One wild value, taken for an hour's load, would use up years of life."""
-    leap = _LOAD_LEAP if reported > max(gauge.value, _HARMLESS_LOAD) else math.inf
-    return take_value(gauge, time, reported, invalid, leap, True)
+    max_change = _MAX_LOAD_CHANGE if reported > max(gauge.value, _HARMLESS_LOAD) else math.inf
+    return take_value(gauge, time, reported, invalid, max_change, True)
 
 
 @inner
@@ -103,7 +103,7 @@ def is_repeating(gauge: Gauge) -> bool:
 @inner
 def is_current(gauge: Gauge, time: float) -> bool:
     holds_for = min(max(STALE_INTERVALS * gauge.cycle, _HOLDS_AT_LEAST), _HOLDS_AT_MOST)
-    return time - gauge.time <= holds_for and (gauge.trouble == codes.SOUND or gauge.trouble >= codes.LEAPT)
+    return time - gauge.time <= holds_for and (gauge.trouble == codes.SOUND or gauge.trouble >= codes.SUDDEN)
 
 
 @inner
@@ -119,7 +119,7 @@ def is_in_doubt(gauge: Gauge) -> bool:
     return gauge.time > NEVER and gauge.heard_at - gauge.time > patience
 
 
-class Watch(Record):
+class LastJudged(Record):
     """The reading that was last judged for a condition."""
 
     time: Time = NEVER
@@ -135,12 +135,14 @@ def grade_above(value: float, limits: Pair) -> int:
 
 
 @inner
-def stands_alone(watch: Watch, time: float, lab: bool) -> bool:
+def stands_alone(watch: LastJudged, time: float, lab: bool) -> bool:
     return lab or SAMPLE_SPACING <= min(time - watch.time, watch.gap) < math.inf
 
 
 @inner
-def judge(condition: Condition, watch: Watch, time: float, grade: int, holds: int, alone: bool, may_clear: bool) -> int:
+def judge(
+    condition: AlarmCondition, watch: LastJudged, time: float, grade: int, holds: int, alone: bool, may_clear: bool
+) -> int:
     """Raise a condition when two readings agree, and after a calm load cycle lower it to what that day's peak held.
 
     A sample stands alone. The very first reading can raise a warning, which the second may take back.
@@ -155,7 +157,7 @@ def judge(condition: Condition, watch: Watch, time: float, grade: int, holds: in
 
 
 @inner
-def settle(condition: Condition, time: float, severity: int, holds: int, watched: float, calm: float) -> int:
+def settle(condition: AlarmCondition, time: float, severity: int, holds: int, watched: float, calm: float) -> int:
     rises = severity > condition.severity
     if not move(condition, severity, holds, watched, calm, time):
         return 0

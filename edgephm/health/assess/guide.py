@@ -7,7 +7,7 @@ from edgephm.config.thermal import ThermalSettings
 from edgephm.health.detect.layout import Array, Flag, Float, Record, Time, allocate, fill, inner
 from edgephm.jit import kernel
 
-_MOMENTS: Final = 32  # of a spell of load, at which its temperatures are checked
+_MOMENTS: Final = 32  # of a period of load, at which its temperatures are checked
 _HALVINGS: Final = 12
 _CHARRED: Final = 250.0  # °C, beyond which a rate of ageing means nothing
 
@@ -78,7 +78,7 @@ def oil_gain(guide: Guide, elapsed: float, by_difference: bool) -> float:
 
 @inner
 def step(guide: Guide, before: Rises, load: float, elapsed: float, by_difference: bool) -> tuple[float, float, float]:
-    """Return the states after a spell of steady load."""
+    """Return the states after a period of steady load."""
     losses = (1 + guide.loss_ratio * load**2) / (1 + guide.loss_ratio)
     oil, gradient = guide.top_oil_rise * losses**guide.x, guide.hot_spot_rise * load**guide.y
     winding_gain = gain(elapsed, guide.k22 * guide.winding_time_constant, by_difference)
@@ -103,8 +103,8 @@ def rate_of_ageing(guides: Array[Guide], hot_spot: float) -> float:
     return ageing_rate(guides[0], hot_spot)
 
 
-class Outlook(Record):
-    """Where a spell of load would start from."""
+class StartingPoint(Record):
+    """Where a period of load would start from."""
 
     rises: Rises
     top_oil: Time
@@ -114,13 +114,15 @@ class Outlook(Record):
 
 
 @kernel()
-def most_load(guides: Array[Guide], outlooks: Array[Outlook], lasting: float, top_oil: float, hot_spot: float) -> float:
+def most_load(
+    guides: Array[Guide], starts: Array[StartingPoint], lasting: float, top_oil: float, hot_spot: float
+) -> float:
     """Return the highest steady load that keeps within two limits for a time."""
-    guide, outlook = guides[0], outlooks[0]
+    guide, start = guides[0], starts[0]
     low, high = 0.0, 2 * guide.max_load
     for _ in range(_HALVINGS):
         load = (low + high) / 2
-        if load <= guide.max_load and _keeps_within(guide, outlook, load, lasting, top_oil, hot_spot):
+        if load <= guide.max_load and _keeps_within(guide, start, load, lasting, top_oil, hot_spot):
             low = load
         else:
             high = load
@@ -128,16 +130,18 @@ def most_load(guides: Array[Guide], outlooks: Array[Outlook], lasting: float, to
 
 
 @inner
-def _keeps_within(guide: Guide, outlook: Outlook, load: float, lasting: float, top_oil: float, hot_spot: float) -> bool:
+def _keeps_within(
+    guide: Guide, start: StartingPoint, load: float, lasting: float, top_oil: float, hot_spot: float
+) -> bool:
     """What is too hot already must get no hotter, and be within its limit by the end."""
-    now = outlook.rises
-    hot_spot_now = outlook.top_oil + now.winding - now.flow + outlook.hotter
+    now = start.rises
+    hot_spot_now = start.top_oil + now.winding - now.flow + start.hotter
     for moment in range(1, _MOMENTS + 1):
         elapsed = lasting * (moment / _MOMENTS) ** 2  # closer together at first, where the winding overshoots
         rise, winding, flow = step(guide, now, load, elapsed, False)
-        oil = outlook.top_oil + outlook.weakness * (rise - now.oil) + oil_gain(guide, elapsed, False) * outlook.warming
-        hottest = oil + winding - flow + outlook.hotter
-        if oil > top_oil and (moment == _MOMENTS or oil > outlook.top_oil):
+        oil = start.top_oil + start.weakness * (rise - now.oil) + oil_gain(guide, elapsed, False) * start.warming
+        hottest = oil + winding - flow + start.hotter
+        if oil > top_oil and (moment == _MOMENTS or oil > start.top_oil):
             return False
         if hottest > hot_spot and (moment == _MOMENTS or hottest > hot_spot_now):
             return False

@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import Final, Self
 
 from edgephm.health.assess import life
-from edgephm.health.assess.assessor import Assessor, Period, Rows, Subject, bits, known, severity_of
-from edgephm.health.assess.cooling import LEARNS_FOR, Cooling, Past
-from edgephm.health.assess.guide import Guide, Outlook, guide_for, most_load, rate_of_ageing
+from edgephm.health.assess.assessor import Assessor, AssessorConfig, Period, Rows, bits, known, severity_of
+from edgephm.health.assess.cooling import LEARNS_FOR, CoolingModel, CoolingState
+from edgephm.health.assess.guide import Guide, StartingPoint, guide_for, most_load, rate_of_ageing
 from edgephm.health.assess.temperatures import (
     BY_AIR,
     BY_OIL,
@@ -19,7 +19,7 @@ from edgephm.health.assess.temperatures import (
     follow_heat,
 )
 from edgephm.health.detect.layout import Array, allocate, view
-from edgephm.health.detect.state import NEVER, Condition
+from edgephm.health.detect.state import NEVER, AlarmCondition
 from edgephm.health.lifecycle import Finding
 from edgephm.health.wording import sentences
 from edgephm.records import assessment
@@ -45,22 +45,22 @@ _WORTH_RECALLING: Final = 5.0  # K
 _guide_for = lru_cache(maxsize=32)(guide_for)
 
 
-class Heat(Assessor[HeatStanding, HeatState, Guide]):
+class HeatAssessor(Assessor[HeatStanding, HeatState, Guide]):
     kind = "thermal"
     records = HeatStanding, HeatState
-    wakes = reads = bits("oil_temp", "load", "ambient_temp", "winding_temp")
+    needs = reads = bits("oil_temp", "load", "ambient_temp", "winding_temp")
     gauges = "thermometers"
     columns = 3
 
     @staticmethod
-    def limits_for(subject: Subject) -> Array[Guide]:
-        return _guide_for(subject.asset.thermal)
+    def limits_for(config: AssessorConfig) -> Array[Guide]:
+        return _guide_for(config.asset.thermal)
 
     def advance(self, rows: Rows, start: int) -> tuple[int, int]:
         return follow_heat(self._standings, self._states, self._limits, rows, start)
 
     @property
-    def conditions(self) -> Sequence[Condition]:
+    def conditions(self) -> Sequence[AlarmCondition]:
         return self.standing.temperature, self.standing.cooling
 
     def doubted(self) -> int:
@@ -79,8 +79,8 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
 
     def accept_cooling(self, time: float) -> None:
         """Take the cooling as it is from a time on for normal."""
-        self.standing.past, self.state.cooling = view(allocate(Past)), view(allocate(Cooling))
-        self.standing.past.since, self.standing.cooling = time, view(allocate(Condition))
+        self.standing.past, self.state.cooling = view(allocate(CoolingModel)), view(allocate(CoolingState))
+        self.standing.past.since, self.standing.cooling = time, view(allocate(AlarmCondition))
 
     def take_over(self, other: Self) -> None:
         own, theirs = self.standing, other.standing
@@ -99,7 +99,7 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
             own.past = theirs.past
 
     def finding(self) -> Finding | None:
-        estimate, origin = self.state.estimate, self.subject.origin
+        estimate, origin = self.state.estimate, self.config.origin
         hot, weak = self.standing.temperature.severity, self.standing.cooling.severity
         if not (hot or weak):
             return Finding(estimate.time, "thermal", origin, None, _ENDING)
@@ -214,19 +214,19 @@ class Heat(Assessor[HeatStanding, HeatState, Guide]):
         state, estimate, guide = self.state, self.state.estimate, self.limits
         if not estimate.modelled_on:
             return None
-        outlooks = allocate(Outlook)
-        outlook, cooling = view(outlooks), state.cooling
+        starts = allocate(StartingPoint)
+        start, cooling = view(starts), state.cooling
         doubt = estimate.by_air - estimate.modelled  # the thermometer may be this far under the top oil
-        outlook.rises, outlook.top_oil = state.rises, estimate.top_oil + (doubt if doubt > 0 else 0.0)
-        outlook.hotter = max(estimate.hot_spot - estimate.modelled, 0.0)
+        start.rises, start.top_oil = state.rises, estimate.top_oil + (doubt if doubt > 0 else 0.0)
+        start.hotter = max(estimate.hot_spot - estimate.modelled, 0.0)
         is_weak = self.standing.cooling.severity and cooling.predicted > 0
-        outlook.weakness = max(1 + cooling.excess / cooling.predicted, 1.0) if is_weak else 1.0
+        start.weakness = max(1 + cooling.excess / cooling.predicted, 1.0) if is_weak else 1.0
         has_ambient, warmest = not math.isnan(estimate.ambient), max(state.warmest, state.warmest_before)
         (normal_oil, emergency_oil), (normal, long, short) = guide.top_oil_limits, guide.hot_spot_limits
 
         def most(lasting: float, ambient: float, top_oil: float, hot_spot: float) -> float:
-            outlook.warming = max(ambient - state.ambient, 0.0) if has_ambient else 0.0
-            load = most_load(self._limits, outlooks, lasting, top_oil, min(hot_spot, max(bubbling, normal)))
+            start.warming = max(ambient - state.ambient, 0.0) if has_ambient else 0.0
+            load = most_load(self._limits, starts, lasting, top_oil, min(hot_spot, max(bubbling, normal)))
             return math.floor(load * 100 + 1e-6) / 100
 
         # What is too hot already must cool at once, however long the load is to last.

@@ -11,7 +11,7 @@ from typing import Annotated, Final, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.health.assess.assessor import Assessor, Rows, Subject, bits
+from edgephm.health.assess.assessor import Assessor, AssessorConfig, Rows, bits
 from edgephm.health.assess.gauge import Gauge, is_current, take_load
 from edgephm.health.detect import codes
 from edgephm.health.detect.layout import Array, Code, Float, Record, Time, allocate, view
@@ -44,16 +44,16 @@ _FOLLOWS, _IGNORES = (_SHARES > 0.75) & (_SHARES < 1.65), abs(_SHARES) < 0.15
 # What else may move the gas, none of which is known: every combination is tried, and weighed by how well it fits.
 _NOISES: Final = (0.7, 1.0, 1.4, 2.0, 4.0)  # times the scatter that is seen
 _DRIFTS: Final = (0.03, 0.1, 0.4, 1.0)  # the part of that which stays, rather than being one day's error
-_WANDERS: Final = (0.01, 0.03, 0.1, 0.3)  # of the fault's own pace, in a day
+_PACE_DRIFTS: Final = (0.01, 0.03, 0.1, 0.3)  # of the fault's own pace, in a day
 _GROWTH: Final = 1 / 30  # of that pace, each day
 _SOLUBILITY: Final = 0.05  # of a level, which a monitor may add as rated load warms the oil
 _RESOLUTION: Final = 0.03  # ppm
 _SHARED: Final = 0.8  # of the noise that gases seem to have in common, which a few weeks overstate
-_WILD: Final = 5.0  # times the median misfit; such a day has a spike or a burst
+_WILD: Final = 5.0  # times the median misfit; such a day has a spike or a sudden rise
 _FLAT_LOAD: Final = 0.05  # the spread of the days' squared loads, over their mean
 
 
-class Verdict(Record):
+class LoadStanding(Record):
     since: Time = NEVER  # of the episode's first day here
     time: Time = NEVER
     answer: Code
@@ -81,8 +81,8 @@ class Delay(Record):
 
 
 @kernel()
-def follow_load(verdicts: Array[Verdict], states: Array[LoadState], lag: float, rows: Rows, start: int) -> None:
-    since, state, meter = verdicts[0].since, states[0], states[0].meter
+def follow_load(standings: Array[LoadStanding], states: Array[LoadState], lag: float, rows: Rows, start: int) -> None:
+    since, state, meter = standings[0].since, states[0], states[0].meter
     for row in rows[start:]:
         time, before, invalid = row[codes.TIME], meter.time, int(row[codes.INVALID_BITS]) >> LOAD & 1
         was_known = is_current(meter, time)
@@ -104,7 +104,7 @@ def follow_load(verdicts: Array[Verdict], states: Array[LoadState], lag: float, 
                 sums.totals[_LEVEL] += max(level, 0.0)
 
 
-class Fit(NamedTuple):
+class LoadFit(NamedTuple):
     days: float
     spread: float = 0.0
     odds: float = 0.0  # their logarithm, for "yes"
@@ -112,7 +112,7 @@ class Fit(NamedTuple):
     error: float = math.nan
 
 
-def fit(rows: NDArray[np.float32]) -> Fit:
+def fit(rows: NDArray[np.float32]) -> LoadFit:
     """Each row has the means of a day, for each gas."""
     table = rows.reshape(-1, N_KEY_GASES, _N_MEANS).astype(float)
     seen = ~np.isnan(table[:, :, _LEVEL])
@@ -120,18 +120,18 @@ def fit(rows: NDArray[np.float32]) -> Fit:
     table = table[seen[:, usual].all(axis=1)][:, usual]
     steps = np.diff(table, axis=0)
     if not steps.size:
-        return Fit(0.0)
+        return LoadFit(0.0)
     sound = np.asarray((steps[:, :, _UNKNOWN] < _MOST_UNKNOWN * steps[:, :, _WHEN]).all(axis=1))
     days = float(steps[sound, 0, _WHEN].sum())
     if sound.sum() < _LEAST_DAYS:
-        return Fit(days)
+        return LoadFit(days)
     # The gases are blended, each by its pace over its noise, into a level that gains 1 a day.
     paces = (steps[sound, :, _LEVEL].sum(axis=0) / days).clip(0)
     errors = np.array([_misfits(steps[sound, gas]) for gas in range(len(paces))])
     noise = errors @ errors.T / sound.sum()
     weights = np.linalg.solve(_SHARED * noise + np.diag((1 - _SHARED) * np.diag(noise) + _RESOLUTION**2), paces)
     if not weights.any():
-        return Fit(days)
+        return LoadFit(days)
     blend = np.einsum("dgm,g->dm", table, weights * paces) / (weights @ paces)
     blend[:, _LEVEL] = table[:, :, _LEVEL] @ weights / (weights @ paces)
     misfits = abs(_misfits(np.diff(blend, axis=0)[sound]))
@@ -153,21 +153,21 @@ def _misfits(steps: Floats) -> Floats:
     return misfits
 
 
-def _weigh(blend: Floats, sound: NDArray[np.bool_]) -> Fit:
+def _weigh(blend: Floats, sound: NDArray[np.bool_]) -> LoadFit:
     """Find how likely the days' gains are for each share, as Gaussian with any of the covariances."""
     steps, ages = np.diff(blend, axis=0)[sound], (blend[1:, _WHEN] - blend[0, _WHEN])[sound]
     spans, warmings, count = steps[:, _WHEN], steps[:, _SQUARED], len(steps)
     loads = steps[:, _LOADED] * spans.sum() / steps[:, _LOADED].sum()
     apart = abs(np.subtract.outer(*[np.flatnonzero(sound)] * 2))
     one_day = (apart == 0) - (apart == 1) / 2
-    wander, growth = np.minimum.outer(ages, ages) * np.outer(spans, spans), _GROWTH * (ages - ages.mean()) * spans
+    pace_drift, growth = np.minimum.outer(ages, ages) * np.outer(spans, spans), _GROWTH * (ages - ages.mean()) * spans
     warmings = _SOLUBILITY * blend[:, _LEVEL].mean() * warmings
     always = np.outer(spans, spans) + np.outer(growth, growth) + np.outer(warmings, warmings)
     scatter = max(float(np.square(_misfits(steps)).sum()) / max(count - 3, 1), 1e-4)
     covariances = np.array(
         [
-            always + noise**2 * scatter * ((1 - drift) * one_day + drift * np.diag(spans)) + pace**2 * wander
-            for noise, drift, pace in product(_NOISES, _DRIFTS, _WANDERS)
+            always + noise**2 * scatter * ((1 - drift) * one_day + drift * np.diag(spans)) + pace**2 * pace_drift
+            for noise, drift, pace in product(_NOISES, _DRIFTS, _PACE_DRIFTS)
         ]
     )
     departures = np.column_stack([steps[:, _LEVEL] - spans, loads - spans])  # of the gas and the load, from steady
@@ -178,17 +178,17 @@ def _weigh(blend: Floats, sound: NDArray[np.bool_]) -> Fit:
     chances = np.exp(logs - np.logaddexp.reduce(logs))
     share = float(chances @ _SHARES)
     error = max(math.sqrt(chances @ (_SHARES - share) ** 2), (_SHARES[1] - _SHARES[0]) / 2)
-    return Fit(float(spans.sum()), float((loads / spans).std()), follows - ignores, share, error)
+    return LoadFit(float(spans.sum()), float((loads / spans).std()), follows - ignores, share, error)
 
 
-class LoadQuestion(Assessor[Verdict, LoadState, Delay]):
+class LoadAssessor(Assessor[LoadStanding, LoadState, Delay]):
     kind = "gassing"
-    records = Verdict, LoadState
-    wakes, reads = bits("load"), bits("load", *KEY_GASES)
+    records = LoadStanding, LoadState
+    needs, reads = bits("load"), bits("load", *KEY_GASES)
     columns = N_KEY_GASES * _N_MEANS
 
     @staticmethod
-    def limits_for(subject: Subject) -> Array[Delay]:
+    def limits_for(config: AssessorConfig) -> Array[Delay]:
         return allocate(Delay)
 
     def advance(self, rows: Rows, start: int) -> tuple[int, int]:
@@ -204,11 +204,11 @@ class LoadQuestion(Assessor[Verdict, LoadState, Delay]):
 
     def follow(self, episode_state: int, time: float, is_new_day: bool) -> bool:
         """Keep up with the episode, and return whether the answer has changed."""
-        verdict = self.standing
+        standing = self.standing
         if episode_state == codes.QUIET:
-            self._standings[0], self.table = allocate(Verdict)[0], self.table[:0]
-        elif verdict.since == NEVER:
-            verdict.since, self.table = time, self.table[:0]
+            self._standings[0], self.table = allocate(LoadStanding)[0], self.table[:0]
+        elif standing.since == NEVER:
+            standing.since, self.table = time, self.table[:0]
             self.state.loaded = self.state.unknown = 0.0
             self._close_day()
         elif is_new_day:
@@ -228,44 +228,49 @@ class LoadQuestion(Assessor[Verdict, LoadState, Delay]):
 
         But people shed load on a "yes". If the gas then goes on, the fault has changed, and its past is no guide.
         """
-        verdict = self.standing
-        has_changed = verdict.answer == YES and _goes_on_without_load(self.table)
+        standing = self.standing
+        has_changed = standing.answer == YES and _goes_on_without_load(self.table)
         if has_changed:
             self.table = self.table[-_LEAST_DAYS:]
         found = fit(self.table)
         is_clear = abs(found.odds) > math.log(_ODDS * max(_SETTLED_AFTER / max(found.days, 1), 1) ** 4)
         answer = YES if is_clear and found.odds > 0 else NO if is_clear else TOO_EARLY
-        if verdict.answer and not (answer or has_changed):
+        if standing.answer and not (answer or has_changed):
             return False
-        changed, verdict.answer, verdict.time = answer != verdict.answer, answer, time
-        verdict.days, verdict.spread, verdict.share, verdict.error = found.days, found.spread, found.share, found.error
+        changed, standing.answer, standing.time = answer != standing.answer, answer, time
+        standing.days, standing.spread, standing.share, standing.error = (
+            found.days,
+            found.spread,
+            found.share,
+            found.error,
+        )
         return changed
 
     def answer(self, lead: float, now: float) -> LoadAnswer | None:
         """`lead` is how far judged times are ahead of the gateway's clock."""
-        verdict = self.standing
-        if verdict.since == NEVER and not verdict.answer:
+        standing = self.standing
+        if standing.since == NEVER and not standing.answer:
             return None
-        if not verdict.answer and self.state.meter.time < now - _MOST_DAYS * DAY:
+        if not standing.answer and self.state.meter.time < now - _MOST_DAYS * DAY:
             return None
-        days = f"{verdict.days:.0f} days"
-        if verdict.answer == YES:
+        days = f"{standing.days:.0f} days"
+        if standing.answer == YES:
             reason = f"Over {days} the gas has come faster with more load, and slower with less."
-        elif verdict.answer == NO:
+        elif standing.answer == NO:
             reason = f"Over {days} the gas has come at its own pace, whatever the load."
-        elif math.isnan(verdict.share):
+        elif math.isnan(standing.share):
             reason = f"It takes at least {_LEAST_DAYS} days of rising gas and known load to tell."
-        elif verdict.spread < _FLAT_LOAD:
+        elif standing.spread < _FLAT_LOAD:
             reason = f"The load has hardly changed in {days}; a few days at a much lower load would tell."
         else:
             reason = f"After {days}, the gas fits both answers or neither."
         return LoadAnswer(
-            time=as_datetime(max(verdict.time, verdict.since) - lead),
-            answer=_ANSWERS[verdict.answer],
+            time=as_datetime(max(standing.time, standing.since) - lead),
+            answer=_ANSWERS[standing.answer],
             reason=reason,
-            days=round(verdict.days, 1),
-            share=None if math.isnan(verdict.share) else round(verdict.share, 2),
-            error=None if math.isnan(verdict.error) else round(verdict.error, 2),
+            days=round(standing.days, 1),
+            share=None if math.isnan(standing.share) else round(standing.share, 2),
+            error=None if math.isnan(standing.error) else round(standing.error, 2),
         )
 
 

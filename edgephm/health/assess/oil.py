@@ -6,11 +6,11 @@ from typing import Annotated, Final, Self
 
 from edgephm.config.alarms import POOR_WHEN_LOW
 from edgephm.config.thermal import DpFormula
-from edgephm.health.assess.assessor import Assessor, Period, Rows, Subject, bits, severity_of
-from edgephm.health.assess.gauge import Pair, Watch, grade_above, judge, stands_alone
+from edgephm.health.assess.assessor import Assessor, AssessorConfig, Period, Rows, bits, severity_of
+from edgephm.health.assess.gauge import LastJudged, Pair, grade_above, judge, stands_alone
 from edgephm.health.detect import codes
 from edgephm.health.detect.layout import Array, Flag, Float, Record, Time, allocate, fill
-from edgephm.health.detect.state import NEVER, Condition
+from edgephm.health.detect.state import NEVER, AlarmCondition
 from edgephm.health.lifecycle import Finding
 from edgephm.health.wording import listed, sentences
 from edgephm.jit import kernel
@@ -52,20 +52,20 @@ _COLUMNS: Final = tuple(INDEX[name] for name in OIL_TESTS)
 _N_TESTS: Final = len(OIL_TESTS)
 
 
-class Result(Record):
+class OilResult(Record):
     time: Time = NEVER
     value: Float
-    poor: Condition
+    poor: AlarmCondition
 
 
 class OilStanding(Record):
     """By the order of OIL_TESTS. The results may outlast their readings."""
 
-    results: Annotated[Array[Result], _N_TESTS]
+    results: Annotated[Array[OilResult], _N_TESTS]
 
 
 class OilState(Record):
-    watches: Annotated[Array[Watch], _N_TESTS]
+    watches: Annotated[Array[LastJudged], _N_TESTS]
 
 
 class Limit(Record):
@@ -73,14 +73,14 @@ class Limit(Record):
     signed: Pair
 
 
-class OilLimits(Record):
+class OilThresholds(Record):
     lab: Flag
     tests: Annotated[Array[Limit], _N_TESTS]
 
 
 @kernel()
 def follow_oil(
-    standings: Array[OilStanding], states: Array[OilState], limits: Array[OilLimits], rows: Rows, start: int
+    standings: Array[OilStanding], states: Array[OilState], limits: Array[OilThresholds], rows: Rows, start: int
 ) -> tuple[int, int]:
     for index in range(start, len(rows)):
         time, may_clear, news = rows[index, codes.TIME], not rows[index, codes.CLEARS_NOTHING], 0
@@ -105,30 +105,30 @@ def paper_by(furfural: OilTest, formulas: Iterable[DpFormula]) -> Paper:
     return Paper(time=furfural.time, furfural=furfural.value, dp_low=min(estimates), dp_high=max(estimates))
 
 
-class Oil(Assessor[OilStanding, OilState, OilLimits]):
+class OilAssessor(Assessor[OilStanding, OilState, OilThresholds]):
     kind = "oil"
     records = OilStanding, OilState
-    wakes = reads = bits(*OIL_TESTS)
+    needs = reads = bits(*OIL_TESTS)
 
     @staticmethod
-    def limits_for(subject: Subject) -> Array[OilLimits]:
-        asset, tests = subject.asset, []
+    def limits_for(config: AssessorConfig) -> Array[OilThresholds]:
+        asset, tests = config.asset, []
         usual = HIGH_VOLTAGE_LIMITS if (asset.kv or 0) > HIGH_VOLTAGE_ABOVE else LIMITS
         for name in OIL_TESTS:
             pair = usual.get(name, (_NO, _NO)) if asset.fluid == "mineral" or name in _FOR_ANY_FLUID else (_NO, _NO)
-            if stated := getattr(subject.settings.oil, name):
+            if stated := getattr(config.settings.oil, name):
                 pair = stated.advisory or _NO, stated.warning or _NO
             sign = -1 if name in POOR_WHEN_LOW else 1
             tests.append({"sign": sign, "signed": [math.inf if math.isnan(limit) else sign * limit for limit in pair]})
-        limits = allocate(OilLimits)
-        fill(limits, {"lab": subject.origin == "lab", "tests": tests})
+        limits = allocate(OilThresholds)
+        fill(limits, {"lab": config.origin == "lab", "tests": tests})
         return limits
 
     def advance(self, rows: Rows, start: int) -> tuple[int, int]:
         return follow_oil(self._standings, self._states, self._limits, rows, start)
 
     @property
-    def conditions(self) -> Sequence[Condition]:
+    def conditions(self) -> Sequence[AlarmCondition]:
         return [result.poor for result in self.standing.results]
 
     def take_over(self, other: Self) -> None:
@@ -157,7 +157,7 @@ class Oil(Assessor[OilStanding, OilState, OilLimits]):
         return tests
 
     def finding(self) -> Finding | None:
-        grade, origin = self.stands()[0], self.subject.origin
+        grade, origin = self.stands()[0], self.config.origin
         time = max(result.time for result in self.standing.results)
         if not grade:
             return Finding(time, "oil", origin, None, "The oil's latest tests are within their limits.")

@@ -6,12 +6,12 @@ from typing import Annotated, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.health.assess.cooling import Cooling, Past, follow_cooling
+from edgephm.health.assess.cooling import CoolingModel, CoolingState, follow_cooling
 from edgephm.health.assess.gauge import (
     DAY_OVER,
     DOUBT,
     Gauge,
-    Watch,
+    LastJudged,
     is_current,
     is_gone,
     is_in_doubt,
@@ -23,7 +23,7 @@ from edgephm.health.assess.gauge import (
 from edgephm.health.assess.guide import Guide, Rises, ageing_rate, oil_gain, step
 from edgephm.health.detect import codes
 from edgephm.health.detect.layout import Array, Code, Flag, Float, Int, Record, Time, inner
-from edgephm.health.detect.state import NEVER, Condition
+from edgephm.health.detect.state import NEVER, AlarmCondition
 from edgephm.jit import kernel
 from edgephm.reading import AMBIENT_TEMP, LOAD, OIL_TEMP, WINDING_TEMP
 from edgephm.records.event import ADVISORY, CRITICAL, NONE, WARNING
@@ -45,11 +45,11 @@ _HOT: Final = 80.0  # and which bears out a meter that shows one
 
 
 class HeatStanding(Record):
-    temperature: Condition  # `told` is the highest hot spot since it was raised
+    temperature: AlarmCondition  # `told` is the highest hot spot since it was raised
     highest_oil: Float
     rests_on: Code  # the gauges that have shown it
-    cooling: Condition  # `told` is the greatest excess
-    past: Past
+    cooling: AlarmCondition  # `told` is the greatest excess
+    past: CoolingModel
     since: Time = math.inf  # the ageing that is not yet in the ledger is that of `day`
     aged_at: Time = NEVER
     day: Int
@@ -78,10 +78,10 @@ class HeatState(Record):
     warmest: Float = -math.inf  # ambient, of this day
     warmest_before: Float = -math.inf
     estimate: Estimate
-    watch: Watch
+    watch: LastJudged
     unsure: Flag  # the gauges cannot show that what raised the alarm is over
     interrupted: Flag  # since cooling was last followed
-    cooling: Cooling
+    cooling: CoolingState
 
 
 @kernel()
@@ -104,23 +104,23 @@ def follow_heat(
 def _take_row(standing: HeatStanding, state: HeatState, guide: Guide, row: NDArray[np.float64]) -> int:
     time = max(row[codes.TIME], state.estimate.time)  # inputs may be seconds out of order
     was_current = _current(state, time)
-    heard = taken = leaping = doubted = 0
+    heard = taken = sudden = doubted = 0
     for place in range(len(GAUGED)):
         gauge, quantity = state.gauges[place], GAUGED[place]
         value, invalid = row[codes.FIRST_VALUE + quantity], int(row[codes.INVALID_BITS]) >> quantity & 1
         if invalid or not math.isnan(value):
             heard |= 1 << place
             taken |= _take(state, guide, place, row[codes.TIME], value, invalid) << place
-        leaping |= (gauge.trouble == codes.LEAPT and gauge.reported > gauge.value and place != AIR) << place
+        sudden |= (gauge.trouble == codes.SUDDEN and gauge.reported > gauge.value and place != AIR) << place
         doubted |= is_in_doubt(gauge) << quantity
     news, state.doubted = DOUBT if doubted != state.doubted else 0, doubted
-    if taken and not leaping & heard:
+    if taken and not sudden & heard:
         current = _current(state, time)
         _estimate(state, guide, time, current)
         news |= _age(standing, state.estimate, guide, was_current)
         news |= _judge(standing, state, guide, current)
         news |= _follow_cooling(standing, state, was_current, current)
-    if leaping & heard or (leaping and taken):  # so that a leap is confirmed as soon as any lesser rise
+    if sudden & heard or (sudden and taken):  # so that a sudden rise is confirmed as soon as any lesser rise
         state.watch.grade = _WORST
     return news
 

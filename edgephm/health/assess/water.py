@@ -8,12 +8,12 @@ from typing import Annotated, Final, Self
 from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Fluid
 from edgephm.config.thermal import InsulationSettings
-from edgephm.health.assess.assessor import Assessor, Period, Rows, Subject, bits, known, severity_of
+from edgephm.health.assess.assessor import Assessor, AssessorConfig, Period, Rows, bits, known, severity_of
 from edgephm.health.assess.gauge import (
     DOUBT,
     Gauge,
+    LastJudged,
     Pair,
-    Watch,
     grade_above,
     is_current,
     is_gone,
@@ -26,7 +26,7 @@ from edgephm.health.assess.gauge import (
 )
 from edgephm.health.detect import codes
 from edgephm.health.detect.layout import Array, Flag, Float, Record, Time, allocate, fill, inner
-from edgephm.health.detect.state import NEVER, Condition
+from edgephm.health.detect.state import NEVER, AlarmCondition
 from edgephm.health.lifecycle import Finding
 from edgephm.health.wording import ppm, sentences
 from edgephm.jit import kernel
@@ -61,7 +61,7 @@ _ADVICE: Final = {
 }
 
 
-class WaterLimits(Record):
+class WaterThresholds(Record):
     lab: Flag
     a: Time
     b: Time
@@ -71,7 +71,7 @@ class WaterLimits(Record):
     in_paper: Pair
 
 
-class Measured(Record):
+class WaterMeasurement(Record):
     time: Time = NEVER
     water: Float = math.nan
     oil_temp: Float = math.nan
@@ -81,15 +81,15 @@ class Measured(Record):
 
 
 class WaterStanding(Record):
-    wet: Condition
-    sample: Measured  # the latest, which may outlast its reading
+    wet: AlarmCondition
+    sample: WaterMeasurement  # the latest, which may outlast its reading
 
 
 class WaterState(Record):
     gauges: Annotated[Array[Gauge], 3]
     doubted: Flag
-    watch: Watch
-    latest: Measured
+    watch: LastJudged
+    latest: WaterMeasurement
     water_with_temp: Float  # the last that had one
     averaged_at: Time = NEVER
     averaged_for: Float
@@ -128,7 +128,7 @@ _saturation, _rs_if_cooled, _water_in_paper = inner(saturation), inner(rs_if_coo
 
 @kernel()
 def follow_water(
-    standings: Array[WaterStanding], states: Array[WaterState], limits: Array[WaterLimits], rows: Rows, start: int
+    standings: Array[WaterStanding], states: Array[WaterState], limits: Array[WaterThresholds], rows: Rows, start: int
 ) -> tuple[int, int]:
     standing, state = standings[0], states[0]
     for index in range(start, len(rows)):
@@ -143,7 +143,7 @@ def follow_water(
 
 
 @inner
-def _measure_sample(state: WaterState, limits: WaterLimits, row: Rows) -> bool:
+def _measure_sample(state: WaterState, limits: WaterThresholds, row: Rows) -> bool:
     """A sample has only its own temperature. Files have 0 for what was not measured."""
     time, water = row[codes.TIME], abs(row[codes.FIRST_VALUE + WATER])
     rs, oil = row[codes.FIRST_VALUE + WATER_RS], row[codes.FIRST_VALUE + OIL_TEMP]
@@ -156,7 +156,7 @@ def _measure_sample(state: WaterState, limits: WaterLimits, row: Rows) -> bool:
 
 
 @inner
-def _measure(state: WaterState, limits: WaterLimits, row: Rows) -> bool:
+def _measure(state: WaterState, limits: WaterThresholds, row: Rows) -> bool:
     time, invalid = row[codes.TIME], int(row[codes.INVALID_BITS])
     water, probe, oil = state.gauges[_PPM], state.gauges[_PROBE], state.gauges[_OIL]
     take_temperature(oil, time, row[codes.FIRST_VALUE + OIL_TEMP], invalid >> OIL_TEMP & 1)
@@ -179,7 +179,9 @@ def _measure(state: WaterState, limits: WaterLimits, row: Rows) -> bool:
 
 
 @inner
-def _note(latest: Measured, limits: WaterLimits, time: float, water: float, rs: float, oil_temp: float) -> None:
+def _note(
+    latest: WaterMeasurement, limits: WaterThresholds, time: float, water: float, rs: float, oil_temp: float
+) -> None:
     latest.time, latest.water, latest.oil_temp, latest.by_probe = time, water, oil_temp, not math.isnan(rs)
     latest.rs = rs if latest.by_probe else 100 * water / _saturation(limits.a, limits.b, oil_temp)
     latest.in_paper = math.nan
@@ -203,7 +205,7 @@ def _average(state: WaterState) -> None:
 
 
 @inner
-def _judge(standing: WaterStanding, state: WaterState, limits: WaterLimits, row: Rows) -> int:
+def _judge(standing: WaterStanding, state: WaterState, limits: WaterThresholds, row: Rows) -> int:
     latest, condition = state.latest, standing.wet
     alone = stands_alone(state.watch, latest.time, limits.lab)
     grade, holds = _grade(latest, limits, 1.0), _grade(latest, limits, _HYSTERESIS)
@@ -220,7 +222,7 @@ def _judge(standing: WaterStanding, state: WaterState, limits: WaterLimits, row:
 
 
 @inner
-def _grade(latest: Measured, limits: WaterLimits, margin: float) -> int:
+def _grade(latest: WaterMeasurement, limits: WaterThresholds, margin: float) -> int:
     if limits.ppm_is_stated or math.isnan(latest.rs):
         by_ppm = grade_above(latest.water / margin, limits.ppm)
     else:
@@ -231,10 +233,10 @@ def _grade(latest: Measured, limits: WaterLimits, margin: float) -> int:
 
 
 @lru_cache(maxsize=32)
-def _limits(lab: bool, fluid: Fluid, insulation: InsulationSettings, alarms: str) -> Array[WaterLimits]:
+def _limits(lab: bool, fluid: Fluid, insulation: InsulationSettings, alarms: str) -> Array[WaterThresholds]:
     settings, stated = AlarmSettings.model_validate_json(alarms), insulation.saturation
     a, b = (stated.a, stated.b) if stated else SATURATION.get(fluid, (math.nan, math.nan))
-    limits = allocate(WaterLimits)
+    limits = allocate(WaterThresholds)
     fields = {
         "ppm": settings.water.pair if settings.water else PPM_LIMITS[fluid],
         "ppm_is_stated": bool(settings.water),
@@ -245,26 +247,26 @@ def _limits(lab: bool, fluid: Fluid, insulation: InsulationSettings, alarms: str
     return limits
 
 
-class Water(Assessor[WaterStanding, WaterState, WaterLimits]):
+class WaterAssessor(Assessor[WaterStanding, WaterState, WaterThresholds]):
     kind = "moisture"
     records = WaterStanding, WaterState
-    wakes = reads = bits("water", "water_rs", "oil_temp")
+    needs = reads = bits("water", "water_rs", "oil_temp")
     gauges = "probe"
 
     @staticmethod
-    def limits_for(subject: Subject) -> Array[WaterLimits]:
-        asset = subject.asset
-        return _limits(subject.origin == "lab", asset.fluid, asset.insulation, subject.settings.model_dump_json())
+    def limits_for(config: AssessorConfig) -> Array[WaterThresholds]:
+        asset = config.asset
+        return _limits(config.origin == "lab", asset.fluid, asset.insulation, config.settings.model_dump_json())
 
     def advance(self, rows: Rows, start: int) -> tuple[int, int]:
         return follow_water(self._standings, self._states, self._limits, rows, start)
 
     @property
-    def conditions(self) -> Sequence[Condition]:
+    def conditions(self) -> Sequence[AlarmCondition]:
         return (self.standing.wet,)
 
     @property
-    def latest(self) -> Measured:
+    def latest(self) -> WaterMeasurement:
         return self.standing.sample if self.limits.lab else self.state.latest
 
     def doubted(self) -> int:
@@ -286,7 +288,7 @@ class Water(Assessor[WaterStanding, WaterState, WaterLimits]):
             self.standing.sample = sample
 
     def finding(self) -> Finding | None:
-        latest, limits, grade, origin = self.latest, self.limits, self.standing.wet.severity, self.subject.origin
+        latest, limits, grade, origin = self.latest, self.limits, self.standing.wet.severity, self.config.origin
         if not grade:
             ending = sentences("Water is back under its limit.", None if math.isnan(latest.rs) else self._present())
             return Finding(latest.time, "moisture", origin, None, ending)
@@ -320,7 +322,7 @@ class Water(Assessor[WaterStanding, WaterState, WaterLimits]):
         return {name: value for name, value in figures.items() if value is not None} | {"limits": limits}
 
     def _bubbling_temp(self) -> float:
-        insulation = self.subject.asset.insulation
+        insulation = self.config.asset.insulation
         in_paper = min(self.latest.in_paper, _MOST_IN_PAPER)
         return bubbling_temperature(in_paper, insulation.pressure, insulation.gas_content) if in_paper > 0 else math.nan
 
@@ -329,7 +331,7 @@ class Water(Assessor[WaterStanding, WaterState, WaterLimits]):
         latest, limits = self.latest, self.limits
         if latest.time == NEVER:
             return None
-        cooled_to = min(self.subject.asset.insulation.cooled_to, latest.oil_temp, ambient)  # passes over NaN
+        cooled_to = min(self.config.asset.insulation.cooled_to, latest.oil_temp, ambient)  # passes over NaN
         if_cooled = known(rs_if_cooled(limits.b, latest.rs, latest.oil_temp, cooled_to))
         return Moisture(
             time=as_datetime(latest.time - lead),

@@ -60,7 +60,7 @@ def _take_in(
         state.o2, state.n2 = values[O2], values[N2]
     state.column = _limit_column(state.o2, state.n2, time, limits.sealed, limits.built)
     anything = screen(state, limits, scratch, values, int(row[INVALID_BITS]), scratch.lab)
-    _note_sight(standing, state, scratch)
+    _note_measurement(standing, state, scratch)
     notice_frozen(state, limits, time)
     notice_drop(state, limits, time)
     _pass_on(state, scratch, row)
@@ -80,7 +80,7 @@ def _pass_on(state: DetectorState, scratch: Scratch, row: NDArray[np.float64]) -
 
 
 @inner
-def _note_sight(standing: Standing, state: DetectorState, scratch: Scratch) -> None:
+def _note_measurement(standing: Standing, state: DetectorState, scratch: Scratch) -> None:
     measured = scratch.any_alone = False
     for gas in range(N_KEY_GASES):
         channel = state.channels[gas]

@@ -6,7 +6,7 @@ from edgephm.health.detect import codes
 from edgephm.health.detect.backstop import heard_again, seen
 from edgephm.health.detect.layout import inner
 from edgephm.health.detect.rules import Thresholds
-from edgephm.health.detect.state import N_CHANNELS, Condition, DetectorState, Scratch, Standing
+from edgephm.health.detect.state import N_CHANNELS, AlarmCondition, DetectorState, Scratch, Standing
 from edgephm.reading import CO, N_GASES, N_KEY_GASES
 from edgephm.records.event import ADVISORY, CRITICAL, NONE, WARNING
 from edgephm.times import DAY, YEAR
@@ -70,7 +70,9 @@ def _co_surge(state: DetectorState, limits: Thresholds) -> int:
 
 
 @inner
-def move(condition: Condition, severity: int, holds: int, watched: float, calm_to_clear: float, time: float) -> bool:
+def move(
+    condition: AlarmCondition, severity: int, holds: int, watched: float, calm_to_clear: float, time: float
+) -> bool:
     """Raise a condition at once, or lower it to what still holds after enough calm. Return whether it has changed."""
     condition.calm_for = condition.calm_for + watched if holds < condition.severity else 0.0
     if severity > condition.severity:

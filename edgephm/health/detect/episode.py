@@ -1,4 +1,4 @@
-"""The course of a spell of gassing, for monitors and samples alike: when people are called, and when it is over."""
+"""The course of a period of gassing, for monitors and samples alike: when people are called, and when it is over."""
 
 import math
 from typing import Final
@@ -16,13 +16,18 @@ from edgephm.records.event import ADVISORY, CRITICAL, NONE, WARNING
 from edgephm.times import DAY, YEAR
 
 # What can happen to an episode: one reading, or two, give cause for a call; its gas rises on, or not; it is over.
-JUMP, RISE, ADVANCE, LULL, END = range(5)
+ONE_READING_RISE, CONFIRMED_RISE, ADVANCE, LULL, END = range(5)
 # The next state. `unconfirmed` has no row, as it lasts one reading: the episode then goes back to the state that it
 # came from, and is judged by what the two readings show together.
 TRANSITIONS: Final = {
-    codes.QUIET: {JUMP: codes.UNCONFIRMED, RISE: codes.ACTIVE},
-    codes.ACTIVE: {JUMP: codes.UNCONFIRMED, LULL: codes.SUBSIDING, END: codes.QUIET},
-    codes.SUBSIDING: {JUMP: codes.UNCONFIRMED, RISE: codes.ACTIVE, ADVANCE: codes.ACTIVE, END: codes.QUIET},
+    codes.QUIET: {ONE_READING_RISE: codes.UNCONFIRMED, CONFIRMED_RISE: codes.ACTIVE},
+    codes.ACTIVE: {ONE_READING_RISE: codes.UNCONFIRMED, LULL: codes.SUBSIDING, END: codes.QUIET},
+    codes.SUBSIDING: {
+        ONE_READING_RISE: codes.UNCONFIRMED,
+        CONFIRMED_RISE: codes.ACTIVE,
+        ADVANCE: codes.ACTIVE,
+        END: codes.QUIET,
+    },
 }
 _NEXT: Final = np.array(
     [[TRANSITIONS.get(now, {}).get(trigger, now) for trigger in range(END + 1)] for now in range(4)]
@@ -35,17 +40,21 @@ def follow(standing: Standing, state: DetectorState, limits: Thresholds, scratch
     episode = standing.episode
     why = _reason_to_call(episode, state, limits, scratch, True)
     if why:
-        _call(episode, state, limits, scratch, why, RISE)
+        _call(episode, state, limits, scratch, why, CONFIRMED_RISE)
     if episode.state != codes.QUIET:
         why = _wind_down(episode, state, limits, scratch) or why
-    just_told = scratch.reason.severity if codes.GRAVER <= why < codes.CONFIRMED else NONE
-    jump = _reason_to_call(episode, state, limits, scratch, False)
+    just_told = scratch.reason.severity if codes.MORE_SEVERE <= why < codes.CONFIRMED else NONE
+    why_latest = _reason_to_call(episode, state, limits, scratch, False)
     if why >= codes.STOPPED and scratch.reason.severity < WARNING:  # it was graded before the new baseline
-        jump = codes.NO_CALL
-    if jump and (jump != codes.FASTER or scratch.reason.severity > just_told or why > codes.ACETYLENE):
+        why_latest = codes.NO_CALL
+    if why_latest and (why_latest != codes.FASTER or scratch.reason.severity > just_told or why > codes.ACETYLENE):
         standing.confirmed = episode
-        _call(episode, state, limits, scratch, jump, JUMP)
-        why = why if scratch.announced.state == codes.UNCONFIRMED and codes.GRAVER <= why < codes.CONFIRMED else jump
+        _call(episode, state, limits, scratch, why_latest, ONE_READING_RISE)
+        why = (
+            why
+            if scratch.announced.state == codes.UNCONFIRMED and codes.MORE_SEVERE <= why < codes.CONFIRMED
+            else why_latest
+        )
     _tell(episode, state, limits, scratch, why)
 
 
@@ -60,7 +69,7 @@ def _reason_to_call(
         cause.severity = NONE  # old gas
     enforce(state, limits, episode, cause, confirmed)
     if cause.severity > episode.severity:
-        return codes.GRAVER
+        return codes.MORE_SEVERE
     if episode.state == codes.QUIET:
         return codes.NO_CALL
     if confirmed and scratch.grade.acetylene.severity and not episode.acetylene:
@@ -84,8 +93,8 @@ def _reason_to_call(
 def _call(episode: Episode, state: DetectorState, limits: Thresholds, scratch: Scratch, why: int, trigger: int) -> None:
     cause, opens = scratch.reason, episode.state == codes.QUIET
     channel, rise = state.channels[cause.gas], scratch.spans[cause.span].rises[cause.gas]
-    confirming = trigger == RISE and (scratch.announced.state == codes.UNCONFIRMED or channel.sampled)
-    level = float(channel.latest) if trigger == JUMP else seen(channel, True)
+    confirming = trigger == CONFIRMED_RISE and (scratch.announced.state == codes.UNCONFIRMED or channel.sampled)
+    level = float(channel.latest) if trigger == ONE_READING_RISE else seen(channel, True)
     if why <= codes.ACETYLENE:  # a new cause, and not more of the same
         reach = 2 * YEAR if cause.rule == BACKSTOP_RULE else 2 * (channel.time - rise.earliest)
         reach = min(reach, channel.time - episode.ended_at) if opens else max(reach, channel.time - episode.onset)
@@ -102,7 +111,8 @@ def _call(episode: Episode, state: DetectorState, limits: Thresholds, scratch: S
     episode.state, episode.severity = _NEXT[episode.state, trigger], max(episode.severity, cause.severity)
     episode.rule, episode.called_at, scratch.cause = cause.rule, scratch.time, cause
     episode.quiet_for, episode.fallen_for, episode.creeps = 0.0, 0.0, episode.creeps and why > codes.ACETYLENE
-    episode.advanced_at = channel.time - (channel.gap if trigger == RISE else 0.0)  # the first of the two readings
+    # A confirmed rise dates from the first of its two readings.
+    episode.advanced_at = channel.time - (channel.gap if trigger == CONFIRMED_RISE else 0.0)
     for gas in range(N_KEY_GASES):
         each = state.channels[gas]
         episode.known[gas] = seen(each, True) if confirming else each.latest
@@ -165,7 +175,7 @@ def learn_pace(episode: Episode, state: DetectorState, scratch: Scratch) -> None
     for gas in range(N_KEY_GASES):
         if scratch.fresh[gas] and not state.sampled:
             pace = _pace(episode, state, gas)
-            if scratch.time < episode.pace_settles:  # it may double in a day, so that a burst is not taken for it
+            if scratch.time < episode.pace_settles:  # it may only double in a day, or a renewed rise would hide in it
                 episode.pace[gas] = min(pace, episode.pace[gas] * 2 ** min(scratch.watched / DAY, 1.0))
             elif pace < 0.8 * episode.pace[gas]:
                 _slow_down(episode, state, gas, pace)
@@ -223,7 +233,7 @@ def _passes_a_peak(episode: Episode, state: DetectorState, limits: Thresholds) -
     """Whether any gas that the fault has made is higher than it has been."""
     for gas in range(N_KEY_GASES):
         margin, peak = _margin(state, limits, gas), episode.peak[gas]
-        if gas != episode.lead:  # it must have been part of the fault, and now be clear of the wander of its level
+        if gas != episode.lead:  # it must have been part of the fault, and now be clear of the drift of its level
             margin = margin + limits.tuning.lab_accuracy * peak if peak > episode.baseline[gas] + margin else math.inf
         if believed(state.channels[gas]) > peak + margin:
             return True

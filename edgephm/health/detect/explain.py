@@ -7,7 +7,7 @@ from edgephm.health.detect.history import level_at
 from edgephm.health.detect.layout import inner
 from edgephm.health.detect.rules import Thresholds
 from edgephm.health.detect.screen import is_witness
-from edgephm.health.detect.state import N_SPANS, DetectorState, Excuse, Rise, Scratch, Span, Standing
+from edgephm.health.detect.state import N_SPANS, Allowance, DetectorState, Rise, Scratch, SpanRises, Standing
 from edgephm.reading import C2H2, CO, CO2, H2, N_GASES, N_KEY_GASES
 from edgephm.times import YEAR
 
@@ -24,23 +24,23 @@ def explain(standing: Standing, state: DetectorState, limits: Thresholds, scratc
         recalibrated = min(seasonal, _least_gain(limits, span, H2))  # hydrogen often has its own sensor
         unwitnessed = not max(_missing(state, span.rises[CO2], CO2), 0.0) > state.drop.before[CO2] / 4
         for gas in range(N_KEY_GASES):
-            rise, excuse = span.rises[gas], span.excuses[gas]
-            excuse.ppm, excuse.reason = 0.0, codes.NO_EXCUSE
+            rise, allowance = span.rises[gas], span.allowances[gas]
+            allowance.ppm, allowance.reason = 0.0, codes.UNEXPLAINED
             if rise.measured:
-                _allow(excuse, codes.DEALT_WITH, _dealt_with(standing, rise, gas))
-                _allow(excuse, codes.DIP, _dip(state, limits, rise, gas))
+                _allow(allowance, codes.DEALT_WITH, _dealt_with(standing, rise, gas))
+                _allow(allowance, codes.DIP, _dip(state, limits, rise, gas))
                 across = rise.earliest < state.drop.time - limits.tuning.drop_takes  # later spans tell what is new
-                _allow(excuse, codes.RETURN, _missing(state, rise, gas) * (1.0 if across else returned))
-                _allow(excuse, codes.REBOUND, _rebound(state, limits, rise, gas) if unwitnessed else 0.0)
+                _allow(allowance, codes.RETURN, _missing(state, rise, gas) * (1.0 if across else returned))
+                _allow(allowance, codes.REBOUND, _rebound(state, limits, rise, gas) if unwitnessed else 0.0)
                 shared = seasonal if gas == H2 or rise.elapsed > limits.tuning.season_shows else recalibrated
-                _allow(excuse, codes.COMMON_GAIN, shared * rise.start)
-                _allow(excuse, codes.WARM_UP, _warm_up(standing, state, limits, span, gas, gain))
+                _allow(allowance, codes.COMMON_GAIN, shared * rise.start)
+                _allow(allowance, codes.WARM_UP, _warm_up(standing, state, limits, span, gas, gain))
 
 
 @inner
-def _allow(excuse: Excuse, reason: int, ppm: float) -> None:
-    if ppm > excuse.ppm:
-        excuse.ppm, excuse.reason = ppm, reason
+def _allow(allowance: Allowance, reason: int, ppm: float) -> None:
+    if ppm > allowance.ppm:
+        allowance.ppm, allowance.reason = ppm, reason
 
 
 @inner
@@ -70,18 +70,18 @@ def _missing(state: DetectorState, rise: Rise, gas: int) -> float:
 
 
 @inner
-def _returned_share(state: DetectorState, limits: Thresholds, span: Span) -> float:
-    """After degassing or a blind spell all gases come back together, so the witnesses show how far that has gone."""
-    oxides, least = 0.0, math.inf
+def _returned_share(state: DetectorState, limits: Thresholds, span: SpanRises) -> float:
+    """After degassing or a blind period all gases come back together, so the witnesses show how far that has gone."""
+    oxides, smallest = 0.0, math.inf
     for gas in range(N_GASES):
         rise = span.rises[gas]
         if rise.measured and is_witness(state, limits, gas, state.drop.before[gas]):
             missing = _missing(state, rise, gas)
             regained = state.channels[gas].latest - rise.start + (0.0 if gas > C2H2 else state.channels[gas].noise)
             share = regained / missing if missing > 0 else 0.0
-            oxides, least = max(oxides, share if gas > C2H2 else 0.0), min(least, share)
+            oxides, smallest = max(oxides, share if gas > C2H2 else 0.0), min(smallest, share)
     # Fault gases alone vouch for a monitor that sees the oil again, but not for oil that was truly degassed.
-    share = oxides if state.drop.declared or least == math.inf else max(oxides, least)
+    share = oxides if state.drop.declared or smallest == math.inf else max(oxides, smallest)
     return min(share if state.sampled else limits.tuning.return_slack * share, 1.0)
 
 
@@ -97,7 +97,7 @@ def _rebound(state: DetectorState, limits: Thresholds, rise: Rise, gas: int) -> 
 
 
 @inner
-def _common_gain(state: DetectorState, span: Span) -> float:
+def _common_gain(state: DetectorState, span: SpanRises) -> float:
     """The share by which CO and CO2 have both risen, as they do with the seasons or a new calibration."""
     gain = math.inf
     for gas in (CO, CO2):
@@ -108,24 +108,26 @@ def _common_gain(state: DetectorState, span: Span) -> float:
 
 
 @inner
-def _least_gain(limits: Thresholds, span: Span, but: int) -> float:
+def _least_gain(limits: Thresholds, span: SpanRises, but: int) -> float:
     """The most by which the key gases, but for one, can all have risen. A fault makes more of some than of others."""
-    least = math.inf
+    smallest = math.inf
     for gas in range(N_KEY_GASES):
         rise = span.rises[gas]
         if gas != but and rise.measured and rise.start + max(rise.latest, 0.0) > 2 * limits.min_rise[gas]:
-            least = min(least, (max(rise.confirmed, rise.latest) + rise.error / 2) / max(rise.start, 1.0))
-    return max(least, 0.0)
+            smallest = min(smallest, (max(rise.confirmed, rise.latest) + rise.error / 2) / max(rise.start, 1.0))
+    return max(smallest, 0.0)
 
 
 @inner
-def _warm_up(standing: Standing, state: DetectorState, limits: Thresholds, span: Span, gas: int, gain: float) -> float:
+def _warm_up(
+    standing: Standing, state: DetectorState, limits: Thresholds, span: SpanRises, gas: int, gain: float
+) -> float:
     """A new monitor climbs to the truth in its first days: as CO and CO2 do or, without them, as every gas does."""
     rise = span.rises[gas]
     if state.channels[gas].sampled or rise.earliest > standing.started_at + limits.tuning.warm_up:
         return 0.0
     if state.channels[CO].count or state.channels[CO2].count:
         return gain * max(rise.start, 0.0 if gas == C2H2 else limits.min_rise[gas])
-    least = _least_gain(limits, span, gas)
+    smallest = _least_gain(limits, span, gas)
     blind = 0.0 if gas == C2H2 else limits.tuning.unwitnessed_warm_up * limits.min_rise[gas]
-    return blind + (least * rise.start if least < math.inf else 0.0)
+    return blind + (smallest * rise.start if smallest < math.inf else 0.0)

@@ -11,7 +11,7 @@ from edgephm.health.detect.episode import find_onset
 from edgephm.health.detect.history import believed, level_at
 from edgephm.health.detect.layout import Array, inner
 from edgephm.health.detect.rules import Thresholds
-from edgephm.health.detect.state import N_DRIFTS, SPANS, Channel, DetectorState, Episode, History, Standing
+from edgephm.health.detect.state import N_DRIFTS, SPANS, Channel, DetectorState, Episode, GasHistory, Standing
 from edgephm.jit import kernel
 from edgephm.reading import CO, N_GASES, N_KEY_GASES
 from edgephm.times import DAY, YEAR
@@ -68,7 +68,7 @@ def forecast(
 
 @inner
 def _fit_lines(
-    episode: Episode, channel: Channel, history: History, doubted_at: float, row: Array[float]
+    episode: Episode, channel: Channel, history: GasHistory, doubted_at: float, row: Array[float]
 ) -> tuple[float, float, float, float]:
     """Fill in the rates and the baseline. Return the level, pace, error and days of the longest steady trend."""
     gassing = episode.state != codes.QUIET
@@ -105,7 +105,7 @@ def _fit_lines(
 
 
 @inner
-def _drift(history: History, span: float) -> float:
+def _drift(history: GasHistory, span: float) -> float:
     index = 2
     while index < N_DRIFTS - 1 and SPANS[index] < span:
         index += 1

@@ -40,7 +40,7 @@ def grade(state: DetectorState, limits: Thresholds, scratch: Scratch, episode: E
         shortest = math.inf
         for gas in range(N_KEY_GASES):
             rise = span.rises[gas]
-            scratch.allowed[gas] = span.excuses[gas].ppm if rise.measured else math.inf
+            scratch.allowed[gas] = span.allowances[gas].ppm if rise.measured else math.inf
             if beyond_known and rise.measured:
                 scratch.allowed[gas] += _known(episode, state.channels[gas], limits, rise, gas)
             if max(rise.confirmed, rise.latest) > scratch.allowed[gas]:

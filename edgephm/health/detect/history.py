@@ -4,14 +4,14 @@ import math
 from typing import Final
 
 from edgephm.health.detect.layout import inner
-from edgephm.health.detect.state import N_BUCKETS, SPANS, Channel, History
+from edgephm.health.detect.state import N_BUCKETS, SPANS, Channel, GasHistory
 
 _KEPT_APART: Final = 4  # the newest buckets are single readings
 _OLDEST: Final = SPANS[-1]
 
 
 @inner
-def remember(history: History, time: float, level: float) -> None:
+def remember(history: GasHistory, time: float, level: float) -> None:
     if history.count == N_BUCKETS:
         _make_room(history, time)
     bucket = history.buckets[history.count]
@@ -20,7 +20,7 @@ def remember(history: History, time: float, level: float) -> None:
 
 
 @inner
-def _make_room(history: History, time: float) -> None:
+def _make_room(history: GasHistory, time: float) -> None:
     """Drop a bucket that is too old, or else merge the two that are closest together for their age."""
     buckets = history.buckets
     gone = 0
@@ -40,7 +40,7 @@ def _make_room(history: History, time: float) -> None:
 
 
 @inner
-def place_at(history: History, time: float) -> int:
+def place_at(history: GasHistory, time: float) -> int:
     """Return the last bucket that is no later than a time, or failing that the oldest."""
     index = max(history.count - 1, 0)
     while index > 0 and history.buckets[index].time > time:
@@ -49,7 +49,7 @@ def place_at(history: History, time: float) -> int:
 
 
 @inner
-def level_at(history: History, time: float) -> float:
+def level_at(history: GasHistory, time: float) -> float:
     return float(history.buckets[place_at(history, time)].level) if history.count else math.nan
 
 

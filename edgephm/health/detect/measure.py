@@ -14,7 +14,7 @@ from edgephm.health.detect.state import (
     TWO_READINGS,
     Channel,
     DetectorState,
-    History,
+    GasHistory,
     Scratch,
     Totals,
 )
@@ -44,7 +44,7 @@ def measure(state: DetectorState, limits: Thresholds, scratch: Scratch) -> None:
 
 
 @inner
-def _add_up(history: History, totals: Array[Totals]) -> None:
+def _add_up(history: GasHistory, totals: Array[Totals]) -> None:
     """Make `totals[n]` the sums over the first n buckets."""
     for index in range(history.count):
         bucket, before, after = history.buckets[index], totals[index], totals[index + 1]
@@ -54,7 +54,7 @@ def _add_up(history: History, totals: Array[Totals]) -> None:
 
 
 @inner
-def _measure_gas(channel: Channel, history: History, limits: Thresholds, scratch: Scratch, gas: int) -> None:
+def _measure_gas(channel: Channel, history: GasHistory, limits: Thresholds, scratch: Scratch, gas: int) -> None:
     buckets, totals, count = history.buckets, scratch.totals, history.count
     base, vouched = 1 if channel.sampled else _BASE, vouched_for(channel)
     _compare(channel, history, limits, scratch, gas, ONE_READING, max(count - base, 0), count, vouched, 1.0, 0.0)
@@ -92,7 +92,7 @@ def _measure_gas(channel: Channel, history: History, limits: Thresholds, scratch
 @inner
 def _compare(
     channel: Channel,
-    history: History,
+    history: GasHistory,
     limits: Thresholds,
     scratch: Scratch,
     gas: int,
@@ -128,7 +128,7 @@ def _compare(
 
 
 @inner
-def _drift(channel: Channel, history: History, limits: Thresholds, index: int) -> float:
+def _drift(channel: Channel, history: GasHistory, limits: Thresholds, index: int) -> float:
     tuning = limits.tuning
     unlearned = max(1 - history.watched_for / (tuning.drift_learned_in + SPANS[index]), 0.0)
     assumed = 0.0 if index <= TWO_READINGS else unlearned * (tuning.first_drift * channel.noise) ** 2

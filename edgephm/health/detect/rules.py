@@ -69,22 +69,22 @@ class Tuning(Record):
     drifts: Float = 5.0
     lab_accuracy: Float = 0.15  # IEC 60567 asks this of a laboratory
     first_noise: Float = 0.02  # of the first value, until readings say better
-    most_noise: Float = 0.1  # of its level, beside two least rises: no monitor teaches the detector to ignore more
+    most_noise: Float = 0.1  # of its level, beside two minimum rises: no monitor teaches the detector to ignore more
     noise_unsure_for: Float = 6  # readings; a few can look quiet by chance
     noise_memory: Float = 100  # readings, which give it to about a tenth
     outlier: Float = 3.0  # noises; a larger curvature is an event, and teaches no more than this
     drift_memory: Float = 30 * DAY  # several weekly cycles, and less than a season
-    usual_fall: Float = 0.06  # of its level, beside a least rise; a greater fall is a step or a dip, and no drift
+    usual_fall: Float = 0.06  # of its level, beside a minimum rise; a greater fall is a step or a dip, and no drift
     first_drift: Float = 2.5  # noises, assumed until the daily cycle is known,
     drift_learned_in: Float = 5 * DAY  # which takes a few of them
 
     repeat_stands: Float = 2.0  # cycles, after which a value that is only repeated is all there will be
-    plentiful: Float = 4.0  # least rises; a gas that is this high cannot vanish, and can show a drop
+    plentiful: Float = 4.0  # minimum rises; a gas that is this high cannot vanish, and can show a drop
     frozen_after: Float = 2 * DAY  # at the least: a coarse sensor stands still for most of a daily cycle
     all_frozen_stills: Float = 4.0  # several gases, each in tenths of a ppm, are never all still for long
-    lively: Float = 20  # changes, after which a gas's habits are known
+    lively: Float = 20  # changes, after which it is known how long a gas stands still
     frozen_stills: Float = 24.0  # times the longest that a gas usually stands still
-    blind_warning: Float = DAY  # a shorter spell is a service visit, or a monitor's own calibration
+    blind_warning: Float = DAY  # a shorter period is a service visit, or a monitor's own calibration
     calm_to_clear: Float = DAY  # a whole load cycle
     hysteresis: Float = 0.85  # a monitor's accuracy, so that a level at its limit raises once
 
@@ -101,7 +101,7 @@ class Tuning(Record):
     most_gain: Float = 0.5  # by seasons or calibration
     season_shows: Float = 10 * DAY  # seasons move gases unequally; a quicker gain must be shared by all
     warm_up: Float = 2 * DAY  # for a membrane or a headspace to reach the oil's level
-    unwitnessed_warm_up: Float = 6.0  # least rises, where no CO or CO2 can show one
+    unwitnessed_warm_up: Float = 6.0  # minimum rises, where no CO or CO2 can show one
 
     faster: Float = 1.4  # times the known pace: a working week's pace is as much above its mean
     advance_share: Float = 0.04  # of its level: noise grows with that, and is learned only once the rise is over
@@ -200,11 +200,11 @@ def _thresholds(
 
 
 def _rule(rule: RiseRule, table: np.ndarray, leeway: np.ndarray, sensitivity: float) -> dict[str, object]:
-    ppm, least = np.array(rule.ppm), np.array(MIN_RISE[:N_KEY_GASES])
+    ppm, min_rise = np.array(rule.ppm), np.array(MIN_RISE[:N_KEY_GASES])
     if rule.ppm == "Table 3":  # whose "any increase" of C2H2 no instrument can honour; C2H4 means hot metal
-        ppm = np.maximum(table[:, CHANGE, :N_KEY_GASES] * (1, 1, 1, 0.25, 1), least)
+        ppm = np.maximum(table[:, CHANGE, :N_KEY_GASES] * (1, 1, 1, 0.25, 1), min_rise)
     elif rule.ppm == "Table 4":
-        ppm = np.maximum(table[:, LONG_RATE, :N_KEY_GASES] * rule.within / YEAR, least * (2, 2, 2, 2, 0.8))
+        ppm = np.maximum(table[:, LONG_RATE, :N_KEY_GASES] * rule.within / YEAR, min_rise * (2, 2, 2, 2, 0.8))
     # No setting hides the rules that are critical across any gap.
     scale = 1.0 if rule.confirmed == CRITICAL and rule.longest_gap == ANY else 1 / sensitivity
     scaled = {"ppm": ppm * leeway * scale, "share": rule.share * scale}

@@ -7,7 +7,7 @@ from edgephm.health.detect import codes
 from edgephm.health.detect.history import believed, level_at, remember
 from edgephm.health.detect.layout import Array, inner
 from edgephm.health.detect.rules import Thresholds
-from edgephm.health.detect.state import N_CHANNELS, WATER_CHANNEL, Channel, DetectorState, History, Scratch
+from edgephm.health.detect.state import N_CHANNELS, WATER_CHANNEL, Channel, DetectorState, GasHistory, Scratch
 from edgephm.health.timeline import SAMPLE_SPACING
 from edgephm.reading import C2H2, CO, CO2, H2, N_GASES, N_KEY_GASES, WATER
 from edgephm.times import DAY
@@ -141,7 +141,7 @@ def _take(
     if channel.count > 0:
         _keep(state, index, channel.middle)
     if changed or analysed:
-        _learn_habits(channel, time, gap, changed)
+        _learn_timing(channel, time, gap, changed)
     channel.previous, channel.latest, channel.reported = previous, value, value
     channel.time, channel.gap, channel.count = time, gap, channel.count + 1
     channel.sampled = channel.alone = sampled
@@ -151,7 +151,9 @@ def _take(
 
 
 @inner
-def _note_falls(channel: Channel, history: History, limits: Thresholds, gas: int, middle: float, value: float) -> None:
+def _note_falls(
+    channel: Channel, history: GasHistory, limits: Thresholds, gas: int, middle: float, value: float
+) -> None:
     """No fault makes a gas fall, so a fall tells of the instrument."""
     if middle < limits.tuning.dropped_to * channel.middle and channel.gap < limits.tuning.drop_takes:
         lasting = min(channel.middle, level_at(history, channel.time - limits.tuning.season_shows))
@@ -170,8 +172,8 @@ def _keep(state: DetectorState, index: int, level: float) -> None:
 
 
 @inner
-def _learn_habits(channel: Channel, time: float, gap: float, changed: bool) -> None:
-    """A monitor can speed up at once, but an outage is no habit. A coarse or quiet gas often stands still."""
+def _learn_timing(channel: Channel, time: float, gap: float, changed: bool) -> None:
+    """A monitor can speed up at once, but an outage must not set its cycle. A coarse gas often stands still."""
     if channel.count > 1 and channel.measured_at > 0:
         channel.cycle = min(time - channel.measured_at, 2 * max(channel.cycle, min(gap, channel.gap)))
     if channel.count > 0:
@@ -213,8 +215,8 @@ def notice_frozen(state: DetectorState, limits: Thresholds, time: float) -> None
     all_still = reported > 2 and time - last_change > max(tuning.frozen_after, tuning.all_frozen_stills * liveliest)
     for gas in range(N_GASES):
         channel = state.channels[gas]
-        habit = max(tuning.frozen_after, tuning.frozen_stills * channel.usually_still)
-        alone = channel.changes >= tuning.lively and time - channel.changed_at > habit
+        longest_still = max(tuning.frozen_after, tuning.frozen_stills * channel.usually_still)
+        alone = channel.changes >= tuning.lively and time - channel.changed_at > longest_still
         if channel.latest > 0 and not (channel.trouble or channel.sampled) and (all_still or alone):
             _trouble(channel, codes.FROZEN, time)
 

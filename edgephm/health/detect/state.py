@@ -63,7 +63,7 @@ class Bucket(Record):
     level: Float
 
 
-class History(Record):
+class GasHistory(Record):
     """Of one gas, oldest first and without the latest reading. The older a bucket, the more readings it holds."""
 
     count: Int
@@ -94,12 +94,12 @@ class DetectorState(Record):
     o2: Float
     n2: Float
     channels: Annotated[Array[Channel], N_CHANNELS]
-    histories: Annotated[Array[History], N_GASES]
+    histories: Annotated[Array[GasHistory], N_GASES]
     drop: Drop
 
 
 class Episode(Record):
-    """A spell of gassing."""
+    """A period of gassing."""
 
     state: Code
     severity: Code
@@ -126,7 +126,7 @@ class Episode(Record):
     accepted: PerKeyGas  # the levels at which that one ended
 
 
-class Condition(Record):
+class AlarmCondition(Record):
     """A standing cause for alarm: one quantity's level, or the instrument's own trouble."""
 
     severity: Code
@@ -142,8 +142,8 @@ class Standing(Record):
     started_at: Time = math.inf  # when the monitor began to warm up
     episode: Episode
     confirmed: Episode  # what to go back to, while the episode rests on one reading
-    levels: Annotated[Array[Condition], N_GASES]
-    sensor: Condition
+    levels: Annotated[Array[AlarmCondition], N_GASES]
+    sensor: AlarmCondition
     troubles: Int  # a bit for each sort that `sensor` has told of
 
 
@@ -161,17 +161,17 @@ class Rise(Record):
     latest_error: Float
 
 
-class Excuse(Record):
+class Allowance(Record):
     """What `explain` allows of one rise."""
 
     ppm: Float
     reason: Code
 
 
-class Span(Record):
+class SpanRises(Record):
     notable: Flag  # some key gas has risen enough to be worth explaining and grading
     rises: Annotated[Array[Rise], N_GASES]
-    excuses: Annotated[Array[Excuse], N_GASES]
+    allowances: Annotated[Array[Allowance], N_GASES]
 
 
 class Cause(Record):
@@ -186,7 +186,7 @@ class Cause(Record):
 class Grade(Record):
     """What `grade` finds."""
 
-    confirmed: Cause  # the gravest, over the shortest span that shows it
+    confirmed: Cause  # the worst, over the shortest span that shows it
     latest: Cause  # likewise, if the latest reading is believed
     acetylene: Cause  # a rule for a warning that acetylene meets by itself
     soonest: Annotated[Array[Float], WARNING + 1]  # the shortest time over which each severity is confirmed
@@ -214,7 +214,7 @@ class Scratch(Record):
     undated: Flag  # a sample whose time is in doubt may be years old, so it can raise an alarm and clear none
     fresh: Annotated[Array[Flag], N_CHANNELS]  # it has a new measurement
     totals: Annotated[Array[Totals], N_BUCKETS + 1]
-    spans: Annotated[Array[Span], N_SPANS]
+    spans: Annotated[Array[SpanRises], N_SPANS]
     grade: Grade
     beyond_known: Grade  # of the gas that has come faster than people know
     announced: Episode  # as it was before this reading
