@@ -19,8 +19,8 @@ from edgephm.diagnosis.model import load_model
 from edgephm.health.replay import replay
 from edgephm.health.tracker import Saved, Tracker
 from edgephm.reading import INDEX, KEY_GASES, Fault, Reading
+from edgephm.records.diagnosis import NextLimit
 from edgephm.records.event import TRANSFORMER_KINDS, Event
-from edgephm.records.prognosis import NextLimit
 from edgephm.sources.files import read_cases, read_log
 from edgephm.times import DAY, HOUR
 

@@ -459,7 +459,7 @@ class Core:
                 place = self.store.position
         before, transformer.alarms = transformer.alarms, transformer.tracker.alarms()
         if place:
-            is_blind = not transformer.latest or bool(transformer.tracker.sight().why_unknown(self.clock.now()))
+            is_blind = not transformer.latest or bool(transformer.tracker.validity().why_unknown(self.clock.now()))
             self.store.scada.add_transition(place, before, transformer.alarms, events, is_blind)
         self._changed_alarms |= {(name, alarm.alarm): alarm for alarm in transformer.alarms if alarm not in before}
         self._unsaved[name] = transformer

@@ -73,7 +73,7 @@ class Transformer:
     def summarise(self, now: float, monotonic: float, at_once: bool) -> bool:
         """Bring `summary` up to date, unless only values have changed and it is still young. Return whether it did."""
         alarms = [(alarm.alarm, alarm.state, alarm.active, alarm.severity, alarm.fault) for alarm in self.alarms]
-        state = alarms, self.tracker.sight().why_unknown(now), self.shown is None
+        state = alarms, self.tracker.validity().why_unknown(now), self.shown is None
         if not at_once and state == self._summarised and monotonic < self.summarised_at + VALUES_WAIT:
             return False
         latest = self.inputs.completed(self.shown) if self.shown else None

@@ -28,8 +28,8 @@ from edgephm.health.detect.state import CHANNELS, DetectorState, Episode, Scratc
 from edgephm.health.lifecycle import Finding
 from edgephm.health.timeline import Clocks, Pace, sets_pace
 from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO2, INDEX, N_GASES, N_KEY_GASES, QUANTITIES, Origin, Reading
+from edgephm.records.diagnosis import NextLimit, Prognosis, Rate, Rates
 from edgephm.records.event import NONE, Kind
-from edgephm.records.prognosis import NextLimit, Prognosis, Rate, Rates
 from edgephm.times import DAY
 
 Work = Literal["degassed", "replaced", "calibrated", "cooling"]

@@ -12,8 +12,8 @@ from edgephm.health.detector import Detector, energy_intensity
 from edgephm.health.tracker import Tracker
 from edgephm.reading import ABSENT, H2, INDEX, KEY_GASES, LABELS, ORIGINS, QUANTITIES, QUANTITY, Origin, Reading
 from edgephm.records.assessment import LoadAnswer
+from edgephm.records.diagnosis import Prognosis
 from edgephm.records.event import Alarm, Kind, Severity
-from edgephm.records.prognosis import Prognosis
 from edgephm.records.summary import Gassing, Summary, Value
 from edgephm.times import DAY, YEAR, as_datetime, spoken
 
@@ -42,7 +42,8 @@ def summarise(
 
     `sampled` has a meter's latest values with their times, which may be newer than any reading.
     """
-    asset, sight, assessment, alarms = tracker.diagnoser.asset, tracker.sight(), tracker.assessment(), tracker.alarms()
+    asset, alarms = tracker.diagnoser.asset, tracker.alarms()
+    validity, assessment = tracker.validity(), tracker.assessment()
     diagnosis = tracker.diagnoser.diagnose(latest) if latest else None
     if diagnosis:
         diagnosis.prognosis = tracker.prognosis()
@@ -59,7 +60,7 @@ def summarise(
         criticality=asset.criticality,
         fluid=asset.fluid,
         source=source,
-        current_until=as_datetime(round(sight.current_until, 3)) if math.isfinite(sight.current_until) else None,
+        current_until=as_datetime(round(validity.current_until, 3)) if math.isfinite(validity.current_until) else None,
         next_sample=as_datetime(int(due)) if (due := _next_sample(tracker.detector("lab"), alarms)) else None,
         alarms=alarms,
         gassing=gassing,
@@ -71,7 +72,7 @@ def summarise(
         oil_tests=assessment.oil_tests,
         follows_load=assessment.follows_load,
     )
-    return summary.judged(sight.why_unknown(now), _in_words(gassing, assessment.follows_load) if gassing else None)
+    return summary.judged(validity.why_unknown(now), _in_words(gassing, assessment.follows_load) if gassing else None)
 
 
 def _values(

@@ -22,9 +22,9 @@ from edgephm.health.reporter import Reporter, compare, findings
 from edgephm.health.timeline import ASSUMED_INTERVAL, BACKLOG_ARRIVES_WITHIN, STALE_INTERVALS
 from edgephm.reading import ORIGINS, Origin, Reading
 from edgephm.records.assessment import Assessment
+from edgephm.records.diagnosis import Prognosis
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event
-from edgephm.records.prognosis import Prognosis
-from edgephm.records.status import Sight
+from edgephm.records.status import Validity
 from edgephm.times import spoken
 
 # What people were told and what they did, which is durable; and what was learned, which the history can rebuild.
@@ -253,12 +253,12 @@ class Tracker:
         monitor, lab = self._detectors["monitor"], self._detectors["lab"]
         return assess(monitor.assessors, lab.assessors, monitor.clocks, monitor.pace.last)
 
-    def sight(self) -> Sight:
+    def validity(self) -> Validity:
         """Say how far the latest readings vouch for the transformer."""
         latest, until = max(self._detectors.values(), key=attrgetter("pace.last_timed")), math.inf
         if self._are_due(latest):
             until = max(latest.last_time + _overdue_after(self._interval), self._vouched_until)
-        return Sight(latest.why_blind(), until)
+        return Validity(latest.why_blind(), until)
 
     def save(self) -> Saved:
         parts = {

@@ -7,9 +7,8 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
 from edgephm.reading import FURTHER, GASES, QUANTITY
-from edgephm.records.diagnosis import Diagnosis
+from edgephm.records.diagnosis import Diagnosis, Prognosis
 from edgephm.records.event import DATA_KINDS, GATEWAY, RANK, TRANSFORMER_KINDS, Alarm, Kind
-from edgephm.records.prognosis import Prognosis
 from edgephm.records.status import GatewayStatus, TransformerStatus
 from edgephm.records.summary import Summary
 from edgephm.times import DAY, HOUR

@@ -13,7 +13,7 @@ from edgephm.records.event import RANK, TRANSFORMER_KINDS, Alarm, Severity
 from edgephm.records.summary import OUT_OF_SERVICE, OVERDUE, Condition, Summary
 
 
-class Sight(NamedTuple):
+class Validity(NamedTuple):
     """How far the latest readings vouch for a transformer."""
 
     blind: str | None = None  # why they say nothing of it

@@ -98,9 +98,9 @@ def test_no_rate_spans_a_step_of_the_gateways_clock_and_doubtful_readings_still_
 def test_one_old_reading_vouches_for_nothing_but_readings_that_keep_coming_do():
     watcher = tracker()
     watcher.receive(Arrival(reading(0), Moment(START + 200 * DAY, 0)), 0)
-    assert watcher.sight().why_unknown(START + 200 * DAY) == OVERDUE
+    assert watcher.validity().why_unknown(START + 200 * DAY) == OVERDUE
     watcher.receive(Arrival(reading(0.1, h2=16), Moment(START + 200 * DAY + 1, 1)), 0)
-    assert [watcher.sight().why_unknown(START + 200 * DAY + wait) for wait in (MINUTE, HOUR)] == [None, OVERDUE]
+    assert [watcher.validity().why_unknown(START + 200 * DAY + wait) for wait in (MINUTE, HOUR)] == [None, OVERDUE]
 
 
 @pytest.mark.parametrize(

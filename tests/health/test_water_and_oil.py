@@ -192,4 +192,4 @@ def test_a_voided_result_stays_out_though_another_tests_alarm_rests_on_a_purged_
 def test_a_sample_of_oil_tests_alone_leaves_the_gas_known():
     watcher = tracker()
     watcher.step([reading(0, origin="lab"), sample(10, furfural=0.2)])
-    assert watcher.sight().blind is None
+    assert watcher.validity().blind is None

@@ -231,7 +231,7 @@ def test_values_in_percent_raise_sensor_and_clear_nothing(gases):
     ]
     events = watcher.step(percent)
     assert ({event.alarm for event in events}, events[-1].severity) == ({"sensor"}, "warning")
-    assert (alarm(watcher, "gassing").active, bool(watcher.sight().blind)) == (True, True)
+    assert (alarm(watcher, "gassing").active, bool(watcher.validity().blind)) == (True, True)
 
 
 def test_an_alarm_follows_its_transformer_through_a_renumbering(gateway):

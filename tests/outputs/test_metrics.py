@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edgephm.outputs.metrics import render
 from edgephm.records.assessment import Capability, Cooling, Life, Moisture, Thermal
-from edgephm.records.prognosis import NextLimit, Prognosis, Rate, Rates
+from edgephm.records.diagnosis import NextLimit, Prognosis, Rate, Rates
 from tests.outputs.records import DATE, alarm, delivery, diagnosis, gateway, summary, transformer
 
 RULES = Path(__file__).parents[2] / "deploy" / "prometheus"
