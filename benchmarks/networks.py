@@ -15,10 +15,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.row import Row
 from edgephm.diagnosis import questions
 from edgephm.diagnosis.duval import DETECTABLE_PPM
+from edgephm.diagnosis.layers import CENTRES
 from edgephm.diagnosis.model import Model, load_model
 from edgephm.diagnosis.model_file import Parameters
 from edgephm.diagnosis.networks import layers_of
-from edgephm.diagnosis.pnn import CENTRES
 from edgephm.diagnosis.questions import N_QUESTIONS, STEEPEST
 from edgephm.reading import C2H2, C2H4, C2H6, H2, N_KEY_GASES
 

@@ -14,10 +14,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.networks import least_seconds
 from benchmarks.row import Row
 from edgephm.training import papers
-from edgephm.training.bats import MBA
 from edgephm.training.objectives import Examples, SigmaObjective, WeightsObjective
-from edgephm.training.search import POPULATION, Objective, Optimiser, Search
-from edgephm.training.whales import MDE_WOA
+from edgephm.training.optimisers import MBA, MDE_WOA, POPULATION, Objective, Optimiser, Search
 
 EVALUATIONS = 200
 REPEATS = 7

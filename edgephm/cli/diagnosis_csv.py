@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from edgephm.cli.fleet import Fleet
 from edgephm.diagnosis.answers import ANSWERS, METHODS
-from edgephm.diagnosis.diagnoser import Diagnoser, Findings
+from edgephm.diagnosis.diagnoser import Diagnoser, DiagnosisColumns
 from edgephm.diagnosis.notes import note_words
 from edgephm.outputs.text import csv_line
 from edgephm.reading import FAULTS, FURTHER, INDEX, MONITORED, Invalid
@@ -115,7 +115,7 @@ def _values(batch: Batch, quantity: str) -> _Column:
     return list(cells.tolist())
 
 
-def _verdicts(findings: Findings, caveats: tuple[str, ...]) -> list[_Column]:
+def _verdicts(findings: DiagnosisColumns, caveats: tuple[str, ...]) -> list[_Column]:
     steps = np.nan_to_num(findings.probabilities.astype(np.float64) * _STEPS + 0.5, nan=-1).astype(np.intp)
     ranked = np.argsort(-findings.probabilities, axis=1, kind="stable")
     candidates = ((findings.candidates[:, None] >> ranked & 1) * (ranked + 1)) @ _BASE ** np.arange(len(FAULTS))

@@ -38,17 +38,17 @@ def evaluate(
     from edgephm.training.recipe import QUICK, THOROUGH
 
     tell, effort = file_options.tell, QUICK if quick else THOROUGH
-    methods = comparison.chosen_contenders(effort, only or ())
+    methods = comparison.chosen_methods(effort, only or ())
     cases, normal = load_cases(file, file_options)
-    protocols = comparison.protocols(cases, seeds)
+    validations = comparison.validations(cases, seeds)
     try:
         if plots:
             plots.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"--plots {plots}: {error.strerror}") from None
 
-    trials = list(comparison.trials(cases, methods, protocols, tell))
-    print_records(map(comparison.summarise, trials), output_format, _COLUMNS)
+    evaluations = list(comparison.evaluations(cases, methods, validations, tell))
+    print_records(map(comparison.summarise, evaluations), output_format, _COLUMNS)
     tell(f"{cases.exact.sum()} cases have an exact label, and {(~cases.exact).sum()} a coarse one")
     if len(normal):
         tell(f"{comparison.percent_named(normal)}% of the {len(normal)} normal cases get a fault's name")
@@ -56,4 +56,4 @@ def evaluate(
         from edgephm.training.plots import draw_all
 
         tell(f"drawing in {plots}")
-        draw_all(cases, trials, effort, plots)
+        draw_all(cases, evaluations, effort, plots)

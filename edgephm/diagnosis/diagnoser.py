@@ -12,7 +12,7 @@ from edgephm.config.asset import Asset
 from edgephm.diagnosis.answers import ANSWERS, METHODS, NO_ANSWER
 from edgephm.diagnosis.duval import MAIN_TRIANGLES
 from edgephm.diagnosis.examine import NO_OPINION, Opinion, examine, examine_rows
-from edgephm.diagnosis.gate import NATURAL_ESTERS, gate_levels
+from edgephm.diagnosis.levels import NATURAL_ESTERS, gas_levels
 from edgephm.diagnosis.model import COVERAGE, Model
 from edgephm.diagnosis.notes import (
     EITHER_DISCHARGE,
@@ -56,7 +56,7 @@ class Naming(NamedTuple):
     reason: str | None = None  # why there is no name, or only the triangle's
 
 
-class Findings(NamedTuple):
+class DiagnosisColumns(NamedTuple):
     """The diagnoses of a batch, as columns."""
 
     status: NDArray[np.int64]  # 0 for none
@@ -77,8 +77,8 @@ class Diagnoser:
         fluid = self._mineral, asset.fluid in NATURAL_ESTERS
         self._traits = (*fluid, asset.tap_changer_shares_oil, bool(asset.sealed), float(asset.built or ABSENT))
         self._triangle = packed(MAIN_TRIANGLES[asset.fluid].rules)
-        self._levels = {"monitor": gate_levels(asset, instrument), "lab": gate_levels(asset, _UNKNOWN_INSTRUMENT)}
-        self._no_gate = np.zeros_like(self._levels["lab"])
+        self._levels = {"monitor": gas_levels(asset, instrument), "lab": gas_levels(asset, _UNKNOWN_INSTRUMENT)}
+        self._zero_levels = np.zeros_like(self._levels["lab"])
 
     def diagnose(self, reading: Reading) -> Diagnosis:
         """A reading from a file may have no transformer ("") and no time (NaN)."""
@@ -121,19 +121,20 @@ class Diagnoser:
         opinion, naming = self._ask_model(gases)
         if naming.fault:
             return self._within_errors(gases, errors, naming.unfamiliar) if errors else naming
-        _, fault, notes, _ = examine(gases, ABSENT, opinion, self._traits, self._no_gate, self._triangle)
+        _, fault, notes, _ = examine(gases, ABSENT, opinion, self._traits, self._zero_levels, self._triangle)
         reason = " ".join(note_words(notes & _NAMING_NOTES)) or f"Duval triangle 3 for {self.asset.fluid} names it."
         return Naming(None if fault == NO_ANSWER else FAULTS[fault], reason=reason)
 
-    def notes_on(self, values: Sequence[float], *, gated: bool = False) -> int:
+    def notes_on(self, values: Sequence[float], *, against_limits: bool = False) -> int:
         """Return the bits of `notes` for values that start with KEY_GASES, CO and CO2.
 
-        Unless they are `gated`, as levels are, any gas at all counts as abnormal.
+        Levels of gas are judged `against_limits`. Otherwise, as for a rise, any gas at all counts as abnormal.
         """
-        gases, levels = _gases([*values, *[ABSENT] * len(GASES)]), self._levels["lab"] if gated else self._no_gate
+        gases = _gases([*values, *[ABSENT] * len(GASES)])
+        levels = self._levels["lab"] if against_limits else self._zero_levels
         return examine(gases, ABSENT, self._ask_model(gases)[0], self._traits, levels, self._triangle)[2]
 
-    def diagnose_batch(self, values: NDArray[np.float64], times: NDArray[np.float64] | None = None) -> Findings:
+    def diagnose_batch(self, values: NDArray[np.float64], times: NDArray[np.float64] | None = None) -> DiagnosisColumns:
         """Diagnose a monitor's readings, a row of `values` each."""
         values = np.ascontiguousarray(values, dtype=np.float64)
         count = len(values)
@@ -152,7 +153,9 @@ class Diagnoser:
         steps = np.floor(scores.probabilities[discharges].astype(np.float64) * _PROBABILITY_STEPS + 0.5)
         notes[discharges[either_discharge(steps[:, _D1], steps[:, _D2])]] |= EITHER_DISCHARGE
         methods = dict(zip(METHODS, answers, strict=True))
-        return Findings(status, fault, notes, methods, scores.probabilities, scores.candidates, scores.unfamiliar)
+        return DiagnosisColumns(
+            status, fault, notes, methods, scores.probabilities, scores.candidates, scores.unfamiliar
+        )
 
     def _ask_model(self, gases: tuple[float, ...]) -> tuple[Opinion, Naming]:
         if not self._mineral or math.isnan(sum(gases[: len(KEY_GASES)])):

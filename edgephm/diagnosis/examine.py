@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgephm.diagnosis import duval, notes, ratios
 from edgephm.diagnosis.answers import CODE, MEANINGS, METHODS, NO_ANSWER
-from edgephm.diagnosis.gate import CLEARLY_TYPICAL, NO_STATUS, is_abnormal, level_status
+from edgephm.diagnosis.levels import CLEARLY_TYPICAL, NO_STATUS, is_abnormal, level_status
 from edgephm.diagnosis.limits import TYPICAL, limit_column
 from edgephm.diagnosis.rules import packed
 from edgephm.jit import kernel
@@ -19,7 +19,7 @@ Values = tuple[float, ...]
 # Mineral oil, natural ester, the tap changer shares it, sealed; and the year built, or NaN.
 Traits = tuple[bool, bool, bool, bool, float]
 Opinion = tuple[int, int, int, bool]  # the model's fault, the PNN's, the BPNN's, and whether the mix is unfamiliar
-Finding = tuple[int, int, int, tuple[int, ...]]  # status, fault, notes, and an answer for each of METHODS
+Examination = tuple[int, int, int, tuple[int, ...]]  # status, fault, notes, and an answer for each of METHODS
 
 NO_OPINION: Final[Opinion] = (NO_ANSWER, NO_ANSWER, NO_ANSWER, False)
 
@@ -53,7 +53,9 @@ _limit_column = kernel()(limit_column)
 
 
 @kernel()
-def examine(values: Values, time: float, opinion: Opinion, traits: Traits, levels: Floats, triangle: Floats) -> Finding:
+def examine(
+    values: Values, time: float, opinion: Opinion, traits: Traits, levels: Floats, triangle: Floats
+) -> Examination:
     mineral, natural_ester, _, sealed, built = traits
     column = _limit_column(values[O2], values[N2], time, sealed, built)
     zone = duval.triangle_zone(triangle, values[CH4], values[C2H4], values[C2H2])

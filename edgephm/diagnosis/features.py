@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import LANES, Sheet, inlined, larger, load, log, new_sheet, smaller, sqrt, store
+from edgephm.diagnosis.lanes import LANES, Matrix, inlined, load, log, maximum, minimum, new_matrix, sqrt, store
 from edgephm.diagnosis.layers import sum_of_rows
 from edgephm.jit import kernel
-from edgephm.reading import C2H2, C2H4, C2H6, CH4, H2, KEY_GASES, MAX_PPM
+from edgephm.reading import C2H2, C2H4, C2H6, CH4, H2, MAX_PPM, N_KEY_GASES
 
-GAS_COUNT: Final = len(KEY_GASES)
 # The first row of each group of features, and the number of rows.
-LOG_SHARES, ROOT_SHARES, TRIANGLE, LOG_TOTAL, LOG_RATIOS, STEPS, FEATURE_COUNT = 0, 5, 10, 13, 14, 17, 27
+LOG_SHARES, ROOT_SHARES, TRIANGLE, LOG_TOTAL, LOG_RATIOS, STEPS, N_FEATURES = 0, 5, 10, 13, 14, 17, 27
 
 TRACE_SHARE: Final = 0.001  # a smaller share is as good as none
 LEAST_TOTAL: Final = 30.0  # few labelled cases lie outside these totals, in ppm
@@ -40,7 +39,7 @@ BOUNDARIES: Final = (
 
 def features_of(values: NDArray[np.float64]) -> NDArray[np.float32]:
     """Return [feature, reading] for rows that start with the key gases."""
-    gases, features = new_sheet(GAS_COUNT, len(values)), new_sheet(FEATURE_COUNT, len(values))
+    gases, features = new_matrix(N_KEY_GASES, len(values)), new_matrix(N_FEATURES, len(values))
     gather(np.ascontiguousarray(values, dtype=np.float64), 0, len(values), gases)
     fill_features(gases, features)
     return features[:, : len(values)]
@@ -53,24 +52,24 @@ def detected(value: float) -> float:
 
 
 @kernel()
-def gather(values: NDArray[np.float64], first: int, count: int, gases: Sheet) -> None:
+def gather(values: NDArray[np.float64], first: int, count: int, gases: Matrix) -> None:
     for column in range(count):
-        for gas in range(GAS_COUNT):
+        for gas in range(N_KEY_GASES):
             gases[gas, column] = detected(values[first + column, gas])
 
 
 @kernel()
-def fill_features(gases: Sheet, features: Sheet) -> None:
+def fill_features(gases: Matrix, features: Matrix) -> None:
     for start in range(0, gases.shape[1], LANES):
-        total = sum_of_rows(gases, GAS_COUNT, start)
-        store(features, LOG_TOTAL, start, log(smaller(larger(total, LEAST_TOTAL), MOST_TOTAL)))
-        per_ppm = 1.0 / larger(total, DETECTABLE_PPM)
-        for gas in range(GAS_COUNT):
+        total = sum_of_rows(gases, N_KEY_GASES, start)
+        store(features, LOG_TOTAL, start, log(minimum(maximum(total, LEAST_TOTAL), MOST_TOTAL)))
+        per_ppm = 1.0 / maximum(total, DETECTABLE_PPM)
+        for gas in range(N_KEY_GASES):
             share = load(gases, gas, start) * per_ppm
             store(features, LOG_SHARES + gas, start, log(share + TRACE_SHARE))
             store(features, ROOT_SHARES + gas, start, sqrt(share))
-        mean_log = sum_of_rows(features, GAS_COUNT, start) * (1 / GAS_COUNT)
-        for gas in range(GAS_COUNT):
+        mean_log = sum_of_rows(features, N_KEY_GASES, start) * (1 / N_KEY_GASES)
+        for gas in range(N_KEY_GASES):
             store(features, LOG_SHARES + gas, start, load(features, LOG_SHARES + gas, start) - mean_log)
 
         corners = (load(gases, CH4, start), load(gases, C2H4, start), load(gases, C2H2, start))
@@ -82,4 +81,4 @@ def fill_features(gases: Sheet, features: Sheet) -> None:
             store(features, LOG_RATIOS + place, start, ratio)
         for place, (feature, boundary, width) in enumerate(BOUNDARIES):
             side = (load(features, feature, start) - boundary) * (1 / width)
-            store(features, STEPS + place, start, smaller(larger(side, -1.0), 1.0))
+            store(features, STEPS + place, start, minimum(maximum(side, -1.0), 1.0))

@@ -2,12 +2,21 @@
 
 import numpy as np
 
-from edgephm.diagnosis.bpnn import feed_forward, softmax
-from edgephm.diagnosis.features import FEATURE_COUNT, GAS_COUNT, fill_features
-from edgephm.diagnosis.lanes import Lanes, Sheet, exceeds, larger, load, store, uncounted
-from edgephm.diagnosis.layers import Layers, largest, sum_of_rows, weigh
+from edgephm.diagnosis.features import N_FEATURES, fill_features
+from edgephm.diagnosis.lanes import Lanes, Matrix, exceeds, inlined_without_refcounts, load, maximum, store
+from edgephm.diagnosis.layers import (
+    Layers,
+    dense,
+    feed_forward,
+    largest,
+    pattern_layer,
+    softmax,
+    sum_of_rows,
+    summate,
+    summation_layer,
+)
 from edgephm.diagnosis.model_file import Parameters1
-from edgephm.diagnosis.pnn import pattern_layer, summate, summation_layer
+from edgephm.reading import N_KEY_GASES
 
 
 def layers_of(parameters: Parameters1) -> tuple[Layers, int]:
@@ -20,25 +29,25 @@ def layers_of(parameters: Parameters1) -> tuple[Layers, int]:
         np.array([*(unit.outputs for unit in units), parameters.output_bias], np.float32),
         np.array([*sigma**-2, parameters.familiar_distance**2, parameters.familiar_total], np.float32),
     )
-    return layers, FEATURE_COUNT + max(layers[0].shape[1], len(units))
+    return layers, N_FEATURES + max(layers[0].shape[1], len(units))
 
 
-@uncounted
-def run(layers: Layers, gases: Sheet, work: Sheet, pnn: Sheet, bpnn: Sheet, probabilities: Sheet) -> Lanes:
+@inlined_without_refcounts
+def run(layers: Layers, gases: Matrix, work: Matrix, pnn: Matrix, bpnn: Matrix, probabilities: Matrix) -> Lanes:
     """Leave each network's probabilities and their mean, and return 1 where the mix is unfamiliar."""
     patterns, summation, hidden, output, familiar = layers
-    features, kernels = work[:FEATURE_COUNT], work[FEATURE_COUNT : FEATURE_COUNT + patterns.shape[1]]
+    features, kernels = work[:N_FEATURES], work[N_FEATURES : N_FEATURES + patterns.shape[1]]
     fill_features(gases, features)
-    weigh(patterns, features, kernels)
+    dense(patterns, features, kernels)
     square_distance = largest(kernels, 0) * -2.0
-    for row in range(FEATURE_COUNT):
+    for row in range(N_FEATURES):
         feature = load(features, row, 0)
         square_distance = square_distance + feature * feature * familiar[row]
     summate(summation, kernels, pnn)
-    feed_forward(hidden, output, features, work[FEATURE_COUNT : FEATURE_COUNT + hidden.shape[1]], bpnn)
+    feed_forward(hidden, output, features, work[N_FEATURES : N_FEATURES + hidden.shape[1]], bpnn)
     softmax(bpnn)
     for fault in range(len(probabilities)):
         store(probabilities, fault, 0, (load(pnn, fault, 0) + load(bpnn, fault, 0)) * 0.5)
-    total = sum_of_rows(gases, GAS_COUNT, 0)
-    odd_total = larger(exceeds(total, familiar[-1]), 1.0 - exceeds(total, 0.0))
-    return larger(exceeds(square_distance, familiar[-2]), odd_total)
+    total = sum_of_rows(gases, N_KEY_GASES, 0)
+    odd_total = maximum(exceeds(total, familiar[-1]), 1.0 - exceeds(total, 0.0))
+    return maximum(exceeds(square_distance, familiar[-2]), odd_total)

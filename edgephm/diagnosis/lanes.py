@@ -16,7 +16,7 @@ from edgephm.jit import kernel
 
 Lanes: TypeAlias = NDArray[np.floating]
 # A quantity in each row and a reading in each column; C-contiguous, and a multiple of LANES wide.
-Sheet: TypeAlias = NDArray[np.float32]
+Matrix: TypeAlias = NDArray[np.float32]
 
 _LOG_2: Final = math.log(2)
 _SQRT_2: Final = math.sqrt(2)
@@ -25,37 +25,39 @@ _LARGEST_POWER: Final = 60.0
 
 # For kernels that only other kernels call: without a way in from Python, they compile in half the time.
 inlined: Final = kernel(forceinline=True, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-# Likewise, for one that cuts sheets from others and allocates nothing: it need not count references to them.
-uncounted: Final = kernel(forceinline=True, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+# Likewise, for one that cuts matrices from others and allocates nothing: it need not count references to them.
+inlined_without_refcounts: Final = kernel(
+    forceinline=True, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
+)
 
 
-def new_sheet(rows: int, columns: int) -> Sheet:
+def new_matrix(rows: int, columns: int) -> Matrix:
     """Return zeros, at least `columns` wide."""
     return np.zeros((rows, -(-columns // LANES) * LANES), np.float32)
 
 
 @vector_instruction
-def load(sheet: Sheet, row: int, start: int) -> Lanes:
-    return sheet[row, start : start + LANES].copy()
+def load(matrix: Matrix, row: int, start: int) -> Lanes:
+    return matrix[row, start : start + LANES].copy()
 
 
 @vector_instruction
-def store(sheet: Sheet, row: int, start: int, lanes: Lanes) -> None:
-    sheet[row, start : start + LANES] = lanes
+def store(matrix: Matrix, row: int, start: int, lanes: Lanes) -> None:
+    matrix[row, start : start + LANES] = lanes
 
 
 @vector_instruction
-def spread(number: float) -> Lanes:
+def broadcast(number: float) -> Lanes:
     return np.full(LANES, number, np.float32)
 
 
 @vector_instruction
-def larger(first: Lanes, second: Lanes | float) -> Lanes:
+def maximum(first: Lanes, second: Lanes | float) -> Lanes:
     return np.fmax(first, second)
 
 
 @vector_instruction
-def smaller(first: Lanes, second: Lanes | float) -> Lanes:
+def minimum(first: Lanes, second: Lanes | float) -> Lanes:
     return np.fmin(first, second)
 
 
@@ -88,7 +90,7 @@ def _binary_exponent(positive: Lanes) -> Lanes:
 @inlined
 def exp(lanes: Lanes) -> Lanes:
     """Correct to 1 part in 100,000 between 2**-60 and 2**60, where it stops."""
-    power = smaller(larger(lanes * (1 / _LOG_2), -_LARGEST_POWER), _LARGEST_POWER)
+    power = minimum(maximum(lanes * (1 / _LOG_2), -_LARGEST_POWER), _LARGEST_POWER)
     whole = _nearest_whole(power)
     part = power - whole
     series = (((0.009570101 * part + 0.05591786) * part + 0.2402474) * part + 0.6931218) * part + 0.9999993

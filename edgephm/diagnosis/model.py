@@ -8,24 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.diagnosis import format_1, model_file, networks
-from edgephm.diagnosis.features import GAS_COUNT, detected, gather
-from edgephm.diagnosis.lanes import LANES, Lanes, Sheet, exceeds, inlined, larger, load, spread, store, uncounted
+from edgephm.diagnosis.features import detected, gather
+from edgephm.diagnosis.lanes import (
+    LANES,
+    Lanes,
+    Matrix,
+    broadcast,
+    exceeds,
+    inlined,
+    inlined_without_refcounts,
+    load,
+    maximum,
+    store,
+)
 from edgephm.diagnosis.layers import Layers
 from edgephm.diagnosis.model_file import AnyParameters, Parameters1
 from edgephm.jit import kernel
-from edgephm.reading import FAULTS
+from edgephm.reading import FAULTS, N_KEY_GASES
 
 BUILT_IN: Final = Path(__file__).with_name("model.json")
 COVERAGE: Final = 0.9  # the candidates are the fewest faults whose probabilities add up to this
 
-_FAULT_COUNT: Final = len(FAULTS)
+_N_FAULTS: Final = len(FAULTS)
 # Rows of the results, after the probabilities.
-_PNN, _BPNN, _CANDIDATES, _UNFAMILIAR, _RESULT_ROWS = range(_FAULT_COUNT, _FAULT_COUNT + 5)
+_PNN, _BPNN, _CANDIDATES, _UNFAMILIAR, _RESULT_ROWS = range(_N_FAULTS, _N_FAULTS + 5)
 
 # The fields of Scores for one reading. A named tuple would take as long to build as the networks take to run.
 Score = tuple[tuple[float, ...], int, int, int, bool]
 # Gases, working space, the PNN's and the BPNN's liking for each fault, and results.
-_Sheets = tuple[Sheet, Sheet, Sheet, Sheet, Sheet]
+_Matrices = tuple[Matrix, Matrix, Matrix, Matrix, Matrix]
 
 
 class Scores(NamedTuple):
@@ -46,15 +57,15 @@ class Model:
             self._format, (self._layers, rows) = 1, format_1.layers_of(parameters)
         else:
             self._format, (self._layers, rows) = model_file.FORMAT_VERSION, networks.layers_of(parameters)
-        self._space_shape = GAS_COUNT + rows + 2 * _FAULT_COUNT + _RESULT_ROWS, LANES
+        self._space_shape = N_KEY_GASES + rows + 2 * _N_FAULTS + _RESULT_ROWS, LANES
 
     def classify(self, values: NDArray[np.float64]) -> Scores:
         """Score readings, a row each, that start with the key gases."""
         values = np.require(values, np.float64, ("C_CONTIGUOUS", "WRITEABLE"))  # any other kind is compiled afresh
-        if values.ndim != 2 or values.shape[1] < GAS_COUNT:
-            raise ValueError(f"rows of at least {GAS_COUNT} gases are needed, not {values.shape}")
-        probabilities = np.empty((len(values), _FAULT_COUNT), np.float32)
-        answers = np.empty((_RESULT_ROWS - _FAULT_COUNT, len(values)), np.uint8)
+        if values.ndim != 2 or values.shape[1] < N_KEY_GASES:
+            raise ValueError(f"rows of at least {N_KEY_GASES} gases are needed, not {values.shape}")
+        probabilities = np.empty((len(values), _N_FAULTS), np.float32)
+        answers = np.empty((_RESULT_ROWS - _N_FAULTS, len(values)), np.uint8)
         _classify(values, self._format, self._layers, self._new_space(), probabilities, answers)
         return Scores(probabilities, answers[0], answers[1], answers[2], answers[3].view(np.bool_))
 
@@ -62,7 +73,7 @@ class Model:
         gases = (float(values[0]), float(values[1]), float(values[2]), float(values[3]), float(values[4]))
         return _classify_one(gases, self._format, self._layers, self._new_space())
 
-    def _new_space(self) -> Sheet:
+    def _new_space(self) -> Matrix:
         """Made here, as loading a kernel that allocates has Numba import 4 MiB more of itself."""
         return np.zeros(self._space_shape, np.float32)
 
@@ -77,71 +88,71 @@ def _classify(
     values: NDArray[np.float64],
     version: int,
     layers: Layers,
-    space: Sheet,
+    space: Matrix,
     probabilities: NDArray[np.float32],
     answers: NDArray[np.uint8],
 ) -> None:
-    sheets = _sheets_of(space)
-    gases, results = sheets[0], sheets[-1]
+    matrices = _matrices_of(space)
+    gases, results = matrices[0], matrices[-1]
     for first in range(0, len(values), LANES):
         count = min(LANES, len(values) - first)
         gather(values, first, count, gases)
-        _run(version, layers, sheets)
+        _run(version, layers, matrices)
         for lane in range(count):
-            for fault in range(_FAULT_COUNT):
+            for fault in range(_N_FAULTS):
                 probabilities[first + lane, fault] = results[fault, lane]
-            for answer in range(_RESULT_ROWS - _FAULT_COUNT):
-                answers[answer, first + lane] = int(results[_FAULT_COUNT + answer, lane])
+            for answer in range(_RESULT_ROWS - _N_FAULTS):
+                answers[answer, first + lane] = int(results[_N_FAULTS + answer, lane])
 
 
 @kernel()
-def _classify_one(values: tuple[float, ...], version: int, layers: Layers, space: Sheet) -> Score:
-    sheets = _sheets_of(space)
-    for gas in range(GAS_COUNT):
-        sheets[0][gas, 0] = detected(values[gas])
-    _run(version, layers, sheets)
-    got = sheets[-1][:, 0]
+def _classify_one(values: tuple[float, ...], version: int, layers: Layers, space: Matrix) -> Score:
+    matrices = _matrices_of(space)
+    for gas in range(N_KEY_GASES):
+        matrices[0][gas, 0] = detected(values[gas])
+    _run(version, layers, matrices)
+    got = matrices[-1][:, 0]
     probabilities = (float(got[0]), float(got[1]), float(got[2]), float(got[3]), float(got[4]), float(got[5]))
     return probabilities, int(got[_PNN]), int(got[_BPNN]), int(got[_CANDIDATES]), bool(got[_UNFAMILIAR])
 
 
 @inlined
-def _sheets_of(space: Sheet) -> _Sheets:
+def _matrices_of(space: Matrix) -> _Matrices:
     results = len(space) - _RESULT_ROWS
-    pnn, bpnn = results - 2 * _FAULT_COUNT, results - _FAULT_COUNT
-    return space[:GAS_COUNT], space[GAS_COUNT:pnn], space[pnn:bpnn], space[bpnn:results], space[results:]
+    pnn, bpnn = results - 2 * _N_FAULTS, results - _N_FAULTS
+    return space[:N_KEY_GASES], space[N_KEY_GASES:pnn], space[pnn:bpnn], space[bpnn:results], space[results:]
 
 
-@uncounted
-def _run(version: int, layers: Layers, sheets: _Sheets) -> None:
+@inlined_without_refcounts
+def _run(version: int, layers: Layers, matrices: _Matrices) -> None:
     """Take one set of lanes from gases to results."""
-    gases, work, pnn, bpnn, results = sheets
+    gases, work, pnn, bpnn, results = matrices
     if version == 1:
-        store(results, _UNFAMILIAR, 0, format_1.run(layers, gases, work, pnn, bpnn, results[:_FAULT_COUNT]))
+        store(results, _UNFAMILIAR, 0, format_1.run(layers, gases, work, pnn, bpnn, results[:_N_FAULTS]))
     else:
-        store(results, _UNFAMILIAR, 0, networks.run(layers, gases, work, pnn, bpnn, results[:_FAULT_COUNT]))
+        store(results, _UNFAMILIAR, 0, networks.run(layers, gases, work, pnn, bpnn, results[:_N_FAULTS]))
     store(results, _PNN, 0, _likeliest(pnn))
     store(results, _BPNN, 0, _likeliest(bpnn))
     store(results, _CANDIDATES, 0, _candidates(results))
 
 
 @inlined
-def _likeliest(scores: Sheet) -> Lanes:
-    peak, place = load(scores, 0, 0), spread(0.0)
-    for fault in range(1, _FAULT_COUNT):
+def _likeliest(scores: Matrix) -> Lanes:
+    peak, place = load(scores, 0, 0), broadcast(0.0)
+    for fault in range(1, _N_FAULTS):
         score = load(scores, fault, 0)
-        peak, place = larger(score, peak), larger(exceeds(score, peak) * fault, place)
+        peak, place = maximum(score, peak), maximum(exceeds(score, peak) * fault, place)
     return place
 
 
 @inlined
-def _candidates(probabilities: Sheet) -> Lanes:
+def _candidates(probabilities: Matrix) -> Lanes:
     """A fault is a candidate unless those likelier than it already give the coverage."""
-    mask = spread(0.0)
-    for fault in range(_FAULT_COUNT):
-        covered = spread(0.0)
-        for other in range(_FAULT_COUNT):
+    mask = broadcast(0.0)
+    for fault in range(_N_FAULTS):
+        covered = broadcast(0.0)
+        for other in range(_N_FAULTS):
             rival = load(probabilities, other, 0)
             covered = covered + rival * exceeds(rival, load(probabilities, fault, 0))
-        mask = mask + exceeds(spread(COVERAGE), covered) * (1 << fault)
+        mask = mask + exceeds(broadcast(COVERAGE), covered) * (1 << fault)
     return mask

@@ -7,9 +7,8 @@ from typing import Annotated, Final, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from edgephm.diagnosis.features import FEATURE_COUNT
-from edgephm.diagnosis.layers import BLOCK
-from edgephm.diagnosis.pnn import CENTRES
+from edgephm.diagnosis.features import N_FEATURES
+from edgephm.diagnosis.layers import BLOCK, CENTRES
 from edgephm.diagnosis.questions import N_QUESTIONS
 from edgephm.errors import InputError
 from edgephm.reading import FAULTS, N_KEY_GASES
@@ -23,7 +22,7 @@ _CHECKSUM_DIGITS: Final = 12
 # Within these bounds no sum in the networks can overflow.
 _Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
 _Positive = Annotated[float, Meta(ge=1e-6, le=1e7)]
-_PerFeature = Meta(min_length=FEATURE_COUNT, max_length=FEATURE_COUNT)
+_PerFeature = Meta(min_length=N_FEATURES, max_length=N_FEATURES)
 _PerFault = Meta(min_length=len(FAULTS), max_length=len(FAULTS))
 _SomeUnits = Meta(min_length=1, max_length=_MAX_UNITS)
 _PerGas = Meta(min_length=N_KEY_GASES, max_length=N_KEY_GASES)

@@ -5,12 +5,21 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.diagnosis.bpnn import softmax, sum_blocks
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import Lanes, Sheet, exceeds, larger, load, sqrt, store, uncounted
-from edgephm.diagnosis.layers import BLOCK, Layers, Weights, largest, sum_of_rows, weigh
+from edgephm.diagnosis.lanes import Lanes, Matrix, exceeds, inlined_without_refcounts, load, maximum, sqrt, store
+from edgephm.diagnosis.layers import (
+    BLOCK,
+    Layers,
+    Weights,
+    block_outputs,
+    dense,
+    largest,
+    log_odds,
+    pattern_layer,
+    softmax,
+    sum_of_rows,
+)
 from edgephm.diagnosis.model_file import Parameters, Question
-from edgephm.diagnosis.pnn import pattern_layer, weigh_sides
 from edgephm.diagnosis.questions import N_QUESTIONS, score_faults, take_logarithms
 from edgephm.reading import N_KEY_GASES
 
@@ -39,18 +48,18 @@ def _patterns(question: Question, sigma: NDArray[np.float64]) -> Weights:
     return np.vstack([((positions - positions[0]) / sigma).T, biases - biases[0]]).astype(np.float32, order="C")
 
 
-@uncounted
-def run(layers: Layers, gases: Sheet, work: Sheet, pnn: Sheet, bpnn: Sheet, probabilities: Sheet) -> Lanes:
+@inlined_without_refcounts
+def run(layers: Layers, gases: Matrix, work: Matrix, pnn: Matrix, bpnn: Matrix, probabilities: Matrix) -> Lanes:
     """Leave each network's scores and the fused probabilities, and return 1 where the mix is unfamiliar."""
     patterns, mixes, hidden, output, familiar = layers
     logs, roots = work[:N_KEY_GASES], work[N_KEY_GASES : 2 * N_KEY_GASES]
     by_pnn, by_bpnn = work[2 * N_KEY_GASES : _FIXED_ROWS - BLOCK], work[_FIXED_ROWS - BLOCK : _FIXED_ROWS]
     units = work[_FIXED_ROWS : _FIXED_ROWS + hidden.shape[1]]
     take_logarithms(gases, logs)
-    weigh(patterns, logs, units)
-    weigh_sides(units, by_pnn)
-    weigh(hidden, logs, units)
-    sum_blocks(output, units, by_bpnn)
+    dense(patterns, logs, units)
+    log_odds(units, by_pnn)
+    dense(hidden, logs, units)
+    block_outputs(output, units, by_bpnn)
     score_faults(logs, by_pnn, pnn)
     score_faults(logs, by_bpnn, bpnn)
     for question in range(N_QUESTIONS):
@@ -59,11 +68,11 @@ def run(layers: Layers, gases: Sheet, work: Sheet, pnn: Sheet, bpnn: Sheet, prob
     softmax(probabilities)
 
     total = sum_of_rows(gases, N_KEY_GASES, 0)
-    per_ppm = 1.0 / larger(total, DETECTABLE_PPM)
+    per_ppm = 1.0 / maximum(total, DETECTABLE_PPM)
     for gas in range(N_KEY_GASES):
         store(roots, gas, 0, sqrt(load(gases, gas, 0) * per_ppm))
     nearness = work[_FIXED_ROWS : _FIXED_ROWS + mixes.shape[1]]
-    weigh(mixes, roots, nearness)
+    dense(mixes, roots, nearness)
     square_distance = 1.0 - 2.0 * largest(nearness, 0)  # the shares add up to 1
-    odd_total = larger(exceeds(total, familiar[1]), 1.0 - exceeds(total, 0.0))
-    return larger(exceeds(square_distance, familiar[0]), odd_total)
+    odd_total = maximum(exceeds(total, familiar[1]), 1.0 - exceeds(total, 0.0))
+    return maximum(exceeds(square_distance, familiar[0]), odd_total)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import LANES, Sheet, exp, larger, load, log, smaller, store
+from edgephm.diagnosis.lanes import LANES, Matrix, exp, load, log, maximum, minimum, store
 from edgephm.jit import kernel
 from edgephm.reading import C2H2, C2H4, C2H6, H2, N_KEY_GASES
 
@@ -53,15 +53,15 @@ _LOG_HOT_SPOT: Final = math.log(HOT_SPOT_C2H4_PPM)
 
 
 @kernel()
-def take_logarithms(gases: Sheet, logs: Sheet) -> None:
+def take_logarithms(gases: Matrix, logs: Matrix) -> None:
     """A gas that was not detected stands at the detection limit, so nothing jumps as it appears."""
     for start in range(0, gases.shape[1], LANES):
         for gas in range(N_KEY_GASES):
-            store(logs, gas, start, log(larger(load(gases, gas, start), DETECTABLE_PPM)))
+            store(logs, gas, start, log(maximum(load(gases, gas, start), DETECTABLE_PPM)))
 
 
 @kernel()
-def score_faults(logs: Sheet, answers: Sheet, scores: Sheet) -> None:
+def score_faults(logs: Matrix, answers: Matrix, scores: Matrix) -> None:
     """Give each of FAULTS the logarithm of its odds against the likeliest thermal fault."""
     for start in range(0, logs.shape[1], LANES):
         h2, c2h4, c2h2 = load(logs, H2, start), load(logs, C2H4, start), load(logs, C2H2, start)
@@ -69,17 +69,17 @@ def score_faults(logs: Sheet, answers: Sheet, scores: Sheet) -> None:
         ceiling = LEVEL_WITH_ETHANE - STEEPEST * c2h6
 
         t2 = load(answers, IS_T2, start)
-        t3 = t2 + smaller(load(answers, IS_T3, start), ceiling + STEEPEST * c2h4)
-        hot = larger(t2, t3)
-        thermal = larger(hot, 0.0)
+        t3 = t2 + minimum(load(answers, IS_T3, start), ceiling + STEEPEST * c2h4)
+        hot = maximum(t2, t3)
+        thermal = maximum(hot, 0.0)
         by_h2, by_c2h2 = ceiling + STEEPEST * h2, C2H2_LEVEL_WITH_ETHANE + C2H2_OVER_ETHANE * (c2h2 - c2h6)
-        discharge = smaller(load(answers, IS_DISCHARGE, start), larger(by_h2, by_c2h2))
+        discharge = minimum(load(answers, IS_DISCHARGE, start), maximum(by_h2, by_c2h2))
         arc = load(answers, IS_ARC, start)
-        no_hot_spot = larger(hot * -0.5, STEEPEST * (_LOG_HOT_SPOT - c2h4))  # `hot` may be twice the steepest
-        pd = smaller(smaller(load(answers, IS_PD, start), by_h2), no_hot_spot)
+        no_hot_spot = maximum(hot * -0.5, STEEPEST * (_LOG_HOT_SPOT - c2h4))  # `hot` may be twice the steepest
+        pd = minimum(minimum(load(answers, IS_PD, start), by_h2), no_hot_spot)
 
         t1, t2, t3 = 0.0 - thermal, t2 - thermal, t3 - thermal
-        d1, d2 = smaller(0.0 - arc, 0.0), smaller(arc, 0.0)
+        d1, d2 = minimum(0.0 - arc, 0.0), minimum(arc, 0.0)
         # Family against family, so that how either one divides does not move their totals.
         discharge = discharge + log((exp(t1) + exp(t2) + exp(t3)) / (1.0 + exp(d1 + d2)))
         for fault, score in enumerate((pd, discharge + d1, discharge + d2, t1, t2, t3)):

@@ -24,7 +24,7 @@ def vector_instruction(function: _F) -> _F:
 
 
 class _Emitter:
-    """Writes instructions. Every operand is a vector, except the sheet, row and start of `load` and `store`."""
+    """Writes instructions. Every operand is a vector, except the matrix, row and start of `load` and `store`."""
 
     def __init__(self, context: _Untyped, builder: _Untyped) -> None:
         self.context, self.builder = context, builder
@@ -41,7 +41,7 @@ class _Emitter:
         self.builder.store(lanes, address, align=4)
         return self.context.get_dummy_value()
 
-    def spread(self, lanes: _Untyped) -> _Untyped:
+    def broadcast(self, lanes: _Untyped) -> _Untyped:
         return lanes
 
     def add(self, first: _Untyped, second: _Untyped) -> _Untyped:
@@ -56,10 +56,10 @@ class _Emitter:
     def truediv(self, first: _Untyped, second: _Untyped) -> _Untyped:
         return self.builder.fdiv(first, second)
 
-    def larger(self, first: _Untyped, second: _Untyped) -> _Untyped:
+    def maximum(self, first: _Untyped, second: _Untyped) -> _Untyped:
         return self.builder.select(self.builder.fcmp_ordered(">", first, second), first, second)
 
-    def smaller(self, first: _Untyped, second: _Untyped) -> _Untyped:
+    def minimum(self, first: _Untyped, second: _Untyped) -> _Untyped:
         return self.builder.select(self.builder.fcmp_ordered("<", first, second), first, second)
 
     def exceeds(self, first: _Untyped, second: _Untyped) -> _Untyped:
@@ -92,9 +92,9 @@ class _Emitter:
         return self.builder.shuffle_vector(first_lane, first_lane, _INTEGERS(0))
 
     def _address(self, kinds: _Untyped, operands: _Untyped) -> _Untyped:
-        sheet = self.context.make_array(kinds[0])(self.context, self.builder, operands[0])
+        matrix = self.context.make_array(kinds[0])(self.context, self.builder, operands[0])
         place = [self.context.cast(self.builder, operands[index], kinds[index], types.intp) for index in (1, 2)]
-        item = cgutils.get_item_pointer(self.context, self.builder, kinds[0], sheet, place)
+        item = cgutils.get_item_pointer(self.context, self.builder, kinds[0], matrix, place)
         return self.builder.bitcast(item, _FLOATS.as_pointer())
 
 

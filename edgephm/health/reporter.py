@@ -269,7 +269,7 @@ class Reporter:
         return self._diagnoser.asset.fluid != "mineral" and bool(self._level_notes() & notes.ESTER_GAS)
 
     def _level_notes(self) -> int:
-        return self._diagnoser.notes_on(self._levels[:N_GASES], gated=True)
+        return self._diagnoser.notes_on(self._levels[:N_GASES], against_limits=True)
 
     def _notes(self, mix: list[float], rises: list[float], span: float) -> int:
         """What `diagnose` would remark on in the new gas. Hydrogen's first few ppm may as well be stray as not."""

@@ -1,4 +1,4 @@
-"""Labelled cases, ready to learn from."""
+"""Labelled cases: reading them from a file, and holding some out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.config.files import FileOptions
-from edgephm.diagnosis.features import GAS_COUNT
 from edgephm.errors import InputError
-from edgephm.reading import FAULTS, KEY_GASES, LABELS
+from edgephm.reading import FAULTS, KEY_GASES, LABELS, N_KEY_GASES
 from edgephm.sources.files import read_cases
 from edgephm.training.labels import NORMAL, Label, parse_label
 
 MAX_CASES: Final = 20_000
 LEAST_CASES: Final = 30
 LEAST_OF_A_FAULT: Final = 5
+FOLDS: Final = 5
 _ROWS_SHOWN: Final = 5
 _LONGEST_NAME: Final = 80
 
@@ -58,7 +58,7 @@ class Cases:
 def load_cases(path: Path, options: FileOptions) -> tuple[Cases, NDArray[np.float64]]:
     """Return a file's fault cases, and the values of its normal ones. Every row that is left out is reported."""
     found = read_cases(path, options)
-    gases = found.values[:, :GAS_COUNT]
+    gases = found.values[:, :N_KEY_GASES]
     for gas, column in zip(KEY_GASES, gases.T, strict=True):
         if np.isnan(column).all():
             raise InputError(f"{path}: no case has {LABELS[gas]}, and the model needs all five key gases")
@@ -113,3 +113,22 @@ def _origins(sources: Sequence[str]) -> NDArray[np.str_]:
         return next((stem for stem in stems if stem in known), source)
 
     return np.array([origin(source)[:_LONGEST_NAME] for source in sources])
+
+
+def shuffled_folds(cases: Cases, seed: int) -> list[NDArray[np.bool_]]:
+    """Return the cases that each fold holds out. Each has its share of every label."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(cases)), *cases.allowed.T))
+    fold = np.empty(len(cases), np.intp)
+    fold[order] = np.arange(len(cases)) % FOLDS
+    return [fold == number for number in range(FOLDS)]
+
+
+def origin_folds(cases: Cases) -> list[NDArray[np.bool_]]:
+    """Hold out each origin that has exact labels, coarse ones and all; several together if there are many."""
+    origins = np.unique(cases.origins[cases.exact])
+    folds = [np.isin(cases.origins, origins[number::FOLDS]) for number in range(min(FOLDS, len(origins)))]
+    return [held for held in folds if _can_teach(cases[cases.exact & ~held])]
+
+
+def _can_teach(cases: Cases) -> bool:
+    return len(cases) >= LEAST_CASES and len(set(cases.faults)) > 1

@@ -1,4 +1,4 @@
-"""Running and back-propagating the networks, and the descent that follows. Batches are sheets; gradients are summed."""
+"""Running and back-propagating the networks, and the descent that follows. Gradients are summed over a batch."""
 
 from collections.abc import Callable, Sequence
 from typing import Final
@@ -6,15 +6,13 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.diagnosis.bpnn import feed_forward
-from edgephm.diagnosis.lanes import Sheet, new_sheet
-from edgephm.diagnosis.layers import Weights, sigmoid, weigh
-from edgephm.diagnosis.pnn import summate
+from edgephm.diagnosis.lanes import Matrix, new_matrix
+from edgephm.diagnosis.layers import Weights, dense, feed_forward, sigmoid, summate
 from edgephm.training.objectives import Examples
 
 Array = NDArray[np.float32]
 # Turns the output layer's scores and the targets into the loss's derivative by each score.
-Loss = Callable[[Sheet, Sheet], Sheet]
+Loss = Callable[[Matrix, Matrix], Matrix]
 
 _LEARNING_RATE: Final = 0.05
 _WARM_UP_STEPS: Final = 50
@@ -23,24 +21,24 @@ _SQUARE_UPDATE: Final = 0.01
 _TINY: Final = 1e-12
 
 
-def quadratic(scores: Sheet, targets: Sheet) -> Sheet:
+def quadratic(scores: Matrix, targets: Matrix) -> Matrix:
     """Half the squared error of sigmoid outputs, as in the paper."""
     sigmoid(scores)
     return (scores - targets) * scores * (1 - scores)
 
 
-def run_bpnn(hidden: Weights, output: Weights, inputs: Sheet) -> tuple[Sheet, Sheet]:
+def run_bpnn(hidden: Weights, output: Weights, inputs: Matrix) -> tuple[Matrix, Matrix]:
     """Return the hidden activations and the scores."""
-    activations, scores = new_sheet(hidden.shape[1], inputs.shape[1]), new_sheet(output.shape[1], inputs.shape[1])
+    activations, scores = new_matrix(hidden.shape[1], inputs.shape[1]), new_matrix(output.shape[1], inputs.shape[1])
     feed_forward(hidden, output, inputs, activations, scores)
     return activations, scores
 
 
-def run_pnn(patterns: Weights, summation: Weights, inputs: Sheet) -> tuple[Sheet, Sheet]:
+def run_pnn(patterns: Weights, summation: Weights, inputs: Matrix) -> tuple[Matrix, Matrix]:
     """Return the kernels and the probabilities."""
-    kernels = new_sheet(patterns.shape[1], inputs.shape[1])
-    probabilities = new_sheet(summation.shape[1], inputs.shape[1])
-    weigh(patterns, inputs, kernels)
+    kernels = new_matrix(patterns.shape[1], inputs.shape[1])
+    probabilities = new_matrix(summation.shape[1], inputs.shape[1])
+    dense(patterns, inputs, kernels)
     summate(summation, kernels, probabilities)
     return kernels, probabilities
 
@@ -52,7 +50,7 @@ def bpnn_gradients(hidden: Weights, output: Weights, batch: Examples, loss: Loss
     return _layer_gradient(batch.inputs, hidden_errors), _layer_gradient(activations, output_errors)
 
 
-def _layer_gradient(inputs: Sheet, errors: Sheet) -> Array:
+def _layer_gradient(inputs: Matrix, errors: Matrix) -> Array:
     return np.concatenate([inputs @ errors.T, errors.sum(axis=1)[None]])
 
 

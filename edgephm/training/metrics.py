@@ -12,16 +12,16 @@ _CALIBRATION_BINS: Final = 10
 SAME_FAMILY: Final = np.array([[FAMILY[fault] == FAMILY[other] for other in FAULTS] for fault in FAULTS])
 
 
-class Answers(NamedTuple):
+class Predictions(NamedTuple):
     """What a method said of some cases, beside their labels. Each is [case, fault]."""
 
     outputs: NDArray[np.floating]  # probabilities or the like; all 0 for no answer
     allowed: NDArray[np.bool_]
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Answers":
-        return Answers(self.outputs[chosen], self.allowed[chosen])
+    def where(self, chosen: NDArray[np.bool_]) -> "Predictions":
+        return Predictions(self.outputs[chosen], self.allowed[chosen])
 
-    def exact(self) -> "Answers":
+    def exact(self) -> "Predictions":
         """Leave out the cases with coarse labels."""
         return self.where(self.allowed.sum(axis=1) == 1)
 
@@ -67,8 +67,8 @@ class Answers(NamedTuple):
         return np.asarray(named.any(axis=1) & ~(named & ~accepted).any(axis=1))
 
 
-def pooled(parts: list[Answers]) -> Answers:
-    return Answers(np.vstack([part.outputs for part in parts]), np.vstack([part.allowed for part in parts]))
+def pooled(parts: list[Predictions]) -> Predictions:
+    return Predictions(np.vstack([part.outputs for part in parts]), np.vstack([part.allowed for part in parts]))
 
 
 def percent(hits: NDArray[np.bool_]) -> float | None:

@@ -6,24 +6,31 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.diagnosis.bpnn import feed_forward
-from edgephm.diagnosis.lanes import LANES, Sheet, load, new_sheet, spread, store
-from edgephm.diagnosis.layers import Weights, sigmoid, weigh
-from edgephm.diagnosis.pnn import EXCLUDED, pattern_layer, summate, summation_layer
+from edgephm.diagnosis.lanes import LANES, Matrix, broadcast, load, new_matrix, store
+from edgephm.diagnosis.layers import (
+    EXCLUDED,
+    Weights,
+    dense,
+    feed_forward,
+    pattern_layer,
+    sigmoid,
+    summate,
+    summation_layer,
+)
 from edgephm.jit import kernel
 from edgephm.reading import FAULTS
-from edgephm.training.search import Positions
+from edgephm.training.optimisers import Positions
 
-Tiles = NDArray[np.float32]  # [tile, row, lane]: sheets small enough to work on within the processor's cache
+Tiles = NDArray[np.float32]  # [tile, row, lane]: matrices small enough to work on within the processor's cache
 
-_FAULT_COUNT: Final = len(FAULTS)
+_N_FAULTS: Final = len(FAULTS)
 
 
-def as_sheet(columns: NDArray[np.floating]) -> Sheet:
+def as_matrix(columns: NDArray[np.floating]) -> Matrix:
     """Pad [row, example] to a whole number of lanes."""
-    sheet = new_sheet(*columns.shape)
-    sheet[:, : columns.shape[1]] = columns
-    return sheet
+    matrix = new_matrix(*columns.shape)
+    matrix[:, : columns.shape[1]] = columns
+    return matrix
 
 
 @dataclass(frozen=True)
@@ -38,14 +45,14 @@ class Examples:
         return Examples(self.inputs[:, :count], self.targets[:, :count])
 
     def draw(self, count: int, random: np.random.Generator) -> "Examples":
-        """Return a run of examples, as sheets if `count` is a multiple of LANES. The order must be random already."""
+        """Return a run of examples, as matrices if `count` is a multiple of LANES. The order must be random already."""
         chosen = np.arange(count) + random.integers(len(self))
         return Examples(self.inputs.take(chosen, axis=1, mode="wrap"), self.targets.take(chosen, axis=1, mode="wrap"))
 
     def tiles(self) -> tuple[Tiles, Tiles]:
         """Return the inputs, and the targets over a last row that is 1 for an example and 0 for padding."""
-        sheets = as_sheet(self.inputs), as_sheet(np.vstack([self.targets, np.ones(len(self))]))
-        inputs, targets = (sheet.reshape(len(sheet), -1, LANES).transpose(1, 0, 2).copy() for sheet in sheets)
+        matrices = as_matrix(self.inputs), as_matrix(np.vstack([self.targets, np.ones(len(self))]))
+        inputs, targets = (matrix.reshape(len(matrix), -1, LANES).transpose(1, 0, 2).copy() for matrix in matrices)
         return inputs, targets
 
 
@@ -82,11 +89,11 @@ class WeightsObjective:
         self.examples, self.units = examples, units
         self._tiles = examples.tiles()
         self._hidden_size = (len(examples.inputs) + 1) * units
-        self.dimensions = self._hidden_size + (units + 1) * _FAULT_COUNT
+        self.dimensions = self._hidden_size + (units + 1) * _N_FAULTS
 
     def layers(self, position: NDArray[np.float64]) -> tuple[Weights, Weights]:
         flat = position.astype(np.float32)
-        return flat[: self._hidden_size].reshape(-1, self.units), flat[self._hidden_size :].reshape(-1, _FAULT_COUNT)
+        return flat[: self._hidden_size].reshape(-1, self.units), flat[self._hidden_size :].reshape(-1, _N_FAULTS)
 
     def __call__(self, positions: Positions) -> NDArray[np.float64]:
         errors = (_bpnn_error(*self.layers(position), *self._tiles) for position in positions)
@@ -96,9 +103,9 @@ class WeightsObjective:
 @kernel()
 def _pnn_error(patterns: Weights, summation: Weights, inputs: Tiles, targets: Tiles, own_patterns: int) -> float:
     kernels = np.empty((patterns.shape[1], LANES), np.float32)
-    outputs, errors = np.empty((_FAULT_COUNT, LANES), np.float32), np.zeros((1, LANES), np.float32)
+    outputs, errors = np.empty((_N_FAULTS, LANES), np.float32), np.zeros((1, LANES), np.float32)
     for tile in range(len(inputs)):
-        weigh(patterns, inputs[tile], kernels)
+        dense(patterns, inputs[tile], kernels)
         for own in range(tile * LANES, min((tile + 1) * LANES, own_patterns)):
             kernels[own, own % LANES] = EXCLUDED
         summate(summation, kernels, outputs)
@@ -109,7 +116,7 @@ def _pnn_error(patterns: Weights, summation: Weights, inputs: Tiles, targets: Ti
 @kernel()
 def _bpnn_error(hidden: Weights, output: Weights, inputs: Tiles, targets: Tiles) -> float:
     activations = np.empty((hidden.shape[1], LANES), np.float32)
-    outputs, errors = np.empty((_FAULT_COUNT, LANES), np.float32), np.zeros((1, LANES), np.float32)
+    outputs, errors = np.empty((_N_FAULTS, LANES), np.float32), np.zeros((1, LANES), np.float32)
     for tile in range(len(inputs)):
         feed_forward(hidden, output, inputs[tile], activations, outputs)
         sigmoid(outputs)
@@ -118,9 +125,9 @@ def _bpnn_error(hidden: Weights, output: Weights, inputs: Tiles, targets: Tiles)
 
 
 @kernel()
-def _add_errors(outputs: Sheet, targets: Sheet, errors: Sheet) -> None:
-    squares = spread(0.0)
-    for fault in range(_FAULT_COUNT):
+def _add_errors(outputs: Matrix, targets: Matrix, errors: Matrix) -> None:
+    squares = broadcast(0.0)
+    for fault in range(_N_FAULTS):
         miss = load(outputs, fault, 0) - load(targets, fault, 0)
         squares = squares + miss * miss
-    store(errors, 0, 0, load(errors, 0, 0) + squares * load(targets, _FAULT_COUNT, 0))
+    store(errors, 0, 0, load(errors, 0, 0) + squares * load(targets, _N_FAULTS, 0))

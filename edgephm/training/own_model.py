@@ -9,13 +9,11 @@ import numpy as np
 from msgspec import Struct
 
 from edgephm.diagnosis import model_file
-from edgephm.diagnosis.features import GAS_COUNT
 from edgephm.diagnosis.model import Model, load_model
 from edgephm.errors import InputError
-from edgephm.reading import FAULTS
-from edgephm.training.cases import LEAST_OF_A_FAULT, Cases
-from edgephm.training.folds import FOLDS, shuffled_folds
-from edgephm.training.metrics import Answers, pooled
+from edgephm.reading import FAULTS, N_KEY_GASES
+from edgephm.training.cases import FOLDS, LEAST_OF_A_FAULT, Cases, shuffled_folds
+from edgephm.training.metrics import Predictions, pooled
 from edgephm.training.recipe import Effort, fit_model
 
 _STAND_INS: Final = 20  # for each scarce fault
@@ -23,7 +21,7 @@ _MIXES_TRIED: Final = 5000
 _MIX_LOG_PPM: Final = (4.0, 2.0)  # mean and standard deviation
 
 
-class Accuracy(Struct):
+class ModelAccuracy(Struct):
     """In percent. `accuracy` and `family` are over the exact labels."""
 
     model: str
@@ -37,7 +35,7 @@ class Accuracy(Struct):
 
 def train(
     cases: Cases, seed: int, effort: Effort, borrow: bool, tell: Callable[[str], None]
-) -> tuple[Model, Accuracy, Accuracy]:
+) -> tuple[Model, ModelAccuracy, ModelAccuracy]:
     """Return the model, the held-out accuracy of its recipe, and the built-in model's accuracy on the same cases."""
     built_in, scarce = load_model(), cases.scarce_faults()
     if scarce and not borrow:
@@ -76,7 +74,7 @@ def save(model: Model, path: Path) -> None:
 
 def _stand_ins(model: Model, faults: list[int], seed: int) -> Cases:
     """Make cases of these faults: the random mixes that a model is surest of."""
-    mixes = np.random.default_rng(seed).lognormal(*_MIX_LOG_PPM, (_MIXES_TRIED, GAS_COUNT))
+    mixes = np.random.default_rng(seed).lognormal(*_MIX_LOG_PPM, (_MIXES_TRIED, N_KEY_GASES))
     scores = model.classify(mixes)
     sureness = scores.probabilities[:, faults] * ~scores.unfamiliar[:, None]
     chosen = sureness.argsort(axis=0)[-_STAND_INS:].T.ravel()
@@ -84,11 +82,11 @@ def _stand_ins(model: Model, faults: list[int], seed: int) -> Cases:
     return Cases(mixes[chosen], allowed, np.full(len(chosen), ""))
 
 
-def _answers(model: Model, cases: Cases) -> Answers:
-    return Answers(model.classify(cases.gases).probabilities, cases.allowed)
+def _answers(model: Model, cases: Cases) -> Predictions:
+    return Predictions(model.classify(cases.gases).probabilities, cases.allowed)
 
 
-def _accuracy(name: str, model: Model, tested_on: str, answers: Answers) -> Accuracy:
+def _accuracy(name: str, model: Model, tested_on: str, answers: Predictions) -> ModelAccuracy:
     exact = answers.exact()
     scores = exact.accuracy(), exact.family_accuracy(), answers.accuracy(), exact.accuracy_by_fault()
-    return Accuracy(name, model.version, tested_on, *scores)
+    return ModelAccuracy(name, model.version, tested_on, *scores)

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.diagnosis.features import LOG_RATIOS, STEPS, features_of
-from edgephm.diagnosis.lanes import Sheet
-from edgephm.diagnosis.layers import sigmoid
-from edgephm.diagnosis.pnn import pattern_layer, summation_layer
+from edgephm.diagnosis.lanes import Matrix
+from edgephm.diagnosis.layers import pattern_layer, sigmoid, summation_layer
 from edgephm.training.cases import Cases
 from edgephm.training.gradients import bpnn_gradients, quadratic, run_bpnn, run_pnn
-from edgephm.training.objectives import Examples, SigmaObjective, WeightsObjective, as_sheet
+from edgephm.training.objectives import Examples, SigmaObjective, WeightsObjective, as_matrix
+from edgephm.training.optimisers import Optimiser, Search
 from edgephm.training.recipe import Effort
-from edgephm.training.search import Optimiser, Search
 
 SIGMA_BOUNDS: Final = (0.01, 1.0)  # midway, where the plain PNN stays, is the usual 0.1
 HIDDEN_UNITS: Final = 30
@@ -24,23 +23,23 @@ SCORED_CASES: Final = 512  # by an optimiser; every case is still a pattern
 _CHUNK: Final = 256
 
 
-class Form(NamedTuple):
+class InputForm(NamedTuple):
     name: str
     features: slice
     sigma_per_feature: bool
 
 
 # As logarithms: the ratios themselves span six decades, and scaling would crush nearly all cases into one corner.
-RATIOS: Final = Form("ratios", slice(LOG_RATIOS, STEPS), sigma_per_feature=False)
-FEATURES: Final = Form("features", slice(None), sigma_per_feature=True)
+RATIOS: Final = InputForm("ratios", slice(LOG_RATIOS, STEPS), sigma_per_feature=False)
+FEATURES: Final = InputForm("features", slice(None), sigma_per_feature=True)
 
 
-class Network(ABC):
+class PaperNetwork(ABC):
     """A network whose sigma or starting weights are the best position of `search`."""
 
     search: Search
 
-    def __init__(self, cases: Cases, form: Form, seed: int) -> None:
+    def __init__(self, cases: Cases, form: InputForm, seed: int) -> None:
         self.random, self._form = np.random.default_rng(seed), form
         chosen = self.random.permutation(np.flatnonzero(cases.exact))
         features = features_of(cases.gases[chosen])[form.features]
@@ -51,7 +50,7 @@ class Network(ABC):
     def outputs(self, gases: NDArray[np.float64]) -> NDArray[np.float32]:
         """Return [case, fault]."""
         chunks = np.array_split(self._scaled(gases), len(gases) // _CHUNK + 1, axis=1)
-        return np.hstack([self._run(as_sheet(chunk))[:, : chunk.shape[1]] for chunk in chunks]).T
+        return np.hstack([self._run(as_matrix(chunk))[:, : chunk.shape[1]] for chunk in chunks]).T
 
     def _scaled(self, gases: NDArray[np.float64]) -> NDArray[np.float32]:
         """Both papers scale their inputs to -1 to 1."""
@@ -62,13 +61,13 @@ class Network(ABC):
         """Make the network that follows from one position of the search."""
 
     @abstractmethod
-    def _run(self, inputs: Sheet) -> Sheet: ...
+    def _run(self, inputs: Matrix) -> Matrix: ...
 
 
-class Pnn(Network):
+class Pnn(PaperNetwork):
     """Every case is a pattern, and each fault's kernels are averaged."""
 
-    def __init__(self, cases: Cases, seed: int, form: Form, optimiser: Optimiser | None, effort: Effort) -> None:
+    def __init__(self, cases: Cases, seed: int, form: InputForm, optimiser: Optimiser | None, effort: Effort) -> None:
         super().__init__(cases, form, seed)
         inputs, targets = self.examples.inputs, self.examples.targets
         weights = targets.T / np.maximum(targets.sum(axis=1), 1)
@@ -83,18 +82,18 @@ class Pnn(Network):
         patterns = pattern_layer(self.objective.centres, self.objective.sigma(position))
         self._layers = patterns, summation_layer(self.objective.weights)
 
-    def _run(self, inputs: Sheet) -> Sheet:
+    def _run(self, inputs: Matrix) -> Matrix:
         return run_pnn(*self._layers, inputs)[1]
 
 
-class Bpnn(Network):
+class Bpnn(PaperNetwork):
     """Sigmoid throughout, and trained by steepest descent on the quadratic error."""
 
     def __init__(
         self,
         cases: Cases,
         seed: int,
-        form: Form,
+        form: InputForm,
         optimiser: Optimiser | None,
         effort: Effort,
         units: int = HIDDEN_UNITS,
@@ -113,7 +112,7 @@ class Bpnn(Network):
             for layer, gradient in zip(self._layers, gradients, strict=True):
                 layer -= _LEARNING_RATE * gradient
 
-    def _run(self, inputs: Sheet) -> Sheet:
+    def _run(self, inputs: Matrix) -> Matrix:
         _, scores = run_bpnn(*self._layers, inputs)
         sigmoid(scores)
         return scores

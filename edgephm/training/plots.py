@@ -11,15 +11,13 @@ from matplotlib.figure import Figure
 
 from edgephm.errors import InputError
 from edgephm.reading import FAULTS
-from edgephm.training.bats import MBA
-from edgephm.training.cases import Cases
-from edgephm.training.comparison import Trial
-from edgephm.training.contenders import PAPERS
-from edgephm.training.folds import shuffled_folds
-from edgephm.training.metrics import Answers
-from edgephm.training.papers import RATIOS, Bpnn, Network, Pnn
+from edgephm.training.cases import Cases, shuffled_folds
+from edgephm.training.comparison import Evaluation
+from edgephm.training.methods import PAPERS
+from edgephm.training.metrics import Predictions
+from edgephm.training.optimisers import MBA, POPULATION
+from edgephm.training.papers import RATIOS, Bpnn, PaperNetwork, Pnn
 from edgephm.training.recipe import Effort
-from edgephm.training.search import POPULATION
 
 _PANEL_INCHES: Final = (5.5, 4.0)
 _MATRIX_INCHES: Final = 3.2
@@ -29,7 +27,7 @@ _SIGMA_POINTS: Final = 25
 _HIDDEN_UNITS: Final = range(6, 55, 6)
 
 
-def draw_all(cases: Cases, trials: Sequence[Trial], effort: Effort, folder: Path) -> None:
+def draw_all(cases: Cases, evaluations: Sequence[Evaluation], effort: Effort, folder: Path) -> None:
     held = shuffled_folds(cases, seed=0)[0]
     training, test = cases[~held & cases.exact], cases[held & cases.exact]
     convergence, iterations = _searches(training, test, effort)
@@ -38,7 +36,7 @@ def draw_all(cases: Cases, trials: Sequence[Trial], effort: Effort, folder: Path
         "iterations": iterations,
         "sigma": _sigma(training, test, effort),
         "hidden-units": _hidden_units(training, test, effort),
-        "confusion": _confusion([trial for trial in trials if trial.protocol is trials[0].protocol]),
+        "confusion": _confusion([each for each in evaluations if each.validation is evaluations[0].validation]),
     }
     for name, figure in figures.items():
         try:
@@ -90,12 +88,12 @@ def _hidden_units(training: Cases, test: Cases, effort: Effort) -> Figure:
     return figure
 
 
-def _confusion(trials: Sequence[Trial]) -> Figure:
-    across, down = min(len(trials), _MATRICES_ACROSS), math.ceil(len(trials) / _MATRICES_ACROSS)
+def _confusion(evaluations: Sequence[Evaluation]) -> Figure:
+    across, down = min(len(evaluations), _MATRICES_ACROSS), math.ceil(len(evaluations) / _MATRICES_ACROSS)
     figure = Figure((across * _MATRIX_INCHES, down * _MATRIX_INCHES))
     figure.subplots_adjust(0.2 / across, 0.16 / down, 1 - 0.05 / across, 1 - 0.1 / down, wspace=0.3, hspace=0.4)
-    for number, trial in enumerate(trials, 1):
-        answers = trial.answers().exact()
+    for number, evaluation in enumerate(evaluations, 1):
+        answers = evaluation.answers().exact()
         named = answers.named()
         single = named.sum(axis=1, keepdims=True) == 1
         counts = answers.allowed.T.astype(int) @ np.hstack([named & single, ~single])
@@ -106,12 +104,12 @@ def _confusion(trials: Sequence[Trial]) -> Figure:
             axes.text(column, row, f"{share:.0f}", ha="center", va="center", color="white" if share > 50 else "black")
         axes.set_xticks(range(len(FAULTS) + 1), [*FAULTS, "other"])
         axes.set_yticks(range(len(FAULTS)), FAULTS)
-        axes.set(title=trial.contender.name, xlabel="answer, % of the label's cases", ylabel="label")
+        axes.set(title=evaluation.method.name, xlabel="answer, % of the label's cases", ylabel="label")
     return figure
 
 
-def _answers(network: Network, cases: Cases) -> Answers:
-    return Answers(network.outputs(cases.gases), cases.allowed)
+def _answers(network: PaperNetwork, cases: Cases) -> Predictions:
+    return Predictions(network.outputs(cases.gases), cases.allowed)
 
 
 def _figure(panels: int) -> Figure:

@@ -9,23 +9,20 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from threadpoolctl import threadpool_limits
 
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import Sheet, new_sheet
-from edgephm.diagnosis.layers import BLOCK, Weights
+from edgephm.diagnosis.lanes import Matrix, new_matrix
+from edgephm.diagnosis.layers import BLOCK, CENTRES, Weights, log_odds
 from edgephm.diagnosis.model import Model
 from edgephm.diagnosis.model_file import Centre, HiddenUnit, Parameters, Question
-from edgephm.diagnosis.pnn import CENTRES, weigh_sides
 from edgephm.diagnosis.questions import N_QUESTIONS, SIDES, SLOPES, STEEPEST
 from edgephm.reading import FAULTS, N_KEY_GASES
-from edgephm.training.bats import MBA
+from edgephm.training.augmentation import TrainingSet, augment
 from edgephm.training.cases import Cases
 from edgephm.training.gradients import Array, adam, bpnn_gradients, run_bpnn
-from edgephm.training.lessons import Lessons, draw_lessons
 from edgephm.training.objectives import Examples
-from edgephm.training.search import Search
-from edgephm.training.whales import MDE_WOA
+from edgephm.training.optimisers import MBA, MDE_WOA, Search
 
 _SIGMA_BOUNDS: Final = (0.5, 2.0)  # in the logarithm of a gas
-_SEARCH_LESSONS: Final = 1024
+_SEARCH_EXAMPLES: Final = 1024
 _BATCH: Final = 256
 _DECAY: Final = 0.2  # of slopes towards zero, against the cost of all the cases together
 _OUTPUT_DECAY: Final = 0.1  # of that, for the BPNN's output weights
@@ -45,18 +42,18 @@ _DIGITS: Final = 6
 class Effort(NamedTuple):
     evaluations: int  # for each optimiser
     steps: int  # of gradient descent
-    lessons: int  # a multiple of _SEARCH_LESSONS
+    examples: int  # a multiple of _SEARCH_EXAMPLES
 
 
-THOROUGH: Final = Effort(evaluations=1000, steps=2500, lessons=65_536)
-QUICK: Final = Effort(evaluations=60, steps=400, lessons=4096)
+THOROUGH: Final = Effort(evaluations=1000, steps=2500, examples=65_536)
+QUICK: Final = Effort(evaluations=60, steps=400, examples=4096)
 
 
 def fit_model(cases: Cases, seed: int, effort: Effort = THOROUGH) -> Model:
     random = np.random.default_rng(seed)
     with threadpool_limits(1):  # threads would add up in any order, and one seed must give one model
-        lessons, decay = draw_lessons(cases, effort.lessons, random), _DECAY / len(cases)
-        pnn, bpnn = _Pnn(lessons, random), _Bpnn(lessons)
+        training_set, decay = augment(cases, effort.examples, random), _DECAY / len(cases)
+        pnn, bpnn = _Pnn(training_set, random), _Bpnn(training_set)
         pnn.fit(effort, decay, random)
         bpnn.fit(effort, decay, random)
         mixes, distance = _familiar(cases, random)
@@ -77,9 +74,9 @@ class _Pnn:
     An answer's slope lies between those of a centre for yes less one for no, so each side may take half of the limit.
     """
 
-    def __init__(self, lessons: Lessons, random: np.random.Generator) -> None:
-        self._lessons, self._mean = lessons, lessons.logs.mean(axis=1, keepdims=True)
-        self._scored = lessons.batch(0, _SEARCH_LESSONS)
+    def __init__(self, training_set: TrainingSet, random: np.random.Generator) -> None:
+        self._training_set, self._mean = training_set, training_set.logs.mean(axis=1, keepdims=True)
+        self._scored = training_set.batch(0, _SEARCH_EXAMPLES)
         starts = np.array([[self._cluster(faults, random) for faults in sides] for sides in SIDES])
         self._middles = starts.mean(axis=(1, 2), keepdims=True)
         self._starts = starts - self._middles
@@ -92,7 +89,7 @@ class _Pnn:
         self._start_at(search.best.position)
 
         def gradients(step: int) -> tuple[Array, Array]:
-            batch = self._lessons.batch(step, _BATCH)
+            batch = self._training_set.batch(step, _BATCH)
             exponents, answers = self._run(batch)
             shares = np.exp(exponents - exponents.max(axis=2, keepdims=True))
             errors = shares / shares.sum(axis=2, keepdims=True) * batch.errors(answers)[:, None, None] * _SIDE_SIGNS
@@ -132,18 +129,21 @@ class _Pnn:
         self._start_at(position)
         return self._scored.cost(self._run(self._scored)[1])
 
-    def _run(self, batch: Lessons) -> tuple[Array, Sheet]:
-        exponents, answers = self._slopes @ (batch.logs - self._mean) + self._biases, new_sheet(N_QUESTIONS, len(batch))
-        weigh_sides(exponents.reshape(_UNITS, -1), answers)
+    def _run(self, batch: TrainingSet) -> tuple[Array, Matrix]:
+        exponents, answers = (
+            self._slopes @ (batch.logs - self._mean) + self._biases,
+            new_matrix(N_QUESTIONS, len(batch)),
+        )
+        log_odds(exponents.reshape(_UNITS, -1), answers)
         return exponents, answers
 
 
 class _Bpnn:
     """Each question has a block of hidden units to itself, which can only add to its answer."""
 
-    def __init__(self, lessons: Lessons) -> None:
-        self._lessons, self._mean = lessons, lessons.logs.mean(axis=1, keepdims=True)
-        self._scored = lessons.batch(0, _SEARCH_LESSONS)
+    def __init__(self, training_set: TrainingSet) -> None:
+        self._training_set, self._mean = training_set, training_set.logs.mean(axis=1, keepdims=True)
+        self._scored = training_set.batch(0, _SEARCH_EXAMPLES)
         self._hidden: Weights = np.zeros((N_KEY_GASES + 1, _UNITS), np.float32)
         self._output: Weights = np.zeros((_UNITS + 1, BLOCK), np.float32)
         self._own = np.eye(N_QUESTIONS, BLOCK, dtype=np.float32).repeat(BLOCK, axis=0)
@@ -157,7 +157,7 @@ class _Bpnn:
         self._start_at(search.best.position)
 
         def gradients(step: int) -> tuple[Array, Array]:
-            batch = self._lessons.batch(step, _BATCH)
+            batch = self._training_set.batch(step, _BATCH)
             examples = Examples(batch.logs - self._mean, batch.chances)
             hidden, output = bpnn_gradients(self._hidden, self._output, examples, lambda said, _: batch.errors(said))
             hidden[:-1] += decay * self._hidden[:-1]

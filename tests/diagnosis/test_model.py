@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgephm.diagnosis.features import features_of
-from edgephm.diagnosis.layers import exponentiate, weigh
+from edgephm.diagnosis.layers import dense, exponentiate
 from edgephm.diagnosis.model import BUILT_IN, load_model
 from edgephm.jit import COMPILED
 from edgephm.reading import FAMILY, FAULTS
@@ -127,7 +127,7 @@ def test_without_numba_the_scores_are_the_same():
 
 
 @pytest.mark.skipif(not COMPILED or "NUMBA_DISABLE_JIT" in os.environ, reason="nothing is compiled")
-@pytest.mark.parametrize("kernel", [weigh, exponentiate])
+@pytest.mark.parametrize("kernel", [dense, exponentiate])
 def test_the_layers_compile_to_vector_instructions_and_call_no_library(kernel):
     import numba
 

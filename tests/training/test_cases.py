@@ -5,8 +5,7 @@ import pytest
 
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
-from edgephm.training.cases import load_cases
-from edgephm.training.folds import origin_folds, shuffled_folds
+from edgephm.training.cases import load_cases, origin_folds, shuffled_folds
 from tests.support.cases import write_cases
 
 

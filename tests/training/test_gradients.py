@@ -3,10 +3,10 @@ import pytest
 from scipy.special import expit
 
 from edgephm.config.files import FileOptions
-from edgephm.diagnosis.pnn import pattern_layer, summation_layer
+from edgephm.diagnosis.layers import pattern_layer, summation_layer
+from edgephm.training.augmentation import augment
 from edgephm.training.cases import load_cases
 from edgephm.training.gradients import bpnn_gradients, quadratic, run_pnn
-from edgephm.training.lessons import draw_lessons
 from edgephm.training.objectives import Examples, SigmaObjective, WeightsObjective
 from tests.support import networks
 from tests.support.cases import write_cases
@@ -46,11 +46,11 @@ def test_the_bpnns_gradient_matches_finite_differences():
 
 def test_the_errors_of_the_answers_match_finite_differences_of_the_cost(tmp_path):
     random = np.random.default_rng(0)
-    lessons = draw_lessons(load_cases(write_cases(tmp_path / "cases.csv"), FileOptions())[0], 256, random)
+    training_set = augment(load_cases(write_cases(tmp_path / "cases.csv"), FileOptions())[0], 256, random)
     answers = random.normal(0, 2, (5, 256)).astype(np.float32)
     for question, step in enumerate(0.01 * np.eye(5, dtype=np.float32)[:, :, None]):
-        slope = (lessons.cost(answers + step) - lessons.cost(answers - step)) / 0.02
-        assert lessons.errors(answers)[question].sum() == pytest.approx(slope, abs=2e-3)
+        slope = (training_set.cost(answers + step) - training_set.cost(answers - step)) / 0.02
+        assert training_set.errors(answers)[question].sum() == pytest.approx(slope, abs=2e-3)
 
 
 def test_the_weights_objective_matches_float64():

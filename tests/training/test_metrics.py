@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from edgephm.training.metrics import Answers
+from edgephm.training.metrics import Predictions
 
 PD, D1, D2, T1, T2, T3 = np.eye(6)
 
 
 def answers(*pairs):
     outputs, labels = zip(*pairs, strict=True)
-    return Answers(np.array(outputs), np.array(labels, bool))
+    return Predictions(np.array(outputs), np.array(labels, bool))
 
 
 def test_no_answer_and_a_mixed_answer_are_wrong_but_a_family_is_a_family():

@@ -3,10 +3,8 @@ from statistics import median
 import numpy as np
 import pytest
 
-from edgephm.training.bats import BA, MBA, chaotic_population
-from edgephm.training.contenders import BPNN_OPTIMISERS, PNN_OPTIMISERS
-from edgephm.training.search import Search, random_search
-from edgephm.training.whales import MDE_WOA, WOA, Whales
+from edgephm.training.methods import BPNN_OPTIMISERS, PNN_OPTIMISERS
+from edgephm.training.optimisers import BA, MBA, MDE_WOA, WOA, Search, WhaleOptimiser, chaotic_population, random_search
 
 # Off centre, because whales drift towards the origin whatever the function.
 MINIMUM = np.array([0.4, -0.6, 0.25])
@@ -54,7 +52,7 @@ def test_each_improves_on_random_search(optimiser, function):
 
 
 def test_at_the_papers_life_span_mde_never_runs():
-    assert run(Whales(life_span=110), sphere).best.cost == run(WOA, sphere).best.cost
+    assert run(WhaleOptimiser(life_span=110), sphere).best.cost == run(WOA, sphere).best.cost
 
 
 @pytest.mark.parametrize("name", PNN_OPTIMISERS | BPNN_OPTIMISERS)

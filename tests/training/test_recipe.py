@@ -61,10 +61,10 @@ def test_no_shipped_centre_or_mix_is_a_training_row(real_cases):
 def test_with_each_origin_left_out_the_recipe_beats_a_forest_and_knows_its_doubts(real_cases):
     cases, _ = real_cases
     assert cases.exact.sum() == 1044
-    methods = comparison.chosen_contenders(THOROUGH, ["edgephm"])
-    methods += comparison.chosen_contenders(THOROUGH._replace(steps=800), ["forest", "triangle"])
-    by_origin = comparison.protocols(cases, seeds=1)[1:]
-    ours, forest, triangle = map(comparison.summarise, comparison.trials(cases, methods, by_origin, print))
+    methods = comparison.chosen_methods(THOROUGH, ["edgephm"])
+    methods += comparison.chosen_methods(THOROUGH._replace(steps=800), ["forest", "triangle"])
+    by_origin = comparison.validations(cases, seeds=1)[1:]
+    ours, forest, triangle = map(comparison.summarise, comparison.evaluations(cases, methods, by_origin, print))
 
     assert len(ours.folds) == 4
     assert (triangle.accuracy, triangle.family) == pytest.approx((68.5, 85.1), abs=1)

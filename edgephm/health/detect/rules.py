@@ -8,7 +8,7 @@ import numpy as np
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Asset, Nameplate
-from edgephm.diagnosis.gate import CLEARLY_TYPICAL, gate_levels
+from edgephm.diagnosis.levels import CLEARLY_TYPICAL, gas_levels
 from edgephm.diagnosis.limits import CHANGE, HIGH, LIMITED_GASES, LONG_RATE, TYPICAL, limit_table
 from edgephm.health.detect.layout import Array, Code, Flag, Float, Record, Time, allocate, fill
 from edgephm.health.detect.state import PerGas, PerKeyGas
@@ -214,7 +214,7 @@ def _rule(rule: RiseRule, table: np.ndarray, leeway: np.ndarray, sensitivity: fl
 def _level_limits(
     settings: AlarmSettings, asset: Asset, instrument: Instrument, leeway: np.ndarray
 ) -> dict[str, np.ndarray]:
-    high, gate = limit_table(asset)[:, HIGH], gate_levels(asset, instrument)
+    high, gate = limit_table(asset)[:, HIGH], gas_levels(asset, instrument)
     advisory, warning, critical, first_look, sample = np.full((5, len(high), N_GASES), NO)
     advisory[:] = high
     if not asset.tap_changer_shares_oil:

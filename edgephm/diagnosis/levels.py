@@ -22,8 +22,8 @@ _COMPANY: Final = 0.5
 NATURAL_ESTERS: Final = ("soybean-ester", "sunflower-ester")
 
 
-def gate_levels(asset: Asset, instrument: Instrument) -> NDArray[np.float64]:
-    """Return the levels that the gate compares with, as [limit_column, TYPICAL to CLEARLY_HIGH, gas]."""
+def gas_levels(asset: Asset, instrument: Instrument) -> NDArray[np.float64]:
+    """Return the levels that each gas is compared with, as [limit_column, TYPICAL to CLEARLY_HIGH, gas]."""
     limits = limit_table(asset)[:, [TYPICAL, HIGH]]
     normal = limits.copy()
     if asset.tap_changer_shares_oil and "c2h2" not in asset.limits:

@@ -7,19 +7,19 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.diagnosis.bpnn import softmax
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import Sheet, new_sheet
+from edgephm.diagnosis.lanes import Matrix, new_matrix
+from edgephm.diagnosis.layers import softmax
 from edgephm.diagnosis.questions import N_QUESTIONS, score_faults, take_logarithms
 from edgephm.reading import C2H2, C2H4, C2H6, FAULTS, H2, N_KEY_GASES
 from edgephm.training.cases import Cases
 from edgephm.training.labels import Label
 from edgephm.training.metrics import SAME_FAMILY
-from edgephm.training.objectives import as_sheet
+from edgephm.training.objectives import as_matrix
 
 _GAS_ERROR: Final = 0.15  # of one gas, as a standard deviation of its logarithm
 _DILUTION: Final = 0.7  # likewise, of all gases together
-# Alarms name a rise, which is far less gas than a case has. This share of the lessons is scaled to about so many ppm.
+# Alarms name a rise, which is far less gas than a case has. This share of the examples is scaled to about so many ppm.
 _RISES: Final = 0.3
 _RISE_PPM: Final = 60.0
 _WRONG_LABELS: Final = 0.05
@@ -36,36 +36,38 @@ _D1, _D2 = FAULTS.index("D1"), FAULTS.index("D2")
 
 
 @dataclass(frozen=True)
-class Lessons:
-    """Sheets, with a lesson in each column, in random order."""
+class TrainingSet:
+    """Matrices, with an example in each column, in random order."""
 
-    logs: Sheet  # [gas]
-    chances: Sheet  # [fault]: how likely the label is, if this is the fault
-    among: Sheet  # [fault]: 1 for those that the label chooses between
+    logs: Matrix  # [gas]
+    chances: Matrix  # [fault]: how likely the label is, if this is the fault
+    among: Matrix  # [fault]: 1 for those that the label chooses between
 
     def __len__(self) -> int:
         return int(self.logs.shape[1])
 
-    def batch(self, number: int, size: int) -> "Lessons":
+    def batch(self, number: int, size: int) -> "TrainingSet":
         start = number * size % len(self)
-        return Lessons(*(sheet[:, start : start + size].copy() for sheet in (self.logs, self.chances, self.among)))
+        return TrainingSet(
+            *(matrix[:, start : start + size].copy() for matrix in (self.logs, self.chances, self.among))
+        )
 
-    def cost(self, answers: Sheet) -> float:
+    def cost(self, answers: Matrix) -> float:
         """Return the mean negative logarithm of the labels' likelihood."""
-        scores = new_sheet(len(FAULTS), len(self))
+        scores = new_matrix(len(FAULTS), len(self))
         score_faults(self.logs, answers, scores)
         return float(-np.log((self._probabilities(scores) * self.chances).sum(axis=0)).mean())
 
-    def errors(self, answers: Sheet) -> Sheet:
+    def errors(self, answers: Matrix) -> Matrix:
         """Return the cost's derivative by each answer.
 
         A nudge to each gives the slopes of the scores, so that how they are made is written only once.
         """
         nudges = _NUDGE * np.eye(len(answers), N_QUESTIONS + 1, dtype=np.float32)
         nudged = (answers[:, None] + nudges[:, :, None]).reshape(len(answers), -1)
-        sheet = new_sheet(len(FAULTS), nudged.shape[1])
-        score_faults(np.tile(self.logs, N_QUESTIONS + 1), nudged, sheet)
-        scores = sheet.reshape(len(FAULTS), N_QUESTIONS + 1, -1)
+        matrix = new_matrix(len(FAULTS), nudged.shape[1])
+        score_faults(np.tile(self.logs, N_QUESTIONS + 1), nudged, matrix)
+        scores = matrix.reshape(len(FAULTS), N_QUESTIONS + 1, -1)
         before = self._probabilities(scores[:, -1].copy())
         after = before * self.chances
         by_score = (before - after / after.sum(axis=0)) / (_NUDGE * len(self))
@@ -73,13 +75,13 @@ class Lessons:
         errors[:N_QUESTIONS] = np.einsum("fql,fl->ql", scores[:, :-1] - scores[:, -1:], by_score)
         return errors
 
-    def _probabilities(self, scores: Sheet) -> Sheet:
+    def _probabilities(self, scores: Matrix) -> Matrix:
         softmax(scores)
         scores *= self.among
         return np.asarray(scores / scores.sum(axis=0))
 
 
-def draw_lessons(cases: Cases, count: int, random: np.random.Generator) -> Lessons:
+def augment(cases: Cases, count: int, random: np.random.Generator) -> TrainingSet:
     """Vary the cases as other instruments and oil volumes would. `count` is a multiple of LANES."""
     labelled, (textbook, shares) = cases + _key_gas_cases(), _textbook_cases(cases)
     by_key_gas = np.full(len(labelled) - len(cases), min(1.0, len(cases) / _KEY_GAS_CASES))
@@ -89,11 +91,11 @@ def draw_lessons(cases: Cases, count: int, random: np.random.Generator) -> Lesso
     rises = random.random(count) < _RISES
     gases[rises] *= _RISE_PPM / np.maximum(gases[rises].sum(axis=1, keepdims=True), _RISE_PPM)
     gases *= np.exp(random.normal(0, _GAS_ERROR, gases.shape) + random.normal(0, _DILUTION, (count, 1)))
-    logs = new_sheet(N_KEY_GASES, count)
-    take_logarithms(as_sheet(gases.T), logs)
+    logs = new_matrix(N_KEY_GASES, count)
+    take_logarithms(as_matrix(gases.T), logs)
     allowed = every.allowed[chosen].T
     chances = allowed * (1 - _WRONG_LABELS) + _WRONG_LABELS * allowed.mean(axis=0)
-    return Lessons(logs, as_sheet(chances), as_sheet(SAME_FAMILY @ allowed | (chosen < len(labelled))))
+    return TrainingSet(logs, as_matrix(chances), as_matrix(SAME_FAMILY @ allowed | (chosen < len(labelled))))
 
 
 def _weights(cases: Cases) -> NDArray[np.float64]:

@@ -6,6 +6,9 @@ from itertools import combinations
 from typing import Final, NamedTuple
 
 import numpy as np
+from niapy.algorithms.basic import CuckooSearch, GeneticAlgorithm, ParticleSwarmAlgorithm
+from niapy.problems import Problem
+from niapy.task import Task
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
@@ -16,16 +19,34 @@ from edgephm.config.asset import Asset
 from edgephm.diagnosis.answers import ANSWERS, MEANINGS, METHOD_NAMES
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.features import GAS_COUNT, features_of
+from edgephm.diagnosis.features import features_of
 from edgephm.diagnosis.model import load_model
-from edgephm.reading import ABSENT, FAULTS, QUANTITIES
-from edgephm.training.bats import BA, MBA
+from edgephm.reading import ABSENT, FAULTS, N_KEY_GASES, QUANTITIES
 from edgephm.training.cases import Cases
-from edgephm.training.papers import FEATURES, RATIOS, Bpnn, Form, Pnn
+from edgephm.training.optimisers import BA, MBA, MDE_WOA, POPULATION, WOA, Optimiser, Search, random_search
+from edgephm.training.papers import FEATURES, RATIOS, Bpnn, InputForm, Pnn
 from edgephm.training.recipe import THOROUGH, Effort, fit_model
-from edgephm.training.rivals import CS, GA, PSO
-from edgephm.training.search import Optimiser, random_search
-from edgephm.training.whales import MDE_WOA, WOA
+
+
+class _NiapyProblem(Problem):  # type: ignore[misc]
+    def __init__(self, search: Search) -> None:
+        super().__init__(search.dimensions, lower=-1.0, upper=1.0)
+        self.search = search
+
+    def _evaluate(self, position: NDArray[np.float64]) -> float:
+        return float(self.search.evaluate(position[None])[0])
+
+
+def _run_niapy(algorithm: type, search: Search, random: np.random.Generator, **settings: float) -> None:
+    optimiser = algorithm(population_size=POPULATION, seed=random, **settings)
+    optimiser.run(Task(_NiapyProblem(search), max_evals=search.budget))
+
+
+# The optimisers that the papers compare theirs with, at the papers' settings.
+PSO = partial(_run_niapy, ParticleSwarmAlgorithm)
+GA = partial(_run_niapy, GeneticAlgorithm, mutation_rate=0.01, crossover_rate=0.7)
+CS = partial(_run_niapy, CuckooSearch, pa=0.25)
+
 
 Predict = Callable[[NDArray[np.float64]], NDArray[np.floating]]  # from key gases to [case, fault]
 
@@ -46,23 +67,23 @@ _TREES: Final = 300
 _SVM_PENALTY: Final = 5.0
 
 
-class Contender(NamedTuple):
+class Method(NamedTuple):
     name: str
     fit: Callable[[Cases, int], Predict]  # from training cases and a seed
     graded: bool = True  # its outputs are degrees of belief, not just an answer
 
 
-def contenders(effort: Effort) -> Iterator[Contender]:
-    yield Contender("edgephm", partial(_fit_recipe, effort=effort))
-    yield Contender("Random forest", partial(_fit_forest, trees=_TREES * effort.steps // THOROUGH.steps))
-    yield Contender("SVM", _fit_svm, graded=False)
+def all_methods(effort: Effort) -> Iterator[Method]:
+    yield Method("edgephm", partial(_fit_recipe, effort=effort))
+    yield Method("Random forest", partial(_fit_forest, trees=_TREES * effort.steps // THOROUGH.steps))
+    yield Method("SVM", _fit_svm, graded=False)
     for form in (RATIOS, FEATURES):
         for name, network, optimisers in PAPERS:
             for prefix, optimiser in {"Plain ": None, **{f"{key}-": run for key, run in optimisers.items()}}.items():
-                yield Contender(f"{prefix}{name}, {form.name}", partial(_fit_paper, network, form, optimiser, effort))
+                yield Method(f"{prefix}{name}, {form.name}", partial(_fit_paper, network, form, optimiser, effort))
     diagnoser = Diagnoser(load_model(), Asset())
     for method in _STANDARD_METHODS:
-        yield Contender(METHOD_NAMES[method], partial(_standard_method, diagnoser, method), graded=False)
+        yield Method(METHOD_NAMES[method], partial(_standard_method, diagnoser, method), graded=False)
 
 
 def _fit_recipe(cases: Cases, seed: int, effort: Effort) -> Predict:
@@ -71,7 +92,7 @@ def _fit_recipe(cases: Cases, seed: int, effort: Effort) -> Predict:
 
 
 def _fit_paper(
-    network: type[Pnn | Bpnn], form: Form, optimiser: Optimiser | None, effort: Effort, cases: Cases, seed: int
+    network: type[Pnn | Bpnn], form: InputForm, optimiser: Optimiser | None, effort: Effort, cases: Cases, seed: int
 ) -> Predict:
     return network(cases, seed, form, optimiser, effort).outputs
 
@@ -101,7 +122,7 @@ def _standard_method(diagnoser: Diagnoser, method: str, _cases: Cases, _seed: in
 
     def predict(gases: NDArray[np.float64]) -> NDArray[np.floating]:
         values = np.full((len(gases), len(QUANTITIES)), ABSENT)
-        values[:, :GAS_COUNT] = gases
+        values[:, :N_KEY_GASES] = gases
         return outputs[diagnoser.diagnose_batch(values).methods[method]]
 
     return predict
