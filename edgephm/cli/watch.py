@@ -65,7 +65,7 @@ def watch(
 
     from edgephm.broker.client import Broker
     from edgephm.daemon.systemd import start_logging
-    from edgephm.fleet.bell import Bell, Delivered
+    from edgephm.fleet.notifier import Delivered, Notifier
     from edgephm.fleet.watcher import Watcher
 
     flags = {"host": host, "port": port, "protocol": protocol, "tls": tls, "username": username}
@@ -82,9 +82,11 @@ def watch(
     broker, patience = Broker(settings), seconds("--offline-after", offline_after, least=0)
     timeout, interval = seconds("--exec-timeout", exec_timeout), seconds("--repeat", repeat)
     logs = start_logging()
-    bell = Bell(command, timeout, interval, Delivered(memory)) if command else None
+    notifier = Notifier(command, timeout, interval, Delivered(memory)) if command else None
     with printers(output or (Format.TABLE if sys.stdout.isatty() else Format.JSONL)) as (show, draw):
-        watcher = partial(Watcher, broker, followed, show, draw, bell=bell, offline_after=patience, session=session)
+        watcher = partial(
+            Watcher, broker, followed, show, draw, notifier=notifier, offline_after=patience, session=session
+        )
         asyncio.run(_until_stopped(watcher, logs))
 
 

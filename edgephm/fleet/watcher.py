@@ -13,7 +13,7 @@ from edgephm.broker import topics
 from edgephm.broker.client import Broker
 from edgephm.broker.session import FILTERS_AT_ONCE, Connector, Session
 from edgephm.errors import InputError
-from edgephm.fleet.bell import Bell
+from edgephm.fleet.notifier import Notifier
 from edgephm.fleet.state import Fleet
 from edgephm.records.event import KINDS, Event
 
@@ -37,7 +37,7 @@ class Watcher(Session):
         draw: Callable[[Fleet], None] | None = None,
         *,
         offline_after: float,
-        bell: Bell | None = None,
+        notifier: Notifier | None = None,
         session: str | None = None,
     ) -> None:
         level = gateway or "+"
@@ -51,9 +51,9 @@ class Watcher(Session):
         self.persistent = session is not None
         self._has_had_a_session = False
         self.fleet = Fleet(gateway, offline_after, self._loop.time())
-        self._show, self._draw, self._bell = show, draw, bell
+        self._show, self._draw, self._notifier = show, draw, notifier
         self._news: list[Event] = []
-        self._stirred = asyncio.Event()
+        self._has_news = asyncio.Event()
         self._retained = self._retained_by_last_tick = 0
         self._to_ask_again: list[str] = []
         self._asked_by_name: list[str] = []
@@ -69,12 +69,12 @@ class Watcher(Session):
                 self._tell()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout_at(next_tick):
-                        await self._stirred.wait()
+                        await self._has_news.wait()
         finally:
             self.close()
             self._connector.close()
-            if self._bell:
-                await self._bell.close()
+            if self._notifier:
+                await self._notifier.close()
 
     def on_ready(self, resumed: bool) -> None:
         if self._has_had_a_session and not resumed:
@@ -101,7 +101,7 @@ class Watcher(Session):
     def _note(self, event: Event | None) -> None:
         if event:
             self._news.append(event)
-            self._stirred.set()
+            self._has_news.set()
 
     def _tick(self) -> None:
         now, date = self._loop.time(), _date()
@@ -109,8 +109,8 @@ class Watcher(Session):
         self._ask_by_name()
         self.keep_alive()
         self._news += self.fleet.tick(now, date)
-        if self._bell:
-            self._bell.remind(self.fleet.unanswered(date), now)
+        if self._notifier:
+            self._notifier.remind(self.fleet.unanswered(date), now)
         if self._draw:
             self._draw(self.fleet)
 
@@ -131,10 +131,10 @@ class Watcher(Session):
 
     def _tell(self) -> None:
         news, self._news = self._news, []
-        self._stirred.clear()
+        self._has_news.clear()
         for event in news:
-            if self._bell:
-                self._bell.ring(event)
+            if self._notifier:
+                self._notifier.notify(event)
             self._show(event)
 
 

@@ -75,7 +75,7 @@ class Transformer(models.Model):
         constraints = [models.UniqueConstraint(fields=["gateway", "name"], name="transformer_by_name")]
 
 
-class Assessment(models.Model):
+class LabState(models.Model):
     """What the hub keeps of a laboratory-only transformer, as a gateway would in its configuration and its store."""
 
     transformer = models.OneToOneField(Transformer, CASCADE, primary_key=True)
@@ -83,6 +83,9 @@ class Assessment(models.Model):
     durable = models.BinaryField()
     learned = models.BinaryField()  # compressed
     review_at = models.FloatField(null=True, db_index=True)  # when a shelf or a test runs out
+
+    class Meta:
+        db_table = "hub_assessment"
 
 
 class History(models.Model):
@@ -94,7 +97,7 @@ class History(models.Model):
         indexes = [models.Index(fields=["gateway", "name"], name="history_by_name")]
 
 
-class Journaled(models.Model):
+class JournalRow(models.Model):
     history = models.ForeignKey(History, DO_NOTHING, db_index=False, db_constraint=False)
     time = models.FloatField()
     place = models.BigIntegerField()
@@ -104,7 +107,7 @@ class Journaled(models.Model):
         abstract = True
 
 
-class Reading(Journaled):
+class Reading(JournalRow):
     """It also has a column for each quantity. On PostgreSQL it is partitioned by year."""
 
     pk = models.CompositePrimaryKey("history", "time", "digest")
@@ -123,7 +126,7 @@ for _quantity in QUANTITIES:
     models.FloatField(null=True).contribute_to_class(Reading, _quantity)
 
 
-class Event(Journaled):
+class Event(JournalRow):
     key = models.TextField()  # its id
     alarm = models.TextField()
     change = models.TextField()
@@ -140,7 +143,7 @@ class Event(Journaled):
         ]
 
 
-class Action(Journaled):
+class Action(JournalRow):
     key = models.TextField()  # its place, name and time
     action = models.TextField()
     record = models.TextField()

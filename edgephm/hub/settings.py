@@ -55,17 +55,17 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_VERBOSE = False
 
 ROOT_URLCONF = "edgephm.hub.web.urls"
-ALLOWED_HOSTS = ["*"]  # `guard.Door` checks the host, by the gateway's rule
+ALLOWED_HOSTS = ["*"]  # `guard.HttpPolicy` checks the host, by the gateway's rule
 APPEND_SLASH = False
 DATA_UPLOAD_MAX_NUMBER_FILES = 1
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 MIDDLEWARE = [
-    "edgephm.hub.web.guard.Door",
+    "edgephm.hub.web.guard.HttpPolicy",
     "django.middleware.gzip.GZipMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "edgephm.hub.web.guard.Guard",  # before anything that reads a body
+    "edgephm.hub.web.guard.AccessControl",  # before anything that reads a body
     "django.middleware.csrf.CsrfViewMiddleware",
     "axes.middleware.AxesMiddleware",
 ]

@@ -9,9 +9,9 @@ from django.db import transaction
 
 from edgephm.config.files import FileOptions
 from edgephm.hub import models
-from edgephm.hub.data import commands, own, queries
-from edgephm.hub.data.past import Past
-from edgephm.hub.ingest import listener, speaker
+from edgephm.hub.data import commands, hub_gateway, queries
+from edgephm.hub.data.history_queries import HistoryQueries
+from edgephm.hub.ingest import publisher, subscriber
 from edgephm.hub.laboratory import importing
 from edgephm.records.journal import Cursor, Page, Report
 from edgephm.store.database import DATABASE
@@ -44,17 +44,19 @@ def test_a_late_hub_gets_everything_through_a_narrow_broker_and_is_obeyed(
         client.publish("dga/T1", payload)
     sqlite_hub.configure(broker.toml())
     with ingesting(sqlite_hub.settings):
-        wait_for(lambda: Past("north").count_readings("T1") == 34 and is_mirrored(daemon))
+        wait_for(lambda: HistoryQueries("north").count_readings("T1") == 34 and is_mirrored(daemon))
         assert client.records("journal", record="part")
         (call,) = [each for each in daemon.transformer()["alarms"] if each["alarm"] == "gassing"]
         ack = commands.submit("north", "T1", "ana", "ack", time.time(), event=call["event_id"], note="Crew sent")
         wait_for(lambda: commands.get(ack.id, time.time()).state == "done")
 
-        monkeypatch.setattr(speaker, "_FIRST_WAIT", 0)
+        monkeypatch.setattr(publisher, "_FIRST_WAIT", 0)
         models.Command.objects.update(outcome=None)  # as if the answer had been lost
         wait_for(lambda: commands.get(ack.id, time.time()).state == "done")
         wait_for(lambda: is_mirrored(daemon))
-        assert [(each.by, each.note) for each in Past("north").actions("T1")] == [("ana (over MQTT)", "Crew sent")]
+        assert [(each.by, each.note) for each in HistoryQueries("north").actions("T1")] == [
+            ("ana (over MQTT)", "Crew sent")
+        ]
 
         daemon.kill()
         wait_for(lambda: queries.gateways(time.time(), "north")[0].away)
@@ -71,7 +73,7 @@ def test_catching_up_keeps_to_the_rate_and_lets_an_alarm_by(sqlite_hub, broker, 
     sqlite_hub.configure(broker.toml())
     began = time.monotonic()
     with ingesting(sqlite_hub.settings):
-        wait_for(lambda: Past("north").count_readings("T1") > 50)
+        wait_for(lambda: HistoryQueries("north").count_readings("T1") > 50)
         for payload in arcing(2000):
             client.publish("dga/T1", payload)
         wait_for(lambda: state() == "critical")
@@ -82,9 +84,9 @@ def test_catching_up_keeps_to_the_rate_and_lets_an_alarm_by(sqlite_hub, broker, 
 
 
 def test_neither_a_bad_message_nor_a_flood_stops_the_others(hub, broker, monkeypatch):
-    monkeypatch.setattr(listener, "BURST", 200)
-    monkeypatch.setattr(listener, "MESSAGES_A_SECOND", 50)
-    monkeypatch.setattr(listener, "_CALM", 0.5)
+    monkeypatch.setattr(subscriber, "BURST", 200)
+    monkeypatch.setattr(subscriber, "MESSAGES_A_SECOND", 50)
+    monkeypatch.setattr(subscriber, "_CALM", 0.5)
     client, encode = broker.client(), msgspec.json.encode
     for gateway in ("north", "loud"):
         client.publish(f"edgephm/{gateway}/status", encode(presence(gateway=gateway)), retain=True)
@@ -97,8 +99,8 @@ def test_neither_a_bad_message_nor_a_flood_stops_the_others(hub, broker, monkeyp
         client.paho.publish("edgephm/north/T1/event", encode(event("sound")))
         for _ in range(1000):
             client.paho.publish("edgephm/loud/T1/reading", encode(diagnosis()))
-        wait_for(lambda: state("loud") == "unknown" and Past("north").events("T1"))
-        assert ([each.id for each in Past("north").events("T1")], state()) == (["sound"], "normal")
+        wait_for(lambda: state("loud") == "unknown" and HistoryQueries("north").events("T1"))
+        assert ([each.id for each in HistoryQueries("north").events("T1")], state()) == (["sound"], "normal")
         assert all("refused a message" in each.problems[0] for each in queries.gateways(time.time()) if not each.is_hub)
         wait_for(lambda: state("loud") == "normal")
 
@@ -155,7 +157,7 @@ def test_when_one_ingest_ends_the_other_takes_over(hub, broker):
         other.enter_context(ingesting(hub.settings))
         one.close()
         client.publish("edgephm/north/T1/event", msgspec.json.encode(event()))
-        wait_for(lambda: Past("north").events("T1"))
+        wait_for(lambda: HistoryQueries("north").events("T1"))
 
 
 def test_a_long_import_does_not_hold_up_ingest(postgres_hub, broker):
@@ -164,7 +166,7 @@ def test_a_long_import_does_not_hold_up_ingest(postgres_hub, broker):
     with ingesting(postgres_hub.settings):
         client.wait_for("status", online=True)
         with transaction.atomic():
-            own.locked()
+            hub_gateway.locked()
             broker.stop()  # so that the hub has its own alarms to publish again
             broker.start()
             broker.client().publish(

@@ -11,8 +11,8 @@ from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.hub import models
 from edgephm.hub.data import commands, queries
-from edgephm.hub.data.past import Past
-from edgephm.hub.laboratory import importing, units
+from edgephm.hub.data.history_queries import HistoryQueries
+from edgephm.hub.laboratory import importing, transformers
 from edgephm.sources.files import read_log
 from edgephm.times import DAY, as_datetime, parse_iso
 from tests.hub.test_live import hear, online, published
@@ -64,7 +64,7 @@ def test_a_file_gives_what_a_gateway_would_and_a_second_time_nothing(hub, file, 
         return [(each.alarm, each.event, each.severity, each.message) for each in events]
 
     assert words(done.events) == words(announced) != []
-    assert words(Past("hub").events("B")) == words(gateway.core.store.history.events("B"))
+    assert words(HistoryQueries("hub").events("B")) == words(gateway.core.store.history.events("B"))
     theirs, (worst, sound) = gateway.status("B").summary, queries.ranking(NOW).items
     assert (worst.state, worst.reason, worst.next_sample) == ("critical", theirs.reason, theirs.next_sample)
     assert (sound.state, sound.next_sample.date().isoformat()) == ("normal", "2027-03-14")
@@ -131,24 +131,30 @@ def test_people_act_on_it_as_on_any_other(hub, file):
     lead = present().lead
     assert act("ack", event="an old one").state == "refused"
     assert act("ack", event=lead.event_id, note="Seen").state == "done"
-    units.describe("B", Asset(site="Quay", kv=132), "ana", NOW)
-    assert (present().site, present().lead.state, units.asset_of("B").kv) == ("Quay", "acknowledged", 132)
+    transformers.describe("B", Asset(site="Quay", kv=132), "ana", NOW)
+    assert (present().site, present().lead.state, transformers.asset_of("B").kv) == ("Quay", "acknowledged", 132)
 
     until = as_datetime(NOW) + timedelta(days=2)
     assert "insist" in act("shelve", alarm=lead.alarm, reason="Known", until=until).error
     act("shelve", alarm=lead.alarm, reason="Known", until=until, insist=True)
     assert "shelved" in {alarm.state for alarm in present().alarms}
-    units.review(NOW + 3 * DAY)
+    transformers.review(NOW + 3 * DAY)
     assert "shelved" not in {alarm.state for alarm in present().alarms}
 
     later, taken = NOW + 4 * DAY, as_datetime(parse_iso("2026-03-14"))
     assert act("void", now=later, at=taken, reason="Another unit's", insist=True).state == "done"
-    assert (present().state, Past("hub").count_readings("B"), load(file(rows("B", ARCING))).new) == ("normal", 4, 0)
+    assert (present().state, HistoryQueries("hub").count_readings("B"), load(file(rows("B", ARCING))).new) == (
+        "normal",
+        4,
+        0,
+    )
     act("undo-void", now=later, at=taken, reason="Ours after all")
     assert present().state == "critical"
     act("sample", now=later, at=as_datetime(later), values={"h2": 900, "c2h2": "400 ppm"})
     assert present().values["c2h2"].value == 400
-    by_people = [entry.what for entry in Past("hub").logbook("B") if entry.by == "ana" and entry.kind != "alarm"]
+    by_people = [
+        entry.what for entry in HistoryQueries("hub").logbook("B") if entry.by == "ana" and entry.kind != "alarm"
+    ]
     assert by_people == ["ack", "note", "shelve", "void", "undo-void", "sample"]
 
 
@@ -156,14 +162,14 @@ def test_a_monitors_readings_that_were_samples_are_refiled(sqlite_hub, file):
     path = file(rows("A"))
     for origin in ("monitor", "lab"):
         importing.commit(path, FileOptions(origin=origin), "ana", NOW)
-    assert [each.origin for each in Past("hub").readings("A")] == ["lab"] * 5
+    assert [each.origin for each in HistoryQueries("hub").readings("A")] == ["lab"] * 5
     assert present("A").state == "normal"
 
 
 def test_the_hub_can_change_its_name(sqlite_hub, file):
     load(file(rows("A")))
     sqlite_hub.configure('gateway = "centre"\n')
-    units.review(NOW)
+    transformers.review(NOW)
     assert [each.gateway for each in queries.ranking(NOW).items] == ["centre"]
 
 

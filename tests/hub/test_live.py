@@ -13,7 +13,7 @@ from msgspec import structs
 from edgephm.errors import InputError
 from edgephm.hub import models
 from edgephm.hub.data import commands, live, queries, readings
-from edgephm.hub.data.past import Past
+from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.hub.data.queries import Filter
 from edgephm.hub.web.fleet import ROWS_ON_A_PAGE
 from edgephm.reading import QUANTITIES
@@ -150,8 +150,11 @@ def test_a_released_gateway_appears_with_what_it_publishes(hub):
         hear(("north/T1/alarm/gassing", alarm(fault="D2")), ("north/T1/event", event()), now=NOW + HOUR)
     found = queries.summary("north", "T1", NOW)
     assert (found.state, found.fault, found.values["h2"].value) == ("critical", "D2", 400)
-    assert [(each.values[0], each.values[4]) for each in Past("north").readings("T1")] == [(310.5, 180), (400, -0.5)]
-    assert [each.id for each in Past("north").events("T1")] == ["e1"]
+    assert [(each.values[0], each.values[4]) for each in HistoryQueries("north").readings("T1")] == [
+        (310.5, 180),
+        (400, -0.5),
+    ]
+    assert [each.id for each in HistoryQueries("north").events("T1")] == ["e1"]
     hear(("north/T1/alarm/gassing", alarm(active=False, state="normal")))
     assert (states(), states(NOW + 100)) == ([("T1", "normal")], [("T1", "unknown")])
     live.renew(["north"], NOW + 90)

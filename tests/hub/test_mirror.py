@@ -10,7 +10,7 @@ from msgspec import Raw, structs
 from edgephm.errors import InputError
 from edgephm.hub import models
 from edgephm.hub.data import mirror, queries, rollups
-from edgephm.hub.data.past import Past
+from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.reading import Invalid
 from edgephm.records.journal import Cursor, Report
 from edgephm.store.database import DATABASE
@@ -49,10 +49,10 @@ def test_imports_corrections_and_odd_readings_arrive_exactly(hub, gateway):
     gateway.load([structs.replace(each, origin="lab") for each in old[:3]], refile_by="ana")
     gateway.act("void", at=old[5].time, reason="a spike")
     assert_mirrored(gateway)
-    assert Past("north").count_readings("T1") == 67
+    assert HistoryQueries("north").count_readings("T1") == 67
     gateway.act("undo-void", at=old[5].time, reason="it was real")
     assert_mirrored(gateway)
-    assert Past("north").count_readings("T1") == 68
+    assert HistoryQueries("north").count_readings("T1") == 68
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -97,7 +97,7 @@ def test_a_restore_is_noticed_though_the_journal_has_grown_past_the_cursor(hub, 
     assert take_pages(gateway)[0].anew
     stored = list(gateway.core.store.history.readings("T1"))
     assert msgspec.json.encode(confirmed_readings("T1")) == msgspec.json.encode(stored)
-    assert Past("north").count_readings("T1") == len(stored) + 5 == 65
+    assert HistoryQueries("north").count_readings("T1") == len(stored) + 5 == 65
     assert queries.gateways(0)[0].problems == [
         "The hub keeps what this gateway's store no longer has: 5 readings, 1 action."
     ]
@@ -113,7 +113,7 @@ def test_a_new_store_with_other_numbers_adds_to_the_same_histories(hub, gateway)
         (gateway.folder / DATABASE).unlink()
     gateway.hourly(healthy(20), "T2")
     take_pages(gateway)
-    assert [Past("north").count_readings(name) for name in ("T1", "T2")] == [3, 25]
+    assert [HistoryQueries("north").count_readings(name) for name in ("T1", "T2")] == [3, 25]
 
 
 def test_what_a_gateway_purges_stays(sqlite_hub, gateway):
@@ -123,7 +123,7 @@ def test_what_a_gateway_purges_stays(sqlite_hub, gateway):
     take_pages(gateway)
     gateway.purge()
     take_pages(gateway)
-    assert (gateway.core.store.history.count("T1"), Past("north").count_readings("T1")) == (510, 520)
+    assert (gateway.core.store.history.count("T1"), HistoryQueries("north").count_readings("T1")) == (510, 520)
 
 
 def test_a_page_counts_once_and_a_bad_one_changes_nothing(hub, gateway):
@@ -155,7 +155,7 @@ def test_trends_add_up_with_rollups_and_after_they_go_out_of_date(hub, gateway):
         take_pages(gateway)
         for since, about in ((-math.inf, 40), (dense[0].time - 5000, 100), (dense[0].time + 5000, 300)):
             until = gateway.true_time if about < 300 else dense[-1].time
-            assert_adds_up(gateway.core.store.history, "T1", since, until, about, Past("north"))
+            assert_adds_up(gateway.core.store.history, "T1", since, until, about, HistoryQueries("north"))
 
     def roll_up():
         while rollups.roll_up_some(gateway.true_time):

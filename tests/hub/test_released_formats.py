@@ -19,8 +19,8 @@ from edgephm.config.files import FileOptions
 from edgephm.hub import backup, models, project
 from edgephm.hub.accounts.models import Token, User
 from edgephm.hub.data import commands, mirror, queries, rollups
-from edgephm.hub.data.past import Past
-from edgephm.hub.laboratory import importing, units
+from edgephm.hub.data.history_queries import HistoryQueries
+from edgephm.hub.laboratory import importing, transformers
 from edgephm.reading import QUANTITIES
 from edgephm.times import DAY, as_datetime
 from tests.hub.test_laboratory import ARCING, HEADER, NOW, rows
@@ -49,7 +49,9 @@ def contents():
     seen["ranking"] = [[each.gateway, each.transformer, each.state, each.site] for each in queries.whole_ranking(NOW)]
     seen["commands"] = [[each.command.note, each.state] for each in commands.of("north", "T1", NOW)]
     seen["cursor"] = msgspec.to_builtins(mirror.cursor_of(models.Gateway.objects.get(name="north")))
-    seen["trend"] = Past("north").trend("T1", NOW - 30 * DAY, NOW, 2).monitor["values"]["greatest"][:, 0].tolist()
+    seen["trend"] = (
+        HistoryQueries("north").trend("T1", NOW - 30 * DAY, NOW, 2).monitor["values"]["greatest"][:, 0].tolist()
+    )
     return json.loads(json.dumps(seen))
 
 
@@ -77,7 +79,7 @@ def test_a_released_database_opens_whole(fixture, tmp_path, request):
         assert User.objects.get(username="ana").check_password(PASSWORD)
         assert Token.presented(expected["token"], as_datetime(NOW))
         commands.submit("hub", "A", "ana", "note", NOW, note="Still here")
-        units.describe("B", Asset(site="Another"), "ana", NOW)
+        transformers.describe("B", Asset(site="Another"), "ana", NOW)
         assert {each.alarm: each.state for each in queries.summary("hub", "B", NOW).alarms} == {
             "gassing": "acknowledged",
             "level": "shelved",
@@ -98,7 +100,7 @@ def _fill(folder):
     hear(("old/T1/alarm/gassing", alarm(**old)), now=NOW)
     (folder / "samples.csv").write_text(HEADER + rows("A") + rows("B", ARCING))
     importing.commit(folder / "samples.csv", FileOptions(), "ana", NOW)
-    units.describe("B", Asset(site="Quay", kv=132), "ana", NOW)
+    transformers.describe("B", Asset(site="Quay", kv=132), "ana", NOW)
     commands.submit("hub", "B", "ana", "ack", NOW, event=queries.summary("hub", "B", NOW).lead.event_id)
     until = as_datetime(NOW + 9 * DAY)
     commands.submit("hub", "B", "ana", "shelve", NOW, alarm="level", reason="Known", until=until, insist=True)

@@ -10,7 +10,7 @@ from django.db.models import F
 import tests.support.hub  # noqa: F401  (sets Django up)
 from edgephm.hub import models
 from edgephm.hub.data import mirror, readings
-from edgephm.hub.data.past import Past
+from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.hub.ingest import service
 from edgephm.outputs.mqtt.journal import JournalServer
 from edgephm.records.event import GATEWAY
@@ -31,7 +31,9 @@ def held_by_gateway(history):
 
 
 def held_by_hub(gateway="north"):
-    return _of(Past(gateway), models.History.objects.filter(gateway__name=gateway).values_list("name", flat=True))
+    return _of(
+        HistoryQueries(gateway), models.History.objects.filter(gateway__name=gateway).values_list("name", flat=True)
+    )
 
 
 def confirmed_readings(name, gateway="north"):

@@ -18,7 +18,7 @@ from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 
 if TYPE_CHECKING:
-    from edgephm.hub.laboratory.importing import Plan
+    from edgephm.hub.laboratory.importing import ImportPlan
 
 _MATCHED_BY = {"serial": "by its serial number", "site": "by its site", "spelling": "though it is spelled otherwise"}
 
@@ -73,7 +73,7 @@ def _name_and_choice(text: str) -> tuple[str, str]:
     return name.strip(), choice.strip()
 
 
-def _tell_of(plan: "Plan") -> None:
+def _tell_of(plan: "ImportPlan") -> None:
     taken = [each for each in plan.found if not each.problem]
     for each in taken:
         if each.has_gateway or each.how in _MATCHED_BY:

@@ -26,7 +26,7 @@ _RECORDS_LAST: Final = 20 * HOUR  # a gateway takes nothing that expires over a 
 _RECORDS: Final = ("note", "sample", "void", "undo-void")
 
 
-class Order(NamedTuple):
+class CommandStatus(NamedTuple):
     gateway: str
     transformer: str
     command: Command
@@ -39,7 +39,7 @@ class Order(NamedTuple):
         return self.command.id
 
 
-def submit(gateway: str, name: str, by: str, action: str, now: float, **fields: Any) -> Order:
+def submit(gateway: str, name: str, by: str, action: str, now: float, **fields: Any) -> CommandStatus:
     """`fields` are those of a Command. Raises InputError if it cannot even be sent."""
     found = models.Transformer.objects.select_related("gateway").filter(is_retired=False)
     if not (transformer := found.filter(gateway__name=as_text(gateway), name=as_text(name)).first()):
@@ -48,7 +48,7 @@ def submit(gateway: str, name: str, by: str, action: str, now: float, **fields: 
     if not transformer.gateway.is_hub:
         (row,) = queue(transformer, [command], now)
         return _order(row, now)
-    from edgephm.hub.laboratory.acting import carry_out  # most processes never need the kernels
+    from edgephm.hub.laboratory.actions import carry_out  # most processes never need the kernels
 
     with transaction.atomic():
         row = _row(transformer, command, now)
@@ -114,22 +114,24 @@ def take_result(gateway: models.Gateway, name: str, result: Result) -> None:
     waiting.update(outcome=outcome, error=error and as_text(error, 2000))
 
 
-def get(id: str, now: float) -> Order | None:
+def get(id: str, now: float) -> CommandStatus | None:
     return next(iter(_orders(models.Command.objects.filter(key=as_text(id)), now, 1)), None)
 
 
-def of(gateway: str, name: str, now: float, limit: int = 20) -> list[Order]:
+def of(gateway: str, name: str, now: float, limit: int = 20) -> list[CommandStatus]:
     """A transformer's latest, newest first."""
     own = models.Command.objects.filter(transformer__gateway__name=as_text(gateway), transformer__name=as_text(name))
     return _orders(own, now, limit)
 
 
-def _orders(found: QuerySet[models.Command], now: float, limit: int) -> list[Order]:
+def _orders(found: QuerySet[models.Command], now: float, limit: int) -> list[CommandStatus]:
     rows: Iterable[models.Command] = found.select_related("transformer__gateway").order_by("-id")[:limit]
     return [_order(row, now) for row in rows]
 
 
-def _order(row: models.Command, now: float) -> Order:
+def _order(row: models.Command, now: float) -> CommandStatus:
     state = row.outcome or ("pending" if now <= row.expires else "unanswered" if row.sent_at else "expired")
     command, time = msgspec.json.decode(row.record, type=Command), as_datetime(int(row.made_at))
-    return Order(row.transformer.gateway.name, row.transformer.name, command, time, cast(State, state), row.error)
+    return CommandStatus(
+        row.transformer.gateway.name, row.transformer.name, command, time, cast(State, state), row.error
+    )

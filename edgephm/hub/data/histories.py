@@ -17,7 +17,7 @@ from edgephm.times import DAY
 _Key = tuple[int, str]  # a gateway's id, and a transformer's name
 
 _LONGEST_ID: Final = 300
-_IDENTITIES: Final[dict[type[models.Journaled], tuple[str, ...]]] = {
+_IDENTITIES: Final[dict[type[models.JournalRow], tuple[str, ...]]] = {
     models.Reading: ("time", "digest"),
     models.Event: ("key",),
     models.Action: ("key",),

@@ -36,7 +36,7 @@ _Key = tuple[int, str]  # a gateway's id, and a transformer's name
 _Record = Presence | Summary | Diagnosis | Event | Alarm | Result
 
 
-class Heard(NamedTuple):
+class LiveMessage(NamedTuple):
     gateway: str
     transformer: str
     sort: str  # the last fixed level of its topic
@@ -46,7 +46,7 @@ class Heard(NamedTuple):
     kind: str = ""  # of an alarm
 
 
-def read(topic: str, payload: bytes, is_retained: bool) -> Heard:
+def read(topic: str, payload: bytes, is_retained: bool) -> LiveMessage:
     """Raises InputError for a message that is unusable."""
     record: _Record | None = None
     match topic.split("/")[1:]:
@@ -64,7 +64,7 @@ def read(topic: str, payload: bytes, is_retained: bool) -> Heard:
         record = _record(gateway, name, sort, payload)
     if isinstance(record, Alarm) and record.alarm != kind:
         raise InputError("it speaks for another alarm")
-    return Heard(gateway, name, sort, record, payload, is_retained, kind)
+    return LiveMessage(gateway, name, sort, record, payload, is_retained, kind)
 
 
 def _record(gateway: str, name: str, sort: str, payload: bytes) -> _Record:
@@ -89,7 +89,7 @@ def _record(gateway: str, name: str, sort: str, payload: bytes) -> _Record:
 
 
 @transaction.atomic
-def take(messages: Sequence[Heard], now: float) -> None:
+def take(messages: Sequence[LiveMessage], now: float) -> None:
     """Taking a message twice changes nothing. Raises InputError, and changes nothing, if one goes past a limit."""
     gateways = _locked({each.gateway for each in messages}, {each.gateway for each in messages if each.record})
     heard = [(gateways[each.gateway], each) for each in messages if each.gateway in gateways]
@@ -114,12 +114,12 @@ def _locked(names: set[str], to_create: set[str]) -> dict[str, models.Gateway]:
     return {name: gateway for name, gateway in found.items() if not gateway.is_hub}
 
 
-def _shows_life(heard: Heard) -> bool:
+def _shows_life(heard: LiveMessage) -> bool:
     is_goodbye = isinstance(heard.record, Presence) and not heard.record.online
     return bool(heard.record) and not (heard.is_retained or is_goodbye)
 
 
-def _take_status(gateway: models.Gateway, heard: Heard, now: float) -> None:
+def _take_status(gateway: models.Gateway, heard: LiveMessage, now: float) -> None:
     presence, before = heard.record, presence_of(gateway)
     if heard.sort == "bridge":
         gateway.is_cut_off = heard.payload == b"0"
@@ -159,9 +159,9 @@ def _enrol(gateway: models.Gateway, names: list[str], now: float) -> None:
         own.exclude(name__in=watched).update(is_retired=True)
 
 
-def _take_states(heard: list[tuple[models.Gateway, Heard]], now: float) -> None:
+def _take_states(heard: list[tuple[models.Gateway, LiveMessage]], now: float) -> None:
     gateways = {gateway.id: gateway for gateway, _ in heard}
-    news: dict[_Key, list[Heard]] = defaultdict(list)
+    news: dict[_Key, list[LiveMessage]] = defaultdict(list)
     for gateway, each in heard:
         if each.sort in ("summary", "alarm") or (each.sort == "reading" and _has_gas(each.record)):
             news[gateway.id, each.transformer].append(each)
@@ -195,7 +195,7 @@ def _has_gas(record: _Record | None) -> bool:
     return not isinstance(record, Diagnosis) or not record.gases.keys().isdisjoint(GASES)
 
 
-def _is_normal(heard: Heard) -> bool:
+def _is_normal(heard: LiveMessage) -> bool:
     return heard.sort == "alarm" and not (isinstance(heard.record, Alarm) and heard.record.state != "normal")
 
 
@@ -204,7 +204,7 @@ def _judged(time: datetime | None, now: float) -> float:
     return min(time.timestamp(), now) if time else now
 
 
-def _update(row: models.Transformer, gateway: models.Gateway, news: list[Heard], now: float) -> None:
+def _update(row: models.Transformer, gateway: models.Gateway, news: list[LiveMessage], now: float) -> None:
     alarms = {alarm.alarm: alarm for alarm in states.alarms_of(row)}
     is_withdrawn = row.is_retired
     for each in news:
@@ -237,7 +237,7 @@ def _save(rows: list[models.Transformer], gateways: dict[int, models.Gateway], n
     _require_room_in(models.Transformer, grown)
 
 
-def _take_history(heard: list[tuple[models.Gateway, Heard]], gateways: Collection[models.Gateway]) -> None:
+def _take_history(heard: list[tuple[models.Gateway, LiveMessage]], gateways: Collection[models.Gateway]) -> None:
     """Only for gateways whose journal is not being read. That has all of this, exactly, and in its order."""
     followed = {each.id for each in gateways if each.generation and (seen := presence_of(each)) and seen.journal}
     lines = [
@@ -256,7 +256,7 @@ def _take_history(heard: list[tuple[models.Gateway, Heard]], gateways: Collectio
     models.Gateway.objects.filter(id__in={key[0] for key in ids}, is_settled=True).update(is_settled=False)
 
 
-def _line_of(heard: Heard) -> ReadingLine | EventLine | None:
+def _line_of(heard: LiveMessage) -> ReadingLine | EventLine | None:
     if isinstance(heard.record, Event):
         return EventLine(0, 0, Raw(heard.payload))
     if not (isinstance(reading := heard.record, Diagnosis) and reading.time):

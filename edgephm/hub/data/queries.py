@@ -41,7 +41,7 @@ class Filter(NamedTuple):
     acknowledged: bool | None = None  # either way, only those with an alarm
 
 
-class Change(NamedTuple):
+class AlarmChange(NamedTuple):
     summary: Summary
     event: Event  # the last of its sort for that alarm
 
@@ -49,9 +49,9 @@ class Change(NamedTuple):
 class Changes(NamedTuple):
     """Each is worst first."""
 
-    new: Listing[Change]
-    worsened: Listing[Change]
-    ended: Listing[Change]
+    new: Listing[AlarmChange]
+    worsened: Listing[AlarmChange]
+    ended: Listing[AlarmChange]
     blind: Listing[Summary]  # now, since whenever
     due: Listing[Summary]  # for a sample
 
@@ -188,14 +188,14 @@ def changes(since: float, now: float, due_within: float = 30 * DAY, limit: int =
     places = {(gateway, name): (place, each) for place, (gateway, name, each) in enumerate(ranked)}
     told = models.Event.objects.filter(time__gte=since, historic=False, alarm__in=TRANSFORMER_KINDS)
 
-    def of_sort(change: str) -> Listing[Change]:
+    def of_sort(change: str) -> Listing[AlarmChange]:
         alarms = told.filter(change=change).values_list("history__gateway_id", "history__name", "alarm")
         found = sorted((*places[row[:2]], row[3]) for row in alarms.annotate(Max("id")) if row[:2] in places)
         shown = found[:limit]
         summaries = _summaries((each for _, each, _ in shown), now)
         records = models.Event.objects.filter(id__in=[event for *_, event in shown]).values_list("id", "record")
         events = {number: msgspec.json.decode(record, type=Event) for number, record in records}
-        items = [Change(summaries[each], events[event]) for _, each, event in shown]
+        items = [AlarmChange(summaries[each], events[event]) for _, each, event in shown]
         return Listing(items, len(found))
 
     blind = fleet.filter(Q(is_silent=True) | _is_unseen(now) | Q(state=CONDITIONS.index("unknown")))

@@ -83,7 +83,9 @@ def store(rows: Sequence[Row], correcting: bool = True) -> None:
                     copy.write_row(row)
             cursor.execute(f"INSERT INTO hub_reading SELECT * FROM arriving {on_conflict}; TRUNCATE arriving")
         else:
-            cursor.executemany(f"INSERT INTO hub_reading ({columns}) VALUES ({marks(rows[0])}) {on_conflict}", rows)
+            cursor.executemany(
+                f"INSERT INTO hub_reading ({columns}) VALUES ({placeholders(rows[0])}) {on_conflict}", rows
+            )
     mark_changed({(row[0], int(row[1] // DAY)) for row in rows if not row[5]})
     if sampled := {(row[0], int(row[1] // DAY)) for row in rows if row[5]}:  # one may have been filed as the monitor's
         query = f"SELECT history_id, day FROM (VALUES {pairs(sampled)}) AS days JOIN hub_rollup"
@@ -100,7 +102,7 @@ def pairs(numbers: Iterable[tuple[int, int]]) -> str:
     return ", ".join(f"({one:d}, {other:d})" for one, other in numbers)
 
 
-def marks(parameters: Iterable[object]) -> str:
+def placeholders(parameters: Iterable[object]) -> str:
     return ", ".join("%s" for _ in parameters)
 
 

@@ -11,16 +11,17 @@ from django.db import connection
 from edgephm.fleet.messages import as_published
 from edgephm.hub import models
 from edgephm.hub.data.histories import as_text
-from edgephm.hub.data.readings import marks
+from edgephm.hub.data.readings import placeholders
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm
 from edgephm.records.summary import CONDITIONS, OVERDUE, Summary, worst_first
 from edgephm.times import as_datetime
 
 _COLUMNS: Final = [field.attname for field in models.Transformer._meta.fields if not field.primary_key]
+_UPDATES: Final = ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS[2:])
 _SAVE: Final = (
-    f"INSERT INTO hub_transformer ({', '.join(_COLUMNS)}) VALUES ({marks(_COLUMNS)}) ON CONFLICT (gateway_id, name)"
-    f" DO UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in _COLUMNS[2:])}"
+    f"INSERT INTO hub_transformer ({', '.join(_COLUMNS)}) VALUES ({placeholders(_COLUMNS)})"
+    f" ON CONFLICT (gateway_id, name) DO UPDATE SET {_UPDATES}"
 )
 _SIGN: Final = 1 << 63
 

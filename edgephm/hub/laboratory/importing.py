@@ -19,8 +19,8 @@ from edgephm.fleet.messages import is_name
 from edgephm.health.timeline import in_the_past
 from edgephm.hub import models, project
 from edgephm.hub.data import commands, histories
-from edgephm.hub.laboratory.matching import How, Register
-from edgephm.hub.laboratory.units import AT_ONCE, Bench, Stored, Unit, stored_readings
+from edgephm.hub.laboratory.matching import How, NameIndex
+from edgephm.hub.laboratory.transformers import AT_ONCE, LabEditor, LabTransformer, StoredReading, stored_readings
 from edgephm.reading import ORIGINS, Origin, Reading, values_of
 from edgephm.records.command import Command
 from edgephm.records.event import Action, Event
@@ -39,7 +39,7 @@ _MOST_REMARKS: Final = 200
 
 
 @dataclass
-class Found:
+class FileTransformer:
     """One of a file's transformers."""
 
     in_file: str  # what the file calls it
@@ -58,8 +58,8 @@ class Found:
 
 
 @dataclass
-class Plan:
-    found: list[Found]
+class ImportPlan:
+    found: list[FileTransformer]
     remarks: list[str]  # which columns were taken, and every bad row
     caveats: tuple[str, ...]  # what was left out, or may be another transformer's
     events: list[Event] = field(default_factory=list)  # those that the import announced
@@ -73,7 +73,7 @@ class Plan:
         return [f"{each.in_file[:100]}: {each.problem}" for each in self.found if each.problem]
 
 
-def plan(path: Path, options: FileOptions, now: float, chosen: Mapping[str, str] | None = None) -> Plan:
+def plan(path: Path, options: FileOptions, now: float, chosen: Mapping[str, str] | None = None) -> ImportPlan:
     """Change nothing. `chosen` gives GATEWAY/NAME for some of the file's names. Raises InputError for a bad file."""
     with _opened(path, options, now, chosen or {}) as (planned, series):
         for some in _batches(planned):
@@ -89,27 +89,27 @@ def commit(
     chosen: Mapping[str, str] | None = None,
     skip_problems: bool = False,
     advance: Callable[[float], None] = lambda share: None,
-) -> Plan:
+) -> ImportPlan:
     """Import what is new. Unless `skip_problems`, one transformer that cannot be imported stops all."""
     with _opened(path, options, now, chosen or {}) as (planned, series), transaction.atomic():
         if (problems := planned.problems) and not skip_problems:
             more = f" ({len(problems) - 1:,} more have a problem)" if problems[1:] else ""
             raise InputError(f"nothing was imported. {problems[0]}{more}")
-        bench = Bench()
+        editor = LabEditor()
         for some in _batches(planned):
             news = _compare(some, series, now)
             for each in some:
                 if each.has_gateway and news[each.in_file][0]:
                     _send(each, news[each.in_file][0], by, now)
             changed = [each for each in some if not each.has_gateway and (each.new or options.origin)]
-            units = bench.take_out({each.transformer for each in changed})
+            units = editor.load({each.transformer for each in changed})
             for each in changed:
                 new, misfiled = news[each.in_file]
                 _describe(units[each.transformer], each, by, now)
-                _load(bench, units[each.transformer], new)
+                _load(editor, units[each.transformer], new)
                 if misfiled and options.origin:
-                    _refile(bench, units[each.transformer], misfiled, by, now)
-            bench.put_back(list(units.values()), now)
+                    _refile(editor, units[each.transformer], misfiled, by, now)
+            editor.save(list(units.values()), now)
             planned.events += (event for unit in units.values() for event in unit.events if not event.historic)
             advance(len(some) / len(planned.found))
     return planned
@@ -118,7 +118,7 @@ def commit(
 @contextmanager
 def _opened(
     path: Path, options: FileOptions, now: float, chosen: Mapping[str, str]
-) -> Iterator[tuple[Plan, Mapping[str, Readings]]]:
+) -> Iterator[tuple[ImportPlan, Mapping[str, Readings]]]:
     hub, remarks = project.current(), list[str]()
 
     def tell(remark: str) -> None:
@@ -126,7 +126,7 @@ def _opened(
         if len(remarks) < _MOST_REMARKS:
             remarks.append(remark)
 
-    register = Register(hub.gateway, chosen)
+    index = NameIndex(hub.gateway, chosen)
     with open_log(path, replace(options.configured(hub.zone, _ratings()), tell=tell), with_nameplates=True) as log:
         if not log.named:
             raise InputError("the file does not name its transformer; give its name (--transformer)")
@@ -135,23 +135,23 @@ def _opened(
         if strays := chosen.keys() - log.readings.keys():
             raise InputError(f"the file has no transformer {min(strays)[:64]!r}")
         gateways = {each.name: each for each in models.Gateway.objects.filter(is_hub=False).defer("report")}
-        found = [_found(own, log.nameplates[name], register, gateways, now) for name, own in log.readings.items()]
+        found = [_found(own, log.nameplates[name], index, gateways, now) for name, own in log.readings.items()]
         _keep_apart(found)
-        yield Plan(found, remarks, log.caveats), log.readings
+        yield ImportPlan(found, remarks, log.caveats), log.readings
 
 
 def _ratings() -> dict[str, Nameplate]:
-    rated = models.Assessment.objects.filter(asset__has_any_keys=["mva", "amps"])
+    rated = models.LabState.objects.filter(asset__has_any_keys=["mva", "amps"])
     return {name: Asset.model_validate(asset) for name, asset in rated.values_list("transformer__name", "asset")}
 
 
 def _found(
-    readings: Readings, nameplate: Facts, register: Register, gateways: dict[str, models.Gateway], now: float
-) -> Found:
-    last, (how, candidates) = readings.last, register.match(readings.name, str(nameplate.get("site", "")))
+    readings: Readings, nameplate: Facts, index: NameIndex, gateways: dict[str, models.Gateway], now: float
+) -> FileTransformer:
+    last, (how, candidates) = readings.last, index.match(readings.name, str(nameplate.get("site", "")))
     refuse_the_future(readings.name, last, now)
     (gateway, name), span = candidates[0], (as_datetime(readings.first.time), as_datetime(last.time))
-    found = Found(
+    found = FileTransformer(
         readings.name, gateway, name, how, gateway in gateways, len(readings), readings.origins, *span, nameplate
     )
     if candidates[1:]:
@@ -168,9 +168,9 @@ def _found(
     return found
 
 
-def _keep_apart(found: list[Found]) -> None:
+def _keep_apart(found: list[FileTransformer]) -> None:
     """`Bay 1/2` and `Bay 1+2` come to the same name, and may well be two transformers."""
-    first: dict[tuple[str, str], Found] = {}
+    first: dict[tuple[str, str], FileTransformer] = {}
     for each in found:
         if each.how in ("new", "name") and not each.problem:
             other = first.setdefault((each.gateway, each.transformer), each)
@@ -181,13 +181,13 @@ def _keep_apart(found: list[Found]) -> None:
                 )
 
 
-def _batches(planned: Plan) -> Iterator[list[Found]]:
+def _batches(planned: ImportPlan) -> Iterator[list[FileTransformer]]:
     """Those of one transformer stay together, and no batch has too many readings."""
     by_transformer = defaultdict(list)
     for each in planned.found:
         if not each.problem:
             by_transformer[each.gateway, each.transformer].append(each)
-    batch: list[Found] = []
+    batch: list[FileTransformer] = []
     size = 0
     for same in by_transformer.values():
         batch, size = batch + same, size + sum(each.readings for each in same)
@@ -199,7 +199,7 @@ def _batches(planned: Plan) -> Iterator[list[Found]]:
 
 
 def _compare(
-    some: list[Found], series: Mapping[str, Readings], now: float
+    some: list[FileTransformer], series: Mapping[str, Readings], now: float
 ) -> dict[str, tuple[list[Reading], list[Reading]]]:
     """Return the readings of each that are new, and those that are stored under the other origin."""
     known, news = _known(some, series, now), {}
@@ -209,7 +209,7 @@ def _compare(
             at_that_time = by_time[given.time]
             reading = msgspec.structs.replace(what_it_adds(given, list(at_that_time)), transformer=each.transformer)
             if not (stored := at_that_time.get(packed := pack_values(reading.values))):
-                at_that_time[packed] = Stored(0, reading)
+                at_that_time[packed] = StoredReading(0, reading)
                 new.append(reading)
             elif stored.reading.origin != reading.origin and not stored.is_voided:
                 misfiled.append(reading)
@@ -218,10 +218,10 @@ def _compare(
 
 
 def _known(
-    some: list[Found], series: Mapping[str, Readings], now: float
-) -> dict[tuple[str, str], dict[float, dict[bytes, Stored]]]:
+    some: list[FileTransformer], series: Mapping[str, Readings], now: float
+) -> dict[tuple[str, str], dict[float, dict[bytes, StoredReading]]]:
     """What each transformer has, or is about to have, by time and values."""
-    known: dict[tuple[str, str], dict[float, dict[bytes, Stored]]] = defaultdict(lambda: defaultdict(dict))
+    known: dict[tuple[str, str], dict[float, dict[bytes, StoredReading]]] = defaultdict(lambda: defaultdict(dict))
     numbers = dict(models.Gateway.objects.filter(name__in={each.gateway for each in some}).values_list("name", "id"))
     keys = {each.in_file: (numbers.get(each.gateway, 0), each.transformer) for each in some}
     ids = {key: number for key, (number,) in histories.by_name("hub_history", set(keys.values()), "id").items()}
@@ -229,7 +229,7 @@ def _known(
     stored = stored_readings(own)
     for each in some:
         history = ids.get(keys[each.in_file], 0)
-        rows: Iterable[Stored] = stored[history]
+        rows: Iterable[StoredReading] = stored[history]
         if each.has_gateway:
             times = [reading.time for reading in series[each.in_file]]
             rows = [*stored_readings({history: each.transformer}, times)[history], *_on_their_way(each, now)]
@@ -238,7 +238,7 @@ def _known(
     return known
 
 
-def _on_their_way(found: Found, now: float) -> Iterator[Stored]:
+def _on_their_way(found: FileTransformer, now: float) -> Iterator[StoredReading]:
     """Samples that a gateway has been sent, and that may not have come back in its journal."""
     sent = models.Command.objects.filter(transformer__gateway__name=found.gateway, transformer__name=found.transformer)
     for record in (sent.filter(outcome=None) | sent.filter(outcome="done")).filter(expires__gte=now).values("record"):
@@ -248,10 +248,10 @@ def _on_their_way(found: Found, now: float) -> Iterator[Stored]:
                 values, _ = values_of(typed_values(command.values))
             except InputError:  # so the gateway will refuse it
                 continue
-            yield Stored(0, Reading(found.transformer, command.at.timestamp(), values, "lab"))
+            yield StoredReading(0, Reading(found.transformer, command.at.timestamp(), values, "lab"))
 
 
-def _send(found: Found, samples: list[Reading], by: str, now: float) -> None:
+def _send(found: FileTransformer, samples: list[Reading], by: str, now: float) -> None:
     orders = []
     for sample in samples:
         if values := {name: spell_value(name, value) for name, value in known_values(sample).items()}:
@@ -260,24 +260,24 @@ def _send(found: Found, samples: list[Reading], by: str, now: float) -> None:
     commands.queue(rows.get(gateway__name=found.gateway, name=found.transformer), orders, now)
 
 
-def _describe(unit: Unit, found: Found, by: str, now: float) -> None:
+def _describe(unit: LabTransformer, found: FileTransformer, by: str, now: float) -> None:
     """A file only fills in what nobody has said yet."""
     facts = dict(found.nameplate)
     if found.how == "new" and found.in_file != unit.name and found.in_file.isprintable():
         facts["description"] = " ".join(found.in_file.split())[:200]
-    unit.describe(facts | unit.kept.asset, by, now)
+    unit.describe(facts | unit.state.asset, by, now)
 
 
-def _load(bench: Bench, unit: Unit, new: list[Reading]) -> None:
-    unit.tracker.hold(new, bench.gateway.place)
+def _load(editor: LabEditor, unit: LabTransformer, new: list[Reading]) -> None:
+    unit.tracker.hold(new, editor.gateway.place)
     for reading in new:
         unit.file(reading)
 
 
-def _refile(bench: Bench, unit: Unit, misfiled: list[Reading], by: str, now: float) -> None:
+def _refile(editor: LabEditor, unit: LabTransformer, misfiled: list[Reading], by: str, now: float) -> None:
     origin, times = misfiled[0].origin, [reading.judged_time for reading in misfiled]
     unit.tracker.withdraw(ORIGINS[origin == "monitor"], min(times), max(times), by)
-    unit.tracker.hold(misfiled, bench.gateway.place)
+    unit.tracker.hold(misfiled, editor.gateway.place)
     unit.correct([(reading, False) for reading in misfiled])
     period = {"at": as_datetime(min(times)), "until": as_datetime(max(times))}
     about = {"origin": origin, "count": len(misfiled)}

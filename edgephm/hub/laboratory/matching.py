@@ -20,7 +20,7 @@ class Match(NamedTuple):
     candidates: list[tuple[str, str]]  # gateway and name; more than one if the name is ambiguous
 
 
-class Register:
+class NameIndex:
     def __init__(self, hub: str, chosen: Mapping[str, str]) -> None:
         """`chosen` gives GATEWAY/NAME for some of the file's names."""
         self._hub, self._chosen = hub, chosen

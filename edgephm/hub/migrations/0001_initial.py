@@ -70,7 +70,7 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Assessment",
+            name="LabState",
             fields=[
                 (
                     "transformer",
@@ -86,6 +86,7 @@ class Migration(migrations.Migration):
                 ("learned", models.BinaryField()),
                 ("review_at", models.FloatField(db_index=True, null=True)),
             ],
+            options={"db_table": "hub_assessment"},
         ),
         migrations.AddField(
             model_name="transformer",

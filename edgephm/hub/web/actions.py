@@ -9,10 +9,10 @@ from django.shortcuts import redirect
 
 from edgephm.errors import InputError
 from edgephm.hub.data import commands
-from edgephm.hub.web.forms import FORMS, Acknowledge, ActionForm
+from edgephm.hub.web.forms import FORMS, AcknowledgeForm, ActionForm
 from edgephm.hub.web.people import posted
 from edgephm.hub.web.rendering import link, page, person
-from edgephm.hub.web.unit import find, owner_of
+from edgephm.hub.web.transformer import find, owner_of
 from edgephm.records.event import GATEWAY
 
 # Most answers come within this, and a refusal then finds the form still filled in.
@@ -36,12 +36,12 @@ def act(request: HttpRequest, gateway: str, name: str, action: str) -> HttpRespo
                 return redirect(link(summary))
             for order in orders:
                 form.add_error(None, f"Refused: {order.error}.".replace("insist (--insist)", "tick the box below"))
-            if isinstance(form, Acknowledge):
+            if isinstance(form, AcknowledgeForm):
                 form.data = {**request.POST.dict(), **form.initial}  # the page now shows what is waiting
     return page(request, "act.html", title=f"{form.title}: {name}", summary=summary, owner=owner, form=form)
 
 
-def _send(form: ActionForm, by: str, patience: float) -> list[commands.Order]:
+def _send(form: ActionForm, by: str, patience: float) -> list[commands.CommandStatus]:
     gateway, name = form.summary.gateway, form.summary.transformer
     orders = [commands.submit(gateway, name, by, form.action, time.time(), **fields) for fields in form.commands()]
     deadline = time.monotonic() + patience

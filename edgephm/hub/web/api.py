@@ -14,12 +14,11 @@ from ninja.security import HttpBearer
 
 from edgephm import __version__
 from edgephm.hub.data import queries
-from edgephm.hub.data.past import Past
+from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.hub.project import current
-from edgephm.hub.web.unit import find
+from edgephm.hub.web.transformer import find
 from edgephm.outputs.web.replies import JSON
-from edgephm.reading import Fault, Invalid, Origin
-from edgephm.reading import Reading as Stored
+from edgephm.reading import Fault, Invalid, Origin, Reading
 from edgephm.records.diagnosis import gases_and_below
 from edgephm.records.event import Event
 from edgephm.records.logbook import LogEntry
@@ -29,14 +28,14 @@ from edgephm.times import as_datetime, as_seconds
 _Item = TypeVar("_Item")
 
 
-class Page(msgspec.Struct, Generic[_Item]):
+class ItemList(msgspec.Struct, Generic[_Item]):
     """`count` is of all the items, however many were asked for."""
 
     items: list[_Item]
     count: int
 
 
-class Reading(msgspec.Struct, kw_only=True):
+class ReadingItem(msgspec.Struct, kw_only=True):
     """`gases` has every quantity that arrived, in its unit: 0 if not detected, null if invalid."""
 
     time: datetime
@@ -47,7 +46,14 @@ class Reading(msgspec.Struct, kw_only=True):
     invalid: dict[str, Invalid] | None
 
 
-_ANSWERS: Final = (Summary, Page[Summary], Page[Reading], Page[Event], Page[LogEntry], Page[queries.GatewayState])
+_ANSWERS: Final = (
+    Summary,
+    ItemList[Summary],
+    ItemList[ReadingItem],
+    ItemList[Event],
+    ItemList[LogEntry],
+    ItemList[queries.GatewayState],
+)
 _REFERENCES, _COMPONENTS = msgspec.json.schema_components(_ANSWERS, ref_template="#/components/schemas/{name}")
 
 
@@ -67,7 +73,7 @@ class Period(Paging):
         return as_seconds(since, zone) if since else -math.inf, as_seconds(until, zone) if until else math.inf
 
 
-class Search(Paging):
+class SearchQuery(Paging):
     search: str = Field("", max_length=200, description="Words of its name, description, site, serial or fault.")
     site: str | None = None
     gateway: str | None = None
@@ -76,8 +82,8 @@ class Search(Paging):
     acknowledged: bool | None = Field(None, description="Either way, only transformers with an alarm.")
 
 
-class Token(HttpBearer):
-    """Only describes the scheme: `guard.Guard` has already checked the token, as it does for the description itself."""
+class BearerScheme(HttpBearer):
+    """Only describes the scheme: `guard.AccessControl` has already checked the token."""
 
     def __call__(self, request: HttpRequest) -> bool:
         return True
@@ -93,7 +99,7 @@ class _Api(NinjaAPI):
         return schema
 
 
-api = _Api(title="edgephm hub", version=__version__, urls_namespace="api", auth=Token(), docs_url=None)
+api = _Api(title="edgephm hub", version=__version__, urls_namespace="api", auth=BearerScheme(), docs_url=None)
 
 
 @api.exception_handler(Http404)
@@ -117,14 +123,14 @@ def _json(answer: object) -> HttpResponse:
 
 
 def _part(items: list[_Item], paging: Paging) -> HttpResponse:
-    return _json(Page(items[paging.offset : paging.offset + paging.limit], len(items)))
+    return _json(ItemList(items[paging.offset : paging.offset + paging.limit], len(items)))
 
 
-@api.get("transformers", operation_id="transformers", openapi_extra=_gives(Page[Summary]))
-def transformers(request: HttpRequest, asked: Query[Search]) -> HttpResponse:
+@api.get("transformers", operation_id="transformers", openapi_extra=_gives(ItemList[Summary]))
+def transformers(request: HttpRequest, asked: Query[SearchQuery]) -> HttpResponse:
     """Summaries, worst first."""
     wanted = queries.Filter(**asked.model_dump(include=set(queries.Filter._fields)))
-    return _json(Page(*queries.ranking(timezone.now().timestamp(), wanted, asked.offset, asked.limit)))
+    return _json(ItemList(*queries.ranking(timezone.now().timestamp(), wanted, asked.offset, asked.limit)))
 
 
 @api.get("transformers/{gateway}/{name}", operation_id="transformer", openapi_extra=_gives(Summary))
@@ -133,17 +139,17 @@ def transformer(request: HttpRequest, gateway: str, name: str) -> HttpResponse:
     return _json(find(gateway, name))
 
 
-@api.get("transformers/{gateway}/{name}/readings", operation_id="readings", openapi_extra=_gives(Page[Reading]))
+@api.get("transformers/{gateway}/{name}/readings", operation_id="readings", openapi_extra=_gives(ItemList[ReadingItem]))
 def readings(request: HttpRequest, gateway: str, name: str, asked: Query[Period]) -> HttpResponse:
     """Readings, oldest first, without those that were voided."""
-    past = Past(find(gateway, name).gateway)
-    found = past.some_readings(name, asked.offset, asked.limit, *asked.ends)
-    return _json(Page(list(map(_published, found)), past.count_readings(name, *asked.ends)))
+    history = HistoryQueries(find(gateway, name).gateway)
+    found = history.some_readings(name, asked.offset, asked.limit, *asked.ends)
+    return _json(ItemList(list(map(_published, found)), history.count_readings(name, *asked.ends)))
 
 
-def _published(reading: Stored) -> Reading:
+def _published(reading: Reading) -> ReadingItem:
     gases, below = gases_and_below(reading)
-    return Reading(
+    return ReadingItem(
         time=as_datetime(reading.time),
         origin=reading.origin,
         doubtful_time=reading.doubtful_time,
@@ -153,24 +159,26 @@ def _published(reading: Stored) -> Reading:
     )
 
 
-@api.get("transformers/{gateway}/{name}/events", operation_id="events", openapi_extra=_gives(Page[Event]))
+@api.get("transformers/{gateway}/{name}/events", operation_id="events", openapi_extra=_gives(ItemList[Event]))
 def events(request: HttpRequest, gateway: str, name: str, asked: Query[Period]) -> HttpResponse:
     """The changes of its alarms, oldest first."""
-    past = Past(find(gateway, name).gateway)
+    history = HistoryQueries(find(gateway, name).gateway)
     return _json(
-        Page(past.some_events(name, asked.offset, asked.limit, *asked.ends), past.count_events(name, *asked.ends))
+        ItemList(
+            history.some_events(name, asked.offset, asked.limit, *asked.ends), history.count_events(name, *asked.ends)
+        )
     )
 
 
-@api.get("transformers/{gateway}/{name}/logbook", operation_id="logbook", openapi_extra=_gives(Page[LogEntry]))
+@api.get("transformers/{gateway}/{name}/logbook", operation_id="logbook", openapi_extra=_gives(ItemList[LogEntry]))
 def logbook(request: HttpRequest, gateway: str, name: str, asked: Query[Period]) -> HttpResponse:
     """Alarms, samples and what people did, oldest first."""
     since, until = asked.ends
-    entries = Past(find(gateway, name).gateway).logbook(name)
+    entries = HistoryQueries(find(gateway, name).gateway).logbook(name)
     return _part([entry for entry in entries if since <= entry.time.timestamp() <= until], asked)
 
 
-@api.get("gateways", operation_id="gateways", openapi_extra=_gives(Page[queries.GatewayState]))
+@api.get("gateways", operation_id="gateways", openapi_extra=_gives(ItemList[queries.GatewayState]))
 def gateways(request: HttpRequest, asked: Query[Paging]) -> HttpResponse:
     """Gateways, with the silent first."""
     return _part(queries.gateways(timezone.now().timestamp()), asked)

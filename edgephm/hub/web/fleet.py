@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from edgephm.hub.data import queries
-from edgephm.hub.data.past import Past
+from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.hub.project import current
 from edgephm.hub.web import rendering
 from edgephm.hub.web.errors import refusal
@@ -141,7 +141,7 @@ def _report(now: datetime, days: int) -> dict[str, Any]:
         "now": now,
         "tally": queries.tally(at),
         "summaries": worst,
-        "sparklines": [sparkline(each, Past(each.gateway)) for each in worst],
+        "sparklines": [sparkline(each, HistoryQueries(each.gateway)) for each in worst],
         "changes": queries.changes(since.timestamp(), at, limit=_ROWS_IN_A_REPORT),
         "troubled": [gateway for gateway in queries.gateways(at) if gateway.away or gateway.problems],
     }

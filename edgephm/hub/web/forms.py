@@ -8,7 +8,7 @@ from django import forms
 
 from edgephm.errors import InputError
 from edgephm.health.alarms import LONGEST_HIDING
-from edgephm.hub.data.past import Past
+from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.hub.project import current
 from edgephm.outputs.web.formats import label
 from edgephm.reading import GASES, OIL_TESTS, QUANTITY
@@ -84,7 +84,7 @@ class ActionForm(forms.Form):
         yield fields
 
 
-class Acknowledge(ActionForm):
+class AcknowledgeForm(ActionForm):
     """It answers the events that the page showed, so one that came since is left calling."""
 
     action, title = "ack", "Acknowledge"
@@ -108,13 +108,13 @@ class Acknowledge(ActionForm):
             yield {"alarm": kind, "event": event, "note": (not index and self.cleaned_data["note"]) or None}
 
 
-class Note(ActionForm):
+class NoteForm(ActionForm):
     action, title = "note", "Write a note"
     explanation = "It goes in the logbook, in your name, and changes no alarm."
     note = _note(required=True)
 
 
-class Sample(ActionForm):
+class SampleForm(ActionForm):
     action, title = "sample", "Enter a sample"
     explanation = "Write results as the laboratory did: 12.5, <0.5, ND or 340 ppb. Leave out what was not measured."
     day = forms.DateField(label="Taken on", widget=forms.DateInput({"type": "date"}))
@@ -148,7 +148,7 @@ class Sample(ActionForm):
         yield {"at": at, "values": given["values"], "note": given["note"] or None}
 
 
-class Shelve(ActionForm):
+class ShelveForm(ActionForm):
     action, title, may_hide_an_alarm = "shelve", "Shelve", True
     explanation = (
         "A shelved alarm calls nobody until the time is up, unless it gets worse. It still counts in the ranking."
@@ -165,7 +165,7 @@ class Shelve(ActionForm):
         self.fields["alarm"] = forms.ChoiceField(choices=[(each.alarm, _title(each)) for each in self.summary.alarms])
 
 
-class Unshelve(ActionForm):
+class UnshelveForm(ActionForm):
     action, title = "unshelve", "Unshelve"
     explanation = "Every shelved alarm of this transformer comes back into use."
     note = _note()
@@ -175,7 +175,7 @@ class Unshelve(ActionForm):
         return any(alarm.state == "shelved" for alarm in summary.alarms)
 
 
-class Rebaseline(ActionForm):
+class RebaselineForm(ActionForm):
     action, title, may_hide_an_alarm = "rebaseline", "Rebaseline", True
     explanation = "After work that changed the gas levels, so that the change is not taken for a fault or for its end."
     reason = forms.ChoiceField(
@@ -191,7 +191,7 @@ class Rebaseline(ActionForm):
     note = _note()
 
 
-class UndoRebaseline(ActionForm):
+class UndoRebaselineForm(ActionForm):
     action, title = "undo-rebaseline", "Undo the last rebaseline"
     explanation = "The history is judged again without it."
     note = _note()
@@ -201,7 +201,7 @@ class UndoRebaseline(ActionForm):
         return False  # it is reached from the page of a rebaseline
 
 
-class _Choosing(ActionForm):
+class _ReadingChoiceForm(ActionForm):
     """Of one reading, by its time and values: two samples may share a date."""
 
     def offer(self, title: str, options: Mapping[str, _Fields], required: bool) -> None:
@@ -228,7 +228,7 @@ def _as_given(values: Mapping[str, float]) -> dict[str, float | str]:
     }
 
 
-class Void(_Choosing):
+class VoidForm(_ReadingChoiceForm):
     action, title, may_hide_an_alarm = "void", "Void a reading", True
     explanation = "A wrong result is set aside, and the alarms are judged without it. It can be restored."
     at = _Moment(label="Or the monitor’s readings from", required=False)
@@ -237,7 +237,7 @@ class Void(_Choosing):
 
     def prepare(self) -> None:
         options = {}
-        for sample in reversed(Past(self.summary.gateway).samples(self.summary.transformer)[-_MOST_LISTED:]):
+        for sample in reversed(HistoryQueries(self.summary.gateway).samples(self.summary.transformer)[-_MOST_LISTED:]):
             at, values = as_datetime(sample.time), known_values(sample)
             options[f"{_dated(at)}: {values_in_words(values)}"] = {
                 "at": at,
@@ -260,7 +260,7 @@ class Void(_Choosing):
             given["until"] += timedelta(seconds=59.999)  # people see times to the minute
 
 
-class UndoVoid(_Choosing):
+class UndoVoidForm(_ReadingChoiceForm):
     action, title = "undo-void", "Restore a voided reading"
     note = _note()
 
@@ -270,7 +270,7 @@ class UndoVoid(_Choosing):
 
     def prepare(self) -> None:
         standing: dict[str, _Fields] = {}
-        for each in Past(self.summary.gateway).actions(self.summary.transformer):
+        for each in HistoryQueries(self.summary.gateway).actions(self.summary.transformer):
             if each.action not in ("void", "undo-void") or not each.at:
                 continue
             if each.until:
@@ -285,7 +285,7 @@ class UndoVoid(_Choosing):
         self.offer("What was voided", dict(list(reversed(standing.items()))[:_MOST_LISTED]), required=True)
 
 
-class TakeOut(ActionForm):
+class OutOfServiceForm(ActionForm):
     action, title, may_hide_an_alarm = "service", "Take out of service", True
     explanation = "For an outage or work on the monitor. Its alarms call nobody, and it is ranked as unknown."
     length = _length()
@@ -293,10 +293,10 @@ class TakeOut(ActionForm):
 
     @classmethod
     def applies(cls, summary: Summary) -> bool:
-        return not PutBack.applies(summary)
+        return not ReturnToServiceForm.applies(summary)
 
 
-class PutBack(ActionForm):
+class ReturnToServiceForm(ActionForm):
     action, title = "return", "Return to service"
     note = _note()
 
@@ -308,17 +308,17 @@ class PutBack(ActionForm):
 FORMS: Final[dict[str, type[ActionForm]]] = {
     form.action: form
     for form in (
-        Acknowledge,
-        Note,
-        Sample,
-        Shelve,
-        Unshelve,
-        Rebaseline,
-        UndoRebaseline,
-        Void,
-        UndoVoid,
-        TakeOut,
-        PutBack,
+        AcknowledgeForm,
+        NoteForm,
+        SampleForm,
+        ShelveForm,
+        UnshelveForm,
+        RebaselineForm,
+        UndoRebaselineForm,
+        VoidForm,
+        UndoVoidForm,
+        OutOfServiceForm,
+        ReturnToServiceForm,
     )
 }
 
@@ -326,4 +326,4 @@ FORMS: Final[dict[str, type[ActionForm]]] = {
 def offered(summary: Summary) -> dict[str, ActionForm | type[ActionForm]]:
     """What a transformer's page offers. It has the form for an acknowledgement itself, and links to the others."""
     found = {action: form for action, form in FORMS.items() if form.applies(summary)}
-    return {action: Acknowledge(summary) if form is Acknowledge else form for action, form in found.items()}
+    return {action: AcknowledgeForm(summary) if form is AcknowledgeForm else form for action, form in found.items()}

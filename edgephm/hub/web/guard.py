@@ -1,4 +1,4 @@
-"""What every request passes. A view needs a signed-in viewer unless `urls` gives it another `Access`."""
+"""What every request passes. A view needs a signed-in viewer unless `urls` gives it another `Permission`."""
 
 import hmac
 import ipaddress
@@ -34,7 +34,7 @@ _HEADERS: Final = {
 _Next = Callable[[HttpRequest], HttpResponseBase]
 
 
-class Access(NamedTuple):
+class Permission(NamedTuple):
     role: Role | None = Role.VIEWER  # None for what anybody may ask
     takes_tokens: bool = False
     takes_files: bool = False
@@ -58,7 +58,7 @@ def _is_proxy(address: str) -> bool:
     return any(known in network for network in current().web.proxies)
 
 
-class Door:
+class HttpPolicy:
     """Refuses what should not have come at all, and gives every answer its headers."""
 
     def __init__(self, get_response: _Next) -> None:
@@ -94,7 +94,7 @@ class Door:
         return None
 
 
-class Guard:
+class AccessControl:
     """Decides who is asking, and whether they may. Nothing is cached, so access ends as soon as it is taken away."""
 
     def __init__(self, get_response: _Next) -> None:
@@ -114,9 +114,9 @@ class Guard:
     def process_view(
         self, request: HttpRequest, view: object, arguments: object, keywords: dict[str, Any]
     ) -> HttpResponseBase | None:
-        access: Access = keywords.pop("access", Access())
+        access: Permission = keywords.pop("access", Permission())
         if access.role:
-            if refused := _refuse_stranger(request, access) or _refuse_junior(request, access.role):
+            if refused := _refuse_anonymous(request, access) or _refuse_lower_role(request, access.role):
                 return refused
             lift_deadline()
         return _refuse_body(request, access)
@@ -141,7 +141,7 @@ class Guard:
         return User.objects.filter(username=name, is_active=True).first()
 
 
-def _refuse_stranger(request: HttpRequest, access: Access) -> HttpResponseBase | None:
+def _refuse_anonymous(request: HttpRequest, access: Permission) -> HttpResponseBase | None:
     if request.user.is_authenticated:
         return None
     if not access.takes_tokens:
@@ -156,13 +156,13 @@ def _refuse_stranger(request: HttpRequest, access: Access) -> HttpResponseBase |
     return response
 
 
-def _refuse_junior(request: HttpRequest, role: Role) -> HttpResponseBase | None:
+def _refuse_lower_role(request: HttpRequest, role: Role) -> HttpResponseBase | None:
     if role == Role.VIEWER or (isinstance(request.user, User) and request.user.has_role(role)):
         return None
     return refusal(request, HTTPStatus.FORBIDDEN, f"This needs the role of {role}. An administrator can give you it.")
 
 
-def _refuse_body(request: HttpRequest, access: Access) -> HttpResponseBase | None:
+def _refuse_body(request: HttpRequest, access: Permission) -> HttpResponseBase | None:
     length, limit = request.headers.get("Content-Length", ""), current().web.max_upload_mb
     if length.isdecimal() and int(length) > _LARGEST_FORM + access.takes_files * limit * MEGABYTE:
         words = too_large() if access.takes_files else "That is more text than any form takes."

@@ -26,11 +26,11 @@ from edgephm.hub.web.guard import MEGABYTE, too_large
 from edgephm.hub.web.models import Upload
 from edgephm.hub.web.people import posted
 from edgephm.hub.web.rendering import link, page, person
-from edgephm.hub.web.unit import find
+from edgephm.hub.web.transformer import find
 from edgephm.reading import QUANTITIES
 
 if TYPE_CHECKING:
-    from edgephm.hub.laboratory.importing import Found, Plan
+    from edgephm.hub.laboratory.importing import FileTransformer, ImportPlan
 
 _MOST_WAITING: Final = 5  # uploads of one person
 _MOST_LISTED: Final = 100  # transformers of a file; each has a field, and the address has them all
@@ -181,7 +181,7 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
     return page(request, "preview.html", title=kept.name, form=form, plan=plan, failure=failure, **context)
 
 
-def _understood(plan: "Plan", form: _ReadingForm, path: Path) -> dict[str, Any]:
+def _understood(plan: "ImportPlan", form: _ReadingForm, path: Path) -> dict[str, Any]:
     """What needs a look comes first: problems, then guessed matches, then new names."""
     order = ("chosen", "spelling", "serial", "site", "new", "name")
     listed = sorted(plan.found, key=lambda each: (not each.problem, order.index(each.how)))[:_MOST_LISTED]
@@ -192,7 +192,7 @@ def _understood(plan: "Plan", form: _ReadingForm, path: Path) -> dict[str, Any]:
     }
 
 
-def _outcome(name: str, found: Sequence["Found"]) -> str:
+def _outcome(name: str, found: Sequence["FileTransformer"]) -> str:
     stored, sent = ([each.new for each in found if each.new and each.has_gateway == kind] for kind in (False, True))
     left_out = sum(bool(each.problem) for each in found)
     sentences = [
@@ -239,17 +239,17 @@ class _DescriptionForm(forms.Form):
 
 
 def describe(request: HttpRequest, gateway: str, name: str) -> HttpResponse:
-    from edgephm.hub.laboratory import units
+    from edgephm.hub.laboratory import transformers
 
     summary = find(gateway, name)
     if gateway != current().gateway:
         raise Http404(f"{name} is described in the configuration of its gateway, {gateway}.")
     try:
-        before = units.asset_of(name)
+        before = transformers.asset_of(name)
     except InputError as error:
         raise Http404(f"{error}.") from None
     form = _DescriptionForm(posted(request), initial=before.model_dump())
     if form.is_valid() and (asset := form.asset(before)):
-        units.describe(name, asset, person(request).username, time.time())
+        transformers.describe(name, asset, person(request).username, time.time())
         return redirect(link(summary))
     return page(request, "describe.html", title=f"Describe {name}", summary=summary, form=form)

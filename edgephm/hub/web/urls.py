@@ -3,14 +3,14 @@
 from django.urls import path
 
 from edgephm.hub.accounts.models import Role
-from edgephm.hub.web import actions, api, errors, fleet, laboratory, metrics, people, unit
-from edgephm.hub.web.guard import Access
+from edgephm.hub.web import actions, api, errors, fleet, laboratory, metrics, people, transformer
+from edgephm.hub.web.guard import Permission
 
-_ANYBODY = {"access": Access(role=None)}
-_PROGRAMS = {"access": Access(takes_tokens=True)}
-_OPERATORS = {"access": Access(Role.OPERATOR)}
-_ADMINISTRATORS = {"access": Access(Role.ADMINISTRATOR)}
-_UNIT = "transformers/<gateway>/<name>"
+_ANYBODY = {"access": Permission(role=None)}
+_PROGRAMS = {"access": Permission(takes_tokens=True)}
+_OPERATORS = {"access": Permission(Role.OPERATOR)}
+_ADMINISTRATORS = {"access": Permission(Role.ADMINISTRATOR)}
+_TRANSFORMER = "transformers/<gateway>/<name>"
 
 urlpatterns = [
     path("sign-in", people.sign_in, _ANYBODY, name="sign-in"),
@@ -22,13 +22,13 @@ urlpatterns = [
     path("changes", fleet.changes, name="changes"),
     path("report", fleet.report, name="report"),
     path("gateways", fleet.gateways, name="gateways"),
-    path(_UNIT, unit.transformer),
-    path(f"{_UNIT}/sisters", unit.sisters),
+    path(_TRANSFORMER, transformer.overview),
+    path(f"{_TRANSFORMER}/sisters", transformer.sisters),
     path("account", people.own_account, name="account"),
     path("sign-out", people.sign_out, name="sign-out"),
-    path(f"{_UNIT}/describe", laboratory.describe, _OPERATORS),
-    path(f"{_UNIT}/<action>", actions.act, _OPERATORS),
-    path("upload", laboratory.upload, {"access": Access(Role.OPERATOR, takes_files=True)}, name="upload"),
+    path(f"{_TRANSFORMER}/describe", laboratory.describe, _OPERATORS),
+    path(f"{_TRANSFORMER}/<action>", actions.act, _OPERATORS),
+    path("upload", laboratory.upload, {"access": Permission(Role.OPERATOR, takes_files=True)}, name="upload"),
     path("upload/<uuid:key>", laboratory.preview, _OPERATORS, name="preview"),
     path("people", people.accounts, _ADMINISTRATORS, name="accounts"),
     path("people/<int:number>", people.account, _ADMINISTRATORS, name="edit-account"),

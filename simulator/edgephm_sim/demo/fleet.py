@@ -79,7 +79,7 @@ class FleetShow:
         """Give the hub its one account, and the laboratory's fleet but for the latest samples."""
         open_hub(load(HubSettings, config))
         from edgephm.hub.accounts.models import Role, User
-        from edgephm.hub.laboratory import importing, units
+        from edgephm.hub.laboratory import importing, transformers
 
         user = User(username=USER, role=Role.ADMINISTRATOR)
         user.set_password(self.password)
@@ -90,7 +90,7 @@ class FleetShow:
         _write_samples(earlier := self.upload.with_stem("earlier"), (each for each in samples if each.time <= parting))
         importing.commit(earlier, FileOptions(origin="lab"), USER, self._now)
         for unit in fleet:
-            units.describe(unit.name, unit.asset, USER, self._now)
+            transformers.describe(unit.name, unit.asset, USER, self._now)
         connection.close()
 
     async def _perform(self, duration: float, ready: Callable[[], None]) -> None:
@@ -111,12 +111,12 @@ class FleetShow:
 
     def _wait_for_the_hub(self, stop: threading.Event) -> None:
         from edgephm.hub.data import queries
-        from edgephm.hub.data.past import Past
+        from edgephm.hub.data.history_queries import HistoryQueries
 
         for gateway, units in self._gateways.items():
             for unit in units:
                 count = len(unit.scenario.series().times)
-                while Past(gateway).count_readings(unit.name) < count or not (
+                while HistoryQueries(gateway).count_readings(unit.name) < count or not (
                     (summary := queries.summary(gateway, unit.name, time.time())) and summary.latest
                 ):
                     if stop.wait(0.2):

@@ -16,7 +16,7 @@ from edgephm.store.trend import PointBlock, Trend, trend_of
 _IN_PERIOD = "FROM hub_reading WHERE history_id = %s AND time BETWEEN %s AND %s AND NOT voided"
 
 
-class Past:
+class HistoryQueries:
     """All come oldest first, and a period includes both its ends. Make one for each request."""
 
     def __init__(self, gateway: str) -> None:

@@ -14,8 +14,8 @@ from edgephm.broker import topics
 from edgephm.broker.client import publisher_id
 from edgephm.broker.session import Connector, Session
 from edgephm.hub import models
-from edgephm.hub.data import own
-from edgephm.hub.ingest.network import Network
+from edgephm.hub.data import hub_gateway
+from edgephm.hub.ingest.session_loop import SessionLoop
 from edgephm.outputs.mqtt.sender import abridged
 from edgephm.records.status import Presence
 from edgephm.times import DAY, HOUR, as_datetime
@@ -29,12 +29,12 @@ _REST_AFTER_REFUSAL: Final = 30.0
 log = logging.getLogger(__name__)
 
 
-class Speaker(Session):
+class HubPublisher(Session):
     persistent = False
 
-    def __init__(self, connector: Connector, hub: str, network: Network) -> None:
+    def __init__(self, connector: Connector, hub: str, session_loop: SessionLoop) -> None:
         super().__init__(connector, publisher_id(connector.broker.settings, hub), ())
-        self._hub, self._network = hub, network
+        self._hub, self._session_loop = hub, session_loop
         self.will = topics.status(hub), self._offline("connection lost")
         self._in_flight: dict[int, tuple[int, str]] = {}  # each row's id and topic, by message id
         self._taken: list[int] = []
@@ -46,7 +46,7 @@ class Speaker(Session):
 
     def on_ready(self, resumed: bool) -> None:
         self._is_new = self._must_refresh = True
-        self._network.stir()
+        self._session_loop.wake()
 
     def on_lost(self) -> None:
         self._in_flight.clear()
@@ -60,7 +60,7 @@ class Speaker(Session):
         elif row:
             self._taken.append(row)
             self._poll_at = -math.inf
-            self._network.stir()
+            self._session_loop.wake()
 
     def work(self) -> None:
         now = self._loop.time()
@@ -71,14 +71,14 @@ class Speaker(Session):
         self._taken.clear()
         if self._refusal:
             log.warning("%s", self._refusal)
-            own.note_refusal(self._refusal, time.time())
+            hub_gateway.note_refusal(self._refusal, time.time())
             self._refusal = None
         if not self.ready:
             return
         if self._must_refresh:  # a broker that has restarted may have old retained messages, or none
-            with own.unless_busy() as is_free:
+            with hub_gateway.unless_busy() as is_free:
                 if is_free:
-                    own.publish_standing_alarms()
+                    hub_gateway.publish_standing_alarms()
                     self._must_refresh = False
         self._send_alarms(now)
         self._send_commands(time.time())
@@ -135,12 +135,12 @@ class Speaker(Session):
             version=__version__,
             time=as_datetime(round(time.time(), 3)),
             heartbeat_seconds=self.broker.settings.keepalive,
-            calling=own.calling(),
+            calling=hub_gateway.calling(),
             commands=False,
         )
         payload = msgspec.json.encode(presence)
         self._publish(topics.status(self._hub), payload, retain=True, qos=qos)
-        with own.unless_busy() as is_free:
+        with hub_gateway.unless_busy() as is_free:
             if is_free:
                 models.Gateway.objects.filter(is_hub=True).update(presence=payload.decode(), heard_at=time.time())
 

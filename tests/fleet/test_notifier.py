@@ -5,8 +5,8 @@ import shlex
 import psutil
 import pytest
 
-from edgephm.fleet import bell as module
-from edgephm.fleet.bell import Bell, Delivered
+from edgephm.fleet import notifier as module
+from edgephm.fleet.notifier import Delivered, Notifier
 from edgephm.fleet.state import AlarmKey
 from tests.outputs.records import event
 from tests.support.waiting import wait_for
@@ -34,11 +34,11 @@ def phone(tmp_path, monkeypatch):
 
 def play(scene, command, timeout=600, memory=None):
     async def run():
-        bell = Bell(command, timeout, REPEAT, Delivered(memory))
+        notifier = Notifier(command, timeout, REPEAT, Delivered(memory))
         try:
-            await scene(bell)
+            await scene(notifier)
         finally:
-            await bell.close()
+            await notifier.close()
 
     asyncio.run(run())
 
@@ -53,9 +53,9 @@ async def quiet():
 
 
 def ringing(*events):
-    async def scene(bell):
+    async def scene(notifier):
         for each in events:
-            bell.ring(each)
+            notifier.notify(each)
         await quiet()
 
     return scene
@@ -87,10 +87,10 @@ def test_a_command_that_ignores_a_large_event_still_counts(phone, caplog):
 
 
 def test_a_hung_command_holds_up_nobody_and_dies_with_its_children(phone, tmp_path, caplog):
-    async def scene(bell):
-        bell.ring(event("hangs"))
+    async def scene(notifier):
+        notifier.notify(event("hangs"))
         await until(lambda: (tmp_path / "child").exists())
-        bell.ring(event("next", transformer="T2"))
+        notifier.notify(event("next", transformer="T2"))
         await until(lambda: phone.calls)
 
     play(scene, f"if mkdir first; then sleep 600 & echo $! > pid; mv pid child; wait; else {phone.take}; fi")
@@ -107,9 +107,9 @@ def test_a_command_that_outlasts_its_time_is_tried_again(phone, caplog):
 
 
 def test_calls_that_cannot_be_held_are_given_up_aloud(phone, caplog, monkeypatch):
-    async def scene(bell):
+    async def scene(notifier):
         for number in range(3):
-            bell.ring(event(f"e{number}"))
+            notifier.notify(event(f"e{number}"))
         await until(lambda: len(phone.calls) == 2)
 
     monkeypatch.setattr(module, "MAX_WAITING", 2)
@@ -118,12 +118,12 @@ def test_calls_that_cannot_be_held_are_given_up_aloud(phone, caplog, monkeypatch
 
 
 def test_reminders_keep_their_interval_and_end_with_the_acknowledgement(phone):
-    async def scene(bell):
+    async def scene(notifier):
         owed = {AlarmKey.of(event()): event()}
         for now in (0, REPEAT - 1, REPEAT, 2 * REPEAT - 1, 2 * REPEAT):
-            bell.remind(owed, now)
+            notifier.remind(owed, now)
             await quiet()
-        bell.remind({}, 9 * REPEAT)
+        notifier.remind({}, 9 * REPEAT)
         await quiet()
 
     play(scene, phone.take)
@@ -131,8 +131,8 @@ def test_reminders_keep_their_interval_and_end_with_the_acknowledgement(phone):
 
 
 def test_with_a_memory_a_restart_repeats_only_what_was_not_delivered(phone, tmp_path):
-    async def failing(bell):
-        bell.ring(event("failed", transformer="T2"))
+    async def failing(notifier):
+        notifier.notify(event("failed", transformer="T2"))
 
     memory = tmp_path / "memory"
     play(ringing(event("taken")), phone.take, memory=memory)

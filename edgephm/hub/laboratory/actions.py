@@ -14,7 +14,7 @@ from edgephm.daemon.commands import action_of
 from edgephm.daemon.core import Core
 from edgephm.daemon.requests import Act
 from edgephm.errors import InputError
-from edgephm.hub.laboratory.units import Bench, Unit
+from edgephm.hub.laboratory.transformers import LabEditor, LabTransformer
 from edgephm.reading import Reading
 from edgephm.records.command import Command
 from edgephm.records.event import GATEWAY, Action, Event
@@ -26,8 +26,8 @@ from edgephm.store.store import Store
 @transaction.atomic
 def carry_out(name: str, command: Command, now: float) -> None:
     """Raises InputError, and changes nothing, if it is refused."""
-    action, bench = action_of(command, name, command.by, now), Bench()
-    unit = bench.one(name)
+    action, editor = action_of(command, name, command.by, now), LabEditor()
+    unit = editor.one(name)
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Store(Path(folder, DATABASE))) as store:
         entry = _copy(unit, store)
         position, core = store.position, Core(store, Clock(lambda: now, lambda: 0.0))
@@ -41,11 +41,11 @@ def carry_out(name: str, command: Command, now: float) -> None:
         for record in records:
             if isinstance(record, Event | Action):
                 unit.log(record)
-        unit.revive(entry.saved)
-    bench.put_back([unit], now)
+        unit.restore(entry.saved)
+    editor.save([unit], now)
 
 
-def _copy(unit: Unit, store: Store) -> Entry:
+def _copy(unit: LabTransformer, store: Store) -> Entry:
     entry = store.new_entry(unit.name)
     entry.durable, entry.learned = unit.tracker.save()
     for _, reading, is_voided in unit.stored:

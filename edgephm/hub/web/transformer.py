@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from edgephm.hub.data import commands, queries
-from edgephm.hub.data.past import Past
+from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.hub.web.errors import refusal
 from edgephm.hub.web.forms import offered
 from edgephm.hub.web.rendering import page, pages, respond, surroundings
@@ -43,7 +43,7 @@ def owner_of(summary: Summary) -> queries.GatewayState:
 
 
 @require_safe
-def transformer(request: HttpRequest, gateway: str, name: str) -> HttpResponseBase:
+def overview(request: HttpRequest, gateway: str, name: str) -> HttpResponseBase:
     if name == GATEWAY:
         return redirect("gateways")
     summary, context = find(gateway, name), {}
@@ -56,7 +56,7 @@ def transformer(request: HttpRequest, gateway: str, name: str) -> HttpResponseBa
             "offered": offered(summary),
         }
     try:
-        return respond(pages().transformer(summary, Past(gateway), request.GET.dict(), **context))
+        return respond(pages().transformer(summary, HistoryQueries(gateway), request.GET.dict(), **context))
     except BadQueryError as error:
         return refusal(request, HTTPStatus.BAD_REQUEST, str(error))
 
@@ -115,7 +115,9 @@ def _series(summary: Summary, quantity: str, since: float, until: float) -> Floa
         return np.empty((2, 0))
     origin = summary.values[quantity].origin
     start = -math.inf if origin == "lab" else since  # the line comes in from the last sample before the period
-    points = getattr(Past(summary.gateway).trend(summary.transformer, start, until, _POINTS), origin)["values"]
+    points = getattr(HistoryQueries(summary.gateway).trend(summary.transformer, start, until, _POINTS), origin)[
+        "values"
+    ]
     points = points[points[:, INDEX[quantity]]["count"] > 0, INDEX[quantity]]
     if not len(points) or points["last"][-1] < since:
         return np.empty((2, 0))

@@ -17,8 +17,8 @@ from edgephm.broker.client import input_id
 from edgephm.broker.session import Connector, Session
 from edgephm.errors import InputError
 from edgephm.fleet.messages import decode
-from edgephm.hub.data import live, own
-from edgephm.hub.ingest.network import OUTAGES, Network
+from edgephm.hub.data import hub_gateway, live
+from edgephm.hub.ingest.session_loop import OUTAGES, SessionLoop
 from edgephm.records.status import Presence
 
 # Of one gateway, where a message counts once more for each 4 KiB. The burst holds its whole outbox and retained state.
@@ -30,7 +30,7 @@ _BATCH: Final = 2000
 _BROKER_QUEUE: Final = 1000  # Mosquitto's default; it drops what a subscription brings beyond that, and tells nobody
 _REFETCH_PAUSE: Final = 0.1
 _BROKER_IS_AWAY_AFTER: Final = 10.0
-_NAMESAKE: Final = "a real gateway has the hub's name, so nothing of it is taken; give one of them another `gateway`"
+_NAME_CLASH: Final = "a real gateway has the hub's name, so nothing of it is taken; give one of them another `gateway`"
 
 log = logging.getLogger(__name__)
 
@@ -54,14 +54,14 @@ def _watches_transformers(status: bytes) -> bool:
     return False
 
 
-class Listener(Session):
+class LiveSubscriber(Session):
     """Whichever process leads takes over the same session, so the broker keeps what is sent in between."""
 
-    def __init__(self, connector: Connector, hub: str, network: Network) -> None:
+    def __init__(self, connector: Connector, hub: str, session_loop: SessionLoop) -> None:
         filters = [*_retained("+"), topics.event("+", "+"), topics.result("+", "+")]
         super().__init__(connector, input_id(connector.broker.settings, hub, 1), filters)
-        self._hub, self._network = hub, network
-        self._inbox: list[live.Heard] = []
+        self._hub, self._session_loop = hub, session_loop
+        self._inbox: list[live.LiveMessage] = []
         self._unacknowledged: list[int] = []
         self._refusals: dict[str, str] = {}
         self._allowances: dict[str, _Allowance] = {}
@@ -71,10 +71,10 @@ class Listener(Session):
         self._refetched: set[str] = set()
         self._to_refetch: deque[str] = deque()
         self._last_heard = self._renew_at = -math.inf
-        self._is_deaf = False
+        self._lacks_broker = False
 
     def on_message(self, message: MQTTMessage) -> None:
-        self._network.stir()
+        self._session_loop.wake()
         if message.qos:
             self._unacknowledged.append(message.mid)
         topic, payload, now = message.topic, bytes(message.payload), self._loop.time()
@@ -82,7 +82,7 @@ class Listener(Session):
         if message.retain:
             self._retained, self._last_heard = self._retained + 1, now
         if topic == topics.status(self._hub) and _watches_transformers(payload):
-            self._refusals[gateway] = _NAMESAKE
+            self._refusals[gateway] = _NAME_CLASH
         if gateway == self._hub or not self._allows(gateway, len(payload), now):
             return
         try:
@@ -123,7 +123,7 @@ class Listener(Session):
         for gateway, cause in self._refusals.items():
             log.warning("%.64s: refused a message: %s", gateway, cause)
         if of_its_name := self._refusals.pop(self._hub, None):
-            own.note_refusal(of_its_name, now)
+            hub_gateway.note_refusal(of_its_name, now)
         live.note_refusals(self._refusals, now)
         self._refusals.clear()
         if self.client:
@@ -133,7 +133,7 @@ class Listener(Session):
         self._refetch()
         self.send()
 
-    def _store(self, messages: list[live.Heard], now: float) -> None:
+    def _store(self, messages: list[live.LiveMessage], now: float) -> None:
         """If they cannot be stored together, each gateway's are stored apart, and then in halves, to find the cause."""
         try:
             live.take(messages, now)
@@ -169,10 +169,10 @@ class Listener(Session):
         if self._retained >= _BROKER_QUEUE:
             self._to_refetch += sorted(self._online.keys() - self._refetched)
             self._refetched |= self._online.keys()
-        is_deaf = self.down_since is not None and now - self.down_since >= _BROKER_IS_AWAY_AFTER
-        if is_deaf and not self._is_deaf:
+        lacks_broker = self.down_since is not None and now - self.down_since >= _BROKER_IS_AWAY_AFTER
+        if lacks_broker and not self._lacks_broker:
             live.stop_vouching("the hub cannot reach the broker")
-        self._is_deaf = is_deaf
+        self._lacks_broker = lacks_broker
         if self.ready and now >= self._renew_at:
             self._renew_at = now + live.RENEWAL
             live.renew([name for name, has_heartbeat in self._online.items() if not has_heartbeat], time.time())

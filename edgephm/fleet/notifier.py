@@ -27,7 +27,7 @@ _ALWAYS = {"always": True}  # a lost call is never summarised out of the log
 log = logging.getLogger(__name__)
 
 
-class _Saved(msgspec.Struct):
+class _DeliveredFile(msgspec.Struct):
     version: int
     delivered: list[tuple[AlarmKey, str]]
 
@@ -43,7 +43,7 @@ class Delivered:
         self._ids: dict[AlarmKey, str] = {}
         try:
             if path and path.exists():
-                self._ids = dict(msgspec.json.decode(path.read_bytes(), type=_Saved).delivered)
+                self._ids = dict(msgspec.json.decode(path.read_bytes(), type=_DeliveredFile).delivered)
         except (OSError, ValueError, msgspec.DecodeError) as error:
             log.warning("%s is unreadable or not edgephm's, so it is left alone and not used: %s", path, error)
             self._path = None
@@ -63,7 +63,7 @@ class Delivered:
             return
         try:
             with (draft := Path(f"{self._path}.new")).open("wb") as file:
-                file.write(msgspec.json.encode(_Saved(1, list(self._ids.items()))))
+                file.write(msgspec.json.encode(_DeliveredFile(1, list(self._ids.items()))))
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self._path)
@@ -71,7 +71,7 @@ class Delivered:
             log.warning("cannot write %s, so a restart may repeat calls: %s", self._path, error.strerror)
 
 
-class Bell:
+class Notifier:
     def __init__(self, command: str, timeout: float, repeat: float, delivered: Delivered) -> None:
         self._command = command
         self._timeout = timeout
@@ -82,12 +82,12 @@ class Bell:
         self._calls: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._reminders: dict[tuple[str, str], tuple[int, float]] = {}  # the next one's number and time
 
-    def ring(self, event: Event) -> None:
+    def notify(self, event: Event) -> None:
         if event.annunciates and event not in self._delivered:
             self._call(event, reminder=0)
 
     def remind(self, unanswered: Mapping[AlarmKey, Event], now: float) -> None:
-        """Ring again for each of these alarms whose interval has passed."""
+        """Call again for each of these alarms whose interval has passed."""
         before, self._reminders = self._reminders, {}
         for event in unanswered.values():
             number, due = before.get((event.gateway, event.id), (1, now + self._repeat))

@@ -27,7 +27,7 @@ def locked() -> models.Gateway:
     if row.name != name:
         row.name = name
         row.save()
-        models.Assessment.objects.update(review_at=0)  # their summaries have the old one
+        models.LabState.objects.update(review_at=0)  # their summaries have the old one
     return row
 
 

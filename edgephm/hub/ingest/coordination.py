@@ -11,7 +11,7 @@ from edgephm.hub.data.readings import fetch
 
 _LEAD, _MEMBERS = 0x65706801, 0x65706802  # any numbers that nothing else in the database locks
 _FROZEN_AFTER: Final = "30s"  # a process asks the database something every second
-_ROLL: Final = """
+_LIST_MEMBERS: Final = """
     SELECT objid = pg_backend_pid() FROM pg_locks WHERE locktype = 'advisory' AND classid = %s AND objsubid = 2
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) ORDER BY objid
 """
@@ -29,7 +29,7 @@ class Share(NamedTuple):
 IDLE: Final = Share(False, 0, 0)
 
 
-class Crew:
+class Coordinator:
     """On SQLite, which has one writer at a time, the first process does everything and any other stands by."""
 
     def __init__(self, state_dir: Path) -> None:
@@ -49,7 +49,7 @@ class Crew:
                 return IDLE
             return Share(True, 0, 1)
         self._leads = self._leads or fetch("SELECT pg_try_advisory_lock(%s, 0)", _LEAD)[0][0]
-        members = [is_this_one for (is_this_one,) in fetch(_ROLL, _MEMBERS)]
+        members = [is_this_one for (is_this_one,) in fetch(_LIST_MEMBERS, _MEMBERS)]
         return Share(self._leads, members.index(True), len(members))
 
     def leave(self) -> None:
