@@ -158,9 +158,20 @@ def _counts(name: str, events: Sequence[Event]) -> str:
     )
 
 
+def real_data(argument: str) -> Path:
+    """Check a DATA argument."""
+    folder = Path(argument)
+    if not (folder / "cases.csv").is_file() or not (folder / "logs").is_dir():
+        raise argparse.ArgumentTypeError(
+            f"this needs real data, which edgephm does not ship, and {folder} lacks cases.csv or logs/; "
+            "docs/alarms.md and docs/model.md say where it is published"
+        )
+    return folder
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", type=real_data, metavar="DATA")
     parser.add_argument("--faults", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()

@@ -17,7 +17,7 @@ from edgephm_sim.oil import Source
 from edgephm_sim.plant import Curve, Plant, Running
 from edgephm_sim.series import Floats, Series
 
-from benchmarks.alarms import FREQUENT, MONITOR_LOGS
+from benchmarks.alarms import FREQUENT, MONITOR_LOGS, real_data
 from benchmarks.alarms_trials import Log, Onset, draw_onsets
 from benchmarks.row import Row
 from edgephm.config.settings import Settings
@@ -183,7 +183,7 @@ def speed() -> Row:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("data", type=real_data, metavar="DATA", nargs="?")
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--seed", type=int, default=5)
     options = parser.parse_args()

@@ -1,3 +1,3 @@
 """Transformer fault alarms from dissolved-gas monitors."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -4,21 +4,33 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from tests.support.broker import Mosquitto
+from tests.support.needs import lacking
 from tests.support.proxy import Proxy
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+# Hosted runners set these, and Typer and Rich would then write colour codes into the output that tests read.
+for variable in ("GITHUB_ACTIONS", "FORCE_COLOR", "PY_COLORS"):
+    os.environ.pop(variable, None)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
 def shared_data():
-    """The folder of real data, which is not ours to ship. CI must have it."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    """The public data that docs/model.md and docs/alarms.md credit. It is not ours to ship."""
+    folder = Path(os.environ.get("REAL_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data").resolve()
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the real data is not in {folder}")
+        lacking(f"the real data in {folder}, or in the folder that REAL_DATA names")
     return folder
 
 

@@ -1,5 +1,6 @@
 import csv
 import math
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -25,10 +26,11 @@ def by_ratios(acetylene, methane, ethylene):
     return methods(300, 300 * methane, 300 / ethylene, 300, 300 * acetylene)
 
 
-def test_every_filled_cell_of_the_reference_vectors_matches(shared_data):
-    with (shared_data.parent / "reference" / "method-vectors.csv").open() as file:
+def test_every_filled_cell_of_the_synthetic_vectors_matches():
+    """The mixes are made up, and their answers were worked out without this code."""
+    with (Path(__file__).parents[1] / "fixtures/method-vectors.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert len(rows) == 44
+    assert len(rows) == 30
     for row in rows:
         ppm = [float(row[gas]) for gas in KEY_GASES]
         found = methods(*ppm)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.install.installing import UNPRIVILEGED
+from tests.support.needs import lacking
 
 
 @pytest.fixture(autouse=True)
@@ -37,4 +38,4 @@ def public_python():
                 return python
         except OSError:
             continue
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)("no Python 3.11 to 3.13 that every user may run")
+    return lacking("a Python 3.11 to 3.13 that every user may run")

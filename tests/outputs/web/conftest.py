@@ -13,6 +13,7 @@ from edgephm.outputs.web.server import WebServer
 from edgephm.outputs.web.site import Site
 from tests.outputs.web.reader import Reader
 from tests.outputs.web.station import ZONE, Station
+from tests.support.needs import lacking
 from tests.support.ports import free_port
 
 _QUIET_CHROMIUM = (
@@ -76,7 +77,7 @@ def open_browser(profile):
 
     chromium, driver = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
     if not chromium or not driver:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium and chromedriver are not on the PATH")
+        lacking("chromium and chromedriver on the PATH")
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
     for flag in (*_QUIET_CHROMIUM, f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])):
