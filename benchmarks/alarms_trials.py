@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from edgephm_sim.oil import Source
+from edgephm_sim.oil import GasSource
 from edgephm_sim.scenario import Scenario
 from edgephm_sim.series import Series
 
@@ -129,7 +129,7 @@ class Trial:
 
     def __init__(self, onset: Onset, rate: float, mix: Mapping[str, float] | None = None) -> None:
         self.onset = onset
-        self._source = Source.model_validate({"mix": mix or onset.mix, "at": 0, "rate": rate})
+        self._source = GasSource.model_validate({"mix": mix or onset.mix, "at": 0, "rate": rate})
         scenario = Scenario.model_validate({"duration": FOLLOWED_FOR, "source": [self._source]})
         self._faulty = scenario.laid_over(onset.log.series, onset.time)
         self._tracker, self._now = onset.log.tracker(onset.state), onset.time

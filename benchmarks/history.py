@@ -22,7 +22,7 @@ from pathlib import Path
 from subprocess import DEVNULL
 
 from edgephm_sim.scenario import Scenario
-from edgephm_sim.trace import trace_lines
+from edgephm_sim.series import trace_lines
 
 from benchmarks.row import Row
 from edgephm.times import iso, parse_iso

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from open61850.mms import MmsClient, discover
 
 from benchmarks.row import Row
-from edgephm.config.iec61850 import Iec61850Settings
+from edgephm.config.inputs import Iec61850Settings
 from edgephm.reading import GASES, LABELS
-from edgephm.sources.iec61850.client import Client
+from edgephm.sources.iec61850.client import Iec61850Client
 from edgephm.sources.iec61850.node import read_input
 from tests.support.iec61850 import Monitor
 
@@ -27,7 +27,7 @@ def milliseconds(poll: Callable[[], object]) -> float:
 def rows() -> Iterator[Row]:
     monitor = Monitor({"Tank/SIML1": {f"{LABELS[gas]}ppm": "" for gas in GASES}})
     table = Iec61850Settings(host="127.0.0.1", port=monitor.port)
-    with contextlib.closing(Client(table)) as client, MmsClient.connect(table.host, table.port) as plain:
+    with contextlib.closing(Iec61850Client(table)) as client, MmsClient.connect(table.host, table.port) as plain:
         references = list(discover(plain).references(fc="MX"))
         ours = milliseconds(lambda: read_input(client, table))
         theirs = milliseconds(lambda: [plain.read(reference) for reference in references])

@@ -14,13 +14,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from benchmarks.row import Row
-from edgephm.sources.modbus.blocks import plan_requests
-from edgephm.sources.modbus.learn.deciding import Hints, Verdict, decide
+from edgephm.sources.modbus.learn.deciding import Decision, Hints, decide
 from edgephm.sources.modbus.learn.display import parse_display
-from edgephm.sources.modbus.learn.fitting import Look
+from edgephm.sources.modbus.learn.fitting import Observation
 from edgephm.sources.modbus.learn.survey import LONGEST_REQUEST, parse_ranges, survey
 from edgephm.sources.modbus.learn.writing import profile_text
-from edgephm.sources.modbus.profile import Profile, Span
+from edgephm.sources.modbus.profile import Profile, RegisterSpan, plan_requests
 from edgephm.sources.modbus.registers import decode
 
 RANGE = "0-599"
@@ -154,7 +153,7 @@ class RandomMonitor:
 
         return " ".join(f"{name}={shown(name)}" for name in self.names)
 
-    def read(self, span: Span) -> list[int] | None:
+    def read(self, span: RegisterSpan) -> list[int] | None:
         keys = [(span.function, at) for at in range(span.start, span.end)]
         cuts = "halves" in self._gaps and self._halves & {keys[0], (span.function, span.end)}
         if cuts or span.size > self._longest or (self._gaps != "zero" and any(key not in self.cells for key in keys)):
@@ -170,14 +169,14 @@ class RandomMonitor:
         )
 
 
-def look_at(monitor: RandomMonitor) -> Look:
+def look_at(monitor: RandomMonitor) -> Observation:
     blocks = [
         it for span in parse_ranges([RANGE]) for it in survey(monitor.read, span, LONGEST_REQUEST, lambda _: None)
     ]
-    return Look(parse_display(monitor.display), blocks)
+    return Observation(parse_display(monitor.display), blocks)
 
 
-def trial(seed: int) -> tuple[str, Verdict]:
+def trial(seed: int) -> tuple[str, Decision]:
     """What is settled is judged even while the rest is not, since --partial would write it."""
     monitor, looks, profiles = RandomMonitor(seed), [], []
     for _ in range(3):

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from edgephm_sim.oil import Source
-from edgephm_sim.plant import Curve, Plant, Running
+from edgephm_sim.oil import GasSource
+from edgephm_sim.plant import Curve, Plant, PlantState
 from edgephm_sim.series import Floats, Series
 
 from benchmarks.alarms import FREQUENT, MONITOR_LOGS, real_data
@@ -64,7 +64,7 @@ def answers(onset: Onset, rate: float, follows: bool, load: Floats, random: np.r
     curve = stretch(load, random, ASKED_AFTER * DAY)
     shape = {"load_exponent": random.uniform(1.6, 3) if follows else 0, "lag": random.uniform(1, 12) * HOUR}
     growth = {"doubling": 30 * DAY} if random.random() < 1 / 3 else {}
-    source = Source.model_validate({"mix": onset.mix, "at": 0, "rate": rate} | shape | growth)
+    source = GasSource.model_validate({"mix": onset.mix, "at": 0, "rate": rate} | shape | growth)
     log = onset.log.series.between(onset.time, onset.time + ASKED_AFTER * DAY)
     made = source.made_by(np.append(log.times - onset.time, ASKED_AFTER * DAY), curve)
     values = log.values.copy()
@@ -113,7 +113,7 @@ def any_plant(random: np.random.Generator, fans: list[dict[str, float]], **more:
     return Plant.model_validate(build | more)
 
 
-def metered(running: Running, duration: float, random: np.random.Generator) -> list[Reading]:
+def metered(running: PlantState, duration: float, random: np.random.Generator) -> list[Reading]:
     times = np.arange(0, duration, HOUR)
     columns = {
         "load": (running.load.at(times) * random.normal(1, 0.01, len(times))).round(3),

@@ -10,8 +10,7 @@ import msgspec
 import typer
 
 from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOption
-from edgephm.cli.printing import print_records
-from edgephm.cli.telling import tell
+from edgephm.cli.printing import print_records, tell
 from edgephm.daemon.requests import Act
 from edgephm.daemon.writer import open_writer
 from edgephm.errors import InputError

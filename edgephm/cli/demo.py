@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edgephm.cli.options import Format, FormatOption
-from edgephm.cli.telling import tell
+from edgephm.cli.printing import tell
 from edgephm.times import spoken
 
 if TYPE_CHECKING:
-    from edgephm_sim.demo.venue import Venue
+    from edgephm_sim.demo.paths import DemoPaths
 
 _STARTING = """\
 Starting a broker, the daemon and two simulated monitors.
@@ -72,39 +72,39 @@ def demo(
     import asyncio
     import tempfile
 
-    from edgephm_sim.demo.stage import Audience, Performance
-    from edgephm_sim.demo.story import REPLAYED
-    from edgephm_sim.demo.venue import Venue
+    from edgephm_sim.demo.monitors import REPLAYED
+    from edgephm_sim.demo.paths import DemoPaths
+    from edgephm_sim.demo.station import DemoOutput, StationDemo
 
     from edgephm.cli.watch import printers, seconds
 
     lasting = None if duration is None else seconds("--duration", duration)
     with tempfile.TemporaryDirectory(prefix="edgephm-demo-") as folder:
-        venue = Venue.find(Path(folder), port)
+        paths = DemoPaths.find(Path(folder), port)
         if fleet:
-            _show_fleet(venue, lasting)
+            _run_fleet(paths, lasting)
             return
-        begun = _BEGUN.format(replayed=spoken(REPLAYED), page=venue.page)
-        caught_up = _CAUGHT_UP.format(edgephm=_command(), config=shlex.quote(str(venue.config)))
+        begun = _BEGUN.format(replayed=spoken(REPLAYED), page=paths.page)
+        caught_up = _CAUGHT_UP.format(edgephm=_command(), config=shlex.quote(str(paths.config)))
         tell(_STARTING)
-        with printers(output, f"Simulated data.  {venue.page}  Ctrl-C to end.") as (show, draw):
-            audience = Audience(show, draw, lambda: tell(begun), lambda: tell(caught_up))
-            asyncio.run(Performance(venue, audience).run(lasting))
+        with printers(output, f"Simulated data.  {paths.page}  Ctrl-C to end.") as (show, draw):
+            demo_output = DemoOutput(show, draw, lambda: tell(begun), lambda: tell(caught_up))
+            asyncio.run(StationDemo(paths, demo_output).run(lasting))
 
 
-def _show_fleet(venue: "Venue", lasting: float | None) -> None:
+def _run_fleet(paths: "DemoPaths", lasting: float | None) -> None:
     import asyncio
 
     from edgephm.cli.hub.options import require_extra
 
     require_extra()
-    from edgephm_sim.demo.fleet import USER, FleetShow
+    from edgephm_sim.demo.fleet import USER, FleetDemo
     from edgephm_sim.demo.utility import SAMPLED_UNITS
 
-    show = FleetShow(venue)
+    show = FleetDemo(paths)
     gateways = "\n".join(f"  {name:10} {page}" for name, page in show.gateway_pages.items())
     ready = _FLEET_READY.format(
-        page=venue.page, name=USER, password=show.password, gateways=gateways, upload=show.upload
+        page=paths.page, name=USER, password=show.password, gateways=gateways, upload=show.upload
     )
     tell(_FLEET_STARTING.format(count=SAMPLED_UNITS))
     asyncio.run(show.run(lasting, lambda: print(ready, flush=True)))

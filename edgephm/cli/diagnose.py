@@ -54,12 +54,14 @@ def diagnose(
     if bool(file) == bool(given):
         raise InputError("give either a FILE (- for standard input) or gases, as in --h2 310 --ch4 95 --c2h2 180")
 
+    from edgephm.cli.diagnosers import Diagnosers
     from edgephm.cli.diagnosis_printing import print_diagnoses
-    from edgephm.cli.fleet import Fleet
     from edgephm.sources.files import read_batches, typed_batch
 
     traits = {"fluid": fluid, "built": built, "sealed": sealed, "tap_changer_shares_oil": shared_oil or None}
-    fleet = Fleet(config, model, {key: value for key, value in traits.items() if value is not None}, file_options.tell)
+    fleet = Diagnosers(
+        config, model, {key: value for key, value in traits.items() if value is not None}, file_options.tell
+    )
     with Progress(wanted=not sys.stdout.isatty()) as progress:  # there the diagnoses themselves show it
         progress.begin("Diagnosing", 1)
         options = replace(file_options.configured(fleet.zone, fleet.assets), advance=progress.advance)

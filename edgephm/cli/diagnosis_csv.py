@@ -15,7 +15,7 @@ import numpy as np
 from msgspec import Raw
 from numpy.typing import NDArray
 
-from edgephm.cli.fleet import Fleet
+from edgephm.cli.diagnosers import Diagnosers
 from edgephm.diagnosis.answers import ANSWERS, METHODS
 from edgephm.diagnosis.diagnoser import Diagnoser, DiagnosisColumns
 from edgephm.diagnosis.notes import note_words
@@ -46,7 +46,7 @@ _PROBABILITIES: Final = np.fromiter([*(Raw(b"%r" % (step / _STEPS)) for step in 
 _BASE: Final = len(FAULTS) + 1
 
 
-def csv_pieces(batches: Iterable[Batch], fleet: Fleet) -> Iterator[bytes]:
+def csv_pieces(batches: Iterable[Batch], fleet: Diagnosers) -> Iterator[bytes]:
     for count, batch in enumerate(batches):
         if not count:  # held back till now, so that a file that is refused prints nothing
             yield csv_line(COLUMNS).encode() + b"\n"

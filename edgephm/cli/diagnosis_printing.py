@@ -6,8 +6,8 @@ from itertools import chain, islice
 
 from msgspec import structs
 
+from edgephm.cli.diagnosers import Diagnosers
 from edgephm.cli.diagnosis_csv import csv_pieces
-from edgephm.cli.fleet import Fleet
 from edgephm.cli.options import Format
 from edgephm.cli.printing import print_lines, print_records, write
 from edgephm.diagnosis import notes
@@ -34,7 +34,7 @@ _REMARKS = {
 }
 
 
-def print_diagnoses(batches: Iterable[Batch], fleet: Fleet, output: Format) -> None:
+def print_diagnoses(batches: Iterable[Batch], fleet: Diagnosers, output: Format) -> None:
     if output is Format.CSV:
         write(csv_pieces(batches, fleet))
     elif output is Format.JSONL:
@@ -43,13 +43,13 @@ def print_diagnoses(batches: Iterable[Batch], fleet: Fleet, output: Format) -> N
         _print_for_a_person(batches, fleet)
 
 
-def _diagnoses(batch: Batch, fleet: Fleet) -> Iterator[Diagnosis]:
+def _diagnoses(batch: Batch, fleet: Diagnosers) -> Iterator[Diagnosis]:
     for reading in batch.readings():
         diagnosis = fleet.diagnoser(reading.transformer).diagnose(reading)
         yield structs.replace(diagnosis, notes=[*diagnosis.notes, *batch.caveats]) if batch.caveats else diagnosis
 
 
-def _print_for_a_person(batches: Iterable[Batch], fleet: Fleet) -> None:
+def _print_for_a_person(batches: Iterable[Batch], fleet: Diagnosers) -> None:
     """One diagnosis is told in full; several get a line each. The file's caveats follow, once."""
     caveats: list[str] = []
 

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edgephm.cli.options import ConfigOption, Format, FormatOption
-from edgephm.cli.printing import print_records
+from edgephm.cli.printing import print_records, tell
 from edgephm.cli.progress import Progress
-from edgephm.cli.telling import tell
 from edgephm.config.location import state_dir
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import FURTHER, MONITORED

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 from edgephm.cli.file_options import FileArgument, with_file_options
 from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOption
-from edgephm.cli.printing import print_records
+from edgephm.cli.printing import print_records, tell
 from edgephm.cli.progress import Progress
-from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 
 _WHOSE = {"lab": "laboratory samples", "monitor": "a monitor's readings"}

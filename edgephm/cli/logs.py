@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from edgephm.cli.printing import tell
 from edgephm.cli.progress import Progress
-from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 from edgephm.config.settings import Settings
 from edgephm.errors import InputError, did_you_mean

@@ -1,4 +1,4 @@
-"""Prints records as a table, CSV or JSON lines. Users' text stays text, in a terminal and in a spreadsheet."""
+"""Prints records as a table, CSV or JSON lines, and remarks beside them. Users' text stays text."""
 
 import contextlib
 import shutil
@@ -90,3 +90,10 @@ def _padded(text: str, width: int, to_right: bool) -> str:
 
 def _width(text: str) -> int:
     return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
+def tell(*paragraphs: str) -> None:
+    """Print for the person at the terminal: on standard error, which leaves standard output to the records."""
+    sys.stdout.flush()
+    for paragraph in paragraphs:
+        print("\n".join(map(printable, paragraph.split("\n"))), file=sys.stderr, flush=True)

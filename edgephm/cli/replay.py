@@ -7,9 +7,8 @@ import typer
 
 from edgephm.cli.file_options import FileArgument, with_file_options
 from edgephm.cli.options import EVENT_COLUMNS, Format, FormatOption, OptionalConfigOption
-from edgephm.cli.printing import print_records
+from edgephm.cli.printing import print_records, tell
 from edgephm.cli.progress import Progress
-from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 
 

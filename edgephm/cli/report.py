@@ -11,8 +11,8 @@ import typer
 
 from edgephm.cli.file_options import FILE_HELP, with_file_options
 from edgephm.cli.options import OptionalConfigOption
+from edgephm.cli.printing import tell
 from edgephm.cli.progress import Progress
-from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 

@@ -16,8 +16,7 @@ import typer
 
 from edgephm.cli.file_options import with_file_options
 from edgephm.cli.options import Format
-from edgephm.cli.printing import print_records
-from edgephm.cli.telling import tell
+from edgephm.cli.printing import print_records, tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.outputs.text import printable
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
     from edgephm_sim.scenario import Scenario
     from edgephm_sim.series import Series
 
-    from edgephm.config.modbus import ModbusSettings
+    from edgephm.config.inputs import ModbusSettings
 
 _PLAYING = "Playing it as a monitor"
 _SLOWEST = 0.001
@@ -79,7 +78,7 @@ def simulate(
     """Write a scenario as a trace, or play it as a monitor on a serial line, TCP or MQTT."""
     from edgephm_sim.scenario import load_scenario
 
-    from edgephm.config.modbus import ModbusSettings
+    from edgephm.config.inputs import ModbusSettings
     from edgephm.config.section import validated
     from edgephm.sources.modbus.profile import load_profile
 
@@ -126,7 +125,7 @@ def _series(scenario: "Scenario", over: Path | None, start: str | None, file_opt
 
 
 def _write(series: "Series", path: Path | None) -> None:
-    from edgephm_sim.trace import trace_lines
+    from edgephm_sim.series import trace_lines
 
     if not path:
         sys.stdout.writelines(trace_lines(series))
@@ -158,13 +157,11 @@ def _serve(series: "Series", speed: float, scenario: "Scenario", settings: "Modb
 
 
 def _publish(series: "Series", speed: float, address: str, topic: str) -> None:
-    from edgephm_sim.playing import never_ahead, play
-    from edgephm_sim.publisher import Publisher
+    from edgephm_sim.playing import PublishingMonitor, never_ahead, play
 
-    from edgephm.config.mqtt import BrokerSettings
-    from edgephm.config.network import split_address
+    from edgephm.config.inputs import SubscriptionSettings
+    from edgephm.config.network import BrokerSettings, split_address
     from edgephm.config.section import validated
-    from edgephm.config.subscription import SubscriptionSettings
 
     try:
         host, port = split_address(address)
@@ -172,7 +169,7 @@ def _publish(series: "Series", speed: float, address: str, topic: str) -> None:
         raise InputError(f"--mqtt {printable(address)}: should be HOST:PORT, such as 127.0.0.1:1883") from None
     broker = validated(BrokerSettings, {"host": host, "port": port, "protocol": "3.1.1"}, _FLAGS)
     validated(SubscriptionSettings, {"topic": topic}, _FLAGS)
-    with _until_stopped(), Publisher(broker, topic) as publisher:
+    with _until_stopped(), PublishingMonitor(broker, topic) as publisher:
         _introduce(series, speed, "mqtt", {"topic": topic})
         play(never_ahead(series, speed, time.time()), speed, publisher.report)
         tell("The scenario is over.")

@@ -4,8 +4,7 @@ import msgspec
 import typer
 
 from edgephm.cli.options import ConfigOption, Format, FormatOption
-from edgephm.cli.printing import print_records
-from edgephm.cli.telling import tell
+from edgephm.cli.printing import print_records, tell
 from edgephm.config.location import state_dir
 from edgephm.daemon.control_client import NotRunningError, ask
 from edgephm.daemon.requests import Status

@@ -17,7 +17,7 @@ from edgephm.errors import InputError
 from edgephm.times import MINUTE, parse_duration
 
 if TYPE_CHECKING:
-    from edgephm.config.mqtt import BrokerSettings
+    from edgephm.config.network import BrokerSettings
     from edgephm.daemon.systemd import SummarisingHandler
     from edgephm.fleet.state import Fleet
     from edgephm.fleet.watcher import Watcher
@@ -93,7 +93,7 @@ def watch(
 def _broker_settings(config: Path | None, flags: dict[str, object]) -> tuple["BrokerSettings", str | None]:
     """Return the broker, and the configuration's gateway. Broker flags alone never pick up the installed file."""
     from edgephm.config.loading import load_settings
-    from edgephm.config.mqtt import BrokerSettings
+    from edgephm.config.network import BrokerSettings
     from edgephm.config.section import validated
 
     known, gateway = {}, None

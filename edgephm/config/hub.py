@@ -6,14 +6,12 @@ from typing import Literal, Self
 
 from pydantic import Field, IPvAnyNetwork, SecretStr, field_validator, model_validator
 
-from edgephm.config.mqtt import OutputBrokerSettings
-from edgephm.config.network import Protected, is_loopback
+from edgephm.config.network import HttpSettings, OutputBrokerSettings, PasswordSettings, is_loopback
 from edgephm.config.section import FilePath, Section, Zone
 from edgephm.config.settings import Name
-from edgephm.config.web import Listener
 
 
-class SignOnSettings(Protected):
+class SignOnSettings(PasswordSettings):
     """Single sign-on. The password is the proxy's: without it, any program on the proxy's machine could be anybody."""
 
     header: str = Field("Remote-User", pattern=r"^[A-Za-z][A-Za-z0-9-]*$")
@@ -26,7 +24,7 @@ class SignOnSettings(Protected):
         return self
 
 
-class HubWebSettings(Listener):
+class HubWebSettings(HttpSettings):
     proxies: list[IPvAnyNetwork] = []  # whose X-Forwarded-For and X-Forwarded-Proto are believed
     sso: SignOnSettings | None = None
     max_upload_mb: int = Field(20, ge=1, le=200)

@@ -1,4 +1,4 @@
-"""A polled monitor: `[transformers.NAME.modbus]`."""
+"""How to reach a Modbus device: its `url`, and the options of its line."""
 
 import re
 from typing import Annotated, Literal, NamedTuple
@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from edgephm.config.section import Duration, Section
-from edgephm.config.source import SourceSettings
-from edgephm.times import DAY, MINUTE
+from edgephm.times import MINUTE
 
 MODBUS_PORT = 502
 MAX_REGISTERS = 125  # what one reply can hold
@@ -94,13 +93,3 @@ class LineOptions(Section):
     close_after_poll: bool = False
     quirks: list[Quirk] = []
     rs485: Literal["rts-high", "rts-low"] | None = None  # while sending, on a port whose driver switches direction
-
-
-class ModbusSettings(LineOptions, SourceSettings):
-    url: Url
-    profile: ProfileName
-    poll: Annotated[Duration, Field(gt=0, le=DAY)] = MINUTE
-
-    @property
-    def place(self) -> str:
-        return self.url if self.unit is None else f"{self.url} unit {self.unit}"

@@ -15,17 +15,17 @@ _LAST_BLOCK = 2**16 // BLOCK_REGISTERS - 1
 _LAST_LINK_ADDRESS = 65519  # DNP3 reserves the rest
 
 
-class Protocol(NamedTuple):
+class ScadaProtocol(NamedTuple):
     title: str
     library: str | None = None  # what the extra of the same name installs
     confirms: bool = False  # a master says which events it has received
 
 
 PROTOCOLS: Final = {
-    "modbus": Protocol("Modbus"),
-    "iec104": Protocol("IEC 104", "hat", confirms=True),
-    "dnp3": Protocol("DNP3", "py1815", confirms=True),
-    "iec61850": Protocol("IEC 61850", "open61850"),
+    "modbus": ScadaProtocol("Modbus"),
+    "iec104": ScadaProtocol("IEC 104", "hat", confirms=True),
+    "dnp3": ScadaProtocol("DNP3", "py1815", confirms=True),
+    "iec61850": ScadaProtocol("IEC 61850", "open61850"),
 }
 
 _Timer = Annotated[Duration, Field(ge=1)]
@@ -61,7 +61,7 @@ class Dnp3Settings(Section):
         return self
 
 
-class Iec61850Settings(Section):
+class Iec61850ServerSettings(Section):
     listen: Listen = "127.0.0.1:10102"
     ied: str = "PHM"
 
@@ -82,7 +82,7 @@ class ScadaSettings(Section):
     blocks: dict[str, Annotated[int, Field(ge=1, le=_LAST_BLOCK)]] = {}
     iec104: Iec104Settings | None = None
     dnp3: Dnp3Settings | None = None
-    iec61850: Iec61850Settings | None = None
+    iec61850: Iec61850ServerSettings | None = None
 
     @property
     def served(self) -> dict[str, str]:

@@ -10,15 +10,16 @@ from pydantic import AfterValidator, Field, model_validator
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Asset
-from edgephm.config.iec61850 import Iec61850Settings
+from edgephm.config.inputs import (
+    InputSettings,
+    SourceSettings,
+    input_name,
+    table_of,
+)
 from edgephm.config.location import DEFAULT_STATE_DIR
-from edgephm.config.modbus import ModbusSettings
-from edgephm.config.mqtt import BrokerSettings, OutputBrokerSettings
+from edgephm.config.network import BrokerSettings, OutputBrokerSettings, WebSettings
 from edgephm.config.scada import ScadaSettings
 from edgephm.config.section import Duration, FilePath, Section, Zone
-from edgephm.config.source import SourceSettings, input_name, table_of
-from edgephm.config.subscription import SubscriptionSettings
-from edgephm.config.web import WebSettings
 from edgephm.records.event import GATEWAY
 from edgephm.times import DAY
 
@@ -40,25 +41,6 @@ def _not_reserved(name: str) -> str:
 
 Name = Annotated[str, AfterValidator(_topic_level)]
 TransformerName = Annotated[Name, AfterValidator(_not_reserved)]
-
-
-class InputSettings(Section):
-    """One source of readings, in the table of its protocol."""
-
-    modbus: ModbusSettings | None = None
-    mqtt: SubscriptionSettings | None = None
-    iec61850: Iec61850Settings | None = None
-
-    @property
-    def tables(self) -> list[tuple[str, SourceSettings]]:
-        return [(protocol, table) for protocol in InputSettings.model_fields if (table := getattr(self, protocol))]
-
-    @model_validator(mode="after")
-    def _one_protocol(self) -> Self:
-        if len(self.tables) > 1:
-            given = " and ".join(protocol for protocol, _ in self.tables)
-            raise ValueError(f"give only one of {given}; a further source goes in a table of `inputs`")
-        return self
 
 
 def _has_a_source(named: InputSettings) -> InputSettings:

@@ -11,7 +11,7 @@ Cooling = Literal["distribution", "ONAN", "ONAF", "OF", "OD"]
 DpFormula = Literal["chendong", "stebbins", "de-pablo", "pahlavanpour"]
 
 
-class Constants(NamedTuple):
+class ThermalConstants(NamedTuple):
     """The last three are only examples, each giving a hot spot of 98 °C at rated load and 20 °C."""
 
     x: float
@@ -27,12 +27,12 @@ class Constants(NamedTuple):
 
 
 # IEC 60076-7:2005
-GUIDE: Final[dict[Cooling, Constants]] = {
-    "distribution": Constants(0.8, 1.6, 1, 1, 2, 180 * MINUTE, 4 * MINUTE, 55, 23, 5),
-    "ONAN": Constants(0.8, 1.3, 0.5, 2, 2, 210 * MINUTE, 10 * MINUTE, 52, 26, 6),
-    "ONAF": Constants(0.8, 1.3, 0.5, 2, 2, 150 * MINUTE, 7 * MINUTE, 52, 26, 6),
-    "OF": Constants(1, 1.3, 1, 1.3, 1, 90 * MINUTE, 7 * MINUTE, 56, 22, 6),
-    "OD": Constants(1, 2, 1, 1, 1, 90 * MINUTE, 7 * MINUTE, 49, 29, 6),
+GUIDE: Final[dict[Cooling, ThermalConstants]] = {
+    "distribution": ThermalConstants(0.8, 1.6, 1, 1, 2, 180 * MINUTE, 4 * MINUTE, 55, 23, 5),
+    "ONAN": ThermalConstants(0.8, 1.3, 0.5, 2, 2, 210 * MINUTE, 10 * MINUTE, 52, 26, 6),
+    "ONAF": ThermalConstants(0.8, 1.3, 0.5, 2, 2, 150 * MINUTE, 7 * MINUTE, 52, 26, 6),
+    "OF": ThermalConstants(1, 1.3, 1, 1.3, 1, 90 * MINUTE, 7 * MINUTE, 56, 22, 6),
+    "OD": ThermalConstants(1, 2, 1, 1, 1, 90 * MINUTE, 7 * MINUTE, 49, 29, 6),
 }
 _MOST_HOT_SPOT_RISE: Final = 55
 
@@ -85,13 +85,13 @@ class ThermalSettings(Section):
 
     @model_validator(mode="after")
     def _has_cooling(self) -> Self:
-        if not self.cooling and any(getattr(self, name) for name in Constants._fields):
+        if not self.cooling and any(getattr(self, name) for name in ThermalConstants._fields):
             raise ValueError(f"cooling is missing: one of {', '.join(GUIDE)}")
         return self
 
     @property
-    def constants(self) -> Constants:
-        stated = self.model_dump(include=set(Constants._fields), exclude_none=True)
+    def constants(self) -> ThermalConstants:
+        stated = self.model_dump(include=set(ThermalConstants._fields), exclude_none=True)
         return GUIDE[self.cooling or "ONAN"]._replace(**stated)
 
 

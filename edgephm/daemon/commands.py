@@ -10,7 +10,7 @@ from edgephm.daemon.requests import Act
 from edgephm.errors import InputError
 from edgephm.records.command import EXPIRED, USED, Command, Result
 from edgephm.records.event import Action
-from edgephm.sources.mqtt.decoding import decode
+from edgephm.sources.mqtt.payload import decode
 from edgephm.sources.units import NO_RATING, Rating
 from edgephm.times import DAY, as_datetime
 

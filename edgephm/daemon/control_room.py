@@ -7,9 +7,9 @@ from functools import partial
 
 from edgephm.config.scada import ScadaSettings
 from edgephm.daemon.core import Core
-from edgephm.outputs.scada.feed import Batch, Table
+from edgephm.outputs.scada.events import EventBatch, PointTable
 from edgephm.outputs.scada.modbus import ModbusServer
-from edgephm.outputs.scada.outstation import Cursor, Outstation
+from edgephm.outputs.scada.outstation import Outstation, ProtocolCursor
 from edgephm.records.status import GatewayStatus
 
 _SHOWN_EVERY = 0.2  # seconds, at the most, however fast commits come
@@ -36,7 +36,7 @@ class ControlRoom:
         self._settings, self._status, self._flush_soon = settings, status, flush_soon
         self._queue, self._loop = core.store.scada, asyncio.get_running_loop()
         names = {transformer.entry.id: name for name, transformer in core.transformers.items()}
-        self._table = Table(settings.blocks, names, core.store.path, status)
+        self._table = PointTable(settings.blocks, names, core.store.path, status)
         self._next_showing = -math.inf
         self._is_owed = False
 
@@ -45,7 +45,7 @@ class ControlRoom:
             return ModbusServer(self._settings, self._status)
         if not self._table.watchers:
             self._table.show(self._queue.newest)
-        cursor = Cursor(lambda: self._queue.cursors[protocol], partial(self._confirm, protocol))
+        cursor = ProtocolCursor(lambda: self._queue.cursors[protocol], partial(self._confirm, protocol))
         return _outstation(protocol)(self._settings, self._table, cursor)
 
     def show(self) -> None:
@@ -63,7 +63,7 @@ class ControlRoom:
             self._next_showing = -math.inf
             self._flush_soon()
 
-    def _confirm(self, protocol: str, batch: Batch) -> None:
+    def _confirm(self, protocol: str, batch: EventBatch) -> None:
         """On a server's thread. Readings wait for the next commit, to spare the disk; an alarm must not ring twice."""
         self._queue.confirm(protocol, batch.place)
         if batch.has_alarm:

@@ -12,8 +12,8 @@ from functools import partial
 import msgspec
 
 from edgephm.broker import topics
+from edgephm.config.inputs import split_input
 from edgephm.config.settings import Settings
-from edgephm.config.source import split_input
 from edgephm.daemon import bookkeeping, moving, problems
 from edgephm.daemon.clock import Clock, Silence
 from edgephm.daemon.inputs import Inputs, Thinned
@@ -31,7 +31,7 @@ from edgephm.health.tracker import DamagedStateError, Received, Tracker
 from edgephm.reading import WATER, Reading, values_of
 from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event, Kind
 from edgephm.records.summary import Summary
-from edgephm.sources.contract import Alive, Found, LinkChange, Measured, News, Remember, Unreadable
+from edgephm.sources.contract import Alive, Found, LinkChange, Measured, News, SaveState, Unreadable
 from edgephm.sources.thinning import INTERVAL
 from edgephm.store.database import is_damage
 from edgephm.store.history import Entry
@@ -149,7 +149,7 @@ class Core:
             case Unreadable(_, cause, may_be_harmless):
                 if not (may_be_harmless and (transformer.is_fed_by(label) or inputs.is_unreadable(label))):
                     self._inputs_changed(transformer, [inputs.unreadable(label, cause)])
-            case Remember(_, memory):
+            case SaveState(_, memory):
                 inputs.remember(label, memory)
                 self._unsaved[name] = transformer
 

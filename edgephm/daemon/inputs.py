@@ -12,8 +12,8 @@ from itertools import count
 import msgspec
 from msgspec import Struct, field, structs
 
+from edgephm.config.inputs import SourceSettings
 from edgephm.config.settings import TransformerSettings
-from edgephm.config.source import SourceSettings
 from edgephm.daemon.clock import Clock, Silence
 from edgephm.health.inputs import Condition, Stamp
 from edgephm.health.lifecycle import NO_ACTION

@@ -19,8 +19,8 @@ from edgephm.health.inputs import Relearn
 from edgephm.health.replay import replay
 from edgephm.health.summary import summarise
 from edgephm.health.tracker import Tracker
-from edgephm.outputs.web.logged import Logged
-from edgephm.outputs.web.report import Subject
+from edgephm.outputs.web.histories import FileHistories
+from edgephm.outputs.web.report import ReportContents
 from edgephm.reading import GASES, Reading
 from edgephm.records.event import GATEWAY
 from edgephm.records.summary import Summary
@@ -41,7 +41,7 @@ class Reporting:
     def __init__(self, settings: Settings, model: Model, progress: Progress, clock: Clock) -> None:
         self._settings, self._model, self._progress, self._clock = settings, model, progress, clock
 
-    def of_store(self, history: History, names: Sequence[str]) -> Subject:
+    def of_store(self, history: History, names: Sequence[str]) -> ReportContents:
         """Transformers as they stand now: by default those that are configured or, with none, all that are stored."""
         stored, configured = history.transformers(), self._settings.transformers
         for name in names:
@@ -51,7 +51,7 @@ class Reporting:
         caveats = [f"{name} is configured, but the daemon has yet to load it." for name in names if name not in stored]
         summaries = [self._stored(history, entries.get(name) or Entry(0, name)) for name in names]
         alarms = self._stored(history, entries[GATEWAY]).alarms if GATEWAY in entries else []
-        return Subject(self._settings.gateway, summaries, lambda _: history, caveats, alarms)
+        return ReportContents(self._settings.gateway, summaries, lambda _: history, caveats, alarms)
 
     def _stored(self, history: History, entry: Entry) -> Summary:
         self._progress.begin(f"Judging {entry.name}")
@@ -62,7 +62,7 @@ class Reporting:
         latest = history.latest(entry.name)
         return summarise(tracker, latest and inputs.completed(latest), now, inputs.places)
 
-    def of_log(self, title: str, log: "Log[Readings]") -> Subject:
+    def of_log(self, title: str, log: "Log[Readings]") -> ReportContents:
         """Each transformer as it stood at its last reading."""
         summaries, events, caveats = [], {}, list(log.caveats)
         end = latest_credible(self._clock.now())
@@ -74,8 +74,8 @@ class Reporting:
             # Nobody could acknowledge those that cleared.
             summaries.append(structs.replace(summary, alarms=[alarm for alarm in summary.alarms if alarm.active]))
             caveats += (f"{name}: {doubt}" for doubt in self._doubts(own, judged, summary))
-        past = Logged(log.readings, events, end)
-        return Subject(title, summaries, lambda _: past, caveats, is_of_a_file=True)
+        past = FileHistories(log.readings, events, end)
+        return ReportContents(title, summaries, lambda _: past, caveats, is_of_a_file=True)
 
     def _doubts(self, own: "Readings", judged: "_Judged", summary: Summary) -> Iterator[str]:
         def day(reading: Reading) -> str:

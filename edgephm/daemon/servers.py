@@ -41,11 +41,10 @@ class Servers:
         """Each is imported only if it is configured, to save memory."""
         settings = self._plan.settings
         if name == "web" and settings.web:
-            from edgephm.outputs.web.access import Access
             from edgephm.outputs.web.server import WebServer
-            from edgephm.outputs.web.site import Site
+            from edgephm.outputs.web.site import Site, SiteAccess
 
-            site = Site(Access(settings.web), self._status, settings.state_dir / DATABASE, settings.zone)
+            site = Site(SiteAccess(settings.web), self._status, settings.state_dir / DATABASE, settings.zone)
             return WebServer(settings.web, site)
         assert self._control_room
         return self._control_room.server(name)

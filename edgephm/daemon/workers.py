@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 
-from edgephm.config.source import input_name, split_input
+from edgephm.config.inputs import input_name, split_input
 from edgephm.daemon.core import Core
 from edgephm.daemon.delivery import DaemonHooks, Delivery
 from edgephm.daemon.servers import Servers

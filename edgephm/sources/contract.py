@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from edgephm.config.inputs import SourceSettings, split_input
 from edgephm.config.settings import Settings
-from edgephm.config.source import SourceSettings, split_input
 from edgephm.health.inputs import Stamp
 from edgephm.reading import Instrument, Invalid
 from edgephm.sources.units import Rating
@@ -57,14 +57,14 @@ class Unreadable(Struct, frozen=True):
     may_be_harmless: bool = False  # as heartbeats are, so long as readings come too
 
 
-class Remember(Struct, frozen=True):
+class SaveState(Struct, frozen=True):
     """What the source needs back after a restart. It is committed with the news that it came with."""
 
     input: str
     memory: bytes
 
 
-News = Measured | Alive | LinkChange | Unreadable | Remember
+News = Measured | Alive | LinkChange | Unreadable | SaveState
 
 
 class InputSessions:

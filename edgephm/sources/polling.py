@@ -12,7 +12,7 @@ from edgephm.times import MINUTE
 
 LONGEST_RETRY = MINUTE
 FAILURES_FOR_DOWN, _SUCCESSES_FOR_UP = 3, 2
-_MEMORY_VERSION = 1
+_STATE_VERSION = 1
 # How far a live value, such as the oil temperature, may move between reads that are moments apart.
 _DRIFT_FRACTION, _DRIFT_UNITS = 0.05, 1.0
 
@@ -37,7 +37,7 @@ class Link:
         return was != up
 
 
-class Habits(Protocol):
+class SamplingRules(Protocol):
     """How an instrument measures."""
 
     @property
@@ -51,8 +51,8 @@ class Habits(Protocol):
     def rolling_mean(self) -> bool: ...
 
 
-class _Memory(msgspec.Struct, frozen=True):
-    version: int = _MEMORY_VERSION
+class _SamplerState(msgspec.Struct, frozen=True):
+    version: int = _STATE_VERSION
     gases: dict[str, float] = {}  # the last valid value of each
     invalid: frozenset[str] = frozenset()  # gases that readings have shown as invalid since those last changed
     measured_at: float | None = None  # by the wall clock, which alone spans a restart
@@ -62,16 +62,16 @@ class _Memory(msgspec.Struct, frozen=True):
 class Sampler:
     """`now` is monotonic, and `wall` is Unix time. For an instrument of oil tests, read its values for gases."""
 
-    def __init__(self, habits: Habits, saved: bytes | None, now: float, wall: float) -> None:
-        self._habits, self._leading = habits, habits.leading
-        self._memory = _restored(saved)
-        then = self._memory.measured_at
+    def __init__(self, rules: SamplingRules, saved: bytes | None, now: float, wall: float) -> None:
+        self._rules, self._leading = rules, rules.leading
+        self._state = _restored(saved)
+        then = self._state.measured_at
         self._measured_at = -math.inf if then is None else now - max(wall - then, 0)
         self._complained_at = -math.inf
 
     @property
     def stamped(self) -> float | None:
-        return self._memory.stamped
+        return self._state.stamped
 
     def valid(self, found: Found) -> dict[str, float]:
         return {name: it for name, it in found.items() if name in self._leading and not isinstance(it, Invalid)}
@@ -80,47 +80,47 @@ class Sampler:
         return frozenset(name for name, value in found.items() if name in self._leading and isinstance(value, Invalid))
 
     def is_reading(self, found: Found, now: float, stamped: float | None = None) -> bool:
-        if self._invalid(found) - self._memory.invalid:
+        if self._invalid(found) - self._state.invalid:
             return True
         if not self.valid(found):
-            return now - self._complained_at >= self._habits.cycle
-        is_due = now - self._measured_at >= self._habits.cycle
+            return now - self._complained_at >= self._rules.cycle
+        is_due = now - self._measured_at >= self._rules.cycle
         if self._has_changed(found):
-            return is_due or not self._habits.rolling_mean
+            return is_due or not self._rules.rolling_mean
         return is_due and (stamped is None or stamped != self.stamped)
 
     def _has_changed(self, found: Found) -> bool:
         """Compare with the last valid values: a block that returns after a spell of being invalid is the old one."""
-        return not self.valid(found).items() <= self._memory.gases.items()
+        return not self.valid(found).items() <= self._state.gases.items()
 
-    def memory_with(self, found: Found, wall: float, stamped: float | None = None) -> bytes:
+    def state_with(self, found: Found, wall: float, stamped: float | None = None) -> bytes:
         """Return what must survive a restart if `found` becomes a reading."""
-        gases, invalid, last = self.valid(found), self._invalid(found), self._memory
+        gases, invalid, last = self.valid(found), self._invalid(found), self._state
         # Only a new measurement makes old faults news again, or flickering flags would make a reading of each poll.
-        is_new = self._has_changed(found) and not (invalid and self._habits.rolling_mean)
-        memory = _Memory(
+        is_new = self._has_changed(found) and not (invalid and self._rules.rolling_mean)
+        state = _SamplerState(
             gases=last.gases | gases,
             invalid=invalid if is_new else invalid | last.invalid,
             measured_at=wall if gases else last.measured_at,
             stamped=stamped if gases else last.stamped,
         )
-        return msgspec.json.encode(memory)
+        return msgspec.json.encode(state)
 
-    def taken(self, found: Found, memory: bytes, now: float) -> None:
-        self._memory = _restored(memory)
+    def taken(self, found: Found, state: bytes, now: float) -> None:
+        self._state = _restored(state)
         if self.valid(found):
             self._measured_at = now
         else:
             self._complained_at = now
 
 
-def _restored(saved: bytes | None) -> _Memory:
+def _restored(saved: bytes | None) -> _SamplerState:
     """Memory that cannot be read costs one repeated reading, which is no reason to stop polling."""
     try:
-        memory = msgspec.json.decode(saved or b"{}", type=_Memory)
+        state = msgspec.json.decode(saved or b"{}", type=_SamplerState)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        return _Memory()
-    return memory if memory.version == _MEMORY_VERSION else _Memory()
+        return _SamplerState()
+    return state if state.version == _STATE_VERSION else _SamplerState()
 
 
 def agreed(first: Found, second: Found, third: Found) -> Found | None:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
+from edgephm.config.inputs import input_name, table_of
 from edgephm.config.settings import Settings, TransformerSettings
-from edgephm.config.source import input_name, table_of
 from edgephm.errors import InputError
 from edgephm.reading import Instrument
 from edgephm.sources.contract import Source

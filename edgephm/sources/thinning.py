@@ -40,7 +40,7 @@ class Taken(NamedTuple):
 
 
 @dataclass
-class _Run:
+class _SampleRun:
     """Samples that follow each other with no gap."""
 
     began: float
@@ -92,7 +92,7 @@ class Thinner:
     """For one input. Samples go by their own times, so a backlog is thinned as it would have been live."""
 
     def __init__(self) -> None:
-        self._runs: list[_Run] = []  # the one used last, and the one before
+        self._runs: list[_SampleRun] = []  # the one used last, and the one before
 
     def add(self, time: float, found: Found) -> list[Taken]:
         """Return the readings that are due, oldest first."""
@@ -102,7 +102,7 @@ class Thinner:
         if any(run.began // INTERVAL == time // INTERVAL for run in self._runs if time < run.began):
             return []  # a backlog that comes newest first has one reading an interval too
         taken = self.close()
-        self._runs = [_Run(time, time), *self._runs[:1]]
+        self._runs = [_SampleRun(time, time), *self._runs[:1]]
         return taken + self._runs[0].add(time, found)
 
     def close(self) -> list[Taken]:

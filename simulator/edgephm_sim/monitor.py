@@ -9,7 +9,7 @@ from edgephm.config.section import Duration, Section
 from edgephm.reading import ABSENT, GASES, KEY_GASES, LOAD, MAX_PPM, MONITORED, OPERATING, QUANTITIES
 from edgephm.times import DAY, HOUR
 from edgephm_sim.oil import Ppm
-from edgephm_sim.series import Dissolved, Floats, Fraction, Quantity, Span, Spell, columns_of, row_of
+from edgephm_sim.series import Dissolved, Floats, Fraction, Period, Quantity, Span, columns_of, row_of
 
 # Standard deviations and limits in ppm (or the quantity's own unit), of the order that multi-gas monitors show.
 _NOISE: Final = {
@@ -24,7 +24,7 @@ _MOST_OF_A_KIND: Final = 100
 Offsets = dict[Dissolved, Annotated[float, Field(ge=-MAX_PPM, le=MAX_PPM)]]
 
 
-class Freeze(Spell):
+class Freeze(Period):
     gases: list[Quantity] = Field(list(QUANTITIES), min_length=1)
 
     def distort(self, elapsed: Floats, values: Floats) -> None:
@@ -43,7 +43,7 @@ class Spike(Section):
         values[np.flatnonzero(elapsed >= self.at)[:1]] += row_of(self.adds)
 
 
-class Step(Section):
+class CalibrationStep(Section):
     """The calibration changes for good, as it can after service."""
 
     at: Duration
@@ -67,33 +67,33 @@ class WarmUp(Section):
         values[np.ix_(later, columns_of(GASES))] *= reached[:, None]
 
 
-class Monitor(Section):
+class MonitorModel(Section):
     cycle: Annotated[Duration, Field(ge=1)] = HOUR
     measures: list[Quantity] = Field([*KEY_GASES, "co", "co2", "water", "oil_temp"], min_length=1)
     noise: dict[Quantity, Ppm] = {}
     relative_noise: Fraction = 0.01
     detection_limits: dict[Dissolved, Ppm] = {}
     spike: list[Spike] = Field([], max_length=_MOST_OF_A_KIND)
-    step: list[Step] = Field([], max_length=_MOST_OF_A_KIND)
+    step: list[CalibrationStep] = Field([], max_length=_MOST_OF_A_KIND)
     warm_up: list[WarmUp] = Field([], max_length=_MOST_OF_A_KIND)
     freeze: list[Freeze] = Field([], max_length=_MOST_OF_A_KIND)
-    zeros: list[Spell] = Field([], max_length=_MOST_OF_A_KIND)
-    outage: list[Spell] = Field([], max_length=_MOST_OF_A_KIND)
+    zeros: list[Period] = Field([], max_length=_MOST_OF_A_KIND)
+    outage: list[Period] = Field([], max_length=_MOST_OF_A_KIND)
 
     def measure(self, elapsed: Floats, truth: Floats, seed: int) -> Floats:
         """Return what the monitor reports of the true values at those times."""
         values = truth.copy()
-        errors: list[Step | WarmUp | Spike] = [*self.step, *self.warm_up, *self.spike]
+        errors: list[CalibrationStep | WarmUp | Spike] = [*self.step, *self.warm_up, *self.spike]
         for error in errors:
             error.distort(elapsed, values)
         values = self._resolved(self._noisy(values, seed))
         for freeze in self.freeze:
             freeze.distort(elapsed, values)
-        for spell in self.zeros:
-            values[spell.covers(elapsed)] = 0.0
+        for period in self.zeros:
+            values[period.covers(elapsed)] = 0.0
         values[:, ~columns_of(self.measures)] = ABSENT
-        for spell in self.outage:
-            values[spell.covers(elapsed)] = ABSENT
+        for period in self.outage:
+            values[period.covers(elapsed)] = ABSENT
         return values
 
     def _noisy(self, values: Floats, seed: int) -> Floats:

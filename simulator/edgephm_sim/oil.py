@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from edgephm.config.section import Duration, Section
 from edgephm.reading import ABSENT, AMBIENT_TEMP, LOAD, MAX_PPM, OIL_TEMP, WATER, WATER_RS, WINDING_TEMP, Fault
 from edgephm.times import DAY, YEAR
-from edgephm_sim.plant import Curve, Running, lagged, steps_over
+from edgephm_sim.plant import Curve, PlantState, lagged, steps_over
 from edgephm_sim.series import DISSOLVED, Dissolved, Floats, Fraction, Span, columns_of, row_of
 
 Ppm = Annotated[float, Field(ge=0, le=MAX_PPM)]
@@ -38,7 +38,7 @@ _SATURATION: Final = (7.42, 1670.0)  # log10 of ppm is a - b/T; one of several p
 _MOST_DOUBLINGS: Final = 64.0  # far past saturation, and far short of overflow
 
 
-class Source(Section):
+class GasSource(Section):
     """Something that makes gas, from `at` on: one of the six faults, or any mix."""
 
     fault: Fault | None = None
@@ -101,14 +101,14 @@ class Seasons(Section):
     degrees: float = Field(0.0, ge=0, le=50)
 
 
-class Oil(Section):
+class OilModel(Section):
     levels: dict[Dissolved, Ppm] = {}  # at the start
     ageing: dict[Dissolved, Ppm] = {}  # ppm a day
     temperature: float = Field(45.0, ge=0, le=120)
     seasons: Seasons = Field(default_factory=Seasons)
     degassing: list[Degassing] = Field([], max_length=100)
 
-    def contents(self, elapsed: Floats, sources: Sequence[Source], plant: Running | None = None) -> Floats:
+    def contents(self, elapsed: Floats, sources: Sequence[GasSource], plant: PlantState | None = None) -> Floats:
         """Return every quantity's true value at each time."""
         values = self._dissolved(elapsed, sources, plant.load if plant else None)
         values[:, LOAD:] = ABSENT
@@ -126,7 +126,7 @@ class Oil(Section):
         values[:, WATER_RS] = np.minimum(100 * values[:, WATER] / saturation, 100)
         return values
 
-    def _dissolved(self, elapsed: Floats, sources: Sequence[Source], load: Curve | None) -> Floats:
+    def _dissolved(self, elapsed: Floats, sources: Sequence[GasSource], load: Curve | None) -> Floats:
         treatments = sorted(self.degassing, key=lambda treatment: treatment.at)
         # The moments of treatment go first, since what each removes depends on those before it.
         moments = np.concatenate([[treatment.at for treatment in treatments], elapsed])

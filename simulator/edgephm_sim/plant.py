@@ -19,7 +19,7 @@ from edgephm.errors import InputError
 from edgephm.reading import LOAD
 from edgephm.sources.units import Rating
 from edgephm.times import DAY, HOUR, MINUTE, YEAR
-from edgephm_sim.series import Floats, Fraction, Series, Span, Spell
+from edgephm_sim.series import Floats, Fraction, Period, Series, Span
 
 STEP: Final = 5 * MINUTE
 LONGEST: Final = 10 * YEAR
@@ -58,17 +58,17 @@ def lagged(values: Floats, lag: float) -> Floats:
     return np.fromiter(accumulate(values.tolist(), lambda now, target: now + gain * (target - now)), np.float64)
 
 
-def _wander(times: Floats, lasting: float, seed: int, stream: int) -> Floats:
+def _smooth_noise(times: Floats, lasting: float, seed: int, stream: int) -> Floats:
     """Return smooth noise of about unit size, whose moods last about so long. A longer run begins the same."""
     moods = np.random.RandomState([seed, stream]).standard_normal(int((times[-1] + _RUN_IN) / lasting) + 2)
     return np.interp(times + _RUN_IN, lasting * np.arange(len(moods)), moods) * math.sqrt(1.5)
 
 
-class Overload(Spell):
+class Overload(Period):
     load: _PerUnit
 
 
-class Load(Section):
+class LoadModel(Section):
     mean: _PerUnit = 0.65
     daily: Fraction = 0.3  # of the mean, either way
     weekend: Annotated[float, Field(ge=0, le=2)] = 0.85  # times a weekday's, on the sixth and seventh days
@@ -107,7 +107,7 @@ class Load(Section):
             return self._recorded(self.file, times)
         day = np.interp(times / HOUR, np.arange(24), _DAY_SHAPE, period=24)
         week = np.interp(times / DAY, [0, 0.25, 5, 5.25], [self.weekend, 1, 1, self.weekend], period=7)
-        chance = _wander(times, 2 * DAY, seed, 0) + 0.4 * _wander(times, HOUR, seed, 1)
+        chance = _smooth_noise(times, 2 * DAY, seed, 0) + 0.4 * _smooth_noise(times, HOUR, seed, 1)
         return Curve(times, self.mean * week * (1 + self.daily * day) * (1 + self.wander * chance))
 
 
@@ -121,14 +121,14 @@ class Weather(Section):
 
     def ambient(self, times: Floats, seed: int) -> Floats:
         day, year = np.sin(math.tau * (times - 9 * HOUR) / DAY), np.sin(math.tau * times / YEAR)
-        return self.mean + self.daily * day + self.yearly * year + self.fronts * _wander(times, 3 * DAY, seed, 2)
+        return self.mean + self.daily * day + self.yearly * year + self.fronts * _smooth_noise(times, 3 * DAY, seed, 2)
 
     def sunshine(self, times: Floats, seed: int) -> Floats:
-        clear = np.clip(0.6 + 0.4 * _wander(times, DAY, seed, 3), 0, 1)
+        clear = np.clip(0.6 + 0.4 * _smooth_noise(times, DAY, seed, 3), 0, 1)
         return np.asarray(self.sun * clear * np.maximum(-np.cos(math.tau * times / DAY), 0))
 
     def draught(self, times: Floats, seed: int) -> Floats:
-        return np.exp(self.wind * _wander(times, 12 * HOUR, seed, 4))
+        return np.exp(self.wind * _smooth_noise(times, 12 * HOUR, seed, 4))
 
 
 class Fans(Section):
@@ -156,7 +156,7 @@ class CoolingLoss(Section):
         return 1 - self.loses * ((times >= self.at) & (times < (math.inf if self.until is None else self.until)))
 
 
-class Running(NamedTuple):
+class PlantState(NamedTuple):
     """A plant's true state at every step."""
 
     load: Curve
@@ -174,7 +174,7 @@ class Plant(Section):
     oil_exponent: float = Field(0.85, ge=0.6, le=1)
     oil_time: Annotated[Duration, Field(ge=HOUR, le=DAY)] = 140 * MINUTE
     winding_time: Span = 9 * MINUTE
-    load: Load = Field(default_factory=Load)
+    load: LoadModel = Field(default_factory=LoadModel)
     weather: Weather = Field(default_factory=Weather)
     fans: list[Fans] = Field([], max_length=2)
     overload: list[Overload] = Field([], max_length=100)
@@ -184,7 +184,7 @@ class Plant(Section):
     def rating(self) -> Rating:
         return Rating.of(Nameplate(kv=self.kv, mva=self.mva))
 
-    def run(self, duration: float, seed: int, load: Curve | None = None) -> Running:
+    def run(self, duration: float, seed: int, load: Curve | None = None) -> PlantState:
         """`load`, in per unit and timed from zero, takes the place of the plant's own curve."""
         times = steps_over(-_RUN_IN, duration)
         demand = self._overloaded(times, (load or self.load.curve(times, seed)).at(times))
@@ -192,7 +192,7 @@ class Plant(Section):
         gradient = lagged(self.hot_spot_rise * demand**1.6, self.winding_time)
         cooling = np.prod([self.weather.draught(times, seed), *(loss.leaves(times) for loss in self.cooling_loss)], 0)
         top_oil = self._top_oil(demand, ambient, gradient, cooling, self.weather.sunshine(times, seed))
-        return Running(*(Curve(times, values) for values in (demand, ambient, top_oil, top_oil + gradient)))
+        return PlantState(*(Curve(times, values) for values in (demand, ambient, top_oil, top_oil + gradient)))
 
     def _overloaded(self, times: Floats, load: Floats) -> Floats:
         for overload in self.overload:

@@ -1,12 +1,22 @@
-"""Plays readings as time passes, at any speed."""
+"""Plays readings as time passes, at any speed, on a monitor that is polled or one that publishes."""
 
 import math
+import secrets
 import threading
 from collections.abc import Callable, Mapping
 from time import monotonic
+from typing import Self
 
-from edgephm.sources.modbus.profile import Profile, Span, Value
-from edgephm.times import MINUTE
+import msgspec
+from paho.mqtt.client import Client, ConnectFlags
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edgephm.broker.client import Broker
+from edgephm.config.network import BrokerSettings
+from edgephm.errors import InputError
+from edgephm.sources.cells import spell_value
+from edgephm.sources.modbus.profile import Profile, RegisterSpan, ValueRegister
+from edgephm.times import MINUTE, iso
 from edgephm_sim.modbus import SimulatedMonitor
 from edgephm_sim.series import Series
 
@@ -16,6 +26,8 @@ Report = Callable[[float, Mapping[str, float]], None]
 _READS_TO_COLLECT = 3
 _POLLS_A_READING = 3
 _SHORTEST_POLL = 0.01
+
+_PATIENCE = 30.0
 
 
 def play(series: Series, speed: float, report: Report, stop: threading.Event | None = None) -> None:
@@ -70,8 +82,50 @@ class PolledMonitor(SimulatedMonitor):
         with self._was_read:
             self._was_read.wait_for(lambda: self.silent or self._reads >= _READS_TO_COLLECT)
 
-    def read(self, span: Span, blanked: Value | None = None) -> list[int] | None:
+    def read(self, span: RegisterSpan, blanked: ValueRegister | None = None) -> list[int] | None:
         with self._was_read:
             self._reads += span.overlaps(self._leading)
             self._was_read.notify()
             return super().read(span, blanked)
+
+
+class PublishingMonitor:
+    """Connected while its `with` block lasts. A monitor in the field would try for ever; this says what went wrong."""
+
+    def __init__(self, settings: BrokerSettings, topic: str) -> None:
+        self._broker = Broker(settings)
+        self._topic = topic
+        self._answered = threading.Event()
+        self._refusal: str | None = None
+        self._client = self._broker.new_client(f"edgephm-sim-{secrets.token_hex(4)}")
+        self._client.on_connect = self._connected
+
+    def __enter__(self) -> Self:
+        try:
+            self._client.reconnect()
+        except OSError as error:
+            raise InputError(f"cannot reach broker {self._broker}: {self._broker.explain(error)}") from None
+        self._client.loop_start()
+        if not self._answered.wait(_PATIENCE) or self._refusal:
+            self.__exit__()
+            raise InputError(f"broker {self._broker}: {self._refusal or 'no MQTT answer; check the port'}")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def report(self, time: float, values: Mapping[str, float]) -> None:
+        """Return once the broker has the reading, so that no speed can overrun it."""
+        if not values:
+            return
+        measured = {quantity: spell_value(quantity, value) for quantity, value in values.items()}
+        message = self._client.publish(self._topic, msgspec.json.encode({"time": iso(time)} | measured), qos=1)
+        if not message.rc:
+            message.wait_for_publish(_PATIENCE)
+        if message.rc or not message.is_published():
+            raise InputError(f"broker {self._broker} has stopped taking readings")
+
+    def _connected(self, _client: Client, _data: object, _flags: ConnectFlags, reason: ReasonCode, _: object) -> None:
+        self._refusal = self._broker.explain(reason) if reason.is_failure else None
+        self._answered.set()

@@ -13,8 +13,8 @@ from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import LOAD, MAX_PPM
 from edgephm.times import iso, spoken
 from edgephm_sim.modbus import LineFaults
-from edgephm_sim.monitor import Monitor
-from edgephm_sim.oil import Oil, Source
+from edgephm_sim.monitor import MonitorModel
+from edgephm_sim.oil import GasSource, OilModel
 from edgephm_sim.plant import LONGEST, Curve, Plant
 from edgephm_sim.series import Floats, Series, Span
 
@@ -29,10 +29,10 @@ class Scenario(Section):
     description: str = ""
     seed: int = Field(1, ge=0, le=MAX_SEED)
     duration: Span
-    oil: Oil = Field(default_factory=Oil)
+    oil: OilModel = Field(default_factory=OilModel)
     plant: Plant | None = None
-    source: list[Source] = Field([], max_length=100)
-    monitor: Monitor = Field(default_factory=Monitor)
+    source: list[GasSource] = Field([], max_length=100)
+    monitor: MonitorModel = Field(default_factory=MonitorModel)
     line: LineFaults = Field(default_factory=LineFaults)  # over Modbus only
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""A run of readings as arrays, which is how the simulator works on them."""
+"""A run of readings as arrays, which is how the simulator works on them, and as the CSV of a trace."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +12,8 @@ from pydantic import AfterValidator, Field
 from edgephm.config.section import Duration, Section
 from edgephm.errors import did_you_mean
 from edgephm.reading import QUANTITIES, QUANTITY, Reading, values_of
+from edgephm.sources.cells import NOT_MEASURED, spell_value
+from edgephm.times import iso
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -34,7 +36,7 @@ Quantity = Annotated[str, _one_of(QUANTITIES)]
 Dissolved = Annotated[str, _one_of(DISSOLVED)]
 
 
-class Spell(Section):
+class Period(Section):
     """A stretch of time in which something is wrong."""
 
     at: Duration
@@ -90,3 +92,13 @@ class Series:
 
     def readings(self, transformer: str) -> list[Reading]:
         return [Reading(transformer, time, values_of(present)[0]) for time, present in self if present]
+
+
+def trace_lines(series: Series) -> Iterator[str]:
+    """Yield the header, then a line for each reading. No cell holds a user's text, so none needs quoting."""
+    quantities = series.quantities
+    yield f"time,{','.join(quantities)}\n"
+    for time, values in series:
+        if values:
+            cells = (str(spell_value(name, values[name])) if name in values else NOT_MEASURED for name in quantities)
+            yield f"{iso(time)},{','.join(cells)}\n"

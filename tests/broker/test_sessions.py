@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from edgephm.broker.client import Broker, input_id, publisher_id
 from edgephm.broker.session import Connector, Session
-from edgephm.config.mqtt import BrokerSettings
+from edgephm.config.network import BrokerSettings
 from edgephm.store.database import DATABASE
 from tests.support.gassing import T1_OVER_MQTT, payload
 from tests.support.proxy import SUBSCRIBE

@@ -9,12 +9,12 @@ from edgephm_sim.modbus import LineFaults, SimulatedLine
 from typer.testing import CliRunner
 
 from edgephm.cli.main import build_app
-from edgephm.config.modbus import ModbusSettings
+from edgephm.config.inputs import ModbusSettings
 from edgephm.sources.modbus import serial_port
 from edgephm.sources.modbus.failures import LateReplyError
 from edgephm.sources.modbus.monitor import resolve
 from edgephm.sources.modbus.probe import line as line_search
-from edgephm.sources.modbus.probe.trial import Trial
+from edgephm.sources.modbus.probe.trial import TrialPoll
 from edgephm.sources.modbus.profile import BUILT_IN, TEMPLATE
 from tests.support import sparkplug
 from tests.support.command import edgephm
@@ -170,7 +170,7 @@ def test_line_faults_are_named(search_finds, faults, hint):
 
 def test_the_timeout_that_is_suggested_is_one_that_may_be_set():
     [monitor] = resolve({"T1": ModbusSettings(url="tcp://127.0.0.1", profile="vaisala-opt100", timeout=20)})
-    assert line_search.line_mistake(None, Trial(monitor), LateReplyError(), ()).endswith("Set timeout = 60.")
+    assert line_search.line_mistake(None, TrialPoll(monitor), LateReplyError(), ()).endswith("Set timeout = 60.")
 
 
 def test_the_wrong_framing_is_found(search_finds):

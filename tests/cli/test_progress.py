@@ -4,8 +4,8 @@ import select
 import sys
 
 from edgephm.cli import progress
+from edgephm.cli.printing import tell
 from edgephm.cli.progress import Progress
-from edgephm.cli.telling import tell
 
 
 def read_until(terminal, *texts):

@@ -10,7 +10,7 @@ from rich.console import Console
 from edgephm.broker import topics
 from edgephm.broker.client import Broker
 from edgephm.cli.live import overview
-from edgephm.config.mqtt import BrokerSettings
+from edgephm.config.network import BrokerSettings
 from edgephm.fleet.state import Fleet
 from edgephm.fleet.watcher import Watcher
 from edgephm.records.event import KINDS

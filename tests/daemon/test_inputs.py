@@ -12,7 +12,7 @@ from edgephm.daemon.startup import Plan
 from edgephm.errors import InputError
 from edgephm.health.replay import replay
 from edgephm.reading import H2, OIL_TEMP, Invalid
-from edgephm.sources.contract import Alive, LinkChange, Measured, Remember, Unreadable
+from edgephm.sources.contract import Alive, LinkChange, Measured, SaveState, Unreadable
 from edgephm.times import DAY, HOUR, MINUTE
 from tests.support.gassing import T1_OVER_MQTT, arcing, healthy, payload
 from tests.support.gateway import reading_of
@@ -251,7 +251,7 @@ def test_a_second_input_in_trouble_is_a_new_call_and_a_restart_is_not(gateway, k
 
 def test_what_is_known_of_inputs_follows_renames_and_ends_with_their_removal(gateway):
     gateway.configure(T1=inputs(meter={}))
-    gateway.core.hear(Remember("T1/meter", b"kept"))
+    gateway.core.hear(SaveState("T1/meter", b"kept"))
     gateway.core.hear(LinkChange("T1/meter", False, "no reply"))
     gateway.calls()
     gateway.configure(GT=inputs(rtu={"topic": "meter"}, spare={}))
@@ -265,7 +265,7 @@ def test_two_inputs_from_one_unit_are_kept_apart(gateway):
     unit = {"url": "tcp://127.0.0.1", "profile": "vaisala-mht410"}
     gateway.configure(T1={"modbus": unit, "inputs": {"oil": {"modbus": unit | {"quantities": ["oil_temp"]}}}})
     for name in ("T1", "T1/oil"):
-        gateway.core.hear(Remember(name, name.encode()))
+        gateway.core.hear(SaveState(name, name.encode()))
     gateway.restart()
     assert [gateway.core.transformers["T1"].inputs.memory(label) for label in ("", "oil")] == [b"T1", b"T1/oil"]
 

@@ -9,7 +9,7 @@ import urllib.request
 
 import psutil
 import pytest
-from edgephm_sim.demo.story import FAULTY, REPLAYED, SOUND, Story
+from edgephm_sim.demo.monitors import FAULTY, REPLAYED, SOUND, DemoMonitors
 from edgephm_sim.replay import replay_fleet
 
 from edgephm.config.settings import Settings
@@ -89,10 +89,10 @@ def test_without_its_extra_the_demo_says_what_to_install(start):
 
 def test_the_whole_story_is_told_as_the_demo_promises():
     now = 1.8e9
-    story = Story(now)
-    readings = story.histories()
-    readings[SOUND] += story.sound_present.between(until=now + DAY / 12).readings(SOUND)
-    readings[FAULTY] += story.last_days.readings(FAULTY)
+    monitors = DemoMonitors(now)
+    readings = monitors.histories()
+    readings[SOUND] += monitors.sound_present.between(until=now + DAY / 12).readings(SOUND)
+    readings[FAULTY] += monitors.last_days.readings(FAULTY)
     events = replay_fleet(readings, Settings())
     assert {event.transformer for event in events} == {FAULTY}
     assert events[0].time.timestamp() > now - REPLAYED

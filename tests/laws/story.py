@@ -11,8 +11,8 @@ import sqlite3
 from typing import NamedTuple
 
 import numpy as np
-from edgephm_sim.monitor import Monitor
-from edgephm_sim.oil import Degassing, Oil, Source
+from edgephm_sim.monitor import MonitorModel
+from edgephm_sim.oil import Degassing, GasSource, OilModel
 
 from edgephm.daemon.importing import refuse_the_future
 from edgephm.errors import InputError
@@ -44,8 +44,8 @@ class Story:
         self.name = "T1"
         self.gateway = Gateway(folder, keep_readings="30d")
         self.start = self.gateway.true_time
-        self.oil, self.sources = Oil(levels=self.random.choice(OLD_GAS)), []
-        self.monitor = Monitor(measures=self.random.choice(MONITORS))
+        self.oil, self.sources = OilModel(levels=self.random.choice(OLD_GAS)), []
+        self.monitor = MonitorModel(measures=self.random.choice(MONITORS))
         self.interval = self.random.choice(INTERVALS[1:])
         self.trouble, self.monitor_error, self.stamp = None, 0, self.random.choice(["own", "own", "polled"])
         self.repeats = self.random.choice([0, 0, 0, 3]) if self.stamp == "own" else 0
@@ -127,13 +127,13 @@ class Story:
         kind = {"mix": {"co": 1, "co2": 2}} if fault == "paper" else {"fault": fault}
         doubling = self.random.choice([None, None, 10 * DAY])
         self.sources.append(
-            Source(**kind, at=self.elapsed, until=self.elapsed + 60 * DAY, rate=rate, doubling=doubling)
+            GasSource(**kind, at=self.elapsed, until=self.elapsed + 60 * DAY, rate=rate, doubling=doubling)
         )
         return fault, rate, doubling
 
     def burst(self):
         fault, ppm = self.random.choice(FAULTS), self.random.choice([30, 150, 1500])
-        self.sources.append(Source(fault=fault, at=self.elapsed, until=self.elapsed + 5 * MINUTE, rate=ppm * 288))
+        self.sources.append(GasSource(fault=fault, at=self.elapsed, until=self.elapsed + 5 * MINUTE, rate=ppm * 288))
         return fault, ppm
 
     def stop_faults(self):
@@ -192,14 +192,14 @@ class Story:
 
     def import_old_log(self):
         times = self.start - self.random.choice([800, 45]) * DAY + 8 * HOUR * np.arange(60)
-        oil = self.random.choice([self.oil.model_copy(update={"degassing": []}), Oil(levels=OLD_GAS[2])])
+        oil = self.random.choice([self.oil.model_copy(update={"degassing": []}), OilModel(levels=OLD_GAS[2])])
         rows = zip(times.tolist(), self._measure(times, oil=oil), strict=True)
         self.gateway.load([reading_of(self.name, time, gases) for time, gases in rows], self.name)
 
     def sample(self):
         age = self.random.choice([0, 0, 2 * DAY, 200 * DAY])
         time, ahead = self.gateway.true_time - age, self.random.choice([0, 0, 0, 3 * HOUR]) if not age else 0
-        [gases] = self._measure([time], Monitor(measures=SEVEN, relative_noise=0.04))
+        [gases] = self._measure([time], MonitorModel(measures=SEVEN, relative_noise=0.04))
         sample = reading_of(self.name, time + ahead, gases, "lab")
         if imported := self.random.random() < 0.7:
             self.gateway.load([sample], self.name)

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from edgephm_sim.oil import Source
+from edgephm_sim.oil import GasSource
 from edgephm_sim.plant import Curve, Plant
 from edgephm_sim.playing import PolledMonitor
 from edgephm_sim.scenario import Scenario, load_scenario
 
 from edgephm.errors import InputError
 from edgephm.reading import AMBIENT_TEMP, C2H4, LOAD, OIL_TEMP
-from edgephm.sources.modbus.profile import Profile, Span
+from edgephm.sources.modbus.profile import Profile, RegisterSpan
 from edgephm.times import DAY, HOUR
 
 STILL = {"mean": 20, "daily": 0, "yearly": 0, "fronts": 0, "wind": 0, "sun": 0}
@@ -43,7 +43,7 @@ def test_a_longer_run_begins_the_same_and_another_seed_does_not():
 @pytest.mark.parametrize(("exponent", "ratio"), [(0, 1), (2, 4)])
 def test_gas_follows_the_load_or_does_not_at_the_same_mean_rate(exponent, ratio):
     load = Curve(np.array([0, 10 * DAY, 10 * DAY + 1]), np.array([0.5, 0.5, 1.0]))
-    source = Source(mix={"c2h4": 1}, at=0, rate=5, load_exponent=exponent, lag="3h")
+    source = GasSource(mix={"c2h4": 1}, at=0, rate=5, load_exponent=exponent, lag="3h")
     made = source.made_by(np.array([0, 5, 6, 15, 16, 20]) * DAY, load)[:, C2H4]
     assert (made[4] - made[3]) / (made[2] - made[1]) == pytest.approx(ratio)
     assert made[-1] == pytest.approx(100, abs=1.1)  # three hours' gas is still on its way
@@ -76,4 +76,4 @@ def test_a_meter_is_served_in_the_units_of_its_profile():
     }
     meter = PolledMonitor(Profile(address_base=0, cycle="1m", values=values).rated(Plant().rating))
     meter.report(0, {"load": 0.5, "ambient_temp": 20})
-    assert meter.read(Span(3, 0, 2)) == [131, 68]
+    assert meter.read(RegisterSpan(3, 0, 2)) == [131, 68]

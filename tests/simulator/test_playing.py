@@ -3,13 +3,12 @@ import threading
 
 import pytest
 from edgephm_sim import playing
-from edgephm_sim.playing import PolledMonitor, never_ahead, play, polling_for
-from edgephm_sim.publisher import Publisher
+from edgephm_sim.playing import PolledMonitor, PublishingMonitor, never_ahead, play, polling_for
 from edgephm_sim.scenario import Scenario
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgephm.config.mqtt import BrokerSettings
+from edgephm.config.network import BrokerSettings
 from edgephm.errors import InputError
 from edgephm.sources.modbus.profile import load_profile
 from edgephm.times import HOUR
@@ -69,7 +68,7 @@ def test_the_suggested_polling_keeps_up():
 
 def test_a_publisher_sends_each_reading_with_its_time_and_nothing_in_an_outage(broker):
     listener = broker.client("dga/T1")
-    with Publisher(BrokerSettings(port=broker.port), "dga/T1") as publisher:
+    with PublishingMonitor(BrokerSettings(port=broker.port), "dga/T1") as publisher:
         play(FOUR_HOURS, math.inf, publisher.report)
     wait_for(lambda: len(listener.messages) == 4)
     assert [record["time"][11:13] for record in listener.records("T1")] == ["00", "01", "03", "04"]
@@ -77,8 +76,11 @@ def test_a_publisher_sends_each_reading_with_its_time_and_nothing_in_an_outage(b
 
 
 def test_a_publisher_says_why_it_cannot_connect(start_broker):
-    with pytest.raises(InputError, match="cannot reach broker"), Publisher(BrokerSettings(port=free_port()), "t"):
+    with (
+        pytest.raises(InputError, match="cannot reach broker"),
+        PublishingMonitor(BrokerSettings(port=free_port()), "t"),
+    ):
         pass
     closed = start_broker("allow_anonymous false")
-    with pytest.raises(InputError, match="not authorised"), Publisher(BrokerSettings(port=closed.port), "t"):
+    with pytest.raises(InputError, match="not authorised"), PublishingMonitor(BrokerSettings(port=closed.port), "t"):
         pass

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from edgephm_sim.oil import SIGNATURES, Oil, Source
+from edgephm_sim.oil import SIGNATURES, GasSource, OilModel
 from edgephm_sim.scenario import Scenario, built_in_names, load_scenario
 from edgephm_sim.series import Series
 from hypothesis import given
@@ -33,30 +33,30 @@ def test_the_standard_methods_name_each_signature_as_its_own_fault(fault):
 
 
 def test_a_source_makes_its_rate_of_gas_between_its_two_times():
-    made = Source(fault="T3", at="10d", until="30d", rate=5).made_by(DAYS)
+    made = GasSource(fault="T3", at="10d", until="30d", rate=5).made_by(DAYS)
     assert made.sum(axis=1)[[0, 10, 11, 30, 100]] == pytest.approx([0, 0, 5, 100, 100])
     assert made[100, C2H4] == pytest.approx(55)
 
 
 def test_a_source_doubles_its_rate():
-    made = Source(mix={"c2h2": 3}, at=0, rate=1, doubling="10d").made_by(np.array([0, 60, 20 * DAY, 20 * DAY + 60]))
+    made = GasSource(mix={"c2h2": 3}, at=0, rate=1, doubling="10d").made_by(np.array([0, 60, 20 * DAY, 20 * DAY + 60]))
     assert np.diff(made[:, C2H2])[[0, 2]] * DAY / 60 == pytest.approx([1, 4], rel=1e-3)
 
 
 def test_degassing_removes_old_gas_and_some_comes_back():
-    oil = Oil(**STEADY, degassing=[{"at": "10d", "removes": 0.9, "rebound": 0.2, "settling": "5d"}])
+    oil = OilModel(**STEADY, degassing=[{"at": "10d", "removes": 0.9, "rebound": 0.2, "settling": "5d"}])
     hydrogen = oil.contents(DAYS, [])[:, H2]
     assert hydrogen[[9, 10, 15, 100]] == pytest.approx([100, 10, 10 + 18 * (1 - 1 / math.e), 28])
 
 
 def test_a_second_degassing_removes_its_share_of_what_is_left_and_of_new_gas():
-    oil = Oil(**STEADY, degassing=[{"at": at, "removes": 0.5, "rebound": 0} for at in ("20d", "10d")])
-    hydrogen = oil.contents(DAYS, [Source(mix={"h2": 1}, at="10d", rate=1)])[:, H2]
+    oil = OilModel(**STEADY, degassing=[{"at": at, "removes": 0.5, "rebound": 0} for at in ("20d", "10d")])
+    hydrogen = oil.contents(DAYS, [GasSource(mix={"h2": 1}, at="10d", rate=1)])[:, H2]
     assert hydrogen[[10, 20, 30]] == pytest.approx([50, 30, 40])
 
 
 def test_seasons_swing_gases_water_and_temperature_together():
-    oil = Oil(**STEADY, seasons={"gases": 0.2, "degrees": 15})
+    oil = OilModel(**STEADY, seasons={"gases": 0.2, "degrees": 15})
     summer, winter = oil.contents(np.array([91, 274]) * DAY, [])
     assert (summer[H2], winter[H2]) == pytest.approx((120, 80), abs=0.01)
     assert summer[OIL_TEMP] - winter[OIL_TEMP] == pytest.approx(30, abs=0.01)

@@ -5,7 +5,7 @@ import pytest
 from edgephm_sim.expectations import Expectations, Timeline
 from edgephm_sim.replay import replay_fleet
 from edgephm_sim.scenario import TRACE_START, built_in_names, load_scenario
-from edgephm_sim.trace import trace_lines
+from edgephm_sim.series import trace_lines
 
 from edgephm.config.files import FileOptions
 from edgephm.config.section import load

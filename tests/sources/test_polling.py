@@ -19,7 +19,7 @@ def minutes_with_readings(profile, polls, restart_at=None, clock_step=0):
         if minute == restart_at:
             sampler = Sampler(profile, memory, now, EPOCH + now + clock_step)
         if sampler.is_reading(found, now):
-            sampler.taken(found, memory := sampler.memory_with(found, EPOCH + now), now)
+            sampler.taken(found, memory := sampler.state_with(found, EPOCH + now), now)
             taken.append(minute)
     return taken
 

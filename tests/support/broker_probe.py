@@ -1,5 +1,5 @@
 from edgephm.broker.client import Broker
-from edgephm.config.mqtt import BrokerSettings
+from edgephm.config.network import BrokerSettings
 from edgephm.outputs.mqtt.probe import probe_output
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from edgephm.cli.hub.options import DEFAULT_HUB_CONFIG, HubConfigOption, opened_hub
-from edgephm.cli.telling import tell
+from edgephm.cli.printing import tell
 from edgephm.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:

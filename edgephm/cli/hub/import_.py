@@ -11,9 +11,8 @@ import typer
 from edgephm.cli.file_options import FileArgument, with_file_options
 from edgephm.cli.hub.options import DEFAULT_HUB_CONFIG, HubConfigOption, opened_hub
 from edgephm.cli.options import EVENT_COLUMNS, Format, FormatOption
-from edgephm.cli.printing import print_records
+from edgephm.cli.printing import print_records, tell
 from edgephm.cli.progress import Progress
-from edgephm.cli.telling import tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 

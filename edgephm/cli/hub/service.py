@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from edgephm.cli.hub.options import DEFAULT_HUB_CONFIG, HubConfigOption, hub_settings, opened_hub
-from edgephm.cli.telling import tell
+from edgephm.cli.printing import tell
 from edgephm.errors import InputError
 
 _PRIVATE = 0o077  # a copy of the database holds password hashes

@@ -19,7 +19,7 @@ from edgephm.hub.web.errors import refusal
 from edgephm.hub.web.rendering import page, respond
 from edgephm.outputs.text import csv_line
 from edgephm.outputs.web.replies import CSV, HTML, Reply
-from edgephm.outputs.web.sparkline import sparkline
+from edgephm.outputs.web.trends import sparkline
 from edgephm.reading import FAULT_WORDS, QUANTITIES
 from edgephm.records.summary import CONDITIONS, Summary
 from edgephm.sources.cells import spell_value

@@ -17,8 +17,8 @@ from edgephm.hub.accounts.models import Role, Token, User
 from edgephm.hub.project import current
 from edgephm.hub.web.errors import in_plain_words, refusal
 from edgephm.hub.web.rendering import POLICY
-from edgephm.outputs.web.access import knows_host
 from edgephm.outputs.web.server import lift_deadline
+from edgephm.outputs.web.site import knows_host
 
 MEGABYTE: Final = 1_000_000
 _LARGEST_FORM: Final = 100_000

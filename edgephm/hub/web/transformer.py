@@ -18,7 +18,7 @@ from edgephm.hub.web.errors import refusal
 from edgephm.hub.web.forms import offered
 from edgephm.hub.web.rendering import page, pages, respond, surroundings
 from edgephm.outputs.web.replies import BadQueryError
-from edgephm.outputs.web.sparkline import leading_gas
+from edgephm.outputs.web.trends import leading_gas
 from edgephm.reading import GASES, INDEX, N_GASES
 from edgephm.records.event import GATEWAY
 from edgephm.records.summary import Summary

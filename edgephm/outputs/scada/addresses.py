@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from edgephm.config.scada import Iec61850Settings, ScadaSettings
+from edgephm.config.scada import Iec61850ServerSettings, ScadaSettings
 from edgephm.outputs.scada.points import GATEWAY_BLOCK, Point, block_owners, points_of
 from edgephm.records.event import GATEWAY
 
@@ -61,7 +61,7 @@ def data_object(point: Point) -> str:
     return _STANDARD_OBJECTS.get(point.name) or f"GGIO1.{_GENERIC_OBJECTS[point.type]}{point.offset + 1}"
 
 
-class Listed(Struct, omit_defaults=True, kw_only=True):
+class PointListRow(Struct, omit_defaults=True, kw_only=True):
     """One line of a point list."""
 
     transformer: str
@@ -76,15 +76,15 @@ class Listed(Struct, omit_defaults=True, kw_only=True):
 
 def columns(protocol: str) -> list[str]:
     others = {"register": protocol != "modbus", "scale": protocol != "dnp3"}
-    return [column for column in Listed.__struct_fields__ if not others.get(column)]
+    return [column for column in PointListRow.__struct_fields__ if not others.get(column)]
 
 
-def point_list(settings: ScadaSettings, protocol: str) -> Iterator[Listed]:
-    ied = (settings.iec61850 or Iec61850Settings()).ied
+def point_list(settings: ScadaSettings, protocol: str) -> Iterator[PointListRow]:
+    ied = (settings.iec61850 or Iec61850ServerSettings()).ied
     for block, name in block_owners(settings.blocks).items():
         for point in points_of(block, modbus=protocol == "modbus"):
             address, is_flag = point.address(block), point.type == "flag"
-            line = Listed(
+            line = PointListRow(
                 transformer=name, point=point.name, address=address, type="", unit=point.unit, meaning=point.meaning
             )
             if protocol == "modbus":

@@ -14,10 +14,10 @@ from py1815.session import ParameterError, Session, UnknownObject
 
 from edgephm.config.scada import Dnp3Settings
 from edgephm.outputs.scada.addresses import dnp3_scale
-from edgephm.outputs.scada.feed import Batch, Blocks, Change, Feed
-from edgephm.outputs.scada.gate import Gate
+from edgephm.outputs.scada.events import Blocks, EventBatch, EventStream, PointChange
+from edgephm.outputs.scada.listening import ListeningSocket
 from edgephm.outputs.scada.outstation import Outstation, paced
-from edgephm.outputs.scada.points import UNKNOWN_CODE, Quality, Sample
+from edgephm.outputs.scada.points import UNKNOWN_CODE, PointValue, Quality
 
 # One class keeps the journal's order, and no event waits behind a class that the master never polls.
 _CLASS = EventClass.CLASS_1
@@ -37,9 +37,9 @@ logging.getLogger("py1815").setLevel(logging.CRITICAL)  # it writes a line for e
 class Dnp3Server(Outstation):
     protocol = "dnp3"
 
-    async def serve(self, gate: Gate) -> None:
+    async def serve(self, listener: ListeningSocket) -> None:
         self._masters: set[asyncio.Task[None]] = set()
-        async with await asyncio.start_server(self._connected, sock=gate, backlog=1):
+        async with await asyncio.start_server(self._connected, sock=listener, backlog=1):
             await asyncio.Future()
 
     def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -52,7 +52,7 @@ class Dnp3Server(Outstation):
         try:
             with contextlib.suppress(OSError):
                 if first := await _first_frames(reader):
-                    await _Master(self, self.settings.dnp3, writer).attend(first, reader)
+                    await _Dnp3Connection(self, self.settings.dnp3, writer).attend(first, reader)
         finally:
             writer.transport.abort()
 
@@ -67,14 +67,14 @@ async def _first_frames(reader: asyncio.StreamReader) -> bytes:
     return b""
 
 
-class _Master:
+class _Dnp3Connection:
     """One connection. It starts as after a restart, so that the master reads everything afresh."""
 
     def __init__(self, server: Outstation, settings: Dnp3Settings, writer: asyncio.StreamWriter) -> None:
         self._server, self._writer = server, writer
-        self._feed = Feed(server.table, server.cursor.place())
+        self._stream = EventStream(server.table, server.cursor.place())
         self._events = EventBuffers(capacity=2**17)  # never reached: a window, and one batch of every point
-        self._unconfirmed: deque[tuple[int, Batch]] = deque()  # each with the number of its last event
+        self._unconfirmed: deque[tuple[int, EventBatch]] = deque()  # each with the number of its last event
         self._static_follows = False
         self._retry: asyncio.TimerHandle | None = None
         self._session = Session(
@@ -122,13 +122,13 @@ class _Master:
     def _fill(self) -> None:
         # A response gives its events before its static values, so a newer event in it would be overwritten.
         self._static_follows &= self._events.total > 0
-        while not self._static_follows and self._events.total < _WINDOW and (batch := self._feed.take()):
+        while not self._static_follows and self._events.total < _WINDOW and (batch := self._stream.take()):
             for change in batch.changes:
                 self._record(change)
             if batch.place:
                 self._unconfirmed.append((self._events.recorded, batch))
 
-    def _record(self, change: Change) -> None:
+    def _record(self, change: PointChange) -> None:
         index, time = change.point.address(change.block), round(1000 * (change.sample.time or 0))
         if change.point.type == "flag":
             self._events.prime_binary(index, objects.BinaryPoint(not change.sample.value))  # no change is dropped
@@ -141,7 +141,7 @@ class _Master:
 
     def read_blocks(self, headers: Sequence[ObjectHeader]) -> list[bytes]:
         """The session's call for static values."""
-        blocks, self._static_follows = self._feed.interrogate(), True
+        blocks, self._static_follows = self._stream.interrogate(), True
         return [encoded for header in dict.fromkeys(headers) for encoded in _static(blocks, header)]
 
 
@@ -154,7 +154,7 @@ def _static(blocks: Blocks, header: ObjectHeader) -> Iterator[bytes]:
         raise UnknownObject(f"group {header.group}, variation {header.variation}")
     wanted = _indices(header)
     found = [
-        (index, Change(block, point, sample))
+        (index, PointChange(block, point, sample))
         for block, samples in blocks.items()
         for point, sample in samples.items()
         if (point.type == "flag") == (header.group == _BINARY) and (index := point.address(block)) in wanted
@@ -178,15 +178,15 @@ def _indices(header: ObjectHeader) -> range | set[int]:
     return range(2**16 if header.count is None else header.count)
 
 
-def _flags(sample: Sample) -> int:
+def _flags(sample: PointValue) -> int:
     return objects.analog_flags(online=sample.is_good, comm_lost=sample.quality == Quality.STALE)
 
 
-def _binary(change: Change) -> objects.BinaryPoint:
+def _binary(change: PointChange) -> objects.BinaryPoint:
     return objects.BinaryPoint(bool(change.sample.value), _flags(change.sample))  # these two bits are common to both
 
 
-def _analog(change: Change) -> objects.AnalogPoint:
+def _analog(change: PointChange) -> objects.AnalogPoint:
     _, point, sample = change
     if sample.value is None:
         return objects.AnalogPoint(

@@ -13,10 +13,10 @@ from hat.drivers.iec60870 import apci
 from hat.drivers.iec60870.encodings import iec104 as wire
 
 from edgephm.outputs.scada.addresses import object_address
-from edgephm.outputs.scada.feed import Batch, Change, Feed
-from edgephm.outputs.scada.gate import Gate
+from edgephm.outputs.scada.events import EventBatch, EventStream, PointChange
+from edgephm.outputs.scada.listening import ListeningSocket
 from edgephm.outputs.scada.outstation import Outstation, paced
-from edgephm.outputs.scada.points import Quality, Sample
+from edgephm.outputs.scada.points import PointValue, Quality
 
 _BROADCAST = 0xFFFF
 _STATION_INTERROGATION = 20
@@ -39,11 +39,11 @@ logging.getLogger("hat").setLevel(logging.CRITICAL)  # it writes ten lines for e
 class Iec104Server(Outstation):
     protocol = "iec104"
 
-    async def serve(self, gate: Gate) -> None:
+    async def serve(self, listener: ListeningSocket) -> None:
         own = self.settings.iec104
         assert own
         server = await apci.listen(
-            lambda connection: _Master(self, connection, own.common_address, own.timezone or UTC).attend(),
+            lambda connection: _Iec104Connection(self, connection, own.common_address, own.timezone or UTC).attend(),
             net.TcpAddress(None, None),
             response_timeout=own.t1,
             supervisory_timeout=own.t2,
@@ -52,18 +52,18 @@ class Iec104Server(Outstation):
             receive_window_size=own.w,
             send_queue_size=_QUEUED_ASDUS,
             receive_queue_size=_QUEUED_ASDUS,
-            sock=gate,
+            sock=listener,
             backlog=1,
         )
         async with server:
             await server.wait_closing()
 
 
-class _Master:
+class _Iec104Connection:
     def __init__(self, server: Outstation, connection: apci.Connection, address: int, zone: tzinfo) -> None:
         self._server, self._connection, self._address, self._zone = server, connection, address, zone
         self._turn = asyncio.Lock()  # so that what is read first is sent first
-        self._feed: Feed | None = None
+        self._stream: EventStream | None = None
         self._transfer = connection.async_group.create_subgroup()
         connection.register_enabled_cb(self._start_or_stop)
 
@@ -76,37 +76,37 @@ class _Master:
 
     def _start_or_stop(self, is_started: bool) -> None:
         """The library drops what is sent while transfer is stopped, so each start goes back to what was confirmed."""
-        if is_started and not self._feed:
-            self._feed = Feed(self._server.table, self._server.cursor.place())
-            self._transfer.spawn(self._send_events, self._feed)
-        elif self._feed and not is_started:
-            self._feed = None
+        if is_started and not self._stream:
+            self._stream = EventStream(self._server.table, self._server.cursor.place())
+            self._transfer.spawn(self._send_events, self._stream)
+        elif self._stream and not is_started:
+            self._stream = None
             self._transfer.close()
             self._transfer = self._connection.async_group.create_subgroup()
 
-    async def _send_events(self, feed: Feed) -> None:
+    async def _send_events(self, stream: EventStream) -> None:
         try:
             while True:
                 async with self._turn:
-                    if batch := feed.take():
+                    if batch := stream.take():
                         await self._send(batch.changes, _cause(wire.CauseType.SPONTANEOUS), timed=True)
                 if not batch:
                     await self._server.commit()
                 elif batch.place:  # not waited for: a master may take t2 to acknowledge a few frames
-                    self._transfer.spawn(self._confirm, feed, batch)
+                    self._transfer.spawn(self._confirm, stream, batch)
                     await asyncio.sleep(0)
         except (ConnectionError, GroupClosedError):
             pass
         except Exception:  # the library's own log is silenced
             log.exception("%s: cannot send events", "IEC 104")
         finally:
-            if feed is self._feed:
+            if stream is self._stream:
                 self._connection.close()
 
-    async def _confirm(self, feed: Feed, batch: Batch) -> None:
+    async def _confirm(self, stream: EventStream, batch: EventBatch) -> None:
         with contextlib.suppress(ConnectionError):
             await self._connection.drain(wait_ack=True)
-            if feed is self._feed and self._connection.is_open and self._connection.is_enabled:
+            if stream is self._stream and self._connection.is_open and self._connection.is_enabled:
                 self._server.cursor.confirm(batch)
 
     async def _answer(self, request: bytes) -> None:
@@ -130,12 +130,12 @@ class _Master:
 
     async def _interrogate(self, request: wire.ASDU) -> None:
         async with self._turn:
-            if not self._feed:
+            if not self._stream:
                 return
-            blocks = self._feed.interrogate()
+            blocks = self._stream.interrogate()
             await self._reply(request, wire.CauseType.ACTIVATION_CONFIRMATION)
             cause = request.cause._replace(type=wire.CauseType.INTERROGATED_STATION)
-            changes = (Change(block, *said) for block, samples in blocks.items() for said in samples.items())
+            changes = (PointChange(block, *said) for block, samples in blocks.items() for said in samples.items())
             await self._send(sorted(changes, key=_is_flag, reverse=True), cause, timed=False)
             await self._reply(request, wire.CauseType.ACTIVATION_TERMINATION)
 
@@ -151,7 +151,7 @@ class _Master:
             refusal[_ADDRESS_OCTETS] = self._address.to_bytes(2, "little")
         await self._connection.send(refusal)
 
-    async def _send(self, changes: Iterable[Change], cause: wire.Cause, timed: bool) -> None:
+    async def _send(self, changes: Iterable[PointChange], cause: wire.Cause, timed: bool) -> None:
         for kind, objects in _grouped(changes, self._zone if timed else None):
             await self._connection.send(_CODEC.encode_asdu(wire.ASDU(kind, cause, self._address, objects)))
 
@@ -160,11 +160,11 @@ def _cause(kind: wire.CauseType) -> wire.Cause:
     return wire.Cause(kind, is_negative_confirm=False, is_test=False, originator_address=0)
 
 
-def _is_flag(change: Change) -> bool:
+def _is_flag(change: PointChange) -> bool:
     return change.point.type == "flag"
 
 
-def _grouped(changes: Iterable[Change], zone: tzinfo | None) -> Iterator[tuple[wire.AsduType, list[wire.IO]]]:
+def _grouped(changes: Iterable[PointChange], zone: tzinfo | None) -> Iterator[tuple[wire.AsduType, list[wire.IO]]]:
     """Fill ASDUs, keeping the order. Times are sent if there is a zone to give them in."""
     size = _TIMED_OBJECTS if zone else _PLAIN_OBJECTS
     for is_flag, run in groupby(changes, _is_flag):
@@ -177,7 +177,7 @@ def _grouped(changes: Iterable[Change], zone: tzinfo | None) -> Iterator[tuple[w
             yield kind, objects[start : start + size]
 
 
-def _value(change: Change) -> tuple[object, object]:
+def _value(change: PointChange) -> tuple[object, object]:
     sample = change.sample
     flags = (sample.value is None, sample.quality == Quality.STALE, False, False)  # IV, NT, SB, BL
     if _is_flag(change):
@@ -185,7 +185,7 @@ def _value(change: Change) -> tuple[object, object]:
     return wire.FloatingValue(change.point.number(sample)), wire.MeasurementQuality(*flags, overflow=False)
 
 
-def _time(sample: Sample, zone: tzinfo) -> wire.Time:
+def _time(sample: PointValue, zone: tzinfo) -> wire.Time:
     """The library's own conversion goes by the zone of this machine."""
     moment = datetime.fromtimestamp(round(sample.time or 0, 3), zone)
     return wire.Time(

@@ -24,10 +24,10 @@ from open61850.server.server import MmsServer, ServerConnection
 
 from edgephm import __version__
 from edgephm.outputs.scada.addresses import data_object, logical_device
-from edgephm.outputs.scada.feed import Change, Feed
-from edgephm.outputs.scada.gate import Gate, Line
+from edgephm.outputs.scada.events import EventStream, PointChange
+from edgephm.outputs.scada.listening import ListeningSocket, MasterSocket
 from edgephm.outputs.scada.outstation import Outstation, paced
-from edgephm.outputs.scada.points import GATEWAY_BLOCK, Quality, Sample
+from edgephm.outputs.scada.points import GATEWAY_BLOCK, PointValue, Quality
 from edgephm.outputs.scada.scl import ALARMS, constraint, scl_file
 from edgephm.times import as_datetime
 
@@ -52,16 +52,16 @@ class _Reports(ReportEngine):
 class Iec61850Server(Outstation):
     protocol = "iec61850"
 
-    async def serve(self, gate: Gate) -> None:
+    async def serve(self, listener: ListeningSocket) -> None:
         self._model = IedModel.from_scl(cast(Any, io.BytesIO(scl_file(self.settings))))
         self._devices = {
             block: self._model.ied_name + logical_device(block, name) for block, name in self.table.owners.items()
         }
         present = self.table.present()
-        feed = Feed(self.table, present.reflects.news)
+        stream = EventStream(self.table, present.reflects.news)
         self._apply(
-            Change(block, point, sample._replace(time=sample.time or present.time))
-            for block, samples in feed.interrogate().items()
+            PointChange(block, point, sample._replace(time=sample.time or present.time))
+            for block, samples in stream.interrogate().items()
             for point, sample in samples.items()
         )
         self._mms = MmsServer(
@@ -70,20 +70,20 @@ class Iec61850Server(Outstation):
             model_name="edgephm",
             revision=__version__,
             report_buffer_bytes=_REPORT_BUFFER_BYTES,
-        )  # never started: the gate listens in its place, and it gets no engine for controls or settings
+        )  # never started: our socket listens in its place, and it gets no engine for controls or settings
         self._mms.write_hooks.append(self._before_write)
         self._reports = _Reports(self._mms)
         self._prepare_buffers()
-        asyncio.get_running_loop().add_reader(gate, self._accept, gate)
+        asyncio.get_running_loop().add_reader(listener, self._accept, listener)
         try:
-            await self._follow(feed)
+            await self._follow(stream)
         finally:
-            asyncio.get_running_loop().remove_reader(gate)
+            asyncio.get_running_loop().remove_reader(listener)
             self._reports.stop()
 
-    async def _follow(self, feed: Feed) -> None:
+    async def _follow(self, stream: EventStream) -> None:
         while True:
-            if not (batch := feed.take()):
+            if not (batch := stream.take()):
                 await self.commit()
                 continue
             async with paced():
@@ -109,21 +109,21 @@ class Iec61850Server(Outstation):
                     control.set_attr("EntryID", _entry_id(control.sent))
         return None
 
-    def _accept(self, gate: Gate) -> None:
+    def _accept(self, listener: ListeningSocket) -> None:
         with contextlib.suppress(OSError):  # the client is refused, or has already gone
-            line, peer = gate.accept()
-            line.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SEND_TIMEOUT)
-            line.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
-            threading.Thread(target=self._attend, args=(line, peer), name="iec61850 client", daemon=True).start()
+            master, peer = listener.accept()
+            master.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SEND_TIMEOUT)
+            master.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+            threading.Thread(target=self._attend, args=(master, peer), name="iec61850 client", daemon=True).start()
 
-    def _attend(self, line: Line, peer: tuple[str, int]) -> None:
-        with line, contextlib.suppress(Exception):  # junk makes the decoders raise all sorts
-            ServerConnection(self._mms, accept_cotp(line), peer).serve()
+    def _attend(self, master: MasterSocket, peer: tuple[str, int]) -> None:
+        with master, contextlib.suppress(Exception):  # junk makes the decoders raise all sorts
+            ServerConnection(self._mms, accept_cotp(master), peer).serve()
 
-    def _apply(self, changes: Iterable[Change]) -> None:
+    def _apply(self, changes: Iterable[PointChange]) -> None:
         """What happened to one transformer at one time is one report."""
         for _, together in groupby(changes, lambda change: (change.block, change.sample.time)):
-            report: dict[object, Change] = {}
+            report: dict[object, PointChange] = {}
             for change in together:
                 if change.point in report:  # a report has one value of each point
                     self._report(report.values())
@@ -131,7 +131,7 @@ class Iec61850Server(Outstation):
                 report[change.point] = change
             self._report(report.values())
 
-    def _report(self, changes: Iterable[Change]) -> None:
+    def _report(self, changes: Iterable[PointChange]) -> None:
         with self._model.batch(), self._model.lock:
             for block, point, sample in changes:
                 node, name = data_object(point).split(".")
@@ -143,7 +143,7 @@ class Iec61850Server(Outstation):
                     for device in self._devices.values():
                         self._set(device, "LLN0$ST$Health", "stVal", number, sample)
 
-    def _set(self, device: str, path: str, attribute: str, number: float, sample: Sample) -> None:
+    def _set(self, device: str, path: str, attribute: str, number: float, sample: PointValue) -> None:
         value, quality, stamp = (ObjectName(f"{path}${part}", device) for part in (attribute, "q", "t"))
         held, its_quality = self._model.node(value), self._model.node(quality)
         assert held
@@ -156,7 +156,7 @@ class Iec61850Server(Outstation):
         self._model.set(stamp, TimestampData(as_datetime(max(sample.time or 0, 0)), accuracy))
 
 
-def _quality(sample: Sample) -> int:
+def _quality(sample: PointValue) -> int:
     old = _OLD_DATA if sample.quality == Quality.STALE else 0
     return _GOOD if sample.is_good else old | (_INVALID if sample.value is None else _QUESTIONABLE)
 

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 
 from edgephm.config.scada import BLOCK_REGISTERS, ScadaSettings
-from edgephm.outputs.scada.gate import Gate
+from edgephm.outputs.scada.listening import ListeningSocket
 from edgephm.outputs.scada.points import block_owners, read_block
 from edgephm.records.status import GatewayStatus
 
@@ -96,7 +96,7 @@ class ModbusServer:
         return self._thread is not None and self._thread.is_alive()
 
     def start(self) -> None:
-        listener = Gate(self._settings, "modbus")
+        listener = ListeningSocket(self._settings, "modbus")
         self._stop_writer, stop_reader = socket.socketpair()
         self._thread = threading.Thread(target=self._serve, args=(listener, stop_reader), name="modbus", daemon=True)
         self._thread.start()

@@ -10,17 +10,17 @@ from collections.abc import AsyncIterator, Callable
 from typing import ClassVar, NamedTuple
 
 from edgephm.config.scada import PROTOCOLS, ScadaSettings
-from edgephm.outputs.scada.feed import CORE_IS_LATE_AFTER, Batch, Table
-from edgephm.outputs.scada.gate import Gate
+from edgephm.outputs.scada.events import CORE_IS_LATE_AFTER, EventBatch, PointTable
+from edgephm.outputs.scada.listening import ListeningSocket
 
 log = logging.getLogger(__name__)
 
 
-class Cursor(NamedTuple):
+class ProtocolCursor(NamedTuple):
     """A protocol's durable place in the journal. Both are safe on any thread."""
 
     place: Callable[[], int]
-    confirm: Callable[[Batch], None]
+    confirm: Callable[[EventBatch], None]
 
 
 @contextlib.asynccontextmanager
@@ -34,13 +34,13 @@ async def paced() -> AsyncIterator[None]:
 class Outstation(ABC):
     protocol: ClassVar[str]
 
-    def __init__(self, settings: ScadaSettings, table: Table, cursor: Cursor) -> None:
+    def __init__(self, settings: ScadaSettings, table: PointTable, cursor: ProtocolCursor) -> None:
         self.settings, self.table, self.cursor = settings, table, cursor
         self._thread: threading.Thread | None = None
         self._committed, self._stopping = asyncio.Event(), asyncio.Event()
 
     @abstractmethod
-    async def serve(self, gate: Gate) -> None:
+    async def serve(self, listener: ListeningSocket) -> None:
         """Serve until cancelled."""
 
     @property
@@ -48,7 +48,7 @@ class Outstation(ABC):
         return self._thread is not None and self._thread.is_alive()
 
     def start(self) -> None:
-        self._gate = Gate(self.settings, self.protocol)
+        self._listener = ListeningSocket(self.settings, self.protocol)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, name=self.protocol, daemon=True)
         self._thread.start()
@@ -58,7 +58,7 @@ class Outstation(ABC):
         if self._thread:
             self.table.watchers.remove(self._wake)
             self._call(self._stopping.set)
-            self._gate.shut()
+            self._listener.shut()
             self._thread.join()
             self._thread = None
 
@@ -81,7 +81,7 @@ class Outstation(ABC):
 
     def _run(self) -> None:
         try:
-            with self._gate, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            with self._listener, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
                 runner.run(self._serve_until_stopped())
         except Exception:
             log.exception("%s: the server failed", PROTOCOLS[self.protocol].title)
@@ -89,9 +89,9 @@ class Outstation(ABC):
     async def _serve_until_stopped(self) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
-                serving = tasks.create_task(self.serve(self._gate))
+                serving = tasks.create_task(self.serve(self._listener))
                 await self._stopping.wait()
-                self._gate.shut()  # a library would wait for a stalled master to read the rest
+                self._listener.shut()  # a library would wait for a stalled master to read the rest
                 serving.cancel()
         finally:
-            self._gate.shut()
+            self._listener.shut()

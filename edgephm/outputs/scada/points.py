@@ -39,7 +39,7 @@ class Quality(IntEnum):
     ABSENT = 5
 
 
-class Sample(NamedTuple):
+class PointValue(NamedTuple):
     """What a point says. A stale one keeps its last value, if it had one."""
 
     value: float | None
@@ -52,7 +52,7 @@ class Sample(NamedTuple):
         return self.quality in (Quality.GOOD, Quality.BELOW_LIMIT)
 
 
-NOTHING: Final = Sample(None, Quality.ABSENT)
+NOTHING: Final = PointValue(None, Quality.ABSENT)
 
 Judge = Callable[[Sequence[Alarm]], int]
 
@@ -62,7 +62,7 @@ class Point:
     offset: int
     name: str
     meaning: str
-    read: Callable[[Any], Sample]  # of the gateway's status, or of a Unit
+    read: Callable[[Any], PointValue]  # of the gateway's status, or of TransformerValues
     unit: str = ""
     type: Literal["code", "measurement", "flag"] = "code"  # flags have addresses of their own
     judge: Judge | None = None  # its code, where the block's own alarms decide that
@@ -71,31 +71,31 @@ class Point:
     def address(self, block: int) -> int:
         return block * BLOCK_REGISTERS + self.offset
 
-    def number(self, sample: Sample) -> float:
+    def number(self, sample: PointValue) -> float:
         """Unknown is never zero, even for a master that ignores quality."""
         if sample.value is None:
             return math.nan if self.type == "measurement" else UNKNOWN_CODE
         return sample.value
 
 
-def verdict(code: int, doubt: Quality | None) -> Sample:
+def verdict(code: int, doubt: Quality | None) -> PointValue:
     """An alarm stands whatever becomes of the data, but "no alarm" needs current data behind it."""
-    return Sample(None, doubt) if doubt and not code else Sample(code)
+    return PointValue(None, doubt) if doubt and not code else PointValue(code)
 
 
 def _measured(
     quantity: str, value: float, time: float | None, doubtful_time: bool = False, is_blank: bool = False
-) -> Sample:
+) -> PointValue:
     """The zeros of a blank reading are no measurements."""
     if value > 0 or not QUANTITY[quantity].is_concentration:
-        return Sample(value, Quality.GOOD, time, doubtful_time)
+        return PointValue(value, Quality.GOOD, time, doubtful_time)
     if is_blank:
-        return Sample(None, Quality.INVALID, time, doubtful_time)
-    return Sample(0.0, Quality.BELOW_LIMIT, time, doubtful_time)
+        return PointValue(None, Quality.INVALID, time, doubtful_time)
+    return PointValue(0.0, Quality.BELOW_LIMIT, time, doubtful_time)
 
 
 @dataclass(frozen=True)
-class Unit:
+class TransformerValues:
     """A transformer, and the gateway that vouches for its data."""
 
     status: TransformerStatus
@@ -129,41 +129,41 @@ class Unit:
         values, _ = values_of({name: ppm for name, ppm in gases.items() if ppm is not None})
         return Reading(self.status.name, 0, values).is_blank
 
-    def value_of(self, quantity: str) -> Sample:
+    def value_of(self, quantity: str) -> PointValue:
         known, latest = self.status.summary.values.get(quantity), self.status.latest
         if quantity in self._metered:
             return _measured(quantity, self._metered[quantity], known.time.timestamp() if known else None)
         if quantity in FURTHER:
-            return Sample(known.value, Quality.STALE) if known else NOTHING
+            return PointValue(known.value, Quality.STALE) if known else NOTHING
         if not latest or quantity not in latest.gases:
             return NOTHING
         value = latest.gases[quantity]
         if self.quality == Quality.STALE:
-            return Sample(value, Quality.STALE)
+            return PointValue(value, Quality.STALE)
         if value is None:
-            return Sample(None, Quality.INVALID)
+            return PointValue(None, Quality.INVALID)
         time = known.time if known and known.value == value else latest.time  # it may be another input's
         return _measured(quantity, value, time.timestamp() if time else None, latest.doubtful_time, self._is_blank)
 
-    def heat(self, figure: Callable[[Thermal], float | None]) -> Sample:
+    def heat(self, figure: Callable[[Thermal], float | None]) -> PointValue:
         """What is computed is current while the inputs that it rests on are."""
         if not (thermal := self.status.summary.thermal) or (value := figure(thermal)) is None:
             return NOTHING
         if self.gateway.healthy and _HEAT_INPUTS[thermal.rests_on] <= self.status.operating.keys():
-            return Sample(value, Quality.GOOD, thermal.time.timestamp())
-        return Sample(value, Quality.STALE)
+            return PointValue(value, Quality.GOOD, thermal.time.timestamp())
+        return PointValue(value, Quality.STALE)
 
-    def ieee_status(self) -> Sample:
+    def ieee_status(self) -> PointValue:
         if not (latest := self.status.latest) or latest.status is None:
             return NOTHING
         if self.quality == Quality.STALE:
-            return Sample(latest.status, Quality.STALE)
+            return PointValue(latest.status, Quality.STALE)
         if latest.status == 1 and self.status.unknown:  # like "no alarm", it needs sound data behind it
-            return Sample(None, Quality.INVALID)
-        return Sample(latest.status)
+            return PointValue(None, Quality.INVALID)
+        return PointValue(latest.status)
 
-    def age(self) -> Sample:
-        return NOTHING if self.status.age is None else Sample(min(max(0, self.status.age // MINUTE), _INT16_MAX))
+    def age(self) -> PointValue:
+        return NOTHING if self.status.age is None else PointValue(min(max(0, self.status.age // MINUTE), _INT16_MAX))
 
 
 def _is_watched(transformer: TransformerStatus, gateway: GatewayStatus) -> bool:
@@ -183,19 +183,19 @@ def _blind(status: GatewayStatus) -> int:
     return sum(not _is_watched(transformer, status) for transformer in status.transformers)
 
 
-def _overall(judge: Judge, status: GatewayStatus) -> Sample:
+def _overall(judge: Judge, status: GatewayStatus) -> PointValue:
     return verdict(judge(status.every_alarm), Quality.STALE if _blind(status) or not status.healthy else None)
 
 
-def _delivery(status: GatewayStatus) -> Sample:
-    return Sample(1 if status.delivery.flowing and status.healthy else 2) if status.delivery else NOTHING
+def _delivery(status: GatewayStatus) -> PointValue:
+    return PointValue(1 if status.delivery.flowing and status.healthy else 2) if status.delivery else NOTHING
 
 
-def _heartbeat(status: GatewayStatus) -> Sample:
-    return Sample(status.heartbeat % _INT16_MAX + 1)
+def _heartbeat(status: GatewayStatus) -> PointValue:
+    return PointValue(status.heartbeat % _INT16_MAX + 1)
 
 
-def _of_unit(judge: Judge, unit: Unit) -> Sample:
+def _of_transformer(judge: Judge, unit: TransformerValues) -> PointValue:
     return verdict(judge(unit.status.alarms), unit.doubt)
 
 
@@ -204,7 +204,7 @@ def _severity(
     name: str,
     meaning: str,
     judge: Judge,
-    read: Callable[[Judge, Any], Sample] = _of_unit,
+    read: Callable[[Judge, Any], PointValue] = _of_transformer,
     own: bool = True,
 ) -> Iterator[Point]:
     """A severity, and beside it the flag that most alarm lists want. `own` says that it reads only its block's."""
@@ -223,20 +223,20 @@ def _fault(alarms: Sequence[Alarm]) -> int:
 
 
 def _quantity(name: str) -> Iterator[Point]:
-    quantity, read = QUANTITY[name], partial(Unit.value_of, quantity=name)
+    quantity, read = QUANTITY[name], partial(TransformerValues.value_of, quantity=name)
     yield Point(
         quantity.scada[0], name, f"Latest {quantity.label}", read, quantity.unit.replace("°", "deg"), "measurement"
     )
     yield _quality_of(quantity.scada[1], name, read)
 
 
-def _quality_of(offset: int, name: str, read: Callable[[Unit], Sample]) -> Point:
+def _quality_of(offset: int, name: str, read: Callable[[TransformerValues], PointValue]) -> Point:
     codes = ", ".join(f"{quality.value} {quality.name.lower().replace('_', ' ')}" for quality in Quality)
-    return Point(offset, f"{name}_quality", codes, lambda unit: Sample(read(unit).quality), modbus_only=True)
+    return Point(offset, f"{name}_quality", codes, lambda unit: PointValue(read(unit).quality), modbus_only=True)
 
 
 def _heat(offset: int, name: str, meaning: str, unit: str, figure: Callable[[Thermal], float | None]) -> Point:
-    return Point(offset, name, meaning, partial(Unit.heat, figure=figure), unit, "measurement")
+    return Point(offset, name, meaning, partial(TransformerValues.heat, figure=figure), unit, "measurement")
 
 
 def _can_carry(thermal: Thermal) -> float | None:
@@ -257,18 +257,24 @@ _HOT_SPOT = _heat(42, "hot_spot", "Hottest spot of the winding", "degC", lambda 
 
 GATEWAY_POINTS: Final = _in_order(
     Point(0, "heartbeat", _HEARTBEAT, _heartbeat),
-    Point(1, "health", "1 good, 2 degraded, 3 stalled", lambda it: Sample(1 + bool(it.problems) if it.healthy else 3)),
+    Point(
+        1, "health", "1 good, 2 degraded, 3 stalled", lambda it: PointValue(1 + bool(it.problems) if it.healthy else 3)
+    ),
     *_severity(2, "severity", f"Worst active alarm of the whole gateway: {_SEVERITIES}", _worst, _overall, own=False),
-    *_severity(3, "unacknowledged", _AWAITING, _unacknowledged, lambda judge, it: Sample(judge(it.every_alarm)), False),
-    *_severity(4, "system", "Severity of the gateway's own alarms", _worst, lambda judge, it: Sample(judge(it.alarms))),
-    Point(5, "blind", "Transformers without current data", lambda status: Sample(_blind(status))),
-    Point(6, "transformers", "Transformers configured", lambda status: Sample(len(status.transformers))),
-    Point(7, "map_version", "Version of this register map", lambda _: Sample(MAP_VERSION)),
+    *_severity(
+        3, "unacknowledged", _AWAITING, _unacknowledged, lambda judge, it: PointValue(judge(it.every_alarm)), False
+    ),
+    *_severity(
+        4, "system", "Severity of the gateway's own alarms", _worst, lambda judge, it: PointValue(judge(it.alarms))
+    ),
+    Point(5, "blind", "Transformers without current data", lambda status: PointValue(_blind(status))),
+    Point(6, "transformers", "Transformers configured", lambda status: PointValue(len(status.transformers))),
+    Point(7, "map_version", "Version of this register map", lambda _: PointValue(MAP_VERSION)),
     Point(
         8,
         "test_pattern",
         "Always 1234.5678, to prove address and word order",
-        lambda _: Sample(1234.5678),
+        lambda _: PointValue(1234.5678),
         type="measurement",
     ),
     Point(10, "delivery", "Over MQTT: 1 flowing, 2 held up in whole or part", _delivery),
@@ -277,7 +283,10 @@ GATEWAY_POINTS: Final = _in_order(
 TRANSFORMER_POINTS: Final = _in_order(
     Point(0, "heartbeat", _HEARTBEAT, lambda unit: _heartbeat(unit.gateway), modbus_only=True),
     Point(
-        1, "quality", "1 good, 3 stale, 4 partly invalid or suspect, 5 no reading", lambda unit: Sample(unit.quality)
+        1,
+        "quality",
+        "1 good, 3 stale, 4 partly invalid or suspect, 5 no reading",
+        lambda unit: PointValue(unit.quality),
     ),
     *_severity(2, "severity", f"Worst active alarm: {_SEVERITIES}", _worst),
     *_severity(3, "unacknowledged", _AWAITING, _unacknowledged),
@@ -289,11 +298,11 @@ TRANSFORMER_POINTS: Final = _in_order(
         6,
         "fault",
         "The active alarm's fault: " + ", ".join(f"{code} {fault or 'none'}" for fault, code in _FAULT_CODES.items()),
-        partial(_of_unit, _fault),
+        partial(_of_transformer, _fault),
         judge=_fault,
     ),
-    Point(7, "ieee_status", "IEEE C57.104 status, 1 to 3", Unit.ieee_status),
-    Point(8, "age", f"Since the latest reading; stops at {_INT16_MAX}", Unit.age, "min", modbus_only=True),
+    Point(7, "ieee_status", "IEEE C57.104 status, 1 to 3", TransformerValues.ieee_status),
+    Point(8, "age", f"Since the latest reading; stops at {_INT16_MAX}", TransformerValues.age, "min", modbus_only=True),
     *(
         point
         for name, kind in KINDS.items()
@@ -320,21 +329,21 @@ def points_of(block: int, modbus: bool = False) -> list[Point]:
     return [point for point in points if (point.type != "flag" if modbus else not point.modbus_only)]
 
 
-def read_block(status: GatewayStatus, block: int, name: str, modbus: bool = False) -> dict[Point, Sample]:
+def read_block(status: GatewayStatus, block: int, name: str, modbus: bool = False) -> dict[Point, PointValue]:
     """A name that is no longer configured reads as unknown throughout."""
     if block == GATEWAY_BLOCK:
         return {point: point.read(status) for point in points_of(block, modbus)}
     found = next((transformer for transformer in status.transformers if transformer.name == name), None)
-    unit = Unit(found, status) if found else None
+    unit = TransformerValues(found, status) if found else None
     return {point: point.read(unit) if unit else NOTHING for point in points_of(block, modbus)}
 
 
-def read_reading(reading: Reading) -> dict[Point, Sample]:
+def read_reading(reading: Reading) -> dict[Point, PointValue]:
     """What a reading said, at its own time."""
     samples, time = {}, reading.judged_time
     for point, value in zip(QUANTITY_POINTS, reading.values, strict=True):
         if not math.isnan(value):
             samples[point] = _measured(point.name, value, time, reading.doubtful_time, reading.is_blank)
         elif point.name in (reading.invalid or ()):
-            samples[point] = Sample(None, Quality.INVALID, time, reading.doubtful_time)
+            samples[point] = PointValue(None, Quality.INVALID, time, reading.doubtful_time)
     return samples

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from edgephm import __version__
 from edgephm.config.network import split_address
-from edgephm.config.scada import Iec61850Settings, ScadaSettings
+from edgephm.config.scada import Iec61850ServerSettings, ScadaSettings
 from edgephm.outputs.scada.addresses import COMMON_CLASSES, data_object, logical_device
 from edgephm.outputs.scada.points import GATEWAY_BLOCK, Point, block_owners, points_of
 from edgephm.outputs.text import printable
@@ -53,7 +53,7 @@ def constraint(point: Point) -> str:
 
 
 def scl_file(settings: ScadaSettings) -> bytes:
-    own = settings.iec61850 or Iec61850Settings()
+    own = settings.iec61850 or Iec61850ServerSettings()
     root = Element("SCL", xmlns="http://www.iec.ch/61850/2003/SCL", version="2007", revision="B", release="4")
     SubElement(root, "Header", id=own.ied, toolID="edgephm", nameStructure="IEDName")
     _add_address(root, own)
@@ -74,7 +74,7 @@ def scl_file(settings: ScadaSettings) -> bytes:
     return bytes(ElementTree.tostring(root, encoding="UTF-8", xml_declaration=True)) + b"\n"
 
 
-def _add_address(root: Element, own: Iec61850Settings) -> None:
+def _add_address(root: Element, own: Iec61850ServerSettings) -> None:
     network = SubElement(SubElement(root, "Communication"), "SubNetwork", name="Station", type="8-MMS")
     address = SubElement(SubElement(network, "ConnectedAP", iedName=own.ied, apName="AP1"), "Address")
     host, port = split_address(own.listen)

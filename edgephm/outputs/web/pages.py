@@ -1,4 +1,4 @@
-"""The pages and what their script asks for. They rest on summaries and a `Past`, so any server can give them."""
+"""The pages and what their script asks for. They rest on summaries and a `Histories`, so any server can give them."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,12 +15,11 @@ from edgephm import __version__
 from edgephm.diagnosis.answers import MEANINGS, METHOD_NAMES
 from edgephm.errors import InputError
 from edgephm.outputs.web import assets, formats
-from edgephm.outputs.web.excerpts import excerpt
 from edgephm.outputs.web.figures import figures_for
-from edgephm.outputs.web.past import Past
+from edgephm.outputs.web.histories import Histories
 from edgephm.outputs.web.replies import CSV, HTML, JSON, PLAIN, BadQueryError, Reply
-from edgephm.outputs.web.sparkline import leading_gas, rate_of, sparkline
-from edgephm.outputs.web.story import MOST_LEAD, SPANS, story_of
+from edgephm.outputs.web.trends import chart_data, csv_download, leading_gas, rate_of, sparkline
+from edgephm.outputs.web.view import MOST_LEAD, SPANS, view_of
 from edgephm.reading import GASES, KEY_GASES, QUANTITY
 from edgephm.records.event import DATA_KINDS, KINDS, RANK
 from edgephm.records.summary import CONDITIONS, OUT_OF_SERVICE, Summary, ranked
@@ -76,21 +75,19 @@ class Pages:
     def overview(self, title: str, summaries: Iterable[Summary], **context: object) -> Reply:
         return Reply(self.render("overview.html", title=title, summaries=ranked(summaries), **context).encode(), HTML)
 
-    def transformer(self, summary: Summary, past: Past, query: Mapping[str, str], **context: object) -> Reply:
+    def transformer(self, summary: Summary, past: Histories, query: Mapping[str, str], **context: object) -> Reply:
         """Answer any request to a transformer's address: for its page or, by `format`, for its data."""
         name = summary.transformer
         match query.get("format"):
             case None:
-                story = story_of(summary, past, MAX_ENTRIES, self._page_end(query))
-                return Reply(self.render("transformer.html", story=story, **context).encode(), HTML)
+                view = view_of(summary, past, MAX_ENTRIES, self._page_end(query))
+                return Reply(self.render("transformer.html", view=view, **context).encode(), HTML)
             case "json":
-                return Reply(msgspec.json.encode(excerpt(past, name, *self._period(query, summary))), JSON)
+                return Reply(msgspec.json.encode(chart_data(past, name, *self._period(query, summary))), JSON)
             case "sparkline":
                 return Reply(sparkline(summary, past).encode(), PLAIN)
             case "csv":
-                from edgephm.outputs.web.download import table  # which brings in the readers of files
-
-                return Reply(table(past, name, *self._period(query, summary)), CSV, f"{name}.csv")
+                return Reply(csv_download(past, name, *self._period(query, summary)), CSV, f"{name}.csv")
         raise BadQueryError("format is one of json, csv and sparkline.")
 
     def _period(self, query: Mapping[str, str], summary: Summary) -> tuple[float, float]:

@@ -9,11 +9,10 @@ from typing import Final, NamedTuple
 
 import msgspec
 
-from edgephm.outputs.web.excerpts import Excerpt, outline_and_detail
+from edgephm.outputs.web.histories import Histories
 from edgephm.outputs.web.pages import Pages
-from edgephm.outputs.web.past import Past
-from edgephm.outputs.web.sparkline import sparkline
-from edgephm.outputs.web.story import Story, story_of
+from edgephm.outputs.web.trends import ChartData, outline_and_detail, sparkline
+from edgephm.outputs.web.view import TransformerView, view_of
 from edgephm.records.event import Alarm
 from edgephm.records.summary import Summary, ranked
 
@@ -22,24 +21,24 @@ MAX_READINGS: Final = 100_000  # of one transformer: ten years by the hour
 _MAX_READINGS_IN_ALL: Final = 3 * MAX_READINGS
 
 
-class Subject(NamedTuple):
+class ReportContents(NamedTuple):
     """What a report is about."""
 
     title: str
     summaries: Iterable[Summary]
-    past_of: Callable[[Summary], Past]
+    past_of: Callable[[Summary], Histories]
     caveats: Sequence[str] = ()  # what was skipped or doubted in the input
     alarms: Sequence[Alarm] = ()  # the gateway's own
     is_of_a_file: bool = False  # so each summary is as at its last reading, and nobody could have acted
 
 
 class Chapter(NamedTuple):
-    story: Story
-    outline: Excerpt | None = None
-    detail: Sequence[str] = ()  # excerpts, compressed
+    view: TransformerView
+    outline: ChartData | None = None
+    detail: Sequence[str] = ()  # ChartData, compressed
 
 
-def report(pages: Pages, subject: Subject, written: datetime) -> str:
+def report(pages: Pages, subject: ReportContents, written: datetime) -> str:
     summaries = ranked(subject.summaries)
     worst = summaries[:MAX_DETAILED]
     chapters = [_chapter(each, subject, min(MAX_READINGS, _MAX_READINGS_IN_ALL // len(worst))) for each in worst]
@@ -48,15 +47,15 @@ def report(pages: Pages, subject: Subject, written: datetime) -> str:
     return pages.render("report.html", subject=subject, title=subject.title, **context)
 
 
-def _chapter(summary: Summary, subject: Subject, most_readings: int) -> Chapter:
+def _chapter(summary: Summary, subject: ReportContents, most_readings: int) -> Chapter:
     past = subject.past_of(summary)
-    story = story_of(summary, past)
-    if not (backdrop := story.backdrop):
-        return Chapter(story)
+    view = view_of(summary, past)
+    if not (chart_context := view.chart_context):
+        return Chapter(view)
     if subject.is_of_a_file:
-        backdrop.span = "all"
-    until = max(backdrop.last, backdrop.now)
-    outline, detail = outline_and_detail(past, summary.transformer, -math.inf, until, most_readings, story.calls)
+        chart_context.span = "all"
+    until = max(chart_context.last, chart_context.now)
+    outline, detail = outline_and_detail(past, summary.transformer, -math.inf, until, most_readings, view.calls)
     return Chapter(
-        story, outline, [base64.b64encode(zlib.compress(msgspec.json.encode(each))).decode() for each in detail]
+        view, outline, [base64.b64encode(zlib.compress(msgspec.json.encode(each))).decode() for each in detail]
     )

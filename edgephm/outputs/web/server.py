@@ -14,7 +14,7 @@ from cheroot import wsgi
 from cheroot.server import HeaderReader, HTTPConnection, HTTPRequest
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 
-from edgephm.config.web import Listener
+from edgephm.config.network import HttpSettings
 from edgephm.errors import InputError
 
 MAX_IDLE_CONNECTIONS: Final = 64
@@ -35,7 +35,7 @@ def lift_deadline() -> None:
 
 
 class WebServer:
-    def __init__(self, settings: Listener, site: WSGIApplication, workers: int = 4, max_body: int = 0) -> None:
+    def __init__(self, settings: HttpSettings, site: WSGIApplication, workers: int = 4, max_body: int = 0) -> None:
         self._listen = settings.listen
         self._server = _Server(settings.address, site, workers, max_body)
         self._server.ssl_adapter = load_tls(settings)
@@ -153,7 +153,7 @@ class _LateHandshake(BuiltinSSLAdapter):
         return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {}
 
 
-def load_tls(settings: Listener) -> BuiltinSSLAdapter | None:
+def load_tls(settings: HttpSettings) -> BuiltinSSLAdapter | None:
     certificate, key = settings.cert_file, settings.key_file
     if not certificate:
         return None

@@ -1,26 +1,33 @@
-"""The gateway's WSGI application: what each path answers."""
+"""The gateway's WSGI application: who may see it, and what each path answers."""
 
+import base64
 import contextlib
 import gzip
+import hmac
+import ipaddress
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from datetime import tzinfo
 from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from msgspec import structs
 
+from edgephm.config.network import HttpSettings, WebSettings, is_loopback
 from edgephm.errors import InputError
-from edgephm.outputs.web.access import Access
 from edgephm.outputs.web.assets import content_policy
 from edgephm.outputs.web.replies import HTML, JSON, BadQueryError, Reply, in_words
 from edgephm.records.status import GatewayStatus
 from edgephm.store.history import History
+
+MAX_WRONG_PASSWORDS: Final = 10  # from one address in one spell
+_SPELL_SECONDS: Final = 60
 
 if TYPE_CHECKING:
     from edgephm.outputs.web.pages import Pages
@@ -34,10 +41,49 @@ _HEADERS: Final = (
 )
 
 
+class SiteAccess:
+    def __init__(self, settings: WebSettings) -> None:
+        self._settings = settings
+        password = settings.read_password()
+        self._credentials = base64.b64encode(f"{settings.username}:{password}".encode()) if password else None
+        self._wrong: Counter[str] = Counter()
+        self._spell = 0.0
+        self._lock = threading.Lock()
+
+    def refusal(self, host: str, authorization: str, client: str, now: float) -> tuple[HTTPStatus, str] | None:
+        """Say why a request may not be answered, if it may not. `now` is monotonic."""
+        if not knows_host(self._settings, host):
+            return HTTPStatus.BAD_REQUEST, "This host name is not among web.hosts in the configuration."
+        if self._credentials is None:
+            return None
+        scheme, _, given = authorization.partition(" ")
+        with self._lock:
+            if now // _SPELL_SECONDS != self._spell:
+                self._spell, self._wrong = now // _SPELL_SECONDS, Counter()
+            if self._wrong[client] >= MAX_WRONG_PASSWORDS:
+                return HTTPStatus.TOO_MANY_REQUESTS, "Too many wrong passwords; try again in a minute."
+            if scheme.lower() == "basic" and hmac.compare_digest(given.strip().encode(), self._credentials):
+                return None
+            if authorization:
+                self._wrong[client] += 1
+        return HTTPStatus.UNAUTHORIZED, "A user name and password are needed."
+
+
+def knows_host(settings: HttpSettings, host: str) -> bool:
+    """A hostile site can point its own name at this machine, but cannot make a browser send an address."""
+    own = settings.address[0]
+    names = {name.lower().rstrip(".") for name in (*settings.hosts, own)}
+    try:
+        name = (urlsplit(f"//{host}").hostname or "").rstrip(".")
+        return name in names or is_loopback(name) or (not is_loopback(own) and bool(ipaddress.ip_address(name)))
+    except ValueError:
+        return False
+
+
 class Site:
     """The page and the metrics are imported when first asked for, so that they cost no memory until then."""
 
-    def __init__(self, access: Access, status: Callable[[], GatewayStatus], database: Path, zone: tzinfo) -> None:
+    def __init__(self, access: SiteAccess, status: Callable[[], GatewayStatus], database: Path, zone: tzinfo) -> None:
         self._access, self._status, self._database, self._zone = access, status, database, zone
         self._drawing = threading.Lock()  # one page at a time bounds memory, and leaves the core its share of CPU
 

@@ -21,7 +21,7 @@ from open61850.mms.association import AssociationParameters, association_request
 from open61850.mms.transport import IsoConnection
 from open61850.mms.types import label
 
-from edgephm.config.iec61850 import Iec61850Settings
+from edgephm.config.inputs import Iec61850Settings
 
 Attributes = dict[str, IECData]  # of one data object, by their paths: `mag.f`
 
@@ -31,7 +31,7 @@ _MOST_PAGES = 1000  # of one list of names
 _MOST_BYTES = 256 * 1024  # from one request to the next; an MMS message is at most 65,000
 
 
-class _RationedSocket(socket.socket):
+class _BoundedSocket(socket.socket):
     """The library would buffer a message that never ends, so a server may send only so much for each request."""
 
     _received = 0
@@ -48,19 +48,19 @@ class _RationedSocket(socket.socket):
         return data
 
 
-class _Connection(IsoConnection):
+class _BoundedConnection(IsoConnection):
     def __init__(self, sock: socket.socket, *, tpdu_size: int) -> None:
-        self.socket = _RationedSocket(fileno=sock.detach())
+        self.socket = _BoundedSocket(fileno=sock.detach())
         super().__init__(self.socket, tpdu_size=tpdu_size)
 
 
 def _associate(table: Iec61850Settings) -> MmsClient:
     """As `MmsClient.connect`, which cannot be given a connection."""
     try:
-        connection = _Connection.connect(table.host, table.port, timeout=table.timeout)
+        connection = _BoundedConnection.connect(table.host, table.port, timeout=table.timeout)
     except OSError as error:
         raise MmsConnectionError(f"cannot connect: {error}") from error
-    assert isinstance(connection, _Connection)
+    assert isinstance(connection, _BoundedConnection)
     try:
         connection.socket.settimeout(table.timeout)
         connection.send(association_request(AssociationParameters()))
@@ -75,7 +75,7 @@ def _associate(table: Iec61850Settings) -> MmsClient:
     return mms
 
 
-class Client:
+class Iec61850Client:
     """It connects when it is needed. Another thread may close it, which fails the call that is waiting."""
 
     def __init__(self, table: Iec61850Settings) -> None:

@@ -6,11 +6,11 @@ from typing import Final
 from open61850.data import BitStringData, FloatData, IntData, TimestampData, UIntData, VisibleStringData
 from open61850.quality import Quality, TimeQuality
 
-from edgephm.config.iec61850 import Iec61850Settings
+from edgephm.config.inputs import Iec61850Settings
 from edgephm.errors import did_you_mean
 from edgephm.reading import GASES, LABELS, QUANTITY, Invalid
-from edgephm.sources.iec61850.client import Attributes, Client
-from edgephm.sources.iec61850.sampling import NodeError, Snapshot, Value
+from edgephm.sources.iec61850.client import Attributes, Iec61850Client
+from edgephm.sources.iec61850.sampling import NodeError, NodeValue, Snapshot
 from edgephm.sources.units import OWN_UNIT, Unit, converted
 from edgephm.times import EARLIEST_TRUE_TIME
 
@@ -25,7 +25,7 @@ _LARGEST_MULTIPLIER: Final = 24  # a power of ten
 _MOST_LISTED: Final = 12
 
 
-def read_input(client: Client, table: Iec61850Settings) -> Snapshot:
+def read_input(client: Iec61850Client, table: Iec61850Settings) -> Snapshot:
     """Raises NodeError unless the settings lead to one node that has something to read."""
     return read_node(client, table, chosen_node(client.nodes(), table.node))
 
@@ -46,7 +46,7 @@ def _listed(names: Collection[str]) -> str:
     return ", ".join(sorted(names)[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
 
 
-def read_node(client: Client, table: Iec61850Settings, node: str) -> Snapshot:
+def read_node(client: Iec61850Client, table: Iec61850Settings, node: str) -> Snapshot:
     objects = client.nodes()[node]
     measured = [each.removeprefix("MX$") for each in objects if each.startswith("MX$")]
     names = _names(table, node, measured)
@@ -67,7 +67,7 @@ def read_node(client: Client, table: Iec61850Settings, node: str) -> Snapshot:
         raise NodeError(f"{node} has no object known to hold {lacking}; name one in `fields`: it has {known}")
     if all(each.value == 0 and not each.stamped for each in values.values()) and values.keys() & GASES:
         # A server starts so, with good quality, and the first true values would seem a leap.
-        values = {name: Value(each.object, Invalid("0.0", "not measured yet")) for name, each in values.items()}
+        values = {name: NodeValue(each.object, Invalid("0.0", "not measured yet")) for name, each in values.items()}
     description = _given(read, _NAMEPLATE).get("d")
     unused = [name for name in measured if name not in names.values()]
     return Snapshot(node, description.value if isinstance(description, VisibleStringData) else "", values, unused)
@@ -95,10 +95,10 @@ def _number(attributes: Attributes, path: str) -> float | None:
 
 def _value(
     quantity: str, name: str, read: Mapping[str, Attributes | str], scale: float | None, state: str | None
-) -> Value:
+) -> NodeValue:
     for part in ("MX", "CF"):
         if isinstance(refusal := read.get(f"{part}${name}"), str):
-            return Value(name, Invalid("", refusal))
+            return NodeValue(name, Invalid("", refusal))
     measurement, settings = _given(read, f"MX${name}"), _given(read, f"CF${name}")
     # `mag` stands still within a dead band, which can be wider than all the acetylene of a fault. Some servers never
     # fill in `instMag`.
@@ -113,10 +113,10 @@ def _value(
     else:
         value = Invalid(repr(number), f"not in {QUANTITY[quantity].unit}")
     if not isinstance(stamp := measurement.get("t"), TimestampData) or not (time := stamp.value.timestamp()):
-        return Value(name, value)
+        return NodeValue(name, value)
     clock = TimeQuality.from_octet(stamp.quality)
     is_true = time >= EARLIEST_TRUE_TIME and not (clock.clock_failure or clock.clock_not_synchronized)
-    return Value(name, value, round(time, 3), is_true)
+    return NodeValue(name, value, round(time, 3), is_true)
 
 
 def _magnitude(measurement: Attributes, settings: Attributes, path: str, scale: float | None) -> float | Invalid:

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from edgephm.config.iec61850 import Iec61850Settings
-from edgephm.config.source import split_input
+from edgephm.config.inputs import Iec61850Settings, split_input
 from edgephm.reading import GASES, Invalid
-from edgephm.sources.contract import Alive, Measured, News, Remember
+from edgephm.sources.contract import Alive, Measured, News, SaveState
 from edgephm.sources.polling import Sampler
 from edgephm.times import HOUR
 
@@ -14,7 +13,7 @@ class NodeError(Exception):
     """The server answers, but the settings do not say what to take from it."""
 
 
-class Value(NamedTuple):
+class NodeValue(NamedTuple):
     object: str
     value: float | Invalid
     stamped: float | None = None  # when it last changed or was measured, by the monitor's clock
@@ -24,7 +23,7 @@ class Value(NamedTuple):
 class Snapshot(NamedTuple):
     node: str
     description: str
-    values: dict[str, Value]  # by quantity
+    values: dict[str, NodeValue]  # by quantity
     unused: list[str]  # its other measurements
 
     def require_gas(self, name: str) -> None:
@@ -32,7 +31,7 @@ class Snapshot(NamedTuple):
             raise NodeError(f"{self.node} has no gas; an instrument for other quantities goes in `inputs`")
 
     @property
-    def latest(self) -> Value | None:
+    def latest(self) -> NodeValue | None:
         """The value whose time says when the gases were last measured.
 
         A server may stamp only changes. Several gases never all stand still, but one alone can, so there the rest of
@@ -44,18 +43,18 @@ class Snapshot(NamedTuple):
         return max(timed, key=lambda each: each.stamped or 0, default=None)
 
 
-class _Habits(NamedTuple):
+class _Rules(NamedTuple):
     cycle: float
     rolling_mean: bool
     leading: frozenset[str] = frozenset(GASES)
 
 
-class Follower:
+class NodeSampler:
     """`now` is monotonic, and `wall` is Unix time."""
 
     def __init__(self, name: str, table: Iec61850Settings, saved: bytes | None, now: float, wall: float) -> None:
         self._name = name
-        self._sampler = Sampler(_Habits(table.cycle or HOUR, table.rolling_mean), saved, now, wall)
+        self._sampler = Sampler(_Rules(table.cycle or HOUR, table.rolling_mean), saved, now, wall)
         self._seen = self._sampler.stamped
 
     def news(self, snapshot: Snapshot, now: float, wall: float) -> list[News]:
@@ -69,7 +68,7 @@ class Follower:
             return [Alive(name)] if is_renewed and sampler.valid(found) else []
         # What has changed under an old time, or under one that has gone back, is news all the same.
         is_own = latest and latest.is_true_time and stamped and stamped > (sampler.stamped or 0)
-        memory = sampler.memory_with(found, wall, stamped)
+        memory = sampler.state_with(found, wall, stamped)
         sampler.taken(found, memory, now)
         measured = Measured(name, found, "own", stamped) if is_own else Measured(name, found, "polled")
-        return [measured, Remember(name, memory)]
+        return [measured, SaveState(name, memory)]

@@ -11,12 +11,11 @@ from concurrent.futures import Future
 from itertools import combinations
 from typing import TypeVar
 
-from edgephm.config.iec61850 import Iec61850Settings
+from edgephm.config.inputs import Iec61850Settings, table_of
 from edgephm.config.section import require_extra
 from edgephm.config.settings import Settings
-from edgephm.config.source import table_of
 from edgephm.sources.contract import Host, LinkChange, Source, Unreadable
-from edgephm.sources.iec61850.sampling import Follower, NodeError, Snapshot
+from edgephm.sources.iec61850.sampling import NodeError, NodeSampler, Snapshot
 from edgephm.sources.polling import LONGEST_RETRY, Link
 
 _LONGEST_POLL = 12  # timeouts; the first on a connection lists the server's whole model
@@ -41,10 +40,10 @@ class Iec61850Source(Source[Iec61850Settings]):
                 yield f"{table_of(name, 'iec61850')}: it reads the same node as {other}; give each its own `node`"
 
     def start(self, host: Host) -> None:
-        servers: dict[str, list[_Input]] = {}
+        servers: dict[str, list[_PolledInput]] = {}
         for name, table in self.inputs.items():
-            servers.setdefault(table.server, []).append(_Input(name, table, host, self._counters[name]))
-        self._tasks = [asyncio.create_task(_follow(inputs)) for inputs in servers.values()]
+            servers.setdefault(table.server, []).append(_PolledInput(name, table, host, self._counters[name]))
+        self._tasks = [asyncio.create_task(_poll_server(inputs)) for inputs in servers.values()]
 
     def stop(self) -> None:
         for task in self._tasks:
@@ -58,11 +57,11 @@ class Iec61850Source(Source[Iec61850Settings]):
         return dict(self._counters[name])
 
 
-class _Input:
+class _PolledInput:
     def __init__(self, name: str, table: Iec61850Settings, host: Host, counters: Counter[str]) -> None:
         self.name, self.table, self.due = name, table, time.monotonic()
         self._host, self._counters, self._link = host, counters, Link()
-        self._follower = Follower(name, table, host.memory.get(name), time.monotonic(), time.time())
+        self._sampler = NodeSampler(name, table, host.memory.get(name), time.monotonic(), time.time())
         self._refusal: str | None = ""  # not yet known, so that one from before a restart is ended
         self._failure = ""
 
@@ -76,7 +75,7 @@ class _Input:
             self._refusal = refusal
             self._host.tell(Unreadable(self.name, refusal))
         if isinstance(outcome, Snapshot):
-            for news in self._follower.news(outcome, time.monotonic(), time.time()):
+            for news in self._sampler.news(outcome, time.monotonic(), time.time()):
                 self._host.tell(news)
         self._polled()
 
@@ -97,15 +96,15 @@ class _Input:
         self._host.settle()
 
 
-async def _follow(inputs: list[_Input]) -> None:
+async def _poll_server(inputs: list[_PolledInput]) -> None:
     """Poll the inputs of one server, for good."""
-    from edgephm.sources.iec61850.client import Client, cause_of
+    from edgephm.sources.iec61850.client import Iec61850Client, cause_of
     from edgephm.sources.iec61850.node import read_input
 
     patient = max((each.table for each in inputs), key=lambda table: table.timeout)
-    client = Client(patient)
+    client = Iec61850Client(patient)
 
-    def look() -> Snapshot | NodeError | str:
+    def read() -> Snapshot | NodeError | str:
         try:
             snapshot = read_input(client, polled.table)
             snapshot.require_gas(polled.name)
@@ -123,7 +122,7 @@ async def _follow(inputs: list[_Input]) -> None:
             await asyncio.sleep(polled.due - time.monotonic())
             outcome: Snapshot | NodeError | str = "it does not finish its replies"
             if not call or call.done():  # a server that holds one thread by trickling bytes gets no second
-                call = _in_thread(look)
+                call = _in_thread(read)
                 with contextlib.suppress(TimeoutError):
                     outcome = await asyncio.wait_for(asyncio.wrap_future(call), _LONGEST_POLL * patient.timeout)
             if not call.done():

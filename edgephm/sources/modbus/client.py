@@ -22,9 +22,9 @@ from edgephm.sources.modbus.failures import (
     SharedPortError,
 )
 from edgephm.sources.modbus.framing import Shape, find_reply, header_faults, mended, reply_shapes, without_echo
-from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.monitor import ModbusMonitor
 from edgephm.sources.modbus.port import MAX_BYTES, Port
-from edgephm.sources.modbus.profile import DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS, Span
+from edgephm.sources.modbus.profile import DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS, RegisterSpan
 from edgephm.sources.modbus.registers import Replies
 
 _FRAMERS = {"rtu": FramerType.RTU, "ascii": FramerType.ASCII, "tcp": FramerType.SOCKET}
@@ -43,7 +43,7 @@ logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 class Exchange:
     """One request and all that came back."""
 
-    span: Span
+    span: RegisterSpan
     sent: bytes = b""
     received: bytes = b""
     seconds: float | None = None  # until the reply was complete
@@ -66,7 +66,7 @@ class _Protocol(ModbusBaseSyncClient):
         self._transact: Callable[[bytes], bytes] = bytes
         self._reply = b""
 
-    def read(self, unit: int, span: Span, transact: Callable[[bytes], bytes]) -> list[int]:
+    def read(self, unit: int, span: RegisterSpan, transact: Callable[[bytes], bytes]) -> list[int]:
         self._transact = transact
         request = {
             DISCRETE_INPUTS: self.read_discrete_inputs,
@@ -98,8 +98,8 @@ class _Protocol(ModbusBaseSyncClient):
         return reply
 
 
-class Client:
-    def __init__(self, port: Port, monitor: Monitor, observe: Callable[[Exchange], None] | None = None) -> None:
+class ModbusClient:
+    def __init__(self, port: Port, monitor: ModbusMonitor, observe: Callable[[Exchange], None] | None = None) -> None:
         self.counters: Counter[str] = Counter()
         self._port = port
         self._monitor = monitor
@@ -110,9 +110,9 @@ class Client:
         self._pause = max(profile.request_pause, self._gap)
         self._round_trip = 0.0  # the slowest of the last poll
 
-    def read_all(self, requests: Iterable[Span]) -> Replies:
+    def read_all(self, requests: Iterable[RegisterSpan]) -> Replies:
         """Make each request. One that is refused does not stop the rest; any other failure does."""
-        replies: dict[Span, list[int] | str] = {}
+        replies: dict[RegisterSpan, list[int] | str] = {}
         self._round_trip = 0.0
         for span in requests:
             try:
@@ -132,7 +132,7 @@ class Client:
             self._start_afresh()
             raise BadReplyError("replies came that were not asked for; raise timeout, and check for a second master")
 
-    def _read_patiently(self, span: Span) -> list[int]:
+    def _read_patiently(self, span: RegisterSpan) -> list[int]:
         for pause in BUSY_PAUSES:
             try:
                 return self._read(span)
@@ -142,7 +142,7 @@ class Client:
             self.counters["noise_bytes"] += len(self._port.wait_until(time.monotonic() + pause))
         return self._read(span)
 
-    def _read(self, span: Span) -> list[int]:
+    def _read(self, span: RegisterSpan) -> list[int]:
         was_open = self._port.is_open
         try:
             return self._exchange(span)
@@ -151,7 +151,7 @@ class Client:
                 raise
         return self._exchange(span)  # firewalls and some devices end a connection without a word until it is used
 
-    def _exchange(self, span: Span) -> list[int]:
+    def _exchange(self, span: RegisterSpan) -> list[int]:
         exchange = Exchange(span)
         try:
             self._await_turn()

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from edgephm.config.modbus import Framing, Quirk
-from edgephm.sources.modbus.profile import DISCRETE_INPUTS, Span
+from edgephm.sources.modbus.profile import DISCRETE_INPUTS, RegisterSpan
 
 _EXCEPTION_BIT = 0x80
 _CRC_BYTES = 2
@@ -23,7 +23,7 @@ class Shape(NamedTuple):
     length: int
 
 
-def reply_shapes(framing: Framing, request: bytes, unit: int, span: Span) -> list[Shape]:
+def reply_shapes(framing: Framing, request: bytes, unit: int, span: RegisterSpan) -> list[Shape]:
     """Return the two things that may answer `request`: the data, or an exception."""
     data_bytes = (span.size + 7) // 8 if span.function == DISCRETE_INPUTS else 2 * span.size
     data = _framed(framing, request, bytes([unit, span.function, data_bytes]), data_bytes)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
-from edgephm.config.modbus import Endpoint, ModbusSettings, parse_url
+from edgephm.config.inputs import ModbusSettings, split_input, table_of
+from edgephm.config.modbus import Endpoint, parse_url
 from edgephm.config.settings import Settings
-from edgephm.config.source import split_input, table_of
 from edgephm.errors import InputError
 from edgephm.reading import GASES
 from edgephm.sources.contract import rating_of
@@ -15,7 +15,7 @@ from edgephm.sources.modbus.profile import Profile, profile_for
 
 
 @dataclass(frozen=True)
-class Monitor:
+class ModbusMonitor:
     name: str  # of its input
     endpoint: Endpoint
     unit: int
@@ -36,7 +36,7 @@ class Monitor:
         return f"unit {self.unit} on {self.endpoint}"
 
 
-def resolve(monitors: Mapping[str, ModbusSettings], whole: Settings | None = None) -> list[Monitor]:
+def resolve(monitors: Mapping[str, ModbusSettings], whole: Settings | None = None) -> list[ModbusMonitor]:
     """A load in amperes or MVA can be read only with the ratings in the `whole` configuration."""
     resolved = []
     for name, settings in monitors.items():
@@ -50,7 +50,7 @@ def resolve(monitors: Mapping[str, ModbusSettings], whole: Settings | None = Non
     return resolved
 
 
-def _resolve(name: str, settings: ModbusSettings) -> Monitor:
+def _resolve(name: str, settings: ModbusSettings) -> ModbusMonitor:
     endpoint, profile = parse_url(settings.url), profile_for(settings)
     if not (profile.values.keys() & GASES or split_input(name)[1]):
         raise InputError("its profile's values has no gas; an instrument for other quantities goes in `inputs`")
@@ -64,12 +64,12 @@ def _resolve(name: str, settings: ModbusSettings) -> Monitor:
         raise InputError("quirks are of Modbus TCP's header, so they need a tcp:// url")
     if settings.rs485 and not endpoint.is_serial:
         raise InputError("rs485 is for a serial port of this machine")
-    return Monitor(name, endpoint, profile.unit, settings.poll, profile)
+    return ModbusMonitor(name, endpoint, profile.unit, settings.poll, profile)
 
 
-def by_bus(monitors: Iterable[Monitor]) -> list[list[Monitor]]:
+def by_bus(monitors: Iterable[ModbusMonitor]) -> list[list[ModbusMonitor]]:
     """Group the monitors that share a serial port, under whatever name, or a host and port."""
-    buses: dict[tuple[str, int | None], list[Monitor]] = {}
+    buses: dict[tuple[str, int | None], list[ModbusMonitor]] = {}
     for monitor in monitors:
         _, place, port = monitor.endpoint
         buses.setdefault((os.path.realpath(place) if port is None else place, port), []).append(monitor)

@@ -8,7 +8,7 @@ import time
 from typing import Self
 
 from edgephm.sources.modbus.failures import PortError, SharedPortError
-from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.monitor import ModbusMonitor
 from edgephm.sources.modbus.serial_port import SerialPort
 
 MAX_BYTES = 4096  # several times the longest frame
@@ -46,7 +46,7 @@ class Port:
         self._ready.register(self._stop_signal, select.POLLIN)
         return switch
 
-    def open_for(self, monitor: Monitor) -> bool:
+    def open_for(self, monitor: ModbusMonitor) -> bool:
         """Open the port, unless it is open as this monitor needs it. Return whether it had to be opened."""
         settings = f"{monitor.line} {monitor.profile.rs485}" if monitor.endpoint.is_serial else None
         if isinstance(self._stream, SerialPort) and self._stream.was_altered:
@@ -117,7 +117,7 @@ class Port:
         return PortError("the serial port has gone" if self._settings else "the other end closed the connection")
 
 
-def _connect(monitor: Monitor) -> socket.socket:
+def _connect(monitor: ModbusMonitor) -> socket.socket:
     _, host, port = monitor.endpoint
     try:
         connection = socket.create_connection((host, port), monitor.profile.timeout)

@@ -1,14 +1,14 @@
 """A monitor's register map, which is data: see docs/profiles.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from edgephm.config.modbus import LineOptions, ModbusSettings, is_profile_path
+from edgephm.config.inputs import Cycle, ModbusSettings, QuantityName
+from edgephm.config.modbus import LineOptions, is_profile_path
 from edgephm.config.section import Section, load
-from edgephm.config.source import Cycle, QuantityName
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import GASES, MAX_PPM, QUANTITY, Instrument
 from edgephm.sources.thinning import LARGE_CHANGE
@@ -28,7 +28,7 @@ _Codes = Annotated[list[Annotated[float, Field(allow_inf_nan=True)]], Field(max_
 _Words = Annotated[str, Field(max_length=200, pattern=r"^[^\p{C}]*$")]
 
 
-class Span(NamedTuple):
+class RegisterSpan(NamedTuple):
     """Neighbouring registers (or discrete inputs), by their addresses on the wire."""
 
     function: int
@@ -39,14 +39,14 @@ class Span(NamedTuple):
     def end(self) -> int:
         return self.start + self.size
 
-    def holds(self, other: "Span") -> bool:
+    def holds(self, other: "RegisterSpan") -> bool:
         return self.function == other.function and self.start <= other.start and other.end <= self.end
 
-    def overlaps(self, other: "Span") -> bool:
+    def overlaps(self, other: "RegisterSpan") -> bool:
         return self.function == other.function and self.start < other.end and other.start < self.end
 
 
-class Place(Section):
+class Location(Section):
     """Somewhere in the monitor's tables. `address` is the number in its manual."""
 
     address: int = Field(ge=0)
@@ -57,7 +57,7 @@ class Place(Section):
         return 1
 
 
-class Block(Place):
+class RegisterBlock(Location):
     """Addresses that are read in one request, whether or not the profile uses them all."""
 
     count: int = Field(ge=1, le=LAST_ADDRESS)
@@ -67,7 +67,7 @@ class Block(Place):
         return self.count
 
 
-class Flag(Place):
+class Flag(Location):
     """Status bits. Unless those in `mask` equal `good`, values are invalid."""
 
     mask: int = Field(1, ge=1, le=0xFFFF)
@@ -87,7 +87,7 @@ class Flag(Place):
         return not self.applies_to or quantity in self.applies_to
 
 
-class Register(Place):
+class Register(Location):
     function: Literal[3, 4] | None = None
     type: RegisterType
 
@@ -102,14 +102,14 @@ class Constant(Register):
     value: _Number
 
 
-class Accuracy(Section):
+class StatedAccuracy(Section):
     """Whichever of the two is larger."""
 
     ppm: float = Field(0, ge=0, le=MAX_PPM)
     percent: float = Field(0, ge=0, lt=100)
 
 
-class Value(Register):
+class ValueRegister(Register):
     scale: _Number = 1
     offset: _Number = 0
     unit: _Words | None = None  # of the scaled number, and of `range`; by default the quantity's own
@@ -118,7 +118,7 @@ class Value(Register):
     clipped_low: _Codes = []
     range: tuple[_Number, _Number] | None = None
     detection_limit: float | None = Field(None, gt=0, le=MAX_PPM)
-    accuracy: Accuracy | None = None
+    accuracy: StatedAccuracy | None = None
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -139,10 +139,10 @@ class Profile(LineOptions):
     swap_bytes: bool = False
     cycle: Cycle
     rolling_mean: bool = False
-    values: dict[QuantityName, Value] = Field(min_length=1)
+    values: dict[QuantityName, ValueRegister] = Field(min_length=1)
     flags: list[Flag] = Field([], max_length=_MAX_ENTRIES)
     constant: Constant | None = None
-    blocks: list[Block] = Field([], max_length=_MAX_ENTRIES)
+    blocks: list[RegisterBlock] = Field([], max_length=_MAX_ENTRIES)
     _rating: Rating = NO_RATING
 
     def rated(self, rating: Rating) -> Self:
@@ -175,17 +175,17 @@ class Profile(LineOptions):
         """The quantities whose change makes a reading: its gases, if it has any."""
         return frozenset(self.values.keys() & GASES or self.values)
 
-    def span(self, place: Place) -> Span:
-        return Span(place.function or self.function, place.address - self.address_base, place.size)
+    def span(self, place: Location) -> RegisterSpan:
+        return RegisterSpan(place.function or self.function, place.address - self.address_base, place.size)
 
-    def places(self) -> Iterator[tuple[str, Place]]:
+    def places(self) -> Iterator[tuple[str, Location]]:
         """Yield all that must be read, each with its key in the file."""
         if self.constant:
             yield "constant", self.constant
         yield from ((f"flags.{index}", flag) for index, flag in enumerate(self.flags))
         yield from ((f"values.{quantity}", value) for quantity, value in self.values.items())
 
-    def describe(self, span: Span) -> str:
+    def describe(self, span: RegisterSpan) -> str:
         """Name a span as the manual would."""
         first, last = span.start + self.address_base, span.end - 1 + self.address_base
         return f"function {span.function:02}, " + (f"address {first}" if first == last else f"addresses {first}-{last}")
@@ -251,3 +251,29 @@ def profile_for(settings: ModbusSettings) -> Profile:
         overrides["values"] = {quantity: value for quantity, value in profile.values.items() if quantity in wanted}
         overrides["flags"] = [flag for flag in profile.flags if any(map(flag.guards, wanted))]
     return profile.model_copy(update=overrides)
+
+
+def plan_requests(profile: Profile) -> list[RegisterSpan]:
+    """Return the requests of one poll. Only a declared block spans a gap, since many devices refuse one."""
+    needed = {profile.span(place) for _, place in profile.places()}
+    requests = []
+    for block in map(profile.span, profile.blocks):
+        inside = {span for span in needed if block.holds(span)}
+        needed -= inside
+        if inside and block.size <= profile.max_registers:
+            requests.append(block)
+        else:
+            requests += _merged(inside, profile.max_registers, widest_gap=block.size)
+    return sorted(requests + _merged(needed, profile.max_registers, widest_gap=0))
+
+
+def _merged(spans: Iterable[RegisterSpan], longest: int, widest_gap: int) -> list[RegisterSpan]:
+    merged: list[RegisterSpan] = []
+    for span in sorted(spans):
+        last = merged[-1] if merged else None
+        same_table = last and last.function == span.function
+        if last and same_table and span.start - last.end <= widest_gap and span.end - last.start <= longest:
+            merged[-1] = last._replace(size=span.end - last.start)
+        else:
+            merged.append(span)
+    return merged

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 from edgephm.reading import QUANTITY, Invalid
 from edgephm.sources.contract import Found
-from edgephm.sources.modbus.profile import Constant, Flag, Place, Profile, Register, Span, Value
+from edgephm.sources.modbus.profile import Constant, Flag, Location, Profile, Register, RegisterSpan, ValueRegister
 from edgephm.sources.units import converted
 
 # What each request brought: its registers, or the monitor's refusal in words.
-Replies = Mapping[Span, Sequence[int] | str]
+Replies = Mapping[RegisterSpan, Sequence[int] | str]
 
 AIR = ("o2", "n2")  # the only gases that reach several percent in sound oil
 NO_VALUE = "the monitor has no value"
@@ -45,7 +45,7 @@ def decode(profile: Profile, replies: Replies) -> Found:
     return found
 
 
-def words_at(profile: Profile, replies: Replies, place: Place) -> Sequence[int] | str:
+def words_at(profile: Profile, replies: Replies, place: Location) -> Sequence[int] | str:
     """Return the registers of one place, or the refusal of the request that covers it."""
     span = profile.span(place)
     request, reply = next(item for item in replies.items() if item[0].holds(span))
@@ -106,7 +106,7 @@ def value_of(profile: Profile, replies: Replies, quantity: str) -> float | Inval
     return _measured(profile, quantity, round(number * value.scale + value.offset, _DECIMALS))
 
 
-def _looks_swapped(quantity: str, value: Value, number: float) -> bool:
+def _looks_swapped(quantity: str, value: ValueRegister, number: float) -> bool:
     """With its words swapped, 3.0 reads as 2.3e-41, which would pass for clean oil, and 12 as 786,432."""
     if value.type == "float32":
         return 0 < abs(number * value.scale) < _SMALLEST_FLOAT

@@ -11,7 +11,7 @@ import serial
 from serial.rs485 import RS485Settings
 
 from edgephm.sources.modbus.failures import PortError
-from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.monitor import ModbusMonitor
 
 _PARITIES = {"none": serial.PARITY_NONE, "even": serial.PARITY_EVEN, "odd": serial.PARITY_ODD}
 _HINTS = {
@@ -28,7 +28,7 @@ def is_pseudo_terminal(path: str) -> bool:
 
 
 class SerialPort:
-    def __init__(self, monitor: Monitor) -> None:
+    def __init__(self, monitor: ModbusMonitor) -> None:
         self._serial = _open(monitor)
         try:
             _set_direction(self._serial, monitor)
@@ -58,7 +58,7 @@ class SerialPort:
         self._serial.close()
 
 
-def _open(monitor: Monitor) -> serial.Serial:
+def _open(monitor: ModbusMonitor) -> serial.Serial:
     path, profile = monitor.endpoint.place, monitor.profile
     data_bits, parity = profile.data_bits, _PARITIES[profile.parity]
     if is_pseudo_terminal(path):  # it carries whole bytes, and refuses any other setting
@@ -73,7 +73,7 @@ def _open(monitor: Monitor) -> serial.Serial:
     raise PortError(f"cannot open {path}: {cause}", number)
 
 
-def _set_direction(port: serial.Serial, monitor: Monitor) -> None:
+def _set_direction(port: serial.Serial, monitor: ModbusMonitor) -> None:
     if level := monitor.profile.rs485:
         try:
             port.rs485_mode = RS485Settings(rts_level_for_tx=level == "rts-high", rts_level_for_rx=level == "rts-low")
@@ -83,7 +83,7 @@ def _set_direction(port: serial.Serial, monitor: Monitor) -> None:
             raise PortError(f"cannot open {monitor.endpoint.place}: {cause}") from None
 
 
-def other_users(monitor: Monitor) -> str:
+def other_users(monitor: ModbusMonitor) -> str:
     """Name the programs that have a monitor's port open, as the end of a sentence. Only root sees other users'."""
     device, names = os.path.realpath(monitor.endpoint.place), []
     for process in Path("/proc").glob("[0-9]*") if monitor.endpoint.is_serial else ():

@@ -1,17 +1,19 @@
 """Modbus as a source: it carries what the buses' threads find to the event loop."""
 
 import asyncio
+import re
 import threading
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import combinations
 
-from edgephm.config.modbus import ModbusSettings
+from edgephm.config.inputs import ModbusSettings, table_of
 from edgephm.config.settings import Settings
 from edgephm.reading import Instrument
 from edgephm.sources.contract import Alive, Host, News, Source
-from edgephm.sources.modbus.advice import warnings
-from edgephm.sources.modbus.monitor import resolve
+from edgephm.sources.modbus.monitor import ModbusMonitor, by_bus, resolve
 from edgephm.sources.modbus.poller import Poller
 from edgephm.sources.modbus.profile import profile_for
+from edgephm.times import spoken
 
 _MAX_WAITING_POLLS = 1000
 
@@ -62,3 +64,34 @@ class ModbusSource(Source[ModbusSettings]):
 
     def counters(self, name: str) -> Mapping[str, int]:
         return poller.counters(name) if (poller := self._poller) else {}
+
+
+def warnings(monitors: Mapping[str, ModbusSettings]) -> list[str]:
+    """Return what is valid, but would probably be regretted. An unusable monitor raises InputError."""
+    resolved = resolve(monitors)
+    found = [(monitor, warning) for monitor in resolved for warning in _about_monitor(monitor)]
+    for bus in by_bus(resolved):
+        first_warnings: dict[str, tuple[ModbusMonitor, str]] = {}
+        for earlier, monitor in combinations(bus, 2):
+            if warning := _about_neighbours(monitor, earlier):
+                first_warnings.setdefault(monitor.name, (monitor, warning))
+        found += first_warnings.values()
+    return [f"{table_of(monitor.name, 'modbus')}: {warning}" for monitor, warning in found]
+
+
+def _about_monitor(monitor: ModbusMonitor) -> Iterator[str]:
+    if re.fullmatch(r"/dev/tty(USB|ACM)\d+", path := monitor.endpoint.place):
+        yield f"{path} can become another adapter's name after a reboot or replug; use its link in /dev/serial/by-id"
+    if monitor.poll > monitor.profile.cycle:
+        yield f"poll is longer than the monitor's cycle of {spoken(monitor.profile.cycle)}, so readings will be missed"
+
+
+def _about_neighbours(monitor: ModbusMonitor, other: ModbusMonitor) -> str | None:
+    if monitor.unit == other.unit and monitor.profile.values == other.profile.values:
+        return f"it reads the same registers of the same unit as {other.name}"
+    if monitor.endpoint.is_serial and monitor.line != other.line:
+        return (
+            f"it is set to {monitor.line}, and {other.name} on the same port to {other.line}; "
+            "the port is switched for each poll, but a line is more reliable with one setting"
+        )
+    return None

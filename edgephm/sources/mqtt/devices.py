@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from edgephm.errors import InputError
-from edgephm.sources.mqtt.finding import Part, Step
+from edgephm.sources.mqtt.extraction import PathStep, ValueGroup
 from edgephm.sources.mqtt.keys import squeezed, steps_of
 
-_Identity = tuple[Step, ...]
+_Identity = tuple[PathStep, ...]
 _SHOWN = 4
 _UNNAMED = "one with no name"
 
@@ -34,7 +34,7 @@ class Device(Struct):
     def __str__(self) -> str:
         return "/".join((*self.names.values(), *self.path))
 
-    def admit(self, part: Part) -> None:
+    def admit(self, part: ValueGroup) -> None:
         """Note the device of a part, or raise an error if it is another."""
         steps = part.place.steps
         path = tuple(step.name for step in steps if step.kind == "path")
@@ -54,7 +54,7 @@ class Device(Struct):
             self.path, self.names = path or self.path, self.names | other.names
 
 
-def of_one_device(parts: list[Part], wanted: tuple[str, ...], so_far: Device) -> list[Part]:
+def of_one_device(parts: list[ValueGroup], wanted: tuple[str, ...], so_far: Device) -> list[ValueGroup]:
     """Return the parts that are of the wanted device, or of the only one. Those with gases come first."""
     if wanted:
         if not (chosen := [part for part in parts if _is_of(part.place.steps, wanted)]):
@@ -85,11 +85,11 @@ def of_one_device(parts: list[Part], wanted: tuple[str, ...], so_far: Device) ->
     return list(own.values())
 
 
-def _identity(part: Part) -> _Identity:
+def _identity(part: ValueGroup) -> _Identity:
     return tuple(step for step in part.place.steps if step.kind != "nameless")
 
 
-def _is_of(steps: tuple[Step, ...], wanted: tuple[str, ...]) -> bool:
+def _is_of(steps: tuple[PathStep, ...], wanted: tuple[str, ...]) -> bool:
     """A path must end with the device, since TX1/OLTC is not TX1."""
     named = [step for step in steps if step.kind != "nameless" or step.name.casefold() in wanted]
     words = [(word, step.kind) for step in named for word in steps_of(step.name.casefold())]

@@ -55,7 +55,7 @@ class Vocabulary(NamedTuple):
     further: bool = False  # the names are those of load, heat and oil tests, and not of gases
 
 
-class Name(NamedTuple):
+class KeyName(NamedTuple):
     """`Ch1.TX1.Oil temp (°F)` has a path of two steps, a quantity and a unit."""
 
     path: tuple[str, ...]
@@ -64,12 +64,12 @@ class Name(NamedTuple):
     is_further: bool = False
 
 
-class Layout(NamedTuple):
+class ObjectLayout(NamedTuple):
     """The keys of one object, by what they hold."""
 
     quantities: dict[tuple[str, ...], dict[str, tuple[str, Unit]]]  # by path and quantity: the key and its unit
     further: dict[tuple[str, ...], dict[str, tuple[str, Unit]]]  # likewise
-    qualities_of: tuple[tuple[str, str, Name], ...]  # keys such as H2_quality, with their last words
+    qualities_of: tuple[tuple[str, str, KeyName], ...]  # keys such as H2_quality, with their last words
     times: tuple[str, ...]
     likely_times: tuple[str, ...]  # that count only if they can be read
     other_times: tuple[str, ...]  # that may be of anything
@@ -113,21 +113,21 @@ def holds_other_figures(step: str) -> bool:
     return bool(is_other) and not (is_nameless(step) or is_device)
 
 
-def name_of(text: str, vocabulary: Vocabulary) -> Name | None:
+def name_of(text: str, vocabulary: Vocabulary) -> KeyName | None:
     return _name_of(text, vocabulary) if len(text) <= MAX_HEADER else None
 
 
-def any_name_of(text: str, vocabulary: Vocabulary) -> Name | None:
+def any_name_of(text: str, vocabulary: Vocabulary) -> KeyName | None:
     return name_of(text, vocabulary) or name_of(text, vocabulary._replace(further=True))
 
 
 @lru_cache(maxsize=4096)
-def _name_of(text: str, vocabulary: Vocabulary) -> Name | None:
+def _name_of(text: str, vocabulary: Vocabulary) -> KeyName | None:
     if vocabulary.listed:
         quantity = dict(vocabulary.listed).get(text)
         is_within_device = bool(vocabulary.device) and set(vocabulary.device) <= set(steps_of(text.casefold()))
         path = vocabulary.device * is_within_device
-        return Name(path, quantity, stated_unit(text, quantity) or OWN_UNIT) if quantity else None
+        return KeyName(path, quantity, stated_unit(text, quantity) or OWN_UNIT) if quantity else None
     if whole := _plain((), text, vocabulary):
         return whole
     steps = list(steps_of(text)) or [""]
@@ -141,18 +141,18 @@ def _name_of(text: str, vocabulary: Vocabulary) -> Name | None:
     return None if is_ratio else _plain(tuple(folders), last, vocabulary)
 
 
-def _plain(path: tuple[str, ...], text: str, vocabulary: Vocabulary) -> Name | None:
+def _plain(path: tuple[str, ...], text: str, vocabulary: Vocabulary) -> KeyName | None:
     heading = further_heading_of(text) if vocabulary.further else heading_of(text)
     if not heading or heading.qualifiers or heading.derived:
         return None
-    return Name(path, heading.quantity, unit_of(text, heading.quantity), vocabulary.further)
+    return KeyName(path, heading.quantity, unit_of(text, heading.quantity), vocabulary.further)
 
 
-def layout_of(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
+def layout_of(keys: tuple[str, ...], vocabulary: Vocabulary) -> ObjectLayout:
     return (_cached_layout if len(keys) <= _CACHED_KEYS else _layout)(keys, vocabulary)
 
 
-def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
+def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> ObjectLayout:
     plain = {squeezed(key): key for key in keys if len(key) <= MAX_HEADER}
 
     def among(wanted: tuple[str, ...]) -> tuple[str, ...]:
@@ -162,7 +162,7 @@ def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> Layout:
         return tuple(key for short, key in plain.items() if pattern.fullmatch(short))
 
     suffixed = (match for key in plain.values() if (match := _QUALITY_OF.fullmatch(key)))
-    layout = Layout(
+    layout = ObjectLayout(
         quantities=_quantities(keys, vocabulary),
         further={} if vocabulary.listed else _quantities(keys, vocabulary._replace(further=True)),
         qualities_of=tuple((it[0], it[2], name) for it in suffixed if (name := any_name_of(it[1], vocabulary))),

@@ -6,7 +6,7 @@ from typing import Any, Final, NamedTuple
 
 from edgephm.errors import InputError
 from edgephm.reading import Invalid
-from edgephm.sources.mqtt.finding import TOP, Finder, Part, Place, Time, child_of, node_at
+from edgephm.sources.mqtt.extraction import TOP, Extractor, RawTime, ValueContext, ValueGroup, child_of, node_at
 from edgephm.sources.mqtt.keys import VALUE_KEYS, name_of, squeezed
 from edgephm.sources.mqtt.quality import error_in
 from edgephm.sources.units import OWN_UNIT
@@ -28,9 +28,9 @@ class _Path(NamedTuple):
 
 
 class Paths:
-    def __init__(self, finder: Finder, fields: Mapping[str, str], tags: dict[str, str]) -> None:
+    def __init__(self, extractor: Extractor, fields: Mapping[str, str], tags: dict[str, str]) -> None:
         """`tags` keeps, from message to message, the name of the tag that each quantity's position led to."""
-        self._finder, self._fields, self._tags = finder, fields, tags
+        self._extractor, self._fields, self._tags = extractor, fields, tags
         self._time = tuple(fields["time"].split(".")) if "time" in fields else None
         self._paths = [self._path(name, tuple(path.split("."))) for name, path in fields.items() if name != "time"]
         columns = zip(*(path.steps for path in self._paths), strict=False)
@@ -42,7 +42,7 @@ class Paths:
         description = 1 + max((at for at, step in enumerate(steps) if squeezed(step) not in VALUE_KEYS), default=0)
         return _Path(quantity, steps, position, description, not any(map(self._named, steps)))
 
-    def parts(self, content: Any) -> list[Part]:
+    def parts(self, content: Any) -> list[ValueGroup]:
         first = self._paths[0].steps[0]
         if isinstance(content, list) and not (first.isdecimal() or first == _EVERY):
             return [part for item in content if isinstance(item, dict) for part in self.parts(item)]
@@ -78,30 +78,30 @@ class Paths:
         are_timed = None not in times.values() and len(set(map(str, times.values()))) == len(times)
         return list(times) if are_timed else []
 
-    def _within(self, node: dict[str, Any], place: Place, is_tag: bool = False) -> Place:
-        return self._finder.enter(node, self._finder.layout(node), place, is_tag)
+    def _within(self, node: dict[str, Any], place: ValueContext, is_tag: bool = False) -> ValueContext:
+        return self._extractor.enter(node, self._extractor.layout(node), place, is_tag)
 
-    def _bare_reading(self, content: Any) -> list[Part]:
+    def _bare_reading(self, content: Any) -> list[ValueGroup]:
         """The usual case, quickly: every path leads to a bare value, and only the whole message says more of them."""
-        finder, found = self._finder, {}
-        if not isinstance(content, dict) or (layout := finder.layout(content)).errors:
+        extractor, found = self._extractor, {}
+        if not isinstance(content, dict) or (layout := extractor.layout(content)).errors:
             return []
-        top, seen = finder.enter(content, layout, TOP), content
+        top, seen = extractor.enter(content, layout, TOP), content
         for quantity, steps, _, _, _ in self._paths:
             node: Any = content
             for step in steps:
                 if type(node) is not dict:
                     node = child_of(node, step)
-                elif node is content or node is seen or finder.layout(seen := node).is_bare:
+                elif node is content or node is seen or extractor.layout(seen := node).is_bare:
                     node = node.get(step)
                 else:
                     return []
             if node is None or type(node) is dict or (len(steps) > 1 and self._fields[quantity] in content):
                 return []
-            found[quantity] = finder.value(quantity, node, OWN_UNIT, top)
-        return [] if self._time and not top.time else [Part(top, found)]
+            found[quantity] = extractor.value(quantity, node, OWN_UNIT, top)
+        return [] if self._time and not top.time else [ValueGroup(top, found)]
 
-    def _reading(self, content: Any, paths: list[_Path], record_time: _Steps | None) -> list[Part]:
+    def _reading(self, content: Any, paths: list[_Path], record_time: _Steps | None) -> list[ValueGroup]:
         """The paths make one reading, whatever objects they go through, unless a tag comes twice."""
         top = self._within(content, TOP) if isinstance(content, dict) else TOP
         parts = [part for path in self._by_name(content, paths) if (part := self._at(content, top, path))]
@@ -110,12 +110,12 @@ class Paths:
         found = {quantity: value for part in parts for quantity, value in part.found.items()}
         steps = tuple(step for step in parts[0].place.steps if all(step in part.place.steps for part in parts))
         if len(found) < len(parts):
-            return [Part(Place(steps, time=part.place.time), part.found) for part in parts]
+            return [ValueGroup(ValueContext(steps, time=part.place.time), part.found) for part in parts]
         if (time := record_time or self._time) and (raw := node_at(content, time)) is not None:
-            return [Part(Place(steps, time=Time(self._fields["time"], raw, "sure")), found)]
+            return [ValueGroup(ValueContext(steps, time=RawTime(self._fields["time"], raw, "sure")), found)]
         if record_time is None and top.time and top.time.trust == "sure":
-            return [Part(Place(steps, time=top.time), found)]
-        return [Part(Place(steps), found, tuple(part.place.time for part in parts if part.place.time))]
+            return [ValueGroup(ValueContext(steps, time=top.time), found)]
+        return [ValueGroup(ValueContext(steps), found, tuple(part.place.time for part in parts if part.place.time))]
 
     def _by_name(self, content: Any, paths: list[_Path]) -> Iterator[_Path]:
         """Gateways send only the tags that changed, so a position is trusted once, to learn the tag's name."""
@@ -141,28 +141,30 @@ class Paths:
             yield from (path.with_step(at, index) for index, name in enumerate(names) if name in wanted)
 
     def _tag_of(self, item: object) -> str:
-        if not (isinstance(item, dict) and (keys := self._finder.layout(item).tags)):
+        if not (isinstance(item, dict) and (keys := self._extractor.layout(item).tags)):
             return ""
         names = [name for key in keys if isinstance(name := item[key], str)]
         return next(filter(self._named, names), names[0] if names else "")
 
     def _named(self, tag: str) -> str | None:
-        return name.quantity if (name := name_of(tag, self._finder.vocabulary)) else None
+        return name.quantity if (name := name_of(tag, self._extractor.vocabulary)) else None
 
-    def _at(self, content: Any, place: Place, path: _Path) -> Part | None:
-        finder, node, (quantity, steps, _, description, _) = self._finder, content, path
+    def _at(self, content: Any, place: ValueContext, path: _Path) -> ValueGroup | None:
+        extractor, node, (quantity, steps, _, description, _) = self._extractor, content, path
         if isinstance(content, dict) and self._fields[quantity] in content:  # a key with dots in it
             steps, description = (self._fields[quantity],), 1
         for at, step in enumerate(steps):
             if isinstance(node, dict):
                 place = self._within(node, place, at >= description) if at else place
                 if isinstance(errors := node.get("errors"), dict) and (reason := error_in(errors.get(steps[-1]))):
-                    return Part(place, {quantity: Invalid(str(errors[steps[-1]])[:40], reason)})
-                if at == description and (step in node or finder.layout(node).errors):
+                    return ValueGroup(place, {quantity: Invalid(str(errors[steps[-1]])[:40], reason)})
+                if at == description and (step in node or extractor.layout(node).errors):
                     whole = node if at == len(steps) - 1 else node | {step: node_at(node, steps[at:])}
-                    return Part(place, {quantity: finder.described(quantity, whole, step, OWN_UNIT, place)})
+                    return ValueGroup(place, {quantity: extractor.described(quantity, whole, step, OWN_UNIT, place)})
             node = child_of(node, step)
         if node is None:
             return None
-        value = finder.value(quantity, node, OWN_UNIT, place)
-        return Part(self._within(node, place, is_tag=True) if isinstance(node, dict) else place, {quantity: value})
+        value = extractor.value(quantity, node, OWN_UNIT, place)
+        return ValueGroup(
+            self._within(node, place, is_tag=True) if isinstance(node, dict) else place, {quantity: value}
+        )

@@ -1,43 +1,94 @@
-"""Reads what monitors and their gateways publish, but only where its meaning is plain."""
+"""Reads what monitors and their gateways publish, within limits, and only where its meaning is plain."""
 
+import json
 import math
+import re
 from datetime import tzinfo
 from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import Struct, field, structs
 
-from edgephm.config.subscription import SubscriptionSettings
+from edgephm.config.inputs import SubscriptionSettings
 from edgephm.errors import InputError
 from edgephm.reading import Invalid
 from edgephm.sources.cells import parse_value
 from edgephm.sources.contract import Found
-from edgephm.sources.mqtt.decoding import check_size, decode
 from edgephm.sources.mqtt.devices import Device, NothingToReadError, of_one_device
-from edgephm.sources.mqtt.finding import TOP, Finder, Part, Time, units_for
+from edgephm.sources.mqtt.extraction import TOP, Extractor, RawTime, ValueGroup, units_for
 from edgephm.sources.mqtt.paths import Paths
 from edgephm.sources.mqtt.quality import MARKED
 from edgephm.sources.timestamps import parse_time
 from edgephm.sources.units import NO_RATING, OWN_UNIT, Rating
 
+MAX_PAYLOAD_BYTES = 64 * 1024
+MAX_DEPTH = 8
 
-class Report(NamedTuple):
+# What C's printf makes of numbers that JSON lacks. Strings are matched too, only so as to be passed over.
+_STRING_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|(?i:[-+]?\b(?:nan|inf(?:inity)?)\b)')
+_PROTOBUF_START = b"\x08"
+
+
+def decode(payload: bytes | bytearray) -> Any:
+    """Return the JSON in a payload that is within the limits."""
+    check_size(payload)
+    try:
+        content = _loads(payload)
+        too_deep = payload.count(b"{") + payload.count(b"[") > MAX_DEPTH and _is_deeper_than(content, MAX_DEPTH)
+    except RecursionError:
+        too_deep = True
+    except ValueError as error:
+        hint = "; if it is Sparkplug B, give its spBv1.0/ topic" if payload.startswith(_PROTOBUF_START) else ""
+        raise InputError(f"the payload is not JSON: {error}{hint}") from None
+    if too_deep:
+        raise InputError(f"the payload is nested more than {MAX_DEPTH} deep")
+    return content
+
+
+def _loads(payload: bytes | bytearray) -> Any:
+    try:
+        return msgspec.json.decode(payload)
+    except ValueError:
+        return _loads_leniently(payload)
+
+
+def _loads_leniently(payload: bytes | bytearray) -> Any:
+    try:
+        content = json.loads(payload)  # it takes a byte order mark, and NaN
+    except json.JSONDecodeError:
+        content = json.loads(_STRING_OR_NOT_FINITE.sub(lambda match: match[1] or b"NaN", payload.rstrip(b"\0")))
+    json.dumps(content, ensure_ascii=False).encode()  # json lets half a surrogate pair in; nothing lets it out
+    return content
+
+
+def check_size(payload: bytes | bytearray, limit: int = MAX_PAYLOAD_BYTES) -> None:
+    if len(payload) > limit:
+        raise InputError(f"the payload is larger than {limit} bytes")
+
+
+def _is_deeper_than(content: object, depth: int) -> bool:
+    children = content.values() if isinstance(content, dict) else content if isinstance(content, list) else None
+    return children is not None and (depth == 0 or any(_is_deeper_than(child, depth - 1) for child in children))
+
+
+class TimedValues(NamedTuple):
     """What a message said of one time."""
 
     time: float | None
     found: Found
 
-    def goes_with(self, other: "Report", within: float) -> bool:
+    def goes_with(self, other: "TimedValues", within: float) -> bool:
         """Whether both can be parts of one reading."""
         is_near = self.time is None or other.time is None or abs(self.time - other.time) <= within
         return is_near and self.found.keys().isdisjoint(other.found)
 
-    def joined(self, other: "Report") -> "Report":
+    def joined(self, other: "TimedValues") -> "TimedValues":
         times = [time for time in (self.time, other.time) if time is not None]
-        return Report(max(times, default=None), self.found | other.found)
+        return TimedValues(max(times, default=None), self.found | other.found)
 
 
-class Understood(NamedTuple):
-    reports: list[Report]  # oldest first
+class ParsedMessage(NamedTuple):
+    reports: list[TimedValues]  # oldest first
     left_out: str | None = None  # why a part of a batch could not be read
     untimed: str | None = None  # a key that may have been meant for the time
     passed_over: dict[str, Invalid] | None = None  # by quantity: what only seemed to be load, heat or an oil test
@@ -59,30 +110,30 @@ class PayloadReader:
     ) -> None:
         self._settings, self._zone, self._learned = settings, zone, learned or Learned()
         self._listed = {name: path for name, path in settings.fields.items() if name != "time"}
-        self._finder = Finder(settings, rating)
+        self._extractor = Extractor(settings, rating)
         self._rating, self._units = rating, units_for(settings)
-        self._listed_finder = Finder(settings, rating, self._listed)
-        self._status_finder = Finder(settings, rating, enters="status")
-        self._paths = Paths(self._finder, settings.fields, self._learned.tags)
+        self._listed_extractor = Extractor(settings, rating, self._listed)
+        self._status_extractor = Extractor(settings, rating, enters="status")
+        self._paths = Paths(self._extractor, settings.fields, self._learned.tags)
 
-    def read(self, payload: bytes | bytearray) -> Understood:
+    def read(self, payload: bytes | bytearray) -> ParsedMessage:
         """Read an object of gases, a list of named tags, or a batch of either."""
-        return self.understand(decode(payload))
+        return self.parse(decode(payload))
 
-    def understand(self, content: Any) -> Understood:
+    def parse(self, content: Any) -> ParsedMessage:
         if not isinstance(content, dict | list):
             raise InputError("the payload is not a JSON object")
         if not self._listed:
-            parts = list(self._finder.parts(content, TOP))
+            parts = list(self._extractor.parts(content, TOP))
             if not (parts and any(part.has_gas for part in parts)):
                 parts = self._under_status(content) or parts
             if any(part.is_further for part in parts):
                 return self._with_further(parts)
             return self._assembled(parts, self._learned.device)
         parts = self._paths.parts(content)
-        return self._assembled(parts or list(self._listed_finder.parts(content, TOP)), self._learned.device)
+        return self._assembled(parts or list(self._listed_extractor.parts(content, TOP)), self._learned.device)
 
-    def _with_further(self, parts: list[Part]) -> Understood:
+    def _with_further(self, parts: list[ValueGroup]) -> ParsedMessage:
         """The gases are read as if nothing else were there, and whatever else is plain is added to them."""
         learned, first = self._learned, [part for part in parts if not part.is_further]
         passed_over = _take_out_unusable(parts)
@@ -90,66 +141,66 @@ class PayloadReader:
         if not first:
             try:
                 device = structs.replace(learned.device) if learned.device.has_gas else learned.meter
-                understood = self._assembled(further, device) if further else Understood([])
+                parsed = self._assembled(further, device) if further else ParsedMessage([])
             except InputError as error:
                 raise NothingToReadError(str(error)) from None
-            return understood._replace(passed_over=passed_over)
-        understood = self._assembled(first, learned.device)
+            return parsed._replace(passed_over=passed_over)
+        parsed = self._assembled(first, learned.device)
         try:
-            own = of_one_device(first + further, self._finder.vocabulary.device, Device())
+            own = of_one_device(first + further, self._extractor.vocabulary.device, Device())
             others = self._batched([(part, self._time(part)) for part in own if part.is_further])
         except InputError as error:
             passed_over |= {name: Invalid("", str(error)) for part in further for name in part.found}
             others = []
-        return understood._replace(reports=self._beside(understood.reports, others), passed_over=passed_over)
+        return parsed._replace(reports=self._beside(parsed.reports, others), passed_over=passed_over)
 
-    def _beside(self, reports: list[Report], others: list[Report]) -> list[Report]:
+    def _beside(self, reports: list[TimedValues], others: list[TimedValues]) -> list[TimedValues]:
         """Add other values to the reading of their time, which keeps its own."""
         by_time = {report.time: report.found for report in reports}
         for time, found in others:
-            is_near = Report(time, {}).goes_with(reports[-1], self._settings.gather)
+            is_near = TimedValues(time, {}).goes_with(reports[-1], self._settings.gather)
             own = reports[-1].time if is_near and time not in by_time else time
             by_time[own] = found | by_time.get(own, {})
-        return sorted(map(Report._make, by_time.items()), key=lambda it: math.inf if it.time is None else it.time)
+        return sorted(map(TimedValues._make, by_time.items()), key=lambda it: math.inf if it.time is None else it.time)
 
-    def _under_status(self, content: Any) -> list[Part]:
+    def _under_status(self, content: Any) -> list[ValueGroup]:
         """Gases under `status` may be codes, unless a value has shown a fraction."""
-        parts = list(self._status_finder.parts(content, TOP))
+        parts = list(self._status_extractor.parts(content, TOP))
         values = (value for part in parts if part.has_gas for value in part.found.values() if isinstance(value, float))
         was_read = any(step.casefold() == "status" for step in self._learned.device.path)
         return parts if was_read or any(value % 1 > 0 for value in values) else []
 
-    def read_gas(self, payload: bytes | bytearray, quantity: str) -> Understood:
+    def read_gas(self, payload: bytes | bytearray, quantity: str) -> ParsedMessage:
         """Read the message of a topic that carries one gas: a bare value, or JSON."""
         if not payload.lstrip().startswith((b"{", b"[", b'"')):
             check_size(payload)
             text = payload.rstrip(b"\0").decode(errors="replace")
             return self._bare(quantity, text)
-        content, finder = decode(payload), self._finder
+        content, extractor = decode(payload), self._extractor
         if isinstance(content, str):
             return self._bare(quantity, content)
         if quantity in self._listed:
             fields = {name: path for name, path in self._settings.fields.items() if name in (quantity, "time")}
-            return self._assembled(Paths(finder, fields, {}).parts(content), Device())
-        parts = [part for part in finder.parts(content, TOP) if quantity in part.found]
+            return self._assembled(Paths(extractor, fields, {}).parts(content), Device())
+        parts = [part for part in extractor.parts(content, TOP) if quantity in part.found]
         for part in parts:
             part.found = {quantity: part.found[quantity]}
         if isinstance(content, dict):
-            layout = finder.layout(content)
+            layout = extractor.layout(content)
             if not parts or (layout.value and all(part.place.depth for part in parts)):
-                place = finder.enter(content, layout, TOP, is_tag=True)
-                parts = [Part(place, {quantity: finder.value(quantity, content, OWN_UNIT, TOP)})]
+                place = extractor.enter(content, layout, TOP, is_tag=True)
+                parts = [ValueGroup(place, {quantity: extractor.value(quantity, content, OWN_UNIT, TOP)})]
         return self._assembled(parts, Device())  # its topic says whose it is
 
-    def _bare(self, quantity: str, text: str) -> Understood:
+    def _bare(self, quantity: str, text: str) -> ParsedMessage:
         value = parse_value(quantity, text, ".", self._units.get(quantity, OWN_UNIT), self._rating)
-        return Understood([Report(None, {quantity: value})])
+        return ParsedMessage([TimedValues(None, {quantity: value})])
 
-    def _assembled(self, parts: list[Part], device: Device) -> Understood:
+    def _assembled(self, parts: list[ValueGroup], device: Device) -> ParsedMessage:
         if not parts:
             where = "at any path of `fields`" if self._listed else "that is known by name; see `fields` and `device`"
             raise NothingToReadError(f"the payload has no gas {where}")
-        parts = of_one_device(parts, self._finder.vocabulary.device, device)
+        parts = of_one_device(parts, self._extractor.vocabulary.device, device)
         timed, left_out = [], None
         for part in parts:
             try:
@@ -158,13 +209,13 @@ class PayloadReader:
                 left_out = str(error)
         if not timed or (left_out and not timed[0][0].has_gas and parts[0].has_gas):
             raise InputError(left_out)
-        reports = [Report(timed[0][1], timed[0][0].found)] if len(timed) == 1 else self._batched(timed)
+        reports = [TimedValues(timed[0][1], timed[0][0].found)] if len(timed) == 1 else self._batched(timed)
         if parts[0].place.steps or device.path or not device.has_gas:
             device.admit(parts[0])
         untimed = parts[0].place.time.key if reports[0].time is None and parts[0].place.time else None
-        return Understood(reports, left_out, untimed)
+        return ParsedMessage(reports, left_out, untimed)
 
-    def _time(self, part: Part) -> float | None:
+    def _time(self, part: ValueGroup) -> float | None:
         if (own := part.place.time) and not part.times:
             time = self._parsed(own)
         else:  # a value's own time may be that of its last change, so the latest is the reading's
@@ -174,7 +225,7 @@ class PayloadReader:
             raise InputError(f"the payload has no time at {path}")
         return time
 
-    def _parsed(self, time: Time) -> float | None:
+    def _parsed(self, time: RawTime) -> float | None:
         try:
             return None if time.trust == "unknown" else parse_time(time.raw, self._zone)
         except InputError:
@@ -182,7 +233,7 @@ class PayloadReader:
                 raise
             return None
 
-    def _batched(self, timed: list[tuple[Part, float | None]]) -> list[Report]:
+    def _batched(self, timed: list[tuple[ValueGroup, float | None]]) -> list[TimedValues]:
         """Join the parts that are of one time into readings."""
         values = [(part, time) for part, time in timed if not part.overrules]
         depth = min((part.place.depth for part, _ in values if part.has_gas), default=0)
@@ -200,16 +251,16 @@ class PayloadReader:
                 by_time.setdefault(time if time in by_time or len(by_time) != 1 else next(iter(by_time)), {}).update(
                     part.found
                 )
-        reports: list[Report] = []
+        reports: list[TimedValues] = []
         for time in sorted(by_time, key=lambda time: math.inf if time is None else time):
-            report = Report(time, by_time[time])
+            report = TimedValues(time, by_time[time])
             if reports and reports[-1].goes_with(report, self._settings.gather):
                 report = reports.pop().joined(report)
             reports.append(report)
         return reports
 
 
-def _take_out_unusable(parts: list[Part]) -> dict[str, Invalid]:
+def _take_out_unusable(parts: list[ValueGroup]) -> dict[str, Invalid]:
     """A `load` that is no load may be anything, so it is no fault, unless its sender marks it as one."""
     unusable = {}
     for part in (part for part in parts if part.is_further):

@@ -12,12 +12,11 @@ from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker.client import Broker, input_id
 from edgephm.broker.session import Connector, Session
+from edgephm.config.inputs import SubscriptionSettings, split_input, table_of
 from edgephm.config.settings import Settings
-from edgephm.config.source import split_input, table_of
-from edgephm.config.subscription import SubscriptionSettings
 from edgephm.errors import InputError
 from edgephm.sources.contract import Host, LinkChange, Source, rating_of
-from edgephm.sources.mqtt.feed import Feed, Message
+from edgephm.sources.mqtt.handler import InputMessage, MessageHandler
 from edgephm.sources.units import Rating, declared_unit
 
 _DEATH_LASTS = 5.0  # a node that takes over its own session dies and is born within moments
@@ -45,8 +44,10 @@ class MqttSource(Source[SubscriptionSettings]):
         for name, table in self.inputs.items():
             transformer, label = split_input(name)
             client_id = input_id(self._broker.settings, self._settings.gateway, host.numbers[transformer], label)
-            feed = Feed(name, table, self._settings.zone, host.memory[name], host.tell, rating_of(self._settings, name))
-            subscription = subscriptions[name] = Subscription(self, host, self._connector, client_id, name, feed)
+            handler = MessageHandler(
+                name, table, self._settings.zone, host.memory[name], host.tell, rating_of(self._settings, name)
+            )
+            subscription = subscriptions[name] = Subscription(self, host, self._connector, client_id, name, handler)
             for topic in table.all_topics:
                 self.by_topic.setdefault(topic, []).append(subscription)
             host.sessions.sessions.append(subscription)
@@ -81,7 +82,7 @@ class MqttSource(Source[SubscriptionSettings]):
         return [subscription.state for subscription in self._subscriptions.values() if not subscription.ready]
 
     def counters(self, name: str) -> Mapping[str, int]:
-        return dict(subscription.feed.counters) if (subscription := self._subscriptions.get(name)) else {}
+        return dict(subscription.handler.counters) if (subscription := self._subscriptions.get(name)) else {}
 
 
 def _check_units(name: str, table: SubscriptionSettings, rating: Rating) -> None:
@@ -94,14 +95,14 @@ def _check_units(name: str, table: SubscriptionSettings, rating: Rating) -> None
 
 class Subscription(Session):
     def __init__(
-        self, source: MqttSource, host: Host, connector: Connector, client_id: str, name: str, feed: Feed
+        self, source: MqttSource, host: Host, connector: Connector, client_id: str, name: str, handler: MessageHandler
     ) -> None:
         super().__init__(connector, client_id, source.inputs[name].all_topics)
-        self.feed = feed
+        self.handler = handler
         self._source, self._host, self._name = source, host, name
         self._unacknowledged: list[MQTTMessage] = []  # in order of arrival, as MQTT wants them acknowledged
         self._gathering: asyncio.TimerHandle | None = None
-        self._dead_since = self._loop.time() if feed.death else None
+        self._dead_since = self._loop.time() if handler.death else None
         self._is_up: bool | None = None  # as last told
 
     def on_ready(self, resumed: bool) -> None:
@@ -116,24 +117,24 @@ class Subscription(Session):
         if self not in owners and self.client:
             self.client.unsubscribe(message.topic)  # the broker remembers it from an earlier configuration
         for owner in [self] if self in owners else owners:
-            owner.take(Message(message.topic, message.payload, message.retain, message.dup))
+            owner.take(InputMessage(message.topic, message.payload, message.retain, message.dup))
         self._unacknowledged.append(message)
         self._source.owing.add(self)
 
     def on_lost(self) -> None:
         self._unacknowledged.clear()
-        self.feed.reconnected()
+        self.handler.reconnected()
         if self._gathering:  # the rest may be waiting at the broker
             self._gathering.cancel()
             self._gathering = None
 
-    def take(self, message: Message) -> None:
-        before = self.feed.gathering
-        if self.feed.take(message, time.time()) > 1:
+    def take(self, message: InputMessage) -> None:
+        before = self.handler.gathering
+        if self.handler.take(message, time.time()) > 1:
             self.stop_reading()  # or a backlog of batches would be more than one commit can hold
-        if (after := self.feed.gathering) is not before:
+        if (after := self.handler.gathering) is not before:
             self._time_gathering(restart=not (before and after and len(after.found) > len(before.found)))
-        self._dead_since = (self._dead_since or self._loop.time()) if self.feed.death else None
+        self._dead_since = (self._dead_since or self._loop.time()) if self.handler.death else None
 
     def acknowledge(self) -> None:
         if self.client:
@@ -145,12 +146,12 @@ class Subscription(Session):
     def tick(self) -> None:
         self.keep_alive()
         if self.has_long_been_down:
-            self.feed.finish_gathering(time.time())
+            self.handler.finish_gathering(time.time())
             self._tell_link(False, self.state)
         elif self.ready and self._dead_since is None:
             self._tell_link(True, "")
         elif self._dead_since is not None and self._loop.time() - self._dead_since >= _DEATH_LASTS:
-            self._tell_link(False, self.feed.death or "")
+            self._tell_link(False, self.handler.death or "")
 
     def _tell_link(self, up: bool, cause: str) -> None:
         if up != self._is_up:
@@ -161,10 +162,10 @@ class Subscription(Session):
         if self._gathering and restart:
             self._gathering.cancel()
             self._gathering = None
-        if self.feed.gathering and not self._gathering:
+        if self.handler.gathering and not self._gathering:
             self._gathering = self._loop.call_later(self._source.inputs[self._name].gather, self._give_up_gathering)
 
     def _give_up_gathering(self) -> None:
         self._gathering = None
-        self.feed.finish_gathering(time.time())
+        self.handler.finish_gathering(time.time())
         self._host.settle()

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from edgephm.errors import InputError
-from edgephm.sources.mqtt.decoding import check_size
+from edgephm.sources.mqtt.payload import check_size
 from edgephm.times import MINUTE
 
 MAX_PAYLOAD_BYTES: Final = 1 << 20  # a birth lists every metric that a device has

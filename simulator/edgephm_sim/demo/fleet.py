@@ -27,55 +27,53 @@ from edgephm.reading import GASES, N_GASES, Reading
 from edgephm.sources.cells import row_of
 from edgephm.times import DAY
 from edgephm_sim.demo import utility
-from edgephm_sim.demo.broker import embedded_broker
-from edgephm_sim.demo.gateway import running
-from edgephm_sim.demo.stage import in_thread, on_any_signal, until_one_ends
-from edgephm_sim.demo.story import LONGEST, future_of, past_of
-from edgephm_sim.demo.venue import HOST, Venue
-from edgephm_sim.publisher import Publisher
+from edgephm_sim.demo.monitors import LONGEST, future_of, past_of
+from edgephm_sim.demo.paths import HOST, DemoPaths
+from edgephm_sim.demo.running import embedded_broker, in_thread, on_any_signal, running, until_one_ends
+from edgephm_sim.playing import PublishingMonitor
 
 USER: Final = "demo"
 _LEFT_TO_UPLOAD: Final = 30 * DAY
 _COLUMNS: Final = ("transformer", "time", *GASES[:N_GASES])
 
 
-class FleetShow:
-    def __init__(self, venue: Venue) -> None:
-        self._venue, self._now = venue, math.floor(time.time())
+class FleetDemo:
+    def __init__(self, paths: DemoPaths) -> None:
+        self._paths, self._now = paths, math.floor(time.time())
         self._gateways = utility.gateways()
-        self._ports = dict(zip(self._gateways, _free_ports(len(self._gateways), venue), strict=True))
+        self._ports = dict(zip(self._gateways, _free_ports(len(self._gateways), paths), strict=True))
         self.gateway_pages = {name: f"http://{HOST}:{port}/" for name, port in self._ports.items()}
         self.password = secrets.token_urlsafe(12)
-        self.upload = venue.folder / "samples.csv"
+        self.upload = paths.folder / "samples.csv"
 
     async def run(self, duration: float | None, ready: Callable[[], None]) -> None:
         """Run until a signal comes, or until `duration` seconds after all is ready."""
         interrupted = on_any_signal()
-        hub = self._configure("hub", self._venue.web_port)
+        hub = self._configure("hub", self._paths.web_port)
         # This leaves the kernels in the cache, or each gateway would compile them at once.
-        await until_one_ends(interrupted.wait(), asyncio.to_thread(self._furnish, hub))
+        await until_one_ends(interrupted.wait(), asyncio.to_thread(self._set_up_hub, hub))
         if interrupted.is_set():
             return
         async with contextlib.AsyncExitStack() as parts:
-            await parts.enter_async_context(embedded_broker(HOST, self._venue.broker_port))
+            await parts.enter_async_context(embedded_broker(HOST, self._paths.broker_port))
             commands = {"hub": (["hub", "run"], hub)}
             for name, units in self._gateways.items():
                 commands[name] = ["run"], self._configure(name, self._ports[name], units)
             children = [await parts.enter_async_context(running(name, *each)) for name, each in commands.items()]
             failures = (child.fail_when_it_stops() for child in children)
-            await until_one_ends(interrupted.wait(), *failures, self._perform(duration or LONGEST, ready))
+            await until_one_ends(interrupted.wait(), *failures, self._simulate(duration or LONGEST, ready))
 
     def _configure(self, name: str, port: int, units: Iterable[utility.Monitored] = ()) -> Path:
         lines = [f'gateway = "{name}"', f'state_dir = "{name}"', "[web]", f'listen = "{HOST}:{port}"']
-        lines += ["[mqtt]", f'host = "{HOST}"', f"port = {self._venue.broker_port}", 'protocol = "3.1.1"']
+        lines += ["[mqtt]", f'host = "{HOST}"', f"port = {self._paths.broker_port}", 'protocol = "3.1.1"']
         lines += ["commands = true"] if units else []
         for unit in units:
             lines += [f"[transformers.{unit.name}]", f'mqtt.topic = "dga/{unit.name}"']
             lines += (f"{key} = {json.dumps(value)}" for key, value in unit.nameplate.items())
-        (config := self._venue.folder / f"{name}.toml").write_text("\n".join(lines), encoding="utf-8")
+        (config := self._paths.folder / f"{name}.toml").write_text("\n".join(lines), encoding="utf-8")
         return config
 
-    def _furnish(self, config: Path) -> None:
+    def _set_up_hub(self, config: Path) -> None:
         """Give the hub its one account, and the laboratory's fleet but for the latest samples."""
         open_hub(load(HubSettings, config))
         from edgephm.hub.accounts.models import Role, User
@@ -93,18 +91,18 @@ class FleetShow:
             transformers.describe(unit.name, unit.asset, USER, self._now)
         connection.close()
 
-    async def _perform(self, duration: float, ready: Callable[[], None]) -> None:
+    async def _simulate(self, duration: float, ready: Callable[[], None]) -> None:
         for name, port in self._ports.items():
             await _until_listening(port)
             await asyncio.to_thread(self._import_histories, name)
-        await _until_listening(self._venue.web_port)
+        await _until_listening(self._paths.web_port)
         await in_thread(self._wait_for_the_hub)
         ready()
         working = (unit for units in self._gateways.values() for unit in units if not unit.silent_for)
         await until_one_ends(asyncio.sleep(duration), *map(self._play, working))
 
     def _import_histories(self, gateway: str) -> None:
-        writer = Writer(partial(ask, self._venue.folder / gateway), is_daemon=True)
+        writer = Writer(partial(ask, self._paths.folder / gateway), is_daemon=True)
         for unit in self._gateways[gateway]:
             load_readings(writer, unit.name, past_of(unit.scenario, self._now - unit.silent_for).readings(unit.name))
             judge_loaded(writer, unit.name)
@@ -131,7 +129,7 @@ class FleetShow:
             await asyncio.to_thread(self._publish, unit.name, moment, values)
 
     def _publish(self, name: str, moment: float, values: dict[str, float]) -> None:
-        with Publisher(self._venue.broker, f"dga/{name}") as publisher:
+        with PublishingMonitor(self._paths.broker, f"dga/{name}") as publisher:
             publisher.report(moment, values)
 
 
@@ -140,11 +138,11 @@ def _write_samples(path: Path, samples: Iterable[Reading]) -> None:
     path.write_text("".join(f"{csv_line(row)}\n" for row in (_COLUMNS, *rows)), encoding="utf-8")
 
 
-def _free_ports(count: int, venue: Venue) -> list[int]:
-    """All are held until all are known, so that they differ from each other and from the venue's."""
+def _free_ports(count: int, paths: DemoPaths) -> list[int]:
+    """All are held until all are known, so that they differ from each other and from the broker's and the hub's."""
     with contextlib.ExitStack() as held:
         ports = (held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count + 2))
-        return [port for port in ports if port not in (venue.broker_port, venue.web_port)][:count]
+        return [port for port in ports if port not in (paths.broker_port, paths.web_port)][:count]
 
 
 async def _until_listening(port: int) -> None:

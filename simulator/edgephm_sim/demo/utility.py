@@ -7,7 +7,7 @@ from typing import Any, Final, NamedTuple
 from edgephm.config.asset import Asset
 from edgephm.reading import FAULTS, GASES, N_GASES
 from edgephm.times import DAY, YEAR
-from edgephm_sim.demo.story import own_scenario, past_of
+from edgephm_sim.demo.monitors import own_scenario, past_of
 from edgephm_sim.scenario import Scenario, load_scenario
 from edgephm_sim.series import Series
 

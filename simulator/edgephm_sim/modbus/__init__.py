@@ -3,8 +3,8 @@
 Nothing here uses pymodbus or the daemon's decoding, so that the two ends cannot share a mistake.
 """
 
-from edgephm_sim.modbus.faults import LineFaults
 from edgephm_sim.modbus.line import SimulatedLine
 from edgephm_sim.modbus.monitor import SimulatedMonitor
+from edgephm_sim.modbus.responder import LineFaults
 
 __all__ = ["LineFaults", "SimulatedLine", "SimulatedMonitor"]

@@ -12,7 +12,7 @@ _LONGEST_FRAME = 513
 _CRC_POLYNOMIAL = 0xA001
 
 
-class Request(NamedTuple):
+class RawRequest(NamedTuple):
     frame: bytes
     message: bytes
 
@@ -26,7 +26,7 @@ def crc(message: bytes) -> bytes:
     return remainder.to_bytes(2, "little")
 
 
-def take_request(framing: Framing, pending: bytearray) -> Request | None:
+def take_request(framing: Framing, pending: bytearray) -> RawRequest | None:
     """Remove the first whole request from `pending`. Garbage is dropped without an answer, as a device would."""
     request = {"rtu": _take_rtu, "ascii": _take_ascii, "tcp": _take_tcp}[framing](pending)
     if not request and len(pending) > _LONGEST_FRAME:
@@ -34,7 +34,7 @@ def take_request(framing: Framing, pending: bytearray) -> Request | None:
     return request
 
 
-def reply_frame(framing: Framing, request: Request, message: bytes) -> bytes:
+def reply_frame(framing: Framing, request: RawRequest, message: bytes) -> bytes:
     if framing == "rtu":
         return message + crc(message)
     if framing == "ascii":
@@ -49,27 +49,27 @@ def with_quirks(frame: bytes, quirks: Collection[Quirk]) -> bytes:
     return transaction + frame[2:4] + length.to_bytes(2) + unit + frame[7:]
 
 
-def _take_rtu(pending: bytearray) -> Request | None:
+def _take_rtu(pending: bytearray) -> RawRequest | None:
     if len(pending) < _RTU_READ_BYTES:
         return None
     for frame in (bytes(pending[:_RTU_READ_BYTES]), bytes(pending)):  # a read, or some longer request
         if crc(frame[:-2]) == frame[-2:]:
             del pending[: len(frame)]
-            return Request(frame, frame[:-2])
+            return RawRequest(frame, frame[:-2])
     pending.clear()
     return None
 
 
-def _take_ascii(pending: bytearray) -> Request | None:
+def _take_ascii(pending: bytearray) -> RawRequest | None:
     while found := re.search(rb":((?:[0-9A-Fa-f]{2}){3,})\r\n", bytes(pending)):
         del pending[: found.end()]
         content = bytes.fromhex(found[1].decode())
         if sum(content) % 256 == 0:
-            return Request(found[0], content[:-1])
+            return RawRequest(found[0], content[:-1])
     return None
 
 
-def _take_tcp(pending: bytearray) -> Request | None:
+def _take_tcp(pending: bytearray) -> RawRequest | None:
     end = _TCP_PREFIX_BYTES + int.from_bytes(pending[4:6])
     if any(pending[2:4]):  # not the Modbus protocol
         pending.clear()
@@ -77,4 +77,4 @@ def _take_tcp(pending: bytearray) -> Request | None:
         return None
     frame = bytes(pending[:end])
     del pending[:end]
-    return Request(frame, frame[_TCP_PREFIX_BYTES:])
+    return RawRequest(frame, frame[_TCP_PREFIX_BYTES:])

@@ -15,10 +15,9 @@ from typing import Self
 
 from edgephm.config.modbus import parse_url
 from edgephm.errors import InputError
-from edgephm_sim.modbus.faults import LineFaults
 from edgephm_sim.modbus.frames import take_request
 from edgephm_sim.modbus.monitor import SimulatedMonitor
-from edgephm_sim.modbus.responder import Responder
+from edgephm_sim.modbus.responder import LineFaults, Responder
 
 _OUTPUT_SPEED = 5  # its place in the list that termios gives
 

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Mapping
 
 from edgephm.reading import GASES, QUANTITY
-from edgephm.sources.modbus.profile import Place, Profile, Register, Span, Value
+from edgephm.sources.modbus.profile import Location, Profile, Register, RegisterSpan, ValueRegister
 
 _Cells = dict[tuple[int, int], int]  # (function, address on the wire): content
 _FLOAT32_MAX = 3.4e38
@@ -51,20 +51,20 @@ class SimulatedMonitor:
             cells[function, address] = cells.get((function, address), 0) | bits
         self.cells = cells
 
-    def read(self, span: Span, blanked: Value | None = None) -> list[int] | None:
+    def read(self, span: RegisterSpan, blanked: ValueRegister | None = None) -> list[int] | None:
         """Return the contents of a span, or None if it has a gap. `blanked` reads as "no value" this once."""
         cells = self.cells | self.no_value(blanked) if blanked else self.cells
         keys = [(span.function, address) for address in range(span.start, span.end)]
         return [cells[key] for key in keys] if all(key in cells for key in keys) else None
 
-    def no_value(self, value: Value) -> _Cells:
+    def no_value(self, value: ValueRegister) -> _Cells:
         """Return the registers that mean "no value", or none if the profile gives no way to say it."""
         if value.type == "float32":
             return self._encoded(value, math.nan)
         codes = [code for code in value.sentinels if math.isfinite(code)]
         return self._encoded(value, codes[0]) if codes else {}
 
-    def _measured(self, value: Value, number: float) -> _Cells:
+    def _measured(self, value: ValueRegister, number: float) -> _Cells:
         if value.range and number > value.range[1]:
             if value.clipped_high and value.type != "float32":
                 return self._encoded(value, value.clipped_high[0])
@@ -82,6 +82,6 @@ class SimulatedMonitor:
         words = struct.unpack(f"{'<' if self.profile.swap_bytes else '>'}{register.size}H", content)
         return self._cells(register, list(words[::-1] if self.profile.word_order == "low-first" else words))
 
-    def _cells(self, place: Place, words: list[int]) -> _Cells:
+    def _cells(self, place: Location, words: list[int]) -> _Cells:
         function, start, _ = self.profile.span(place)
         return {(function, address): word for address, word in enumerate(words, start)}

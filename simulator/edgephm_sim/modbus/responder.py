@@ -1,21 +1,48 @@
-"""Decides what a line sends back for each request, and when. It does no I/O."""
+"""What can be wrong with a simulated line, and what it then sends back for each request. It does no I/O."""
 
 import random
 import struct
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from edgephm.config.modbus import Framing
+from pydantic import Field
+
+from edgephm.config.modbus import MAX_REGISTERS, Framing, Quirk
+from edgephm.config.section import Duration, Section
 from edgephm.errors import InputError
-from edgephm.sources.modbus.profile import DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS, Span
-from edgephm_sim.modbus.faults import LineFaults
-from edgephm_sim.modbus.frames import Request, reply_frame, with_quirks
+from edgephm.sources.modbus.profile import DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS, RegisterSpan
+from edgephm_sim.modbus.frames import RawRequest, reply_frame, with_quirks
 from edgephm_sim.modbus.monitor import SimulatedMonitor
+
+_Chance = Annotated[float, Field(ge=0, le=1)]
 
 _ILLEGAL_FUNCTION, _ILLEGAL_ADDRESS, _ILLEGAL_VALUE, _DEVICE_FAILURE, _BUSY, _GATEWAY_HEARD_NOTHING = 1, 2, 3, 4, 6, 11
 _READ = struct.Struct(">BBHH")  # unit, function, address, count
 _BETWEEN_PIECES = 0.001
+
+
+class LineFaults(Section):
+    """A chance is drawn for each request. Durations are real seconds, however fast a scenario plays."""
+
+    delay: _Chance = 0  # the reply comes `delay_by` late, and the unit's later replies queue behind it
+    delay_by: Duration = 3
+    echo: _Chance = 0  # the request comes back: whole, in pieces, or joined to the reply
+    noise: _Chance = 0  # one to three zero bytes before the reply, after it, or both
+    bad_crc: _Chance = 0  # a bit flips; on Modbus TCP, which has no checksum, the gateway reports exception 0B
+    silence: _Chance = 0
+    exceptions: _Chance = 0  # device failure, or busy
+    busy: _Chance = 0
+    sentinels: _Chance = 0  # one value in the reply reads "no value"
+    unplug: _Chance = 0  # the port or the server vanishes for `unplug_for`
+    unplug_for: Duration = 5
+
+    # Standing limits of a device, rather than accidents.
+    needs_pause: Duration = 0  # it ignores a request this soon after a reply or a new connection
+    max_registers: int = Field(MAX_REGISTERS, ge=1, le=MAX_REGISTERS)
+    max_connections: int = Field(16, ge=1, le=256)
+    baud: int | None = Field(None, gt=0)  # on a pseudo-terminal, it hears only a master set to this speed
+    quirks: list[Quirk] = []  # on Modbus TCP: it swaps the id's bytes, answers as unit 0, or gives a length one short
 
 
 class Output(NamedTuple):
@@ -40,7 +67,7 @@ class Responder:
         self.injected[fault] += struck
         return struck
 
-    def respond(self, request: Request, now: float) -> list[Output]:
+    def respond(self, request: RawRequest, now: float) -> list[Output]:
         *echo, joined = self._echo(request.frame) if self.strikes("echo") else [b""]
         outputs = [Output(now + index * _BETWEEN_PIECES, piece) for index, piece in enumerate(echo)]
         now += len(echo) * _BETWEEN_PIECES
@@ -57,7 +84,7 @@ class Responder:
         cut = self._random.randrange(1, len(frame))
         return self._random.choice([[frame, b""], [frame[:cut], frame[cut:], b""], [frame]])
 
-    def _reply(self, monitor: SimulatedMonitor, request: Request) -> bytes:
+    def _reply(self, monitor: SimulatedMonitor, request: RawRequest) -> bytes:
         damaged = self.strikes("bad_crc")
         outcome = _GATEWAY_HEARD_NOTHING if damaged and self._framing == "tcp" else self._data(monitor, request.message)
         unit, function = request.message[:2]
@@ -74,7 +101,7 @@ class Responder:
         """Return the data that was asked for, or an exception code."""
         if message[1] not in (DISCRETE_INPUTS, HOLDING_REGISTERS, INPUT_REGISTERS) or len(message) != _READ.size:
             return _ILLEGAL_FUNCTION
-        span = Span(*_READ.unpack(message)[1:])
+        span = RegisterSpan(*_READ.unpack(message)[1:])
         if self.strikes("exceptions"):
             return self._random.choice([_DEVICE_FAILURE, _BUSY])
         if self.faults.busy and self.strikes("busy"):

@@ -1,7 +1,7 @@
 import pytest
 
 from edgephm.broker.client import Broker
-from edgephm.config.mqtt import BrokerSettings
+from edgephm.config.network import BrokerSettings
 from edgephm.errors import InputError
 from edgephm.outputs.mqtt.probe import probe_input
 from edgephm.records.event import Event

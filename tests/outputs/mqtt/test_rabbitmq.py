@@ -5,7 +5,7 @@ import contextlib
 import math
 
 from edgephm.broker.client import Broker
-from edgephm.config.mqtt import BrokerSettings
+from edgephm.config.network import BrokerSettings
 from edgephm.fleet.watcher import Watcher
 from edgephm.records.event import KINDS
 from tests.support.broker_probe import failures, probed

@@ -1,7 +1,7 @@
 """The core with a real store, and the table of points on it, in this process."""
 
-from edgephm.outputs.scada.feed import Feed, Table
-from edgephm.outputs.scada.outstation import Cursor
+from edgephm.outputs.scada.events import EventStream, PointTable
+from edgephm.outputs.scada.outstation import ProtocolCursor
 from edgephm.times import as_datetime
 from tests.outputs import records
 from tests.outputs.scada.masters import BLOCKS
@@ -16,7 +16,7 @@ class Room(Gateway):
     def configure(self, **transformers):
         super().configure(**transformers)
         names = {each.entry.id: name for name, each in self.core.transformers.items()}
-        self.table = Table(BLOCKS, names, self.core.store.path, self._whole_status)
+        self.table = PointTable(BLOCKS, names, self.core.store.path, self._whole_status)
         self.show()
 
     def serve(self, **scada):
@@ -32,17 +32,17 @@ class Room(Gateway):
 
     def cursor(self, protocol="iec104"):
         queue = self.core.store.scada
-        return Cursor(lambda: queue.cursors[protocol], lambda batch: queue.confirm(protocol, batch.place))
+        return ProtocolCursor(lambda: queue.cursors[protocol], lambda batch: queue.confirm(protocol, batch.place))
 
-    def feed(self, protocol="iec104"):
+    def stream(self, protocol="iec104"):
         self.show()
-        return Feed(self.table, self.cursor(protocol).place())
+        return EventStream(self.table, self.cursor(protocol).place())
 
-    def sent(self, feed, confirm=None):
+    def sent(self, stream, confirm=None):
         """Return what T1's points are sent, by name."""
         self.show()
         sent = {}
-        while batch := feed.take():
+        while batch := stream.take():
             for _, point, sample in filter(lambda change: change.block == 1, batch.changes):
                 sent.setdefault(point.name, []).append(sample)
             if confirm:

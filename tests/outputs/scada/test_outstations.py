@@ -10,7 +10,7 @@ import c104
 import pytest
 
 from edgephm.outputs.scada.dnp3 import Dnp3Server
-from edgephm.outputs.scada.feed import Feed
+from edgephm.outputs.scada.events import EventStream
 from edgephm.outputs.scada.iec104 import Iec104Server
 from edgephm.outputs.scada.iec61850 import Iec61850Server
 from tests.outputs.scada.masters import Dnp3, Iec104, Iec61850
@@ -150,8 +150,8 @@ def test_dnp3_sends_an_alarm_while_another_master_has_thousands_of_polls_waiting
     polls = (bytes([0xC0, 0xC0 | number % 16, 1, 60, 1, 6]) for number in range(2000))
     with Dnp3(port) as master, connect(port) as greedy:
         master.wait_until("T1/h2", READINGS[-1]["h2"])
-        answered, interrogate = [], Feed.interrogate
-        monkeypatch.setattr(Feed, "interrogate", lambda feed: answered.append(1) or interrogate(feed))
+        answered, interrogate = [], EventStream.interrogate
+        monkeypatch.setattr(EventStream, "interrogate", lambda feed: answered.append(1) or interrogate(feed))
         greedy.sendall(b"".join(link.build(0xC4, destination=10, source=1, payload=poll) for poll in polls))
         wait_for(lambda: answered)
         room.act("test-alarm")

@@ -7,10 +7,9 @@ import typer
 from typer.main import get_command
 
 from edgephm.cli.report import report as report_command
-from edgephm.config.web import WebSettings
-from edgephm.outputs.web.access import Access
+from edgephm.config.network import WebSettings
 from edgephm.outputs.web.server import WebServer
-from edgephm.outputs.web.site import Site
+from edgephm.outputs.web.site import Site, SiteAccess
 from tests.outputs.web.reader import Reader
 from tests.outputs.web.station import ZONE, Station
 from tests.support.needs import lacking
@@ -46,7 +45,7 @@ def serve(station):
     def start(status=lambda: station.served, database=station.database, port=None, **settings):
         port = port or free_port()
         web = WebSettings(listen=f"127.0.0.1:{port}", **settings)
-        server = WebServer(web, Site(Access(web), status, database, ZONE))
+        server = WebServer(web, Site(SiteAccess(web), status, database, ZONE))
         server.url = f"http://127.0.0.1:{port}/"
         server.port = port
         server.start()

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from edgephm.config.settings import Settings
 from edgephm.daemon.setup import tracker_for
 from edgephm.health.summary import summarise
-from edgephm.outputs.web.excerpts import outline_and_detail
 from edgephm.outputs.web.formats import amount, with_code
 from edgephm.outputs.web.pages import MAX_ENTRIES, Pages
-from edgephm.outputs.web.report import Subject, report
-from edgephm.outputs.web.story import Episode, episodes, story_of
+from edgephm.outputs.web.report import ReportContents, report
+from edgephm.outputs.web.trends import outline_and_detail
+from edgephm.outputs.web.view import EpisodeBand, episodes, view_of
 from edgephm.reading import MAX_PPM, QUANTITIES, Invalid
 from edgephm.records.event import Action
 from edgephm.times import DAY, HOUR, as_datetime, iso
@@ -46,7 +46,9 @@ def test_any_history_is_shown_with_finite_numbers_and_text_stays_text(history, f
     alarms = [records.alarm(message=MARKUP, advice=MARKUP)]
     summary = msgspec.structs.replace(summary, transformer=MARKUP, description=MARKUP, alarms=alarms).judged()
     with stored(history, MARKUP) as store:
-        html = report(PAGES, Subject(MARKUP, [summary] * 2, lambda _: store.history, [MARKUP], alarms), records.DATE)
+        html = report(
+            PAGES, ReportContents(MARKUP, [summary] * 2, lambda _: store.history, [MARKUP], alarms), records.DATE
+        )
     assert "<img" not in html
     assert not re.search(r"\b(nan|inf|None)\b", html)
 
@@ -81,7 +83,7 @@ def test_a_failing_links_events_cost_a_page_nothing_and_hide_no_episode_or_deed(
     def steps_to_tell(store):
         steps = []
         store.history._connection.set_progress_handler(lambda: steps.append(1), 100)
-        return story_of(records.summary(), store.history, MAX_ENTRIES), len(steps)
+        return view_of(records.summary(), store.history, MAX_ENTRIES), len(steps)
 
     def fail(store, hours):
         for hour in hours:
@@ -96,17 +98,17 @@ def test_a_failing_links_events_cost_a_page_nothing_and_hide_no_episode_or_deed(
         fail(store, range(500))
         _, before = steps_to_tell(store)
         fail(store, range(500, 5000))
-        story, after = steps_to_tell(store)
+        view, after = steps_to_tell(store)
     assert after <= 1.1 * before
-    assert (story.is_whole, {entry.alarm for entry in story.entries}) == (False, {"link"})
-    assert ([deed.text for deed in story.deeds], len(story.backdrop.episodes)) == (["Hm"], 1)
+    assert (view.is_whole, {entry.alarm for entry in view.entries}) == (False, {"link"})
+    assert ([action.text for action in view.latest_actions], len(view.chart_context.episodes)) == (["Hm"], 1)
 
 
 def test_a_history_too_sparse_for_a_month_opens_whole(own_station):
     station = own_station({"T1": {}, "T2": {}})
     for name, every, span in (("T1", 20 * DAY, "all"), ("T2", DAY, "month")):
         station.load(simulated.readings(name, 200, every=every), name)
-        assert story_of(station.status(name).summary, station.core.store.history).backdrop.span == span
+        assert view_of(station.status(name).summary, station.core.store.history).chart_context.span == span
 
 
 def test_the_gateways_own_trouble_and_resting_alarms_are_on_the_overview():
@@ -127,14 +129,14 @@ def test_an_episode_runs_from_its_onset_to_its_end_and_changes_colour_with_its_s
     events = [event(3, "raised", evidence={"onset": iso(DAY)}, historic=True), event(4, "escalated", "critical")]
     events += [event(6, "cleared"), event(7, "acknowledged"), event(8, "raised")]
     bands = [(1, 4, "warning"), (4, 6, "critical"), (8, 9, "warning")]
-    assert episodes(events, Episode(8 * DAY, 9 * DAY, "warning")) == [
-        Episode(since * DAY, until * DAY, severity) for since, until, severity in bands
+    assert episodes(events, EpisodeBand(8 * DAY, 9 * DAY, "warning")) == [
+        EpisodeBand(since * DAY, until * DAY, severity) for since, until, severity in bands
     ]
 
 
 def bands(station, name):
     station.present()
-    found = story_of(station.status(name).summary, station.core.store.history).backdrop.episodes
+    found = view_of(station.status(name).summary, station.core.store.history).chart_context.episodes
     return [(round((each.since - NOW) / DAY), round((each.until - NOW) / DAY)) for each in found]
 
 

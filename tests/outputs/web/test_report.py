@@ -14,7 +14,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from edgephm.errors import InputError
-from edgephm.outputs.web.logged import Logged
+from edgephm.outputs.web.histories import FileHistories
 from edgephm.outputs.web.report import MAX_DETAILED
 from edgephm.sources.files import open_log
 from edgephm.times import DAY, HOUR, MINUTE, iso
@@ -225,13 +225,13 @@ def test_a_transformer_that_is_not_there_is_named(report, saved, station):
 
 
 def test_a_file_is_drawn_as_it_would_be_from_the_store(tmp_path, monkeypatch):
-    monkeypatch.setattr("edgephm.outputs.web.logged.BLOCK", 100)
+    monkeypatch.setattr("edgephm.outputs.web.histories.BLOCK", 100)
     rows = [row | {"origin": "lab" if hour % 97 == 0 else "monitor"} for hour, row in enumerate(gassing.healthy(900))]
     (path := tmp_path / "T1.csv").write_text(gassing.as_csv(rows[::-1]))
     with open_log(path) as log, stored(log.readings["T1"]) as store:
         for since, until, about in product([-math.inf, gassing.START + DAY], [gassing.START + 30 * DAY], [3, 380]):
-            assert_adds_up(store.history, "T1", since, until, about, Logged(log.readings, {}))
-            from_file = Logged(log.readings, {}).readings("T1", since, until)
+            assert_adds_up(store.history, "T1", since, until, about, FileHistories(log.readings, {}))
+            from_file = FileHistories(log.readings, {}).readings("T1", since, until)
             assert repr(list(from_file)) == repr(list(store.history.readings("T1", since, until)))
 
 

@@ -11,10 +11,10 @@ import msgspec
 import pytest
 
 from edgephm.config.loading import load_settings
-from edgephm.config.web import WebSettings
+from edgephm.config.network import WebSettings
 from edgephm.errors import InputError
 from edgephm.outputs.web import server as web_server
-from edgephm.outputs.web.access import MAX_WRONG_PASSWORDS, Access
+from edgephm.outputs.web.site import MAX_WRONG_PASSWORDS, SiteAccess
 from edgephm.sources.files import read_log
 from edgephm.times import parse_iso
 from tests.outputs.web.station import ZONE
@@ -89,7 +89,7 @@ def test_a_period_is_downloaded_as_a_stream_that_import_takes(serve, station, tm
     ],
 )
 def test_a_request_that_cannot_be_met_is_told_why(serve, monkeypatch, query, cause):
-    monkeypatch.setattr("edgephm.outputs.web.download.MAX_ROWS", 900)
+    monkeypatch.setattr("edgephm.outputs.web.trends.MAX_ROWS", 900)
     reply = fetch(serve(), f"/?transformer=healthy&{query}")
     assert (reply.status, cause in reply.text) == (400, True)
 
@@ -110,7 +110,7 @@ def test_only_known_host_names_are_answered(serve):
 
 
 def test_beyond_loopback_an_address_needs_no_listing():
-    access = Access(WebSettings(listen="0.0.0.0:8443", password=PASSWORD, cert_file="web.pem"))
+    access = SiteAccess(WebSettings(listen="0.0.0.0:8443", password=PASSWORD, cert_file="web.pem"))
     assert access.refusal("192.0.2.7:8443", basic(PASSWORD), "client", 0) is None
     assert access.refusal("other.example", basic(PASSWORD), "client", 0)[0] == HTTPStatus.BAD_REQUEST
 
@@ -135,7 +135,7 @@ def test_over_tls_every_path_needs_the_password(serve, tls):
 
 
 def test_guessing_is_slowed_for_the_guesser_alone():
-    access = Access(WebSettings(password=PASSWORD))
+    access = SiteAccess(WebSettings(password=PASSWORD))
     for guess in range(MAX_WRONG_PASSWORDS):
         assert access.refusal("localhost", basic(guess), "guesser", 1)[0] == HTTPStatus.UNAUTHORIZED
     assert access.refusal("localhost", basic(PASSWORD), "guesser", 2)[0] == HTTPStatus.TOO_MANY_REQUESTS

@@ -84,7 +84,7 @@ def test_the_keyboard_reads_every_quantity_and_zooms(reader, serve, station):
 
 
 def test_the_periods_readings_are_downloaded_or_the_page_says_why_not(reader, serve, tmp_path, monkeypatch):
-    monkeypatch.setattr("edgephm.outputs.web.download.MAX_ROWS", 100)
+    monkeypatch.setattr("edgephm.outputs.web.trends.MAX_ROWS", 100)
     reader.command("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
     reader.visit(f"{serve().url}?transformer=healthy")
     reader.click("[data-do=download]")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from edgephm.config.modbus import parse_url
 from edgephm.errors import InputError
-from edgephm.sources.modbus.profile import TEMPLATE, Span
+from edgephm.sources.modbus.profile import TEMPLATE, RegisterSpan
 from tests.support.modbus import OIL, simulated, url_for
 
 READ_CH4 = (message := bytes.fromhex("F0 03 0014 0002")) + crc(message)
@@ -59,8 +59,8 @@ def test_an_echo_comes_whole_in_pieces_and_joined_to_the_reply():
 
 
 def test_a_value_beyond_the_range_is_clipped():
-    assert simulated(TEMPLATE, OIL | {"water": 150}).read(Span(3, 12, 1)) == [0x7FFF]
-    assert simulated(values=OIL | {"h2": 9000}).read(Span(3, 34, 2)) == [0x4000, 0x459C]  # 5000
+    assert simulated(TEMPLATE, OIL | {"water": 150}).read(RegisterSpan(3, 12, 1)) == [0x7FFF]
+    assert simulated(values=OIL | {"h2": 9000}).read(RegisterSpan(3, 34, 2)) == [0x4000, 0x459C]  # 5000
 
 
 @given(st.sampled_from(["rtu", "ascii", "tcp"]), st.binary(max_size=40), st.booleans())

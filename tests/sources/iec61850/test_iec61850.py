@@ -11,15 +11,15 @@ import time
 import pytest
 from pydantic import ValidationError
 
-from edgephm.cli.probe_report import report
-from edgephm.config.iec61850 import Iec61850Settings
+from edgephm.cli.probe.report import report
+from edgephm.config.inputs import Iec61850Settings
 from edgephm.config.settings import Settings
 from edgephm.errors import InputError
 from edgephm.reading import Invalid
-from edgephm.sources.contract import Alive, Host, LinkChange, Measured, Remember
-from edgephm.sources.iec61850.client import Client
+from edgephm.sources.contract import Alive, Host, LinkChange, Measured, SaveState
+from edgephm.sources.iec61850.client import Iec61850Client
 from edgephm.sources.iec61850.node import read_input
-from edgephm.sources.iec61850.sampling import Follower, NodeError, Snapshot, Value
+from edgephm.sources.iec61850.sampling import NodeError, NodeSampler, NodeValue, Snapshot
 from edgephm.sources.protocols import sources_for
 from edgephm.times import HOUR, iso
 from tests.support import iec61850 as ied
@@ -54,7 +54,7 @@ def settings(port, **keys):
 
 
 def snapshot(monitor, **keys):
-    with contextlib.closing(Client(table(monitor.port))) as client:
+    with contextlib.closing(Iec61850Client(table(monitor.port))) as client:
         return read_input(client, table(monitor.port, **keys))
 
 
@@ -99,7 +99,7 @@ def test_a_server_that_has_only_just_started_gives_no_zeros(serve):
 def test_a_message_that_never_ends_is_cut_off_between_polls(serve):
     monitor, segment = serve({NODE: PLAIN}), b"\x03\x00\x04\x07\x02\xf0\x00" + bytes(1024)
     with socket.create_server(("127.0.0.1", 0)) as relay, contextlib.ExitStack() as stack:
-        client = stack.enter_context(contextlib.closing(Client(table(relay.getsockname()[1]))))
+        client = stack.enter_context(contextlib.closing(Iec61850Client(table(relay.getsockname()[1]))))
         listing = threading.Thread(target=client.nodes)
         listing.start()
         near = stack.enter_context(relay.accept()[0])
@@ -165,8 +165,8 @@ def test_probe_says_why_nothing_answers(capsys):
 
 def follow(*polls, saved=None, **keys):
     """Poll once an hour. Each poll is {quantity: (value, stamped, is_true_time)}."""
-    follower = Follower("T1", table(**keys), saved, 0, NOON)
-    looks = [Snapshot(NODE, "", {name: Value(name, *it) for name, it in poll.items()}, []) for poll in polls]
+    follower = NodeSampler("T1", table(**keys), saved, 0, NOON)
+    looks = [Snapshot(NODE, "", {name: NodeValue(name, *it) for name, it in poll.items()}, []) for poll in polls]
     return [follower.news(look, hour * HOUR, NOON + hour * HOUR) for hour, look in enumerate(looks)]
 
 
@@ -200,7 +200,7 @@ def test_what_becomes_a_reading(polls, expected):
 
 def test_a_restart_repeats_no_reading():
     [[_, remembered]] = follow(gases(5.0, NOON))
-    assert isinstance(remembered, Remember)
+    assert isinstance(remembered, SaveState)
     assert told(*[gases(5.0, NOON)] * 3, saved=remembered.memory) == [None] * 3
 
 

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 from edgephm_sim.modbus import LineFaults, SimulatedLine
 
-from edgephm.config.modbus import ModbusSettings
+from edgephm.config.inputs import ModbusSettings
 from edgephm.sources.modbus.monitor import resolve
 from edgephm.sources.modbus.poller import Poller
 from tests.support.modbus import Polls, monitor_keys, url_for

@@ -17,14 +17,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from serial import serialposix
 
-from edgephm.config.modbus import ModbusSettings, Quirk
+from edgephm.config.inputs import ModbusSettings
+from edgephm.config.modbus import Quirk
 from edgephm.sources.modbus.failures import BadHeaderError, SharedPortError
 from edgephm.sources.modbus.framing import find_reply, header_faults, mended, reply_shapes
 from edgephm.sources.modbus.monitor import resolve
 from edgephm.sources.modbus.port import Port
-from edgephm.sources.modbus.probe.mistakes import explain
+from edgephm.sources.modbus.probe.line import explain
 from edgephm.sources.modbus.probe.trial import try_reading
-from edgephm.sources.modbus.profile import Span
+from edgephm.sources.modbus.profile import RegisterSpan
 from tests.support.modbus import OIL, monitor_keys, simulated
 from tests.support.waiting import wait_for
 
@@ -63,7 +64,7 @@ def test_a_faulty_header_is_named_with_the_setting_that_reads_it(serve, poll, qu
 @given(st.binary(min_size=2, max_size=2), st.binary(min_size=2, max_size=2), st.sets(st.sampled_from(QUIRKS)))
 def test_no_quirk_lets_in_the_reply_to_another_request(asked, answered, quirks):
     request = asked + bytes.fromhex("0000 0006 01 03 0000 0001")
-    shapes = reply_shapes("tcp", request, 1, Span(3, 0, 1))
+    shapes = reply_shapes("tcp", request, 1, RegisterSpan(3, 0, 1))
     reply = (answered[::-1] if "swapped-transaction-id" in quirks else answered) + bytes.fromhex(
         "0000 0005 01 03 02 0007"
     )
@@ -72,7 +73,7 @@ def test_no_quirk_lets_in_the_reply_to_another_request(asked, answered, quirks):
 
 
 def test_a_constant_transaction_id_has_no_setting():
-    shapes = reply_shapes("tcp", bytes.fromhex("0007 0000 0006 01 03 0000 0001"), 1, Span(3, 0, 1))
+    shapes = reply_shapes("tcp", bytes.fromhex("0007 0000 0006 01 03 0000 0001"), 1, RegisterSpan(3, 0, 1))
     error = BadHeaderError(header_faults(bytes.fromhex("0000 0000 0005 00 03 02 0007"), shapes, []), [])
     assert ("transaction id" in str(error), "quirks" in str(error)) == (True, False)
 

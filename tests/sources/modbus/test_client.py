@@ -8,17 +8,17 @@ from types import SimpleNamespace
 
 import pytest
 from edgephm_sim.modbus import LineFaults
-from edgephm_sim.modbus.frames import Request, reply_frame, take_request
+from edgephm_sim.modbus.frames import RawRequest, reply_frame, take_request
 from edgephm_sim.modbus.responder import Responder
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edgephm.config.modbus import ModbusSettings
-from edgephm.sources.modbus.client import Client
+from edgephm.config.inputs import ModbusSettings
+from edgephm.sources.modbus.client import ModbusClient
 from edgephm.sources.modbus.failures import RequestError
 from edgephm.sources.modbus.monitor import resolve
-from edgephm.sources.modbus.profile import Span
-from edgephm.sources.modbus.unit import Unit
+from edgephm.sources.modbus.poller import MonitorPoller
+from edgephm.sources.modbus.profile import RegisterSpan
 from tests.support.modbus import MHT410, OIL, SCHEMES, Polls, monitor_keys, simulated
 
 
@@ -107,7 +107,7 @@ class CannedPort:
         self.framing, self.tamper, self.pending = framing, tamper, b""
 
     def send(self, frame):
-        self.pending = self.tamper(reply_frame(self.framing, Request(frame, b""), bytes([240, 3, 4, 1, 2, 3, 4])))
+        self.pending = self.tamper(reply_frame(self.framing, RawRequest(frame, b""), bytes([240, 3, 4, 1, 2, 3, 4])))
 
     def receive(self, deadline):
         received, self.pending = self.pending, b""
@@ -147,7 +147,7 @@ class BackloggedPort(CannedPort):
 def test_no_backlog_of_replies_gives_a_wrong_reading(path, backlog):
     values, polls = {"h2": 300, "c2h2": 1}, Polls()
     (monitor,) = resolve({"T1": ModbusSettings(**monitor_keys("rtu+tcp://monitor", profile=str(path)))})
-    unit = Unit(monitor, BackloggedPort(simulated(path, values), backlog), None, polls.emit)
+    unit = MonitorPoller(monitor, BackloggedPort(simulated(path, values), backlog), None, polls.emit)
     unit.poll()
     assert polls.readings() == []
     unit.poll()
@@ -156,11 +156,11 @@ def test_no_backlog_of_replies_gives_a_wrong_reading(path, backlog):
 
 @pytest.mark.parametrize("cycle", [2, 3, 4, 5])
 def test_every_reading_is_read_twice_whenever_the_cycle_ends(path, monkeypatch, cycle):
-    monkeypatch.setattr("edgephm.sources.modbus.unit.time", SimpleNamespace(monotonic=count().__next__, time=float))
+    monkeypatch.setattr("edgephm.sources.modbus.poller.time", SimpleNamespace(monotonic=count().__next__, time=float))
     keys, polls, sent = monitor_keys("rtu+tcp://monitor", profile=str(path), cycle=cycle), Polls(), []
     port = BackloggedPort(simulated(path), ())
     monkeypatch.setattr(port, "send", lambda frame, send=port.send: (sent.append(frame), send(frame)))
-    unit = Unit(*resolve({"T1": ModbusSettings(**keys)}), port, None, polls.emit)
+    unit = MonitorPoller(*resolve({"T1": ModbusSettings(**keys)}), port, None, polls.emit)
     for _ in range(12):
         unit.poll()
     assert len(polls.readings()) >= 3
@@ -176,9 +176,9 @@ MONITORS = {
 
 
 def read_through(scheme, tamper):
-    monitor, span = MONITORS[scheme], Span(3, 20, 2)
+    monitor, span = MONITORS[scheme], RegisterSpan(3, 20, 2)
     try:
-        return Client(CannedPort(monitor.endpoint.framing, tamper), monitor).read_all([span])[span]
+        return ModbusClient(CannedPort(monitor.endpoint.framing, tamper), monitor).read_all([span])[span]
     except RequestError as error:
         return str(error)
 

@@ -8,10 +8,11 @@ from itertools import pairwise
 import pytest
 from edgephm_sim.modbus import LineFaults
 
-from edgephm.config.modbus import ModbusSettings, parse_url
+from edgephm.config.inputs import ModbusSettings
+from edgephm.config.modbus import parse_url
 from edgephm.sources.contract import Measured
-from edgephm.sources.modbus import unit
 from edgephm.sources.modbus.monitor import resolve
+from edgephm.sources.modbus.poller import MonitorPoller
 from edgephm.sources.modbus.port import Port
 from edgephm.sources.modbus.profile import BUILT_IN
 from edgephm.times import HOUR
@@ -75,7 +76,7 @@ def test_a_dead_unit_costs_the_others_one_request_at_a_time(serve, poll):
 @pytest.mark.field_fault
 def test_a_dead_unit_is_retried_less_often_if_it_has_neighbours(tmp_path):
     (monitor,) = resolve({"T1": ModbusSettings(url=f"rtu://{tmp_path}/absent", profile="vaisala-opt100")})
-    dead = unit.Unit(monitor, Port(), None, lambda _: None)
+    dead = MonitorPoller(monitor, Port(), None, lambda _: None)
     waits = []
     for _ in range(6):
         dead.poll()
@@ -161,7 +162,7 @@ def test_close_after_poll_lets_a_second_master_in(serve, poll):
 
 @pytest.mark.field_fault
 def test_polling_outlives_an_unexpected_error_and_does_not_hide_it(serve, poll, monkeypatch, caplog):
-    monkeypatch.setattr(unit, "decode", lambda *_: 1 / 0)
+    monkeypatch.setattr("edgephm.sources.modbus.poller.decode", lambda *_: 1 / 0)
     polls = poll(serve("tcp", simulated()).url)
     assert "internal error: ZeroDivisionError" in polls.wait_for_link(False).cause
     monkeypatch.undo()

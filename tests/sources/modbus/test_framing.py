@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgephm.sources.modbus.framing import find_reply, reply_shapes
-from edgephm.sources.modbus.profile import Span
+from edgephm.sources.modbus.profile import RegisterSpan
 
 
 def rtu(*message):
@@ -22,11 +22,11 @@ def test_the_reply_is_found_byte_by_byte_behind_echo_and_noise(unit, address, co
     request, reply = rtu(unit, 3, *address.to_bytes(2), 0, 1), rtu(unit, 3, 2, *content)
     zeros = st.integers(0, 3).map(bytes)
     before = data.draw(zeros) + data.draw(st.sampled_from([b"", request])) + data.draw(zeros)
-    assert found_as_it_trickles(before + reply, request, unit, Span(3, address, 1)) == reply
+    assert found_as_it_trickles(before + reply, request, unit, RegisterSpan(3, address, 1)) == reply
 
 
 def test_a_reply_of_another_length_unit_or_function_is_not_taken():
-    request, span = rtu(1, 3, 0, 20, 0, 2), Span(3, 20, 2)
+    request, span = rtu(1, 3, 0, 20, 0, 2), RegisterSpan(3, 20, 2)
     for other in (rtu(1, 3, 8, *bytes(8)), rtu(2, 3, 4, *bytes(4)), rtu(1, 4, 4, *bytes(4)), request):
         assert found_as_it_trickles(other, request, 1, span) is None
 

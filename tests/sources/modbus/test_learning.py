@@ -6,17 +6,16 @@ import pytest
 from edgephm_sim.modbus import SimulatedLine
 
 from benchmarks.learning import trial
-from edgephm.cli import probe_learn
+from edgephm.cli.probe import learn as learning
 from edgephm.config.loading import load_settings
 from edgephm.errors import InputError
 from edgephm.reading import Invalid
-from edgephm.sources.modbus.blocks import plan_requests
 from edgephm.sources.modbus.learn.deciding import Hints, decide
 from edgephm.sources.modbus.learn.display import parse_display
-from edgephm.sources.modbus.learn.fitting import Look
+from edgephm.sources.modbus.learn.fitting import Observation
 from edgephm.sources.modbus.learn.survey import parse_ranges, survey
 from edgephm.sources.modbus.learn.writing import profile_text
-from edgephm.sources.modbus.profile import Profile, Span, load_profile
+from edgephm.sources.modbus.profile import Profile, RegisterSpan, load_profile, plan_requests
 from edgephm.sources.modbus.registers import decode
 from edgephm.sources.units import Rating
 from tests.support.command import edgephm
@@ -28,7 +27,7 @@ def floats(*numbers):
 
 
 def look(display, words):
-    return Look(parse_display(display, rating=Rating(amps=400)), [(Span(3, 0, len(words)), words)])
+    return Observation(parse_display(display, rating=Rating(amps=400)), [(RegisterSpan(3, 0, len(words)), words)])
 
 
 def verdict(*looks, within="0-999", **hints):
@@ -141,7 +140,7 @@ def test_earlier_results_without_an_empty_word_show_that_there_are_16_bits():
 
 def test_a_range_that_cuts_a_value_is_no_evidence_of_its_form():
     whole = integers(lambda now, _: [0, *low_first(now)])  # high word first, from address 0
-    looks = [Look(it.shown, [(Span(3, 1, 6), it.blocks[0][1][1:])]) for it in whole]
+    looks = [Observation(it.shown, [(RegisterSpan(3, 1, 6), it.blocks[0][1][1:])]) for it in whole]
     cut = verdict(*looks, within="1-6", bits=32)
     assert not cut.settled
     assert "wider --range" in cut.open["h2"]
@@ -191,7 +190,7 @@ def test_the_survey_finds_every_value_and_stays_within_its_range():
         return [1] * span.size if sum(inside) == span.size else None
 
     [within] = parse_ranges(["3:5-30", "03:20-59"])
-    found = Look({}, list(survey(read, within, 64, lambda _: None))).words
+    found = Observation({}, list(survey(read, within, 64, lambda _: None))).words
     assert sorted(at for _, at in found) == [10, 11, 12, 13, 14, 40, 41, 43, 59]
     assert all(map(within.holds, asked))
     assert asked[0].size == 2  # or a device that ignores unused addresses would seem dead
@@ -232,7 +231,7 @@ def test_the_command_learns_an_opt100_on_a_serial_line_in_two_runs(tmp_path):
 def learn(config, *words, **options):
     keys = {"ranges": ["0-29"], "hints": Hints(), "decimal": None, "output": None}
     keys |= {"partial": False, "overwrite": False, "afresh": False}
-    return probe_learn.learn(load_settings(config), probe_learn.Request(list(words), **keys | options))
+    return learning.learn_profile(load_settings(config), learning.LearnRequest(list(words), **keys | options))
 
 
 def test_a_slow_survey_a_typing_mistake_and_a_partial_profile(tmp_path, monkeypatch, capsys):
@@ -240,7 +239,7 @@ def test_a_slow_survey_a_typing_mistake_and_a_partial_profile(tmp_path, monkeypa
     monitor = simulated(profile_from("\n".join(lines)), values := OIL | {"c2h2": 0}, unit=240)
     with SimulatedLine("tcp://127.0.0.1:0", [monitor]) as line:
         config = configured(tmp_path, line.url)
-        monkeypatch.setattr(probe_learn, "DISPLAY_HOLDS_FOR", 0)
+        monkeypatch.setattr(learning, "DISPLAY_HOLDS_FOR", 0)
         assert not learn(config, *typed(values))
         assert "long enough for the display to change" in capsys.readouterr().out
         line.requests.clear()

@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
-from edgephm.config.modbus import ModbusSettings
-from edgephm.sources.contract import LinkChange, Measured, Remember
+from edgephm.config.inputs import ModbusSettings
+from edgephm.sources.contract import LinkChange, Measured, SaveState
 from edgephm.sources.modbus.monitor import resolve
 from edgephm.sources.modbus.poller import Poller
 from edgephm.sources.modbus.profile import TEMPLATE
@@ -32,7 +32,7 @@ def test_the_last_block_survives_a_restart(serve, poll):
     before = poll(line.url)
     before.wait_for_reading(OIL)
     before.poller.stop()
-    after = poll(line.url, memory={"T1": before.of(Remember)[0].memory})
+    after = poll(line.url, memory={"T1": before.of(SaveState)[0].memory})
     wait_for(after.signs_of_life)
     assert after.readings() == []
 

@@ -7,22 +7,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgephm.config.inputs import ModbusSettings
 from edgephm.config.loading import load_settings
-from edgephm.config.modbus import LineOptions, ModbusSettings, parse_url
+from edgephm.config.modbus import LineOptions, parse_url
 from edgephm.config.section import validated
 from edgephm.errors import InputError
-from edgephm.sources.modbus.advice import warnings
-from edgephm.sources.modbus.blocks import plan_requests
 from edgephm.sources.modbus.monitor import by_bus, resolve
 from edgephm.sources.modbus.profile import (
     TEMPLATE,
     Profile,
-    Span,
+    RegisterSpan,
     built_in_names,
     load_profile,
+    plan_requests,
     profile_for,
 )
 from edgephm.sources.modbus.registers import decode
+from edgephm.sources.modbus.source import warnings
 from tests.support.modbus import monitor_keys, monitor_toml, profile_from
 
 HEAD = 'address_base = 0\ncycle = "1h"\nword_order = "high-first"\n'
@@ -44,7 +45,7 @@ def monitors(**keys_by_name):
 )
 def test_built_in_profiles_read_only_documented_addresses(name, requests):
     assert name in built_in_names()
-    assert plan_requests(load_profile(name)) == [Span(3, *request) for request in requests]
+    assert plan_requests(load_profile(name)) == [RegisterSpan(3, *request) for request in requests]
 
 
 def test_the_instrument_has_the_cycle_and_the_accuracy():

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgephm.reading import MAX_PPM, Invalid
-from edgephm.sources.modbus.blocks import plan_requests
-from edgephm.sources.modbus.profile import TEMPLATE, Span, built_in_names, load_profile
+from edgephm.sources.modbus.profile import TEMPLATE, RegisterSpan, built_in_names, load_profile, plan_requests
 from edgephm.sources.modbus.registers import decode
 from tests.support.modbus import profile_from
 
@@ -108,8 +107,10 @@ def test_a_flag_that_cannot_be_read_vouches_for_nothing():
     profile = profile_from(
         'values.h2 = { address = 0, type = "int16" }\nflags = [{ address = 7, function = 2, good = 1, reason = "x" }]'
     )
-    assert decode(profile, {Span(3, 0, 1): [5], Span(2, 7, 1): [1]}) == {"h2": 5}
-    assert decode(profile, {Span(3, 0, 1): [5], Span(2, 7, 1): "refused"}) == {"h2": Invalid("5.0", "refused")}
+    assert decode(profile, {RegisterSpan(3, 0, 1): [5], RegisterSpan(2, 7, 1): [1]}) == {"h2": 5}
+    assert decode(profile, {RegisterSpan(3, 0, 1): [5], RegisterSpan(2, 7, 1): "refused"}) == {
+        "h2": Invalid("5.0", "refused")
+    }
 
 
 @settings(max_examples=200)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgephm.config.subscription import SubscriptionSettings
+from edgephm.config.inputs import SubscriptionSettings
 from edgephm.errors import InputError
 from edgephm.reading import MAX_PPM, Invalid
 from edgephm.sources.mqtt.payload import PayloadReader

@@ -1,4 +1,4 @@
-// Where the readings come from, as excerpts (see excerpts.py), and how they become points to draw.
+// Where the readings come from, in pieces (see trends.py), and how they become points to draw.
 //
 // A point stands for `count` readings from `first` to `last`, with their `least`, `mean` and `greatest`, and the time
 // of the greatest as `peak`. A point of one reading is a stored value, and `below` if that was a detection limit.
@@ -8,13 +8,13 @@ const ORIGINS = ["monitor", "lab"];
 
 /** Asks the server for each period. */
 class ServedReadings {
-  excerpts = [];
+  pieces = [];
 
   async load(period) {
     this.asking?.abort();
     this.asking = new AbortController();
     const reply = await ask(this.address("json", period), this.asking.signal);
-    this.excerpts = [unpacked(await reply.json())];
+    this.pieces = [unpacked(await reply.json())];
   }
 
   address(format, { since, until }) {
@@ -32,19 +32,19 @@ class ServedReadings {
 class EmbeddedReadings {
   constructor(card) {
     this.card = card;
-    this.excerpts = [unpacked(JSON.parse(card.querySelector("script.outline").text))];
+    this.pieces = [unpacked(JSON.parse(card.querySelector("script.outline").text))];
   }
 
   async load() {
     this.inflating ??= Promise.all(all(this.card, "script.detail").map(({ text }) => inflated(text)));
     const detail = await this.inflating;
-    if (detail.length) this.excerpts = detail;
+    if (detail.length) this.pieces = detail;
   }
 
   download(period, quantities, name) {
     const rows = new Map();
     for (const [column, quantity] of quantities.entries()) {
-      for (const point of ORIGINS.flatMap((origin) => pointsIn(this.excerpts, origin, quantity, period, Infinity))) {
+      for (const point of ORIGINS.flatMap((origin) => pointsIn(this.pieces, origin, quantity, period, Infinity))) {
         if (point.count > 1)
           throw new Error("This report has only ranges for part of this period. Choose a shorter one.");
         const key = `${iso(point.first)},${point.origin}`;
@@ -68,12 +68,12 @@ async function inflated(base64) {
   return unpacked(await new Response(text).json());
 }
 
-function unpacked(excerpt) {
-  for (const series of ORIGINS.flatMap((origin) => Object.values(excerpt[origin]))) {
+function unpacked(piece) {
+  for (const series of ORIGINS.flatMap((origin) => Object.values(piece[origin]))) {
     let time = 0;
     series.times = series.waits.map((wait) => (time += wait));
   }
-  return excerpt;
+  return piece;
 }
 
 function pointAt({ times, values, signed, ranges }, index, origin) {
@@ -106,9 +106,9 @@ function countBefore(times, time) {
 }
 
 /** One instrument's points in a period. Too many for the columns are merged, and no extreme is lost. */
-function pointsIn(excerpts, origin, quantity, { since, until }, columns = COLUMNS) {
-  const stretches = excerpts
-    .flatMap((excerpt) => excerpt[origin][quantity] ?? [])
+function pointsIn(pieces, origin, quantity, { since, until }, columns = COLUMNS) {
+  const stretches = pieces
+    .flatMap((piece) => piece[origin][quantity] ?? [])
     .map((series) => {
       const start = countBefore(series.times, since);
       const reachesIn = start > 0 && pointAt(series, start - 1).last >= since;

@@ -27,10 +27,10 @@ class Trends {
 
   /** Show what the address chooses, with the newest readings. */
   async follow() {
-    this.backdrop = this.servedBackdrop();
+    this.context = this.servedContext();
     this.currentUntil = 0;
-    const choice = this.address.read(this.backdrop) ?? { span: this.backdrop.span };
-    const period = choice.span ? periodOfSpan(choice.span, this.backdrop) : choice;
+    const choice = this.address.read(this.context) ?? { span: this.context.span };
+    const period = choice.span ? periodOfSpan(choice.span, this.context) : choice;
     for (const button of all(this.card, "[data-span]")) button.ariaPressed = button.dataset.span === choice.span;
     this.card.querySelector("[data-do=back]").disabled = !history.state?.steps;
     this.card.ariaBusy = true;
@@ -48,16 +48,16 @@ class Trends {
 
   /** A long period is costly to serve, so it is asked for again only with new readings, or after a while. */
   refresh() {
-    const { first, last } = this.servedBackdrop();
-    const isCurrent = first === this.backdrop.first && last === this.backdrop.last && Date.now() < this.currentUntil;
+    const { first, last } = this.servedContext();
+    const isCurrent = first === this.context.first && last === this.context.last && Date.now() < this.currentUntil;
     if (this.gestures.isUnderWay) return;
     if (!isCurrent) return this.follow();
-    this.backdrop = this.servedBackdrop();
+    this.context = this.servedContext();
     this.draw();
   }
 
-  servedBackdrop() {
-    return JSON.parse(this.card.querySelector("script.backdrop").text);
+  servedContext() {
+    return JSON.parse(this.card.querySelector("script.chart-context").text);
   }
 
   choose(choice) {
@@ -106,8 +106,8 @@ class Trends {
   /** Go to an entry of the logbook: to the whole of its band, if it is in one. */
   async visit(entry) {
     const time = +entry.dataset.time;
-    const room = AROUND_AN_ENTRY[this.backdrop.origin];
-    const episode = this.backdrop.episodes.findLast(({ since, until }) => since <= time && time <= until);
+    const room = AROUND_AN_ENTRY[this.context.origin];
+    const episode = this.context.episodes.findLast(({ since, until }) => since <= time && time <= until);
     const { since, until } = entry.dataset.kind === "alarm" && episode ? episode : { since: time, until: time };
     this.card.querySelector(".charts").focus({ preventScroll: true });
     this.card.scrollIntoView();
@@ -116,23 +116,23 @@ class Trends {
   }
 
   draw() {
-    const { period, backdrop, card } = this;
-    const { excerpts } = this.readings;
+    const { period, context, card } = this;
+    const { pieces } = this.readings;
     const ticks = clock.ticks(period, clamp(card.querySelector(".marks .plot").clientWidth / TICK_WIDTH, 5, 7));
     const marks = this.marks();
     const shared = this.sharedPaths(ticks, marks);
     const charts = all(card, ".row[data-quantity]").flatMap((row) => {
       const { quantity } = row.dataset;
-      const [monitor, lab] = ORIGINS.map((origin) => pointsIn(excerpts, origin, quantity, period));
+      const [monitor, lab] = ORIGINS.map((origin) => pointsIn(pieces, origin, quantity, period));
       row.hidden &&= !(monitor.length || lab.length);
-      return row.hidden ? [] : new Chart(row, period, monitor, lab, backdrop.levels[quantity] ?? {});
+      return row.hidden ? [] : new Chart(row, period, monitor, lab, context.levels[quantity] ?? {});
     });
-    for (const chart of charts) chart.draw(shared, backdrop.forecast);
+    for (const chart of charts) chart.draw(shared, context.forecast);
     this.cursor.place(charts);
     this.drawAxes(ticks, marks);
     this.describe(charts);
     const figures = this.unit.querySelector(".figures");
-    if (figures) drawFigures(figures, charts, period, period.until >= backdrop.last ? backdrop.newGas : null);
+    if (figures) drawFigures(figures, charts, period, period.until >= context.last ? context.newGas : null);
   }
 
   /** The logbook's entries that are marked on the charts. Of those that would overlap, the gravest is. */
@@ -152,7 +152,7 @@ class Trends {
   sharedPaths(ticks, marks) {
     const x = (time) => (SIZE * clamp(shareOf(this.period, time), 0, 1)).toFixed(1);
     const between = (since, until) => `M${x(since)} 0H${x(until)}V${SIZE}H${x(since)}z`;
-    const { now, last, silent, episodes } = this.backdrop;
+    const { now, last, silent, episodes } = this.context;
     const inView = episodes.filter(({ since, until }) => since < this.period.until && until > this.period.since);
     return [
       ["elapsed", between(-Infinity, Math.max(now, last))],
@@ -191,11 +191,11 @@ class Trends {
     }
     this.card.querySelector(".period").textContent = inWords(this.period);
     this.card.querySelector(".charts .empty").hidden =
-      charts.some((chart) => chart.points.length) || !this.readings.excerpts.length;
+      charts.some((chart) => chart.points.length) || !this.readings.pieces.length;
     for (const key of all(this.card, ".legend [data-for]")) {
       key.hidden = !this.card.querySelector(`.charts ${key.dataset.for}`);
     }
-    const { facts } = this.readings.excerpts[0] ?? {};
+    const { facts } = this.readings.pieces[0] ?? {};
     if (isLive && facts) {
       const terms = Object.entries(facts).flatMap(([term, words]) => [html("dt", {}, term), html("dd", {}, words)]);
       morphChildren(this.unit.querySelector(".of-period"), html("dl", {}, ...terms));

@@ -13,10 +13,10 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from edgephm.reading import GASES, LABELS, QUANTITY
-from edgephm.sources.modbus.learn.display import Shown
-from edgephm.sources.modbus.learn.fitting import WORD_ORDERS, Fit, Look, WordOrder, fits_of
+from edgephm.sources.modbus.learn.display import DisplayedValue
+from edgephm.sources.modbus.learn.fitting import WORD_ORDERS, Observation, RegisterFit, WordOrder, fits_of
 from edgephm.sources.modbus.learn.witnesses import orders_against_earlier_results, orders_of_integers
-from edgephm.sources.modbus.profile import LAST_ADDRESS, Span
+from edgephm.sources.modbus.profile import LAST_ADDRESS, RegisterSpan
 
 _A_TABLE = 3  # values, for a pattern among them to count
 _SPARE_SLOTS = 3  # in a table of gases, for totals and whatever was not typed
@@ -44,14 +44,14 @@ class Hints(NamedTuple):
     word_order: WordOrder | None = None
     bits: int | None = None  # of the gases
 
-    def allow(self, quantity: str, fit: Fit) -> bool:
+    def allow(self, quantity: str, fit: RegisterFit) -> bool:
         is_sized = quantity not in GASES or self.bits in (None, 16 * fit.span.size)
         return is_sized and (not fit.word_order or self.word_order in (None, fit.word_order))
 
 
 @dataclass
-class Verdict:
-    settled: dict[str, Fit] = field(default_factory=dict)
+class Decision:
+    settled: dict[str, RegisterFit] = field(default_factory=dict)
     open: dict[str, str] = field(default_factory=dict)  # why, as the rest of a sentence that the quantity begins
 
 
@@ -61,31 +61,40 @@ class _Kind(NamedTuple):
     swap_bytes: bool
 
 
-def _kind(fit: Fit) -> _Kind:
+def _kind(fit: RegisterFit) -> _Kind:
     return _Kind(fit.function, fit.is_float, fit.swap_bytes)
 
 
-_Forms = dict[WordOrder | None, Fit]  # the ways to read one place; None is as 16 bits
+_Forms = dict[WordOrder | None, RegisterFit]  # the ways to read one place; None is as 16 bits
 
 
-def _any(forms: _Forms) -> Fit:
+def _any(forms: _Forms) -> RegisterFit:
     return next(iter(forms.values()))
 
 
-def decide(looks: Sequence[Look], ranges: Sequence[Span], hints: Hints, is_served: Callable[[Span], bool]) -> Verdict:
+def decide(
+    observations: Sequence[Observation],
+    ranges: Sequence[RegisterSpan],
+    hints: Hints,
+    is_served: Callable[[RegisterSpan], bool],
+) -> Decision:
     """`is_served` asks the device for just these registers: one that refuses part of a value shows where it ends."""
-    return _Case(looks, ranges, hints, cache(is_served)).verdict
+    return _Decider(observations, ranges, hints, cache(is_served)).decision
 
 
-class _Case:
+class _Decider:
     def __init__(
-        self, looks: Sequence[Look], ranges: Sequence[Span], hints: Hints, is_served: Callable[[Span], bool]
+        self,
+        observations: Sequence[Observation],
+        ranges: Sequence[RegisterSpan],
+        hints: Hints,
+        is_served: Callable[[RegisterSpan], bool],
     ) -> None:
-        self.verdict, self._looks, self._ranges, self._hints = Verdict(), looks, ranges, hints
+        self.decision, self._observations, self._ranges, self._hints = Decision(), observations, ranges, hints
         self._shown = {
-            name: seen for name in QUANTITY if (seen := [it.shown[name] for it in looks if name in it.shown])
+            name: seen for name in QUANTITY if (seen := [it.shown[name] for it in observations if name in it.shown])
         }
-        fits = {name: [fit for fit in fits_of(name, looks) if hints.allow(name, fit)] for name in self._shown}
+        fits = {name: [fit for fit in fits_of(name, observations) if hints.allow(name, fit)] for name in self._shown}
         for name, its in fits.items():
             fits[name] = [fit for fit in its if len(its) > _MOST_TRIED or is_served(fit.span)]
         self._placed = self._place(_stored_alike(fits))
@@ -97,8 +106,8 @@ class _Case:
 
     def _leave_open(self, quantity: str, why: str) -> None:
         self._placed.pop(quantity, None)
-        self.verdict.settled.pop(quantity, None)
-        self.verdict.open[quantity] = why
+        self.decision.settled.pop(quantity, None)
+        self.decision.open[quantity] = why
 
     def _steps_moved(self, quantity: str) -> float:
         """By how much the display has surely changed."""
@@ -107,12 +116,12 @@ class _Case:
 
     def _is_unread(self, function: int, address: int) -> bool:
         """Whether a word is missing only because it was not asked for."""
-        word = Span(function, address, 1)
+        word = RegisterSpan(function, address, 1)
         return 0 <= address <= LAST_ADDRESS and not any(span.holds(word) for span in self._ranges)
 
     # The place
 
-    def _place(self, fits: dict[str, list[Fit]]) -> dict[str, _Forms]:
+    def _place(self, fits: dict[str, list[RegisterFit]]) -> dict[str, _Forms]:
         places = {name: _by_place(its) for name, its in fits.items()}
         copies = {
             name: frozenset(_kind(_any(it)) for it in its) for name, its in places.items() if self._are_copies(its)
@@ -126,7 +135,7 @@ class _Case:
             if len(its) == 1:
                 placed[name] = its[0]
             else:
-                self.verdict.open[name] = self._why_unplaced(name, [_any(forms) for forms in its])
+                self.decision.open[name] = self._why_unplaced(name, [_any(forms) for forms in its])
         return placed
 
     def _in_the_table(self, places: dict[str, list[_Forms]]) -> dict[str, list[_Forms]]:
@@ -162,12 +171,15 @@ class _Case:
         if len(floats) != 1 or len(integers) != 1:
             return False
         return any(
-            all(abs((look.value(real) or 0) - (look.value(whole) or 0)) < whole.scale for look in self._looks)
+            all(
+                abs((observed.value(real) or 0) - (observed.value(whole) or 0)) < whole.scale
+                for observed in self._observations
+            )
             for real in floats[0].values()
             for whole in integers
         )
 
-    def _why_unplaced(self, quantity: str, places: list[Fit]) -> str:
+    def _why_unplaced(self, quantity: str, places: list[RegisterFit]) -> str:
         seen = self._shown[quantity]
         if all(shown.is_blank for shown in seen):
             return (
@@ -196,8 +208,10 @@ class _Case:
     def _require_proof(self) -> None:
         """A lone fit may be a coincidence, when the value itself is out of the range or is stored in some other way."""
 
-        def is_proven(name: str, fit: Fit) -> bool:
-            has_followed = self._steps_moved(name) >= 0 and len({look.value(fit) for look in self._looks}) > 1
+        def is_proven(name: str, fit: RegisterFit) -> bool:
+            has_followed = (
+                self._steps_moved(name) >= 0 and len({observed.value(fit) for observed in self._observations}) > 1
+            )
             is_telling = fit.is_float and any(abs(it.number) >= _TELLING * it.step for it in self._shown[name])
             return has_followed or is_telling or bool(self._stride(name))
 
@@ -209,7 +223,7 @@ class _Case:
     def _narrow_forms(self) -> None:
         taken = {(fit.function, fit.anchor) for fit in map(_any, self._placed.values())}
         gases = [_any(forms) for name, forms in self._placed.items() if name in GASES]
-        refuted = orders_against_earlier_results(self._looks, gases)
+        refuted = orders_against_earlier_results(self._observations, gases)
         for name, forms in self._placed.items():
             for order in WORD_ORDERS:  # its other word may lie just outside the range
                 wide = _any(forms).widened(order)
@@ -227,7 +241,7 @@ class _Case:
         if len(orders) > 1:
             at_ends = {order for order in orders if any(self._fills_island(it[order]) for it in wide.values())}
             integers = [fit for fit in map(_any, wide.values()) if not fit.is_float]
-            witnessed = orders_of_integers(self._looks, integers) if integers else None
+            witnessed = orders_of_integers(self._observations, integers) if integers else None
             orders = (at_ends or orders) & (witnessed or orders) & self._orders_of_fractions(wide)
         for name, forms in list(self._placed.items()):
             chosen = None
@@ -235,10 +249,10 @@ class _Case:
                 chosen = forms[None]
             elif name in widths and len(orders) == 1:
                 chosen = forms[min(orders)]
-            if any(self._looks[-1].value(fit) is None for fit in ([chosen] if chosen else forms.values())):
+            if any(self._observations[-1].value(fit) is None for fit in ([chosen] if chosen else forms.values())):
                 self._leave_open(name, f"at {where(_any(forms))} {_EDGE}")
             elif chosen:
-                self.verdict.settled[name] = chosen
+                self.decision.settled[name] = chosen
             elif name not in widths:
                 self._leave_open(name, f"at {where(_any(forms))} {_WIDTH}")
             else:
@@ -257,7 +271,7 @@ class _Case:
             has_wide = any(widths.get(name) for name, forms in self._placed.items() if _kind(_any(forms)) == kind)
             # Empty words alone are no proof, however regular: each could be its gas's status.
             if shared and (
-                has_wide or shared & orders_of_integers(self._looks, [_any(self._placed[it]) for it in gases])
+                has_wide or shared & orders_of_integers(self._observations, [_any(self._placed[it]) for it in gases])
             ):
                 widths |= dict.fromkeys(doubtful, True)
             elif not shared and not any(widths.get(name) for name in gases) and self._has_no_room(gases):
@@ -278,15 +292,15 @@ class _Case:
         zeros = sum(all(shown.is_blank for shown in seen) for seen in self._shown.values())
         return sum(min(anchors) < partner < max(anchors) for partner in partners) <= zeros
 
-    def _is_pair(self, like: Fit, anchor: int) -> bool:
+    def _is_pair(self, like: RegisterFit, anchor: int) -> bool:
         """Whether there is a small 32-bit integer here, in every look."""
         low, high = (like.function, anchor), (like.function, anchor + like.partner - like.anchor)
-        has_low = any(look.words.get(low) for look in self._looks)
-        return has_low and all(look.words.get(high) in _EMPTY_HIGH_WORDS for look in self._looks)
+        has_low = any(observed.words.get(low) for observed in self._observations)
+        return has_low and all(observed.words.get(high) in _EMPTY_HIGH_WORDS for observed in self._observations)
 
-    def _fills_island(self, fit: Fit) -> bool:
+    def _fills_island(self, fit: RegisterFit) -> bool:
         """Whether all that the device gives around this integer is whole pairs like it, up to both ends."""
-        words, first, last = self._looks[-1].words, fit.address, fit.address
+        words, first, last = self._observations[-1].words, fit.address, fit.address
         while (fit.function, first - 1) in words:
             first -= 2
         while (fit.function, last + 2) in words:
@@ -303,17 +317,21 @@ class _Case:
         moving, stuck = set(WORD_ORDERS), set()
         for (name, forms), order in product(floats.items(), WORD_ORDERS):
             fit = forms[order]
-            low_words = {look.words.get((fit.function, fit.partner)) for look in self._looks}
+            low_words = {observed.words.get((fit.function, fit.partner)) for observed in self._observations}
             if len(low_words) == 1:
                 moving.discard(order)
-                is_whole = all(look.value(fit) == look.shown[name].number for look in self._looks if name in look.shown)
+                is_whole = all(
+                    observed.value(fit) == observed.shown[name].number
+                    for observed in self._observations
+                    if name in observed.shown
+                )
                 if None not in low_words and not is_whole:  # a whole number needs no low word
                     stuck.add(order)
         return moving if moving and stuck else set(WORD_ORDERS)
 
     def _require_sure_scales(self) -> None:
         """An integer's scale rests on a typed point: 123 for 12.3 fits as well, and reads ten times too much."""
-        integers = {name: fit for name, fit in self.verdict.settled.items() if not fit.is_float}
+        integers = {name: fit for name, fit in self.decision.settled.items() if not fit.is_float}
         scales = [fit.scale for name, fit in integers.items() if name in GASES]
         shared = scales[0] if len(scales) >= _A_TABLE and len(set(scales)) == 1 else None
         for name, fit in integers.items():
@@ -322,7 +340,7 @@ class _Case:
                 self._leave_open(name, f"{why} Check it against the display, and give it again.")
 
     def _require_one_profile(self) -> None:
-        settled = dict(self.verdict.settled)
+        settled = dict(self.decision.settled)
         for (one, fit), (other, its_fit) in combinations(settled.items(), 2):
             if fit.span.overlaps(its_fit.span):
                 self._leave_open(one, f"fits only the register that {LABELS[other]} does, {where(fit)}. {_AGAIN}")
@@ -332,7 +350,7 @@ class _Case:
             self._leave_open(name, f"fits only with its bytes in another order than other values have. {_AGAIN}")
 
 
-def _stored_alike(fits: dict[str, list[Fit]]) -> dict[str, list[Fit]]:
+def _stored_alike(fits: dict[str, list[RegisterFit]]) -> dict[str, list[RegisterFit]]:
     """Where one table and kind of number has all the gases, a fit of another kind is a coincidence."""
     kinds = [set(map(_kind, its)) for name, its in fits.items() if name in GASES and its]
     if len(kinds) < _A_TABLE or not (shared := set.intersection(*kinds)):
@@ -344,22 +362,22 @@ def _stored_alike(fits: dict[str, list[Fit]]) -> dict[str, list[Fit]]:
     }
 
 
-def _by_place(fits: Iterable[Fit]) -> list[_Forms]:
+def _by_place(fits: Iterable[RegisterFit]) -> list[_Forms]:
     places: dict[tuple[_Kind, int, float], _Forms] = {}
     for fit in fits:
         places.setdefault((_kind(fit), fit.anchor, fit.scale), {})[fit.word_order] = fit
     return list(places.values())
 
 
-def _are_equal(some: Collection[Shown], others: Collection[Shown]) -> bool:
+def _are_equal(some: Collection[DisplayedValue], others: Collection[DisplayedValue]) -> bool:
     return [shown.number for shown in some] == [shown.number for shown in others]
 
 
-def where(fit: Fit) -> str:
+def where(fit: RegisterFit) -> str:
     return f"function {fit.function}, address {fit.anchor}"
 
 
-def not_found(seen: Sequence[Shown]) -> str:
+def not_found(seen: Sequence[DisplayedValue]) -> str:
     if len(seen) > 1:
         return (
             f"was {' and then '.join(shown.text for shown in seen)}, and no register followed that. If the last is "

@@ -19,7 +19,7 @@ _WETTEST = 3000  # ppm; a synthetic ester is saturated at about this
 _KELVINS_OF_DRIFT, _SHARE_OF_DRIFT = 0.5, 0.03
 
 
-class Shown(Struct, frozen=True):
+class DisplayedValue(Struct, frozen=True):
     """One value, in the display's unit."""
 
     text: str
@@ -37,7 +37,7 @@ class Shown(Struct, frozen=True):
         return self.low <= 0 <= self.high
 
 
-def parse_display(text: str, decimal: str | None = None, rating: Rating = NO_RATING) -> dict[str, Shown]:
+def parse_display(text: str, decimal: str | None = None, rating: Rating = NO_RATING) -> dict[str, DisplayedValue]:
     """Read such as `H2=12.3 ch4: 4,1 ppm c2h2=<0.5`."""
     if len(text) > _MAX_TEXT:
         raise InputError(f"the values are longer than {_MAX_TEXT} characters")
@@ -65,7 +65,7 @@ def _quantity(name: str) -> str:
     raise InputError(f"there is no quantity {name[:40]!r}{did_you_mean(name, QUANTITY)}")
 
 
-def _shown(quantity: str, text: str, decimal: str, rating: Rating) -> Shown:
+def _shown(quantity: str, text: str, decimal: str, rating: Rating) -> DisplayedValue:
     known, written = QUANTITY[quantity], as_written(text, decimal)
     unit = declared_unit(written[1], quantity, rating) if written and written[1] else OWN_UNIT
     value = parse_value(quantity, text, decimal, rating=rating)
@@ -74,16 +74,16 @@ def _shown(quantity: str, text: str, decimal: str, rating: Rating) -> Shown:
         raise InputError(f"{quantity}={text[:40]} is {reason}; its unit can be {' or '.join(usual_units(quantity))}")
     ceiling = ((_WETTEST if quantity == "water" else known.high) - unit.offset) / unit.scale
     if not written:  # not detected
-        return Shown(text, 0, 1, "", -_ANY, _ANY, ceiling)
+        return DisplayedValue(text, 0, 1, "", -_ANY, _ANY, ceiling)
     number, step = float(written[0]), 10.0 ** int(written[0].as_tuple().exponent)
     name = "" if unit == OWN_UNIT else _spelled(written[1], quantity)
     if known.is_concentration and value <= 0:
-        return Shown(text, number, step, name, -_ANY, max(number, 0) + step, ceiling, is_limit=value < 0)
+        return DisplayedValue(text, number, step, name, -_ANY, max(number, 0) + step, ceiling, is_limit=value < 0)
     drift = 0.0
     if known.group == "operating":
         drift = _KELVINS_OF_DRIFT if known.unit == "°C" else _SHARE_OF_DRIFT * abs(number)
     under, over = (step / 2, step) if number >= 0 else (step, step / 2)
-    return Shown(text, number, step, name, number - under - drift, number + over + drift, ceiling)
+    return DisplayedValue(text, number, step, name, number - under - drift, number + over + drift, ceiling)
 
 
 def _spelled(unit: str, quantity: str) -> str:

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from edgephm.reading import QUANTITY
-from edgephm.sources.modbus.learn.display import Shown
-from edgephm.sources.modbus.learn.survey import Block
-from edgephm.sources.modbus.profile import HOLDING_REGISTERS, INPUT_REGISTERS, RegisterType, Span
+from edgephm.sources.modbus.learn.display import DisplayedValue
+from edgephm.sources.modbus.learn.survey import ReadBlock
+from edgephm.sources.modbus.profile import HOLDING_REGISTERS, INPUT_REGISTERS, RegisterSpan, RegisterType
 from edgephm.sources.modbus.registers import FORMATS, in_order
 
 WordOrder = Literal["high-first", "low-first"]
@@ -22,7 +22,7 @@ _FLOAT_ERROR = 1e-6
 _MIRRORED = 0.9  # the rest may be clocks and live values
 
 
-class Fit(NamedTuple):
+class RegisterFit(NamedTuple):
     function: int
     address: int
     type: RegisterType
@@ -31,8 +31,8 @@ class Fit(NamedTuple):
     scale: float = 1
 
     @property
-    def span(self) -> Span:
-        return Span(self.function, self.address, 2 if self.word_order else 1)
+    def span(self) -> RegisterSpan:
+        return RegisterSpan(self.function, self.address, 2 if self.word_order else 1)
 
     @property
     def is_float(self) -> bool:
@@ -48,24 +48,24 @@ class Fit(NamedTuple):
         """The other word of 32 bits."""
         return 2 * self.address + 1 - self.anchor
 
-    def widened(self, order: WordOrder) -> "Fit":
+    def widened(self, order: WordOrder) -> "RegisterFit":
         """The same place as 32 bits in that order."""
         wide = self._replace(type="float32" if self.is_float else "int32", word_order=order)
         return wide._replace(address=wide.address + self.anchor - wide.anchor)
 
 
-class Look(Struct, frozen=True, dict=True):
+class Observation(Struct, frozen=True, dict=True):
     """The display and the registers at one time."""
 
-    shown: dict[str, Shown]
-    blocks: list[Block]
+    shown: dict[str, DisplayedValue]
+    blocks: list[ReadBlock]
 
     @cached_property
     def words(self) -> dict[tuple[int, int], int]:
         """By function and address."""
         return {(span.function, at): word for span, words in self.blocks for at, word in enumerate(words, span.start)}
 
-    def value(self, fit: Fit) -> float | None:
+    def value(self, fit: RegisterFit) -> float | None:
         try:
             words = [self.words[fit.function, fit.address + at] for at in range(2 if fit.word_order else 1)]
         except KeyError:
@@ -74,12 +74,12 @@ class Look(Struct, frozen=True, dict=True):
         return number * fit.scale
 
     @cached_property
-    def numbers(self) -> list[tuple[Fit, float]]:
+    def numbers(self) -> list[tuple[RegisterFit, float]]:
         """Each reading of each word that is not zero, unscaled."""
         forms: list[tuple[RegisterType, WordOrder | None]] = [("int16", None), ("uint16", None)]
         forms += [(type_, order) for order in WORD_ORDERS for type_ in ("int32", "float32")]
         starts = {(function, at - back) for (function, at), word in self.words.items() if word for back in (0, 1)}
-        fits = (Fit(*start, *form, swap) for start, form, swap in product(sorted(starts), forms, (False, True)))
+        fits = (RegisterFit(*start, *form, swap) for start, form, swap in product(sorted(starts), forms, (False, True)))
         return [(fit, number) for fit in fits if (number := self.value(fit)) and 1e-7 < abs(number) < 1e10]
 
     @property
@@ -90,32 +90,32 @@ class Look(Struct, frozen=True, dict=True):
         return sum(same) > _MIRRORED * len(same)
 
 
-def fits_of(quantity: str, looks: Sequence[Look]) -> list[Fit]:
+def fits_of(quantity: str, observations: Sequence[Observation]) -> list[RegisterFit]:
     """Return what agrees with every look. Only if nothing does, allow for a register or display with fewer digits."""
-    seen = [(look, look.shown[quantity]) for look in looks if quantity in look.shown]
-    telling = next(((look, shown) for look, shown in seen if not shown.is_blank), None)
+    seen = [(observed, observed.shown[quantity]) for observed in observations if quantity in observed.shown]
+    telling = next(((observed, shown) for observed, shown in seen if not shown.is_blank), None)
     if not telling:
         return []
-    spare = HOLDING_REGISTERS if all(look.is_mirrored for look in looks) else None
+    spare = HOLDING_REGISTERS if all(observed.is_mirrored for observed in observations) else None
     near = [fit for fit in _near(quantity, *telling) if fit.function != spare]
     exact, rough = (
-        [fit for fit in near if all(_agrees(look.value(fit), shown, fit, roughly) for look, shown in seen)]
+        [fit for fit in near if all(_agrees(observed.value(fit), shown, fit, roughly) for observed, shown in seen)]
         for roughly in (False, True)
     )
     return exact or rough
 
 
-def _near(quantity: str, look: Look, shown: Shown) -> Iterator[Fit]:
+def _near(quantity: str, observed: Observation, shown: DisplayedValue) -> Iterator[RegisterFit]:
     other_type = "int16" if QUANTITY[quantity].is_concentration else "uint16"
     reach = max(1, abs(shown.number) / 100)
     low, high = shown.low - reach, shown.high + reach
-    for fit, number in look.numbers:
+    for fit, number in observed.numbers:
         for scale in () if fit.type == other_type else (1,) if fit.is_float else _SCALES:
             if low <= number * scale <= high:
                 yield fit._replace(scale=scale)
 
 
-def _agrees(value: float | None, shown: Shown, fit: Fit, roughly: bool) -> bool:
+def _agrees(value: float | None, shown: DisplayedValue, fit: RegisterFit, roughly: bool) -> bool:
     if value is None or math.isnan(value):
         return value is not None and shown.is_blank
     error = _FLOAT_ERROR * abs(shown.number)

@@ -4,22 +4,22 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from edgephm.errors import InputError
-from edgephm.sources.modbus.client import Client, Exchange
+from edgephm.sources.modbus.client import Exchange, ModbusClient
 from edgephm.sources.modbus.failures import BadReplyError, ExceptionReplyError, NoReplyError
-from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.monitor import ModbusMonitor
 from edgephm.sources.modbus.port import Port
-from edgephm.sources.modbus.profile import HOLDING_REGISTERS, INPUT_REGISTERS, LAST_ADDRESS, Span
+from edgephm.sources.modbus.profile import HOLDING_REGISTERS, INPUT_REGISTERS, LAST_ADDRESS, RegisterSpan
 
 DEFAULT_RANGE = "0-2999"  # takes in every map that is known
 LONGEST_REQUEST = 64
 _TRIES = 3
 _ILLEGAL_FUNCTION, _DEVICE_FAILURE = 1, 4
 
-Read = Callable[[Span], list[int] | None]  # None if it is refused
-Block = tuple[Span, list[int]]
+Read = Callable[[RegisterSpan], list[int] | None]  # None if it is refused
+ReadBlock = tuple[RegisterSpan, list[int]]
 
 
-def parse_ranges(texts: Iterable[str]) -> list[Span]:
+def parse_ranges(texts: Iterable[str]) -> list[RegisterSpan]:
     """Read such as `0-999`, which is of both tables, or `4:2000-2299`. Those that overlap are joined."""
     spans = []
     for text in texts:
@@ -30,8 +30,8 @@ def parse_ranges(texts: Iterable[str]) -> list[Span]:
                 "4:2000-2299 for function 4 alone"
             )
         functions = [int(match[1])] if match[1] else [HOLDING_REGISTERS, INPUT_REGISTERS]
-        spans += [Span(function, int(match[2]), int(match[3]) - int(match[2]) + 1) for function in functions]
-    joined: list[Span] = []
+        spans += [RegisterSpan(function, int(match[2]), int(match[3]) - int(match[2]) + 1) for function in functions]
+    joined: list[RegisterSpan] = []
     for span in sorted(spans):
         if joined and joined[-1].function == span.function and span.start <= joined[-1].end:
             joined[-1] = joined[-1]._replace(size=max(joined[-1].end, span.end) - joined[-1].start)
@@ -40,7 +40,7 @@ def parse_ranges(texts: Iterable[str]) -> list[Span]:
     return joined
 
 
-def survey(read: Read, within: Span, longest: int, advance: Callable[[int], None]) -> Iterator[Block]:
+def survey(read: Read, within: RegisterSpan, longest: int, advance: Callable[[int], None]) -> Iterator[ReadBlock]:
     """Requests double while they are served and halve while they are refused.
 
     The first is short, so that a device which ignores unused addresses has answered one before it falls silent.
@@ -48,7 +48,7 @@ def survey(read: Read, within: Span, longest: int, advance: Callable[[int], None
     """
     address, size = within.start, 2
     while address < within.end:
-        span = Span(within.function, address, min(size, longest, within.end - address))
+        span = RegisterSpan(within.function, address, min(size, longest, within.end - address))
         words = read(span)
         if words is None and span.size > 1:
             size = 1 << ((span.size - 1).bit_length() - 1)
@@ -59,15 +59,15 @@ def survey(read: Read, within: Span, longest: int, advance: Callable[[int], None
         address, size = span.end, 2 * span.size
 
 
-class Reader:
+class SurveyReader:
     """Tells a refusal, in any of the ways that devices have, from a line that has failed."""
 
-    def __init__(self, port: Port, monitor: Monitor) -> None:
-        self._client = Client(port, monitor, self._note)
+    def __init__(self, port: Port, monitor: ModbusMonitor) -> None:
+        self._client = ModbusClient(port, monitor, self._note)
         self._lacks: set[int] = set()  # functions
-        self._answered: Span | None = None
+        self._answered: RegisterSpan | None = None
 
-    def __call__(self, span: Span) -> list[int] | None:
+    def __call__(self, span: RegisterSpan) -> list[int] | None:
         if span.function in self._lacks:
             return None
         try:
@@ -80,7 +80,7 @@ class Reader:
         self._read(self._answered)  # if it still answers that, it only has nothing to say of this
         return None
 
-    def _read(self, span: Span) -> list[int] | None:
+    def _read(self, span: RegisterSpan) -> list[int] | None:
         for tries_left in reversed(range(_TRIES)):
             try:
                 words = self._client.read_all([span])[span]

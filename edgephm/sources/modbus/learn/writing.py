@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from edgephm.reading import GASES, LABELS, QUANTITY
-from edgephm.sources.modbus.learn.deciding import Verdict
-from edgephm.sources.modbus.learn.display import Shown
-from edgephm.sources.modbus.learn.fitting import Fit, Look
+from edgephm.sources.modbus.learn.deciding import Decision
+from edgephm.sources.modbus.learn.display import DisplayedValue
+from edgephm.sources.modbus.learn.fitting import Observation, RegisterFit
 
 _HEAD = (
     "Learned by `edgephm probe --learn` from the monitor's display, which cannot show its status flags, ranges or "
@@ -19,9 +19,9 @@ _UNSIGNED_RANGE = 32_500
 _CODES = {"uint16": "[0x7FFF, 0x8000, 0xFFFF]", "int16": "[0x7FFF, 0x8000]", "int32": "[0x7FFFFFFF, 0x80000000]"}
 
 
-def profile_text(verdict: Verdict, looks: Sequence[Look], keys: Mapping[str, object]) -> str:
+def profile_text(decision: Decision, observations: Sequence[Observation], keys: Mapping[str, object]) -> str:
     """`keys` are further ones of the profile, such as its unit."""
-    fits = list(verdict.settled.values())
+    fits = list(decision.settled.values())
     order = next((fit.word_order for fit in fits if fit.word_order), None)
     orders = {"word_order": order} if order else {}
     swap = {"swap_bytes": True} if fits[0].swap_bytes else {}
@@ -30,19 +30,19 @@ def profile_text(verdict: Verdict, looks: Sequence[Look], keys: Mapping[str, obj
     lines += [f"{key} = {json.dumps(value)}" for key, value in (head | orders | swap).items()]
     lines += [*[_ASSUMED_CYCLE] * ("cycle" not in keys), "", "[values]"]
     for quantity in QUANTITY:
-        if fit := verdict.settled.get(quantity):
-            seen = [look.shown[quantity] for look in looks if quantity in look.shown]
+        if fit := decision.settled.get(quantity):
+            seen = [observed.shown[quantity] for observed in observations if quantity in observed.shown]
             lines.append(f"{quantity:8} = {{ {', '.join(_keys(quantity, fit, seen, fits[0].function))} }}")
-        elif why := verdict.open.get(quantity):
+        elif why := decision.open.get(quantity):
             lines += _comment(f"NOT READ: {LABELS[quantity]} {why}")
             if quantity in GASES:
-                lines += _to_fill_in(quantity, verdict, fits[0].function)
+                lines += _to_fill_in(quantity, decision, fits[0].function)
     return "\n".join(lines) + "\n"
 
 
-def _to_fill_in(quantity: str, verdict: Verdict, function: int) -> list[str]:
+def _to_fill_in(quantity: str, decision: Decision, function: int) -> list[str]:
     """Return a line like that of the gas with the finest scale, less its address."""
-    gases = {name: fit for name, fit in verdict.settled.items() if name in GASES}
+    gases = {name: fit for name, fit in decision.settled.items() if name in GASES}
     if not gases:
         return []
     like = min(gases, key=lambda name: gases[name].scale)
@@ -55,7 +55,7 @@ def _to_fill_in(quantity: str, verdict: Verdict, function: int) -> list[str]:
     return [*_comment(advice), f"# {quantity:6} = {{ {', '.join(keys)} }}"]
 
 
-def _keys(quantity: str, fit: Fit, seen: Sequence[Shown], function: int) -> list[str]:
+def _keys(quantity: str, fit: RegisterFit, seen: Sequence[DisplayedValue], function: int) -> list[str]:
     keys = [f"address = {fit.address}", f'type = "{fit.type}"']
     if fit.function != function:
         keys.append(f"function = {fit.function}")

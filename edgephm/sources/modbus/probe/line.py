@@ -1,11 +1,11 @@
-"""Finds out why a monitor does not answer."""
+"""Finds out why a monitor does not answer, and what else to tell the person who is commissioning it."""
 
 import errno
 import grp
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path
@@ -13,9 +13,10 @@ from typing import get_args
 
 from edgephm.config.modbus import MAX_WAIT, Parity
 from edgephm.sources.modbus.failures import BadHeaderError, ExceptionReplyError, LateReplyError, PortError, RequestError
-from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.monitor import ModbusMonitor
 from edgephm.sources.modbus.port import Port
-from edgephm.sources.modbus.probe.trial import Trial, try_reading
+from edgephm.sources.modbus.probe.register_map import map_mistakes
+from edgephm.sources.modbus.probe.trial import TrialPoll, try_reading
 from edgephm.sources.modbus.serial_port import is_pseudo_terminal, other_users
 
 _PAUSE = 1.0  # the longest that any known monitor needs
@@ -27,7 +28,7 @@ _OTHER_SCHEME = {"rtu": "ascii", "ascii": "rtu", "tcp": "rtu+tcp", "rtu+tcp": "t
 _ADAPTERS = Path("/dev/serial/by-id")
 
 
-def line_mistake(port: Port, trial: Trial, failure: RequestError, taken_units: Collection[int]) -> str:
+def line_mistake(port: Port, trial: TrialPoll, failure: RequestError, taken_units: Collection[int]) -> str:
     """`taken_units` are known to be other transformers' monitors, so their answer would prove nothing."""
     monitor = trial.monitor
     answered_some = any(exchange.seconds is not None for exchange in trial.exchanges)
@@ -56,7 +57,7 @@ def line_mistake(port: Port, trial: Trial, failure: RequestError, taken_units: C
     return _setting_mistake(port, trial, taken_units)
 
 
-def _port_mistake(monitor: Monitor, failure: PortError) -> str:
+def _port_mistake(monitor: ModbusMonitor, failure: PortError) -> str:
     if not monitor.endpoint.is_serial:
         return "Check the host and port in url, that Modbus TCP is enabled there, and that it has a free connection."
     if failure.errno == errno.ENOENT:
@@ -76,14 +77,14 @@ def _group_of(path: str) -> str:
         return "that owns the port"
 
 
-def _pause_mistake(port: Port, monitor: Monitor) -> str:
+def _pause_mistake(port: Port, monitor: ModbusMonitor) -> str:
     port.close()
     if try_reading(port, monitor).failure:
         return f"It answers when given time. Set request_pause = {_PAUSE:g} and connect_pause = {_PAUSE:g}."
     return "It answered on a second try, so the line is unreliable. Check the termination, and for a second master."
 
 
-def _setting_mistake(port: Port, trial: Trial, taken_units: Collection[int]) -> str:
+def _setting_mistake(port: Port, trial: TrialPoll, taken_units: Collection[int]) -> str:
     monitor, request = trial.monitor, trial.exchanges[0].span
     hasty = monitor.varied(timeout=min(monitor.profile.timeout, _SEARCH_TIMEOUT))
     for changes, variant in islice(_variants(hasty, taken_units), _MOST_TRIES):
@@ -102,7 +103,7 @@ def _setting_mistake(port: Port, trial: Trial, taken_units: Collection[int]) -> 
     return f"No usual setting gets an answer. Check {checks}.{direction}"
 
 
-def _variants(monitor: Monitor, taken_units: Collection[int]) -> Iterator[tuple[list[str], Monitor]]:
+def _variants(monitor: ModbusMonitor, taken_units: Collection[int]) -> Iterator[tuple[list[str], ModbusMonitor]]:
     """Yield the monitor with other settings, the fewest changes first, and those changes as lines of TOML."""
     endpoint, profile = monitor.endpoint, monitor.profile
     has_parity = endpoint.is_serial and not is_pseudo_terminal(endpoint.place)
@@ -118,7 +119,7 @@ def _variants(monitor: Monitor, taken_units: Collection[int]) -> Iterator[tuple[
     return ((list(changes), by_changes[changes]) for changes in sorted(by_changes, key=len) if changes)
 
 
-def _keys(monitor: Monitor) -> list[str]:
+def _keys(monitor: ModbusMonitor) -> list[str]:
     profile = monitor.profile
     return [
         f'url = "{monitor.endpoint}"',
@@ -126,3 +127,15 @@ def _keys(monitor: Monitor) -> list[str]:
         f"baud = {profile.baud}",
         f'parity = "{profile.parity}"',
     ]
+
+
+def explain(port: Port, trial: TrialPoll, bus: Iterable[ModbusMonitor]) -> Iterator[str]:
+    """Yield remarks on a trial. If it went wrong this makes further reads, with other settings."""
+    if any(exchange.echoed and exchange.seconds is not None for exchange in trial.exchanges):
+        yield "The adapter echoes each request. edgephm skips the echo, so there is nothing to set."
+    if noise := sum(exchange.noise for exchange in trial.exchanges):
+        yield f"{noise} stray bytes came with the replies. edgephm skips them, but check the line's bias resistors."
+    if trial.failure:
+        yield line_mistake(port, trial, trial.failure, {monitor.unit for monitor in bus})
+    else:
+        yield from map_mistakes(port, trial)

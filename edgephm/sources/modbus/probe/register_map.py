@@ -6,10 +6,10 @@ from itertools import product
 from typing import NamedTuple
 
 from edgephm.reading import Invalid
-from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.monitor import ModbusMonitor
 from edgephm.sources.modbus.port import Port
-from edgephm.sources.modbus.probe.trial import Trial, try_reading
-from edgephm.sources.modbus.profile import HOLDING_REGISTERS, INPUT_REGISTERS, LAST_ADDRESS, Profile, Span
+from edgephm.sources.modbus.probe.trial import TrialPoll, try_reading
+from edgephm.sources.modbus.profile import HOLDING_REGISTERS, INPUT_REGISTERS, LAST_ADDRESS, Profile, RegisterSpan
 from edgephm.sources.modbus.registers import (
     NO_VALUE,
     Replies,
@@ -36,7 +36,7 @@ class _Fit(NamedTuple):
     is_round: bool
 
 
-def map_mistakes(port: Port, trial: Trial) -> Iterator[str]:
+def map_mistakes(port: Port, trial: TrialPoll) -> Iterator[str]:
     profile = trial.monitor.profile
     doubted = _doubted(profile, trial.replies)
     if doubted:
@@ -85,18 +85,18 @@ def _is_round(profile: Profile, replies: Replies) -> bool:
     return bool(numbers) and all(float(f"{number:.{_ROUND_DIGITS}g}") == number for number in numbers)
 
 
-def _is_served(port: Port, monitor: Monitor, span: Span) -> bool:
+def _is_served(port: Port, monitor: ModbusMonitor, span: RegisterSpan) -> bool:
     return isinstance(try_reading(port, monitor, [span]).replies.get(span), list)
 
 
-def _refused_alone(port: Port, monitor: Monitor, requests: list[Span]) -> list[str]:
+def _refused_alone(port: Port, monitor: ModbusMonitor, requests: list[RegisterSpan]) -> list[str]:
     """Return the entries of these requests that the monitor refuses even when each is asked for by itself."""
     spans = {key: monitor.profile.span(place) for key, place in monitor.profile.places()}
     inside = {key: span for key, span in spans.items() if any(request.holds(span) for request in requests)}
     return [key for key, span in inside.items() if not _is_served(port, monitor, span)]
 
 
-def _request_mistake(port: Port, monitor: Monitor, request: Span) -> str:
+def _request_mistake(port: Port, monitor: ModbusMonitor, request: RegisterSpan) -> str:
     """Every address is right, so the request is too long or crosses a gap."""
     spans = [monitor.profile.span(place) for _, place in monitor.profile.places()]
     # Some devices refuse half of a 32-bit value, so only the ends of entries are tried.
@@ -106,13 +106,13 @@ def _request_mistake(port: Port, monitor: Monitor, request: Span) -> str:
     )
     longest = sizes[first_refused - 1]
     if _is_served(
-        port, monitor, rest := Span(request.function, request.start + longest, sizes[first_refused] - longest)
+        port, monitor, rest := RegisterSpan(request.function, request.start + longest, sizes[first_refused] - longest)
     ):
         return f"The monitor refuses long requests. Set max_registers = {max(longest, 2)}."
     return f"The monitor has a gap in {monitor.profile.describe(rest)}. In the profile, drop or split that block."
 
 
-def _fits(port: Port, trial: Trial, functions: list[int]) -> dict[_Changes, _Fit]:
+def _fits(port: Port, trial: TrialPoll, functions: list[int]) -> dict[_Changes, _Fit]:
     """Try other address bases and orders, in these tables."""
     profile = trial.monitor.profile
     fits: dict[_Changes, _Fit] = {}
@@ -131,7 +131,7 @@ def _best(fits: dict[_Changes, _Fit]) -> list[_Changes]:
     return [changes for changes in fitting if "swap_bytes = true" not in changes] or fitting[:1]
 
 
-def _rounder_layout(port: Port, trial: Trial) -> Iterator[str]:
+def _rounder_layout(port: Port, trial: TrialPoll) -> Iterator[str]:
     profile = trial.monitor.profile
     if _is_round(profile, trial.replies) or all(value.type != "float32" for value in profile.values.values()):
         return
@@ -139,7 +139,7 @@ def _rounder_layout(port: Port, trial: Trial) -> Iterator[str]:
         yield f"In the profile, try {' and '.join(changes)}: the values are then round numbers."
 
 
-def _layout_mistake(port: Port, trial: Trial, suspects: list[str]) -> str:
+def _layout_mistake(port: Port, trial: TrialPoll, suspects: list[str]) -> str:
     fits = _fits(port, trial, [HOLDING_REGISTERS, INPUT_REGISTERS])
     best = _best(fits)
     likeliest, *rivals = (" and ".join(changes) for changes in best)
@@ -152,7 +152,7 @@ def _layout_mistake(port: Port, trial: Trial, suspects: list[str]) -> str:
     return f"In the profile, try {likeliest}{also}: the values are then more believable. Failing that, check {check}"
 
 
-def _placements(trial: Trial, functions: list[int]) -> Iterator[Monitor]:
+def _placements(trial: TrialPoll, functions: list[int]) -> Iterator[ModbusMonitor]:
     """Yield the monitor with its own base, and with the others that its addresses allow."""
     profile = trial.monitor.profile
     spans = [profile.span(place) for place in (*(place for _, place in profile.places()), *profile.blocks)]

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from edgephm.reading import Invalid
-from edgephm.sources.modbus.blocks import plan_requests
-from edgephm.sources.modbus.client import Client, Exchange
+from edgephm.sources.modbus.client import Exchange, ModbusClient
 from edgephm.sources.modbus.failures import RequestError
-from edgephm.sources.modbus.monitor import Monitor
+from edgephm.sources.modbus.monitor import ModbusMonitor
 from edgephm.sources.modbus.port import Port
-from edgephm.sources.modbus.profile import Constant, Flag, Span
+from edgephm.sources.modbus.profile import Constant, Flag, RegisterSpan, plan_requests
 from edgephm.sources.modbus.registers import Replies, constant_fault, decode, flag_fault, value_of, words_at
 
 
-class Entry(NamedTuple):
+class ProfileLine(NamedTuple):
     """One line of the profile, as the monitor answered it."""
 
     name: str
@@ -26,8 +25,8 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Trial:
-    monitor: Monitor
+class TrialPoll:
+    monitor: ModbusMonitor
     exchanges: list[Exchange] = field(default_factory=list)
     replies: Replies = field(default_factory=dict)
     failure: RequestError | None = None  # what ended the poll
@@ -38,7 +37,7 @@ class Trial:
             entry.overruled or isinstance(entry.value, Invalid) for entry in self.entries()
         )
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[ProfileLine]:
         profile, replies = self.monitor.profile, self.replies
         found = decode(profile, replies)
         for key, place in profile.places():
@@ -46,23 +45,25 @@ class Trial:
             registers = "" if isinstance(words, str) else " ".join(f"{word:04X}" for word in words)
             name, where = key.removeprefix("values."), (profile.span(place).function, place.address, registers)
             if isinstance(place, Constant):
-                yield Entry(name, *where, _as_invalid(constant_fault(profile, replies, place)))
+                yield ProfileLine(name, *where, _as_invalid(constant_fault(profile, replies, place)))
             elif isinstance(place, Flag):
-                yield Entry(name, *where, _as_invalid(flag_fault(profile, replies, place)))
+                yield ProfileLine(name, *where, _as_invalid(flag_fault(profile, replies, place)))
             else:
                 value = value_of(profile, replies, name)
-                yield Entry(name, *where, value, isinstance(found[name], Invalid) and not isinstance(value, Invalid))
+                yield ProfileLine(
+                    name, *where, value, isinstance(found[name], Invalid) and not isinstance(value, Invalid)
+                )
 
 
 def _as_invalid(fault: str | None) -> Invalid | None:
     return Invalid("", fault) if fault else None
 
 
-def try_reading(port: Port, monitor: Monitor, requests: Iterable[Span] | None = None) -> Trial:
+def try_reading(port: Port, monitor: ModbusMonitor, requests: Iterable[RegisterSpan] | None = None) -> TrialPoll:
     """Make the given requests, or those of a whole poll."""
-    trial = Trial(monitor)
+    trial = TrialPoll(monitor)
     try:
-        client = Client(port, monitor, trial.exchanges.append)
+        client = ModbusClient(port, monitor, trial.exchanges.append)
         trial.replies = client.read_all(plan_requests(monitor.profile) if requests is None else requests)
     except RequestError as error:
         trial.failure = error

@@ -1,0 +1,79 @@
+"""`edgephm check`, `points` and `schema`: what a gateway would read, serve and publish, without starting it."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgephm.cli.options import ConfigOption, Format, FormatOption
+from edgephm.cli.printing import tell
+from edgephm.config.location import DEFAULT_CONFIG
+from edgephm.errors import InputError
+
+
+def check(config: ConfigOption = None) -> None:
+    """Check the configuration and the files that it names, without touching a monitor or a broker."""
+    from edgephm.config.inputs import input_name
+    from edgephm.config.loading import load_settings
+    from edgephm.daemon.startup import Plan
+
+    plan = Plan(load_settings(config))
+    for name, transformer in plan.settings.transformers.items():
+        for label, (_, table) in transformer.sources.items():
+            tell(f"{input_name(name, label)}: {table.place}")
+        if not transformer.sources:
+            tell(f"{name}: imported readings only")
+    for warning in plan.warnings():
+        tell(f"warning: {warning}")
+    tell("The configuration is valid. `edgephm probe` tries the monitors and the broker.")
+
+
+class Protocol(StrEnum):
+    MODBUS = "modbus"
+    IEC104 = "iec104"
+    DNP3 = "dnp3"
+    IEC61850 = "iec61850"
+
+
+def points(
+    config: ConfigOption = None,
+    output: FormatOption = Format.TABLE,
+    protocol: Annotated[
+        Protocol | None, typer.Option(help="Whose addresses to list.", show_default="the first that is served")
+    ] = None,
+    scl: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the IEC 61850 model here, such as edgephm.icd.")
+    ] = None,
+) -> None:
+    """List the SCADA points, for whoever sets up the station RTU or the control room."""
+    from edgephm.cli.printing import print_records
+    from edgephm.config.loading import load_settings
+    from edgephm.outputs.scada.addresses import columns, point_list
+    from edgephm.outputs.scada.scl import scl_file
+
+    if not (scada := load_settings(config).scada):
+        raise InputError(f"{config or DEFAULT_CONFIG} has no [scada] table; add one to serve points")
+    listed = protocol or (Protocol.IEC61850 if scl else next(iter(scada.served)))
+    if scl:
+        if listed != Protocol.IEC61850:
+            raise InputError(f"--scl is for --protocol iec61850, not {listed}")
+        try:
+            scl.write_bytes(scl_file(scada))
+        except OSError as error:
+            raise InputError(f"cannot write {scl}: {error.strerror}") from None
+    elif listed == Protocol.IEC61850:
+        tell("Add --scl FILE to write the SCL file too.")
+    print_records(point_list(scada, listed), output, columns(listed))
+
+
+def schema(
+    record: Annotated[
+        str | None, typer.Argument(help="status, reading, event, alarm, command or result; by default all, by name.")
+    ] = None,
+) -> None:
+    """Print the JSON Schema of an MQTT record."""
+    from edgephm.outputs.schemas import RECORDS, schema_of
+
+    print(json.dumps(schema_of(record) if record else {name: schema_of(name) for name in RECORDS}, indent=2))

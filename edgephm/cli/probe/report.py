@@ -1,0 +1,69 @@
+"""Prints what `probe` finds of each input and of the broker."""
+
+from collections.abc import Collection, Iterable
+
+from edgephm.broker.client import Broker
+from edgephm.cli.probe.iec61850 import probe_iec61850
+from edgephm.cli.probe.modbus import probe_modbus
+from edgephm.cli.probe.mqtt import probe_mqtt
+from edgephm.cli.probe.printing import say
+from edgephm.config.inputs import split_input
+from edgephm.config.settings import Settings
+from edgephm.errors import InputError, did_you_mean
+from edgephm.outputs.mqtt.probe import ProbeResult, probe_input, probe_output
+from edgephm.sources.protocols import sources_for
+
+# Each tries the named inputs, and returns whether each passed.
+_PROBES = {"modbus": probe_modbus, "mqtt": probe_mqtt, "iec61850": probe_iec61850}
+
+_LEADS = {"good": "  ", "hint": "  hint: ", "failed": "  failed: "}
+
+
+def report(settings: Settings, names: list[str], wait: float) -> bool:
+    """Return whether everything passed. `names` are of transformers, or of single inputs."""
+    sources = sources_for(settings)
+    known = [*settings.transformers, *(name for source in sources.values() for name in source.inputs)]
+    for name in names:
+        if name not in known:
+            raise InputError(f"the configuration has no transformer {name!r}{did_you_mean(name, known)}")
+    names = names or known
+    passed: dict[str, bool] = {}
+    for protocol, source in sources.items():
+        if chosen := [name for name in source.inputs if name in names or split_input(name)[0] in names]:
+            passed |= _PROBES[protocol](settings, chosen, wait)
+    for name, transformer in settings.transformers.items():
+        if name in names and not transformer.sources:
+            say(f"\n{name}: no monitor; its readings are imported")
+    passed["the broker"] = probe_broker(settings, [name for name in settings.transformers if name in names])
+    failed = [name for name, good in passed.items() if not good]
+    say(f"\nFailed: {', '.join(failed)}." if failed else "\nNothing failed.")
+    return not failed
+
+
+def probe_broker(settings: Settings, transformers: Collection[str]) -> bool:
+    """Test messages go only on the topics of those transformers, and on the gateway's own."""
+    passed = True
+    if output := settings.mqtt:
+        broker = Broker(output)
+        findings = probe_output(broker, settings.gateway, transformers, output.commands)
+        passed = _print(f"Broker {broker}, for alarms", findings)
+    else:
+        say("\nBroker: there is no [mqtt], so no alarm is published")
+    if (inputs := list(settings.inputs_by("mqtt").values())) and (source := settings.mqtt_input or output):
+        broker = Broker(source)
+        findings = probe_input(broker, inputs[0].all_topics[0], connections=len(inputs) + (source is output))
+        passed &= _print(f"Broker {broker}, for readings", findings)
+    return passed
+
+
+def _print(title: str, findings: Iterable[ProbeResult]) -> bool:
+    say(f"\n{title}")
+    passed = True
+    try:
+        for verdict, words in findings:
+            say(words, _LEADS[verdict])
+            passed &= verdict != "failed"
+    except InputError as error:
+        say(str(error), _LEADS["failed"])
+        return False
+    return passed
