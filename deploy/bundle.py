@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from install import CARRIED, EXTRAS, OLD_X86, OLD_X86_NEEDS, OLDEST_GLIBC
+from install import EXTRAS, OLD_X86, OLD_X86_REQUIREMENTS, OLDEST_GLIBC, SUPPORT_FILES
 
 SOURCE = Path(__file__).resolve().parent.parent
 _, GLIBC_MINOR = OLDEST_GLIBC
@@ -39,21 +39,25 @@ def build(machine: str, python: str, destination: Path, extras: Sequence[str] = 
         }
         Path(work, "bundle.json").write_text(json.dumps(manifest, indent=2) + "\n")
         name = f"edgephm-{version}-{machine}-py{python}"
-        # Wheels are compressed already.
-        with tarfile.open(draft := Path(work, f"{name}.tar"), "w") as archive:
-            for path in (wheels, Path(work, "bundle.json"), *(SOURCE / part for part in CARRIED)):
-                archive.add(path, f"{name}/{path.name}", filter=_as_roots)
+        draft = Path(work, f"{name}.tar")  # not compressed, since the wheels are
+        with tarfile.open(draft, "w") as archive:
+            for path in (wheels, Path(work, "bundle.json"), *(SOURCE / part for part in SUPPORT_FILES)):
+                archive.add(path, f"{name}/{path.name}", filter=_owned_by_root)
         destination.mkdir(parents=True, exist_ok=True)
         return Path(shutil.move(draft, destination / draft.name))
 
 
 def _resolve(machine: str, python: str, work: Path, extras: Sequence[str] = ()) -> Path:
     """pip would judge markers such as Numba's by this machine and this Python; uv judges them by the target's."""
-    further = ["pip", *(OLD_X86_NEEDS if machine == OLD_X86 else ())]  # a gateway may have neither pip nor ensurepip
-    (installer := work / "installer.in").write_text("\n".join(further))
-    target = ("--python-platform", f"{_family(machine)}-manylinux_2_{GLIBC_MINOR}", "--python-version", python)
+    further = [
+        "pip",
+        *(OLD_X86_REQUIREMENTS if machine == OLD_X86 else ()),
+    ]  # a gateway may have neither pip nor ensurepip
+    further_file = work / "further.in"
+    further_file.write_text("\n".join(further))
+    target = ("--python-platform", f"{_architecture(machine)}-manylinux_2_{GLIBC_MINOR}", "--python-version", python)
     options = ("--quiet", "--python", sys.executable, "--only-binary", ":all:", "--generate-hashes")
-    wanted: list[str | Path] = [SOURCE / "pyproject.toml", installer, *(f"--extra={extra}" for extra in extras)]
+    wanted: list[str | Path] = [SOURCE / "pyproject.toml", further_file, *(f"--extra={extra}" for extra in extras)]
     _uv(work, "pip", "compile", *options, *target, "-o", work / "pins.txt", *wanted)
     return work / "pins.txt"
 
@@ -61,20 +65,22 @@ def _resolve(machine: str, python: str, work: Path, extras: Sequence[str] = ()) 
 def _download(pins: Path, machine: str, python: str, wheels: Path) -> None:
     tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(GLIBC_MINOR, _OLDEST_GLIBC_MINOR - 1, -1))]
     target = (
-        *(f"--platform={tag}_{_family(machine)}" for tag in tags),
+        *(f"--platform={tag}_{_architecture(machine)}" for tag in tags),
         "--python-version",
         python,
         "--implementation",
         "cp",
     )
-    _tool("pip", "download", "--quiet", "--no-deps", "--only-binary", ":all:", *target, "-r", pins, "--dest", wheels)
+    _run_module(
+        "pip", "download", "--quiet", "--no-deps", "--only-binary", ":all:", *target, "-r", pins, "--dest", wheels
+    )
 
 
-def _family(machine: str) -> str:
+def _architecture(machine: str) -> str:
     return machine.partition("-")[0]
 
 
-def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+def _owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
     """Unpacked by root, the files must not belong to whoever has the builder's user id there."""
     member.uid = member.gid = 0
     member.uname = member.gname = "root"
@@ -84,11 +90,11 @@ def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
 def _uv(work: Path, *arguments: str | Path) -> None:
     """Where this environment has no uv, one is fetched for this build alone."""
     if not (importlib.util.find_spec("uv") or (work / "tools").exists()):
-        _tool("pip", "install", "--quiet", "--disable-pip-version-check", "--target", work / "tools", "uv")
-    _tool("uv", *arguments, PYTHONPATH=str(work / "tools"))
+        _run_module("pip", "install", "--quiet", "--disable-pip-version-check", "--target", work / "tools", "uv")
+    _run_module("uv", *arguments, PYTHONPATH=str(work / "tools"))
 
 
-def _tool(name: str, *arguments: str | Path, **environment: str) -> None:
+def _run_module(name: str, *arguments: str | Path, **environment: str) -> None:
     if subprocess.run([sys.executable, "-m", name, *arguments], env=os.environ | environment, check=False).returncode:
         sys.exit(f"{name} failed, so no bundle was written")
 

@@ -24,37 +24,65 @@ import venv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-NAME = "edgephm"
-DAEMON, HUB, WATCH = "edgephm.service", "edgephm-hub.service", "edgephm-watch.service"
+ACCOUNT = "edgephm"
+WATCH_UNIT = "edgephm-watch.service"
 SUPPORTED_PYTHONS = ("3.11", "3.12", "3.13")
 PYTHON = "{}.{}".format(*sys.version_info)
 SNAPSHOTS_KEPT = 3
 
-CARRIED = ("deploy", "systemd", "docs", "CHANGELOG.md")
+SUPPORT_FILES = ("deploy", "systemd", "docs", "CHANGELOG.md")  # in a bundle, and copied into each release
 EXTRAS = ("iec104", "dnp3", "iec61850", "hub", "postgres", "demo", "train")
 OLDEST_GLIBC = (2, 28)  # Debian 10, Ubuntu 20.04, RHEL 8 and later
 # From 2.4, NumPy's wheels need x86-64-v2, which early Atoms lack, and so does QEMU's default processor.
-OLD_X86, OLD_X86_NEEDS = "x86_64-v1", ("numpy<2.4",)
+OLD_X86, OLD_X86_REQUIREMENTS = "x86_64-v1", ("numpy<2.4",)
 
 _X86_V2 = {"pni", "ssse3", "sse4_1", "sse4_2", "popcnt", "cx16", "lahf_lm"}  # as Linux names them
 _CPU_INFO = Path("/proc/cpuinfo")
 _CODE = ("pyproject.toml", "edgephm", "simulator")
-_COMPLETE = ".complete"
+_COMPLETE = ".complete"  # the last file that a build writes
 
 
 class InstallError(Exception):
     """The message is for the user."""
 
 
+@dataclass(frozen=True)
+class Service:
+    """All that differs between installing a gateway and installing the hub."""
+
+    name: str  # of its unit and of its state folder
+    config_file: str
+    database_file: str
+    data_mode: int  # of its state and snapshot folders
+    subcommand: tuple[str, ...] = ()  # before `check`, `backup` and `restore`
+    required_extras: tuple[str, ...] = ()
+    checkout_extras: tuple[str, ...] = ()  # added to those asked for, when there is no bundle
+    next_step: str = ""  # printed after the first install
+
+
+GATEWAY = Service(name="edgephm", config_file="edgephm.toml", database_file="edgephm.db", data_mode=0o750)
+HUB = Service(
+    name="edgephm-hub",
+    config_file="hub.toml",
+    database_file="hub.db",
+    data_mode=0o700,
+    subcommand=("hub",),
+    required_extras=("hub",),
+    checkout_extras=("postgres",),  # which includes `hub`
+    next_step="Nobody can sign in until you run: sudo -u edgephm edgephm hub user add NAME --role administrator",
+)
+
+
 @dataclass
 class Host:
-    """The machine, or a scratch root, which has no account and no service manager. It is a gateway or the hub."""
+    """The machine, or a scratch root, which has no account and no service manager."""
 
     root: Path
+    service: Service = GATEWAY
     account: pwd.struct_passwd | None = None
-    systemctl: str | None = None
-    is_hub: bool = False
+    has_systemd: bool = False
 
     def __post_init__(self) -> None:
         self.home = self.root / "opt/edgephm"
@@ -63,13 +91,14 @@ class Host:
         self.scratch = self.home / "tmp"  # /tmp is often small, and in memory
         self.command = self.root / "usr/local/bin/edgephm"
         self.units = self.root / "etc/systemd/system"
-        if self.is_hub and (self.units / DAEMON).exists():
+        installed = [service for service in (GATEWAY, HUB) if (self.units / f"{service.name}.service").exists()]
+        if self.service == HUB and GATEWAY in installed:
             raise InstallError("this machine is a gateway; give the hub one of its own, or --uninstall first")
-        self.is_hub = self.is_hub or (self.units / HUB).exists()  # so an upgrade needs no flag
-        self.unit = HUB if self.is_hub else DAEMON
-        self.subcommand = ["hub"] if self.is_hub else []
-        self.config = self.root / "etc/edgephm" / ("hub.toml" if self.is_hub else "edgephm.toml")
-        self.state = self.root / "var/lib" / self.unit.removesuffix(".service")
+        if installed:
+            self.service = installed[0]  # so an upgrade needs no flag
+        self.unit = f"{self.service.name}.service"
+        self.config = self.root / "etc/edgephm" / self.service.config_file
+        self.state = self.root / "var/lib" / self.service.name
         self.cache = self.root / "var/cache/edgephm"
         self.snapshots = self.root / "var/backups/edgephm"
 
@@ -95,18 +124,24 @@ class Host:
         except subprocess.CalledProcessError:
             raise InstallError(f"this failed: {' '.join(map(str, command))}") from None
 
-    def control(self, *arguments: str) -> None:
-        if self.systemctl:
-            self.run(self.systemctl, *arguments)
+    def run_subcommand(self, release: Path, *arguments: str | Path, as_service: bool = False) -> None:
+        """Run one of the service's own commands, with its configuration."""
+        program = release / "bin/edgephm"
+        self.run(program, *self.service.subcommand, *arguments, "-c", self.config, as_service=as_service)
+
+    def systemctl(self, *arguments: str) -> None:
+        if self.has_systemd:
+            self.run("systemctl", *arguments)
 
     def is_running(self) -> bool:
         """Whether nobody has stopped the daemon, even if it keeps failing."""
-        if not self.systemctl:
+        if not self.has_systemd:
             return False
-        state = subprocess.run([self.systemctl, "is-active", self.unit], capture_output=True, text=True).stdout
+        state = subprocess.run(["systemctl", "is-active", self.unit], capture_output=True, text=True).stdout
         return state.strip() not in ("inactive", "failed")
 
-    def give(self, path: Path, mode: int, *, group_only: bool = False) -> None:
+    def set_access(self, path: Path, mode: int, *, group_only: bool = False) -> None:
+        """Set the mode, and make the service's account the owner, or only its group."""
         path.chmod(mode)
         if self.account:
             os.chown(path, 0 if group_only else self.account.pw_uid, self.account.pw_gid)
@@ -114,18 +149,18 @@ class Host:
 
 def install(host: Host, source: Path, *, start: bool = True, extras: Sequence[str] = ()) -> None:
     previous = host.current.resolve() if host.current.exists() else None
-    if host.is_hub and not (source / "bundle.json").exists():
-        extras = [*extras, "postgres"]  # and with it `hub`
+    if not _is_bundle(source):
+        extras = [*extras, *host.service.checkout_extras]
     release = host.releases / _release_name(source, extras)
-    _require_suitable(source)
-    _require_carried(source, [*extras, *host.subcommand])
-    _lay_out(host, source)
+    _check_platform(source)
+    _check_extras(source, [*extras, *host.service.required_extras])
+    _create_missing_files(host, source)
     try:
         if not (release / _COMPLETE).exists():
             _build(host, source, release, extras)
-        _say("Checking the configuration")
-        host.run(release / "bin/edgephm", *host.subcommand, "check", "-c", host.config)
-        _say("Compiling the kernels, which takes minutes on a small board")
+        _report("Checking the configuration")
+        host.run_subcommand(release, "check")
+        _report("Compiling the kernels, which takes minutes on a small board")
         host.run(release / "bin/edgephm", "run", "--warm", as_service=True)
         if previous and previous != release:
             _upgrade(host, previous, release)
@@ -136,62 +171,70 @@ def install(host: Host, source: Path, *, start: bool = True, extras: Sequence[st
             shutil.rmtree(release, ignore_errors=True)
         raise
     if previous != release:
-        _prune(host, release, previous)
+        _delete_old_files(host, release, previous)
     if start and previous in (None, release):
-        host.control("enable", "--now", host.unit)
-    _say(f"edgephm {release.name} is installed. Its configuration is {host.config}")
-    if host.is_hub and not previous:
-        _say("Nobody can sign in until you run: sudo -u edgephm edgephm hub user add NAME --role administrator")
+        host.systemctl("enable", "--now", host.unit)
+    _report(f"edgephm is installed in {release}. Its configuration is {host.config}")
+    if host.service.next_step and not previous:
+        _report(host.service.next_step)
 
 
 def uninstall(host: Host) -> None:
-    if installed := [unit for unit in (host.unit, WATCH) if (host.units / unit).exists()]:
-        host.control("disable", "--now", *installed)
+    installed = [unit for unit in (host.unit, WATCH_UNIT) if (host.units / unit).exists()]
+    if installed:
+        host.systemctl("disable", "--now", *installed)
     for unit in installed:
         (host.units / unit).unlink()
-    host.control("daemon-reload")
+    host.systemctl("daemon-reload")
     if host.command.is_symlink():
         host.command.unlink()
     for folder in (host.cache, host.home):
         if folder.exists():
             shutil.rmtree(folder)
-    _say(f"Uninstalled. Kept: {host.config.parent}, {host.state}, {host.snapshots} and the account that owns them")
+    _report(f"Uninstalled. Kept: {host.config.parent}, {host.state}, {host.snapshots} and the account that owns them")
+
+
+def _is_bundle(source: Path) -> bool:
+    return (source / "bundle.json").exists()
+
+
+def _manifest(bundle: Path) -> Any:
+    return json.loads((bundle / "bundle.json").read_bytes())
 
 
 def _release_name(source: Path, extras: Sequence[str] = ()) -> str:
     """The same files on the same Python give the same name, so installing them again builds nothing."""
     digest = hashlib.sha256(" ".join([PYTHON, sys.base_prefix, *sorted(set(extras))]).encode())
-    for part in ("bundle.json", *CARRIED, *_CODE):
+    for part in ("bundle.json", *SUPPORT_FILES, *_CODE):
         for path in (source / part, *sorted((source / part).rglob("*"))):
             if path.is_file() and "__pycache__" not in path.parts:
                 digest.update(bytes(path.relative_to(source)) + path.read_bytes())
     return digest.hexdigest()[:12]
 
 
-def _lay_out(host: Host, source: Path) -> None:
-    """Create what is missing of the folders and the configuration."""
+def _create_missing_files(host: Host, source: Path) -> None:
     for folder in (host.releases, host.scratch, host.units, host.command.parent, host.config.parent):
         folder.mkdir(parents=True, exist_ok=True)
-    for folder in (host.state, host.cache, host.snapshots):
+    data_mode = host.service.data_mode
+    for folder, mode in ((host.state, data_mode), (host.snapshots, data_mode), (host.cache, 0o750)):
         folder.mkdir(parents=True, exist_ok=True)
-        host.give(folder, 0o700 if host.is_hub and folder != host.cache else 0o750)
+        host.set_access(folder, mode)
     if not host.config.exists():
         sample = (source / "deploy" / host.config.name).read_text(encoding="utf-8")
-        _write(
-            host.config,
-            sample.replace(f'"/var/lib/{host.state.name}"', json.dumps(str(host.state), ensure_ascii=False)),
-        )
-        host.give(host.config, 0o640, group_only=True)
-    if not (watch_settings := host.config.with_name("watch.env")).exists():
-        _write(watch_settings, (source / "deploy/watch.env").read_text(encoding="utf-8"))
+        state_dir = json.dumps(str(host.state), ensure_ascii=False)
+        _replace_file(host.config, sample.replace(f'"/var/lib/{host.service.name}"', state_dir))
+        host.set_access(host.config, 0o640, group_only=True)
+    watch_settings = host.config.with_name("watch.env")
+    if not watch_settings.exists():
+        _replace_file(watch_settings, (source / "deploy/watch.env").read_text(encoding="utf-8"))
         watch_settings.chmod(0o600)
 
 
 def _build(host: Host, source: Path, release: Path, extras: Sequence[str]) -> None:
-    _say(f"Building {release}")
+    _report(f"Building {release}")
     venv.create(release, clear=True, symlinks=True)
     python, options = release / "bin/python", ("--quiet", "--no-cache-dir", "--disable-pip-version-check")
-    if (source / "bundle.json").exists():
+    if _is_bundle(source):
         wheels = _verified_wheels(source)
         [pip] = [wheel for wheel in wheels if wheel.name.startswith("pip-")]
         wheels.remove(pip)
@@ -203,10 +246,10 @@ def _build(host: Host, source: Path, release: Path, extras: Sequence[str]) -> No
             raise InstallError(
                 "this Python cannot install pip; add the package python3-venv, or use a bundle"
             ) from None
-        further = OLD_X86_NEEDS if _machine() == OLD_X86 else ()
+        further = OLD_X86_REQUIREMENTS if _machine() == OLD_X86 else ()
         project = f"{source}[{','.join(extras)}]" if extras else source
         host.run(python, "-m", "pip", "install", *options, "--prefer-binary", project, *further)
-    for part in CARRIED:
+    for part in SUPPORT_FILES:
         if (source / part).is_dir():
             shutil.copytree(source / part, release / part, ignore=shutil.ignore_patterns("__pycache__"))
         else:
@@ -223,9 +266,9 @@ def _machine() -> str:
     return platform.machine()
 
 
-def _require_suitable(source: Path) -> None:
+def _check_platform(source: Path) -> None:
     """`uname -m` tells only of the kernel, and not what the processor or the rest of the system can run."""
-    machine, is_bundle = _machine(), (source / "bundle.json").exists()
+    machine, is_bundle = _machine(), _is_bundle(source)
     if sys.maxsize < 2**32 and (is_bundle or "64" in machine):  # pip too would go by the kernel, and ask for Numba
         raise InstallError(
             f"this system's Python is 32-bit, whatever its kernel ({platform.machine()}); "
@@ -238,7 +281,7 @@ def _require_suitable(source: Path) -> None:
         raise InstallError(
             "a bundle needs glibc {}.{} or later, and this system has {}".format(*OLDEST_GLIBC, version or "none")
         )
-    manifest = json.loads((source / "bundle.json").read_bytes())
+    manifest = _manifest(source)
     suitable = (machine, OLD_X86) if machine == "x86_64" else (machine,)
     if manifest["machine"] not in suitable or manifest["python"] != PYTHON:
         old = ", as this processor lacks x86-64-v2 (SSE4.2)" if machine == OLD_X86 else ""
@@ -248,16 +291,20 @@ def _require_suitable(source: Path) -> None:
         )
 
 
-def _require_carried(source: Path, extras: Sequence[str]) -> None:
+def _check_extras(source: Path, extras: Sequence[str]) -> None:
     """A bundle installs all that it carries, and can install nothing else."""
-    if (manifest := source / "bundle.json").exists():
-        carried = set(json.loads(manifest.read_bytes()).get("extras", ()))
-        for extra in set(extras) - carried - ({"hub"} if "postgres" in carried else set()):
+    if not _is_bundle(source):
+        return
+    carried = set(_manifest(source).get("extras", ()))
+    if "postgres" in carried:
+        carried.add("hub")
+    for extra in extras:
+        if extra not in carried:
             raise InstallError(f"this bundle does not carry {extra}; build one with --extra {extra}")
 
 
 def _verified_wheels(source: Path) -> list[Path]:
-    manifest = json.loads((source / "bundle.json").read_bytes())
+    manifest = _manifest(source)
     wheels = [source / "wheels" / name for name in manifest["wheels"]]
     for wheel in wheels:
         if not wheel.exists() or hashlib.sha256(wheel.read_bytes()).hexdigest() != manifest["wheels"][wheel.name]:
@@ -266,29 +313,29 @@ def _verified_wheels(source: Path) -> list[Path]:
 
 
 def _activate(host: Host, release: Path) -> None:
-    for unit in (host.unit, WATCH):
-        _write(host.units / unit, (release / "systemd" / unit).read_text(encoding="utf-8"))
-    _link(host.current, release)
-    _link(host.command, host.current / "bin/edgephm")
-    host.control("daemon-reload")
+    for unit in (host.unit, WATCH_UNIT):
+        _replace_file(host.units / unit, (release / "systemd" / unit).read_text(encoding="utf-8"))
+    _replace_link(host.current, release)
+    _replace_link(host.command, host.current / "bin/edgephm")
+    host.systemctl("daemon-reload")
 
 
 def _upgrade(host: Host, previous: Path, release: Path) -> None:
     was_running, snapshot = host.is_running(), None
     try:
-        host.control("stop", host.unit)
+        host.systemctl("stop", host.unit)
         snapshot = _take_snapshot(host, release)
         _activate(host, release)
         if was_running:
-            host.control("start", host.unit)
+            host.systemctl("start", host.unit)
     except BaseException:
-        _say(f"The upgrade failed; going back to the release before it. `journalctl -u {host.unit}` may say why")
-        host.control("stop", host.unit)
+        _report(f"The upgrade failed; going back to the release before it. `journalctl -u {host.unit}` may say why")
+        host.systemctl("stop", host.unit)
         _activate(host, previous)
         if was_running:
-            _start_again(host, snapshot)
+            _start_previous_release(host, snapshot)
         raise
-    host.control("try-restart", "--no-block", WATCH)
+    host.systemctl("try-restart", "--no-block", WATCH_UNIT)
 
 
 def _take_snapshot(host: Host, release: Path) -> Path | None:
@@ -297,28 +344,28 @@ def _take_snapshot(host: Host, release: Path) -> Path | None:
 
     settings = tomllib.loads(host.config.read_text(encoding="utf-8-sig"))
     state = host.config.parent / settings.get("state_dir", host.state) if host.root == Path("/") else host.state
-    if "database" in settings or not (state / ("hub.db" if host.is_hub else "edgephm.db")).exists():
+    if "database" in settings or not (state / host.service.database_file).exists():  # PostgreSQL, or nothing yet
         return None
     snapshot = host.snapshots / time.strftime(f"%Y%m%dT%H%M%SZ-before-{release.name}.db", time.gmtime())
-    host.run(release / "bin/edgephm", *host.subcommand, "backup", snapshot, "-c", host.config, as_service=True)
+    host.run_subcommand(release, "backup", snapshot, as_service=True)
     return snapshot
 
 
-def _start_again(host: Host, snapshot: Path | None) -> None:
+def _start_previous_release(host: Host, snapshot: Path | None) -> None:
     """The store may hold newer readings than the snapshot, so it is replaced only if the old release cannot use it."""
     try:
-        host.control("start", host.unit)
+        host.systemctl("start", host.unit)
     except InstallError:
         if not snapshot:
             raise
-        host.control("stop", host.unit)
+        host.systemctl("stop", host.unit)
         try:
-            host.run(host.command, *host.subcommand, "restore", snapshot, "-c", host.config, as_service=True)
+            host.run_subcommand(host.current, "restore", snapshot, as_service=True)
         finally:
-            host.control("start", host.unit)
+            host.systemctl("start", host.unit)
 
 
-def _prune(host: Host, release: Path, previous: Path | None) -> None:
+def _delete_old_files(host: Host, release: Path, previous: Path | None) -> None:
     for old in set(host.releases.iterdir()) - {release, previous}:
         shutil.rmtree(old)
     for snapshot in sorted(host.snapshots.glob("*-before-*.db"))[:-SNAPSHOTS_KEPT]:
@@ -327,26 +374,28 @@ def _prune(host: Host, release: Path, previous: Path | None) -> None:
     host.run("find", host.cache, "-mindepth", "1", "(", *older, "-o", "-empty", ")", "-delete", as_service=True)
 
 
-def _write(path: Path, text: str) -> None:
-    with (draft := path.with_name(f".{path.name}.new")).open("w", encoding="utf-8") as file:
+def _replace_file(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.new")
+    with draft.open("w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
 
 
-def _link(link: Path, target: Path) -> None:
-    (draft := link.with_name(f".{link.name}.new")).unlink(missing_ok=True)
+def _replace_link(link: Path, target: Path) -> None:
+    draft = link.with_name(f".{link.name}.new")
+    draft.unlink(missing_ok=True)
     draft.symlink_to(os.path.relpath(target, link.parent.resolve()))
     draft.replace(link)
 
 
-def _say(words: str) -> None:
+def _report(words: str) -> None:
     with contextlib.suppress(OSError):  # the terminal has gone
         print(words, file=sys.stderr, flush=True)
 
 
-def _this_machine(source: Path, is_hub: bool) -> Host:
+def _this_machine(source: Path, service: Service) -> Host:
     if os.geteuid() != 0:
         raise InstallError("run this as root, or try it with --root DIR")
     if not Path("/run/systemd/system").is_dir():
@@ -354,7 +403,7 @@ def _this_machine(source: Path, is_hub: bool) -> Host:
     if Path(sys.base_prefix).resolve().parts[1:2] in (("root",), ("home",)):
         raise InstallError(f"the service cannot see a Python in {sys.base_prefix}; run this with /usr/bin/python3")
     subprocess.run(["systemd-sysusers", source / "systemd/edgephm.sysusers"], check=True)
-    return Host(Path("/"), pwd.getpwnam(NAME), "systemctl", is_hub)
+    return Host(Path("/"), service, pwd.getpwnam(ACCOUNT), has_systemd=True)
 
 
 def _run(arguments: argparse.Namespace) -> None:
@@ -364,7 +413,8 @@ def _run(arguments: argparse.Namespace) -> None:
     if not arguments.uninstall and not any((source / name).exists() for name in ("bundle.json", "pyproject.toml")):
         raise InstallError("this copy can only --uninstall; to install, run the one in a bundle or a checkout")
     root = arguments.root.resolve()
-    host = _this_machine(source, arguments.hub) if root == Path("/") else Host(root, is_hub=arguments.hub)
+    service = HUB if arguments.hub else GATEWAY
+    host = _this_machine(source, service) if root == Path("/") else Host(root, service)
     host.home.mkdir(parents=True, exist_ok=True)
     try:
         fcntl.flock(os.open(host.home, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)

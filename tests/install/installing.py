@@ -44,7 +44,7 @@ def script(name):
     return sys.modules[name]
 
 
-def lend_kernels(site_packages, cache):
+def copy_kernels(site_packages, cache):
     """Save an install from compiling: give it what `run --warm` leaves here, and nothing more."""
     log = edgephm("run", "--warm", env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}).stdout
     for path in map(Path, set(re.findall(r"(?:loaded from|saved to) '(.*)'", log))):
@@ -54,7 +54,7 @@ def lend_kernels(site_packages, cache):
         shutil.copy(path, folder / name)
 
 
-def hand_over(*paths):
+def chown_to_nobody(*paths):
     for path in paths if UNPRIVILEGED else ():
         os.chown(path, NOBODY.pw_uid, NOBODY.pw_gid)
 
@@ -72,7 +72,7 @@ def poll_without_privilege(command, folder, broker, cache=""):
         toml = f'{broker.toml()}[web]\nlisten = "{page}"\n{monitor_toml(line.url, poll=0.1, parity="none")}'
         daemon = Daemon(folder, toml, env=homeless, command=[command], cwd="/", **UNPRIVILEGED)
         daemon.state_dir.mkdir()
-        hand_over(daemon.state_dir, folder / "monitor")
+        chown_to_nobody(daemon.state_dir, folder / "monitor")
         try:
             daemon.start()
             reading = seen.wait_for("T1/reading")

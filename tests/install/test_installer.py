@@ -63,12 +63,12 @@ def make_bundle(tmp_path):
     return make
 
 
-class Supervised(installer.Host):
+class HostWithFakeSystemd(installer.Host):
     """A scratch root whose stand-in for systemd really starts the installed daemon, and waits for it to be ready."""
 
     daemon = None
 
-    def control(self, verb, *_):
+    def systemctl(self, verb, *_):
         if verb in ("stop", "disable") and self.is_running():
             self.daemon.stop()
         if verb in ("start", "enable") and not self.is_running():
@@ -88,7 +88,7 @@ class Supervised(installer.Host):
 
 @pytest.fixture
 def host(tmp_path):
-    host = Supervised(tmp_path / "root")
+    host = HostWithFakeSystemd(tmp_path / "root")
     yield host
     if host.daemon:
         host.daemon.close()
@@ -178,7 +178,7 @@ def test_a_system_that_could_not_run_it_is_told_why(bundle, kernel, bits, flags,
     if bundle:
         (tmp_path / "bundle.json").write_text(json.dumps({"machine": bundle, "python": installer.PYTHON}))
     with pytest.raises(installer.InstallError, match=refusal) if refusal else nullcontext():
-        installer._require_suitable(tmp_path)
+        installer._check_platform(tmp_path)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="systemd-sysusers gives its files to root")
@@ -199,7 +199,7 @@ def test_the_hub_is_installed_in_place_of_a_gateway_and_upgraded_with_a_copy_of_
         (bundle / "bundle.json").write_text(json.dumps(manifest | {"extras": ["postgres"]}))
         return bundle
 
-    host, first = installer.Host(tmp_path / "root", is_hub=True), make_bundle("1")
+    host, first = installer.Host(tmp_path / "root", installer.HUB), make_bundle("1")
     with pytest.raises(installer.InstallError, match="--extra hub"):
         installer.install(host, first)
     installer.install(host, carrying_the_hub(first))

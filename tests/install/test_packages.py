@@ -15,7 +15,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.install.installing import SOURCE, files_in, hand_over, lend_kernels, poll_without_privilege, run, script, uv
+from tests.install.installing import (
+    SOURCE,
+    chown_to_nobody,
+    copy_kernels,
+    files_in,
+    poll_without_privilege,
+    run,
+    script,
+    uv,
+)
 from tests.support.hub import HubProcess
 
 pytestmark = pytest.mark.timeout(900)
@@ -56,9 +65,9 @@ def test_the_highest_versions_install_offline_from_the_bundle_and_poll(open_fold
     assert (root / "opt/edgephm/current/CHANGELOG.md").exists()
     shutil.rmtree(installer.parents[1])
     command, cache = root / "usr/local/bin/edgephm", root / "var/cache/edgephm"
-    lend_kernels(next(root.glob("opt/edgephm/releases/*/lib/*/site-packages")), cache)
+    copy_kernels(next(root.glob("opt/edgephm/releases/*/lib/*/site-packages")), cache)
     run(command, "run", "--warm", env=bare | {"NUMBA_CACHE_DIR": str(cache)})
-    hand_over(cache, *cache.rglob("*"))
+    chown_to_nobody(cache, *cache.rglob("*"))
     before = files_in(root)
     poll_without_privilege(command, open_folder, broker, cache)
     assert files_in(root) == before, "warming left something to compile"
@@ -116,7 +125,7 @@ def test_a_wheel_and_a_git_url_install_the_same_working_diagnose_demo_and_hub(wh
         assert "`hub` extra" in run(command, "hub", "check", expect=2).stderr
         uv("pip", "install", "--python", tmp_path / name, f"edgephm[hub] @ {url}")
         [record] = (tmp_path / name).glob("lib/*/site-packages/edgephm-*/RECORD")
-        lend_kernels(record.parents[1], tmp_path / "cache")
+        copy_kernels(record.parents[1], tmp_path / "cache")
         contents.append(re.findall(r"(?m)^edgephm(?:_sim)?/[^,]*", record.read_text()))
         assert json.loads(run(command, "diagnose", *ARCING, **outside).stdout)["fault"] == "D2"
         serve_the_hub(command, tmp_path / name, **outside)
