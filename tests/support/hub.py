@@ -1,6 +1,7 @@
 """A hub in this process. Django is set up once, on import, and then pointed at one database after another."""
 
 import contextlib
+from pathlib import Path
 
 from django.conf import settings
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
@@ -59,3 +60,8 @@ class HubProcess(Daemon):
 
     def configure(self, toml):
         self.config.write_text(toml)
+
+    @property
+    def peak_mib(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
