@@ -23,7 +23,7 @@ import tests.support.hub  # noqa: F401  (sets Django up, so that models can be i
 from benchmarks.row import Row
 from benchmarks.site import Site, running_broker, scratch, subscribed
 from edgephm.hub import models, project
-from edgephm.hub.data import live, readings, rollups
+from edgephm.hub.data import live, rollups, sql
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.journal import Cursor, Page, ReadingLine, Report
 from edgephm.records.status import Presence
@@ -187,7 +187,7 @@ class Race:
         for contender, query in ((self._ingest, at_hub), (self._script, at_script)):
             began = time.perf_counter()
             contender.send_signal(signal.SIGCONT)
-            wait_for(lambda query=query: readings.fetch(query), timeout=120)
+            wait_for(lambda query=query: sql.fetch(query), timeout=120)
             took.append(time.perf_counter() - began)
         self.memory.append(psutil.Process(self._ingest.pid).memory_info().rss / MIB)
         return took[0], took[1]

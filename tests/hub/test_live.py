@@ -12,7 +12,7 @@ from msgspec import structs
 
 from edgephm.errors import InputError
 from edgephm.hub import models
-from edgephm.hub.data import commands, live, queries, readings
+from edgephm.hub.data import commands, live, queries, sql
 from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.hub.data.queries import Filter
 from edgephm.hub.web.fleet import ROWS_ON_A_PAGE
@@ -246,7 +246,7 @@ def test_the_sql_views(hub):
     hear(("north/T1/reading", reading), ("north/T1/event", odd), now=now)
 
     def rows(query):
-        return [tuple(row) for row in readings.fetch(query)]
+        return [tuple(row) for row in sql.fetch(query)]
 
     assert rows("SELECT rank, transformer, state FROM edgephm_transformers") == [
         (1, "T2", "unknown"),

@@ -1,15 +1,16 @@
 """Adds to transformers' histories, and joins two that turn out to be one."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Final
 
 from django.db import connection
-from django.db.models import Exists, Model, OuterRef
+from django.db.models import Exists, OuterRef
 
 from edgephm.errors import InputError
 from edgephm.fleet.messages import decode
 from edgephm.hub import models
-from edgephm.hub.data import readings
+from edgephm.hub.data import readings, sql
+from edgephm.reading import Reading
 from edgephm.records.event import Action, Event
 from edgephm.records.journal import ActionLine, EventLine, Line, ReadingLine
 from edgephm.times import DAY
@@ -22,6 +23,11 @@ _IDENTITIES: Final[dict[type[models.JournalRow], tuple[str, ...]]] = {
     models.Event: ("key",),
     models.Action: ("key",),
 }
+_KEY: Final = ("history_id", "key")
+_CORRECTED: Final = ("place", "generation", "record")
+_EVENT_COLUMNS: Final = (*_CORRECTED, "time", "alarm", "change", "severity", "fault", "historic")
+_EVENTS: Final = sql.Upsert(models.Event, _KEY, _EVENT_COLUMNS, _CORRECTED)
+_ACTIONS: Final = sql.Upsert(models.Action, _KEY, (*_CORRECTED, "time", "action"), _CORRECTED)
 
 
 def as_text(text: str, longest: int = 500) -> str:
@@ -30,71 +36,45 @@ def as_text(text: str, longest: int = 500) -> str:
 
 
 class Additions:
-    """Gathers lines of a journal, to write them together."""
+    """Gathers readings, events and actions, to write them together."""
 
     def __init__(self, correcting: bool = True) -> None:
         """Unless `correcting`, what is stored already stays as it is."""
         self._correcting = correcting
-        self._readings: list[readings.Row] = []
-        self._events: dict[tuple[int, str], models.Event] = {}
-        self._actions: dict[tuple[int, str], models.Action] = {}
+        self._readings: list[sql.Row] = []
+        self._events: list[sql.Row] = []
+        self._actions: list[sql.Row] = []
 
-    def add(self, line: Line, history: int, generation: int = 0) -> Action | None:
+    def add_line(self, line: Line, history: int, generation: int = 0) -> Action | None:
         """Return the line's action, if it has one. Raises InputError for one that is unusable."""
         if isinstance(line, ReadingLine):
-            self._readings.append(readings.row_of(line, history, generation))
+            self._readings.append(readings.row_of_line(line, history, generation))
             return None
-        if isinstance(line, EventLine):
-            self._add_event(line, history, generation)
-            return None
-        return self._add_action(line, history, generation)
+        content = bytes(line.record)
+        record = decode(content, Event) if isinstance(line, EventLine) else decode(content, Action)
+        self.add_record(record, _text_of(line), history, line.place, generation)
+        return record if isinstance(record, Action) else None
 
-    def _add_event(self, line: EventLine, history: int, generation: int) -> None:
-        event = decode(bytes(line.record), Event)
-        if event.id != as_text(event.id, _LONGEST_ID):
+    def add_reading(self, reading: Reading, history: int, place: int, is_voided: bool) -> None:
+        self._readings.append(readings.row_of(reading, history, place, is_voided=is_voided))
+
+    def add_record(self, record: Event | Action, text: str, history: int, place: int, generation: int = 0) -> None:
+        """`text` is its JSON, which may have fields that this release does not know."""
+        time = record.time.timestamp()
+        if isinstance(record, Action):
+            key = f"{place} {record.action} {time}"
+            self._actions.append((history, key, place, generation, text, time, record.action))
+            return
+        if record.id != as_text(record.id, _LONGEST_ID):
             raise InputError(f"an event's id has a NUL, or over {_LONGEST_ID} characters")
-        self._events[history, event.id] = models.Event(
-            history_id=history,
-            time=event.time.timestamp(),
-            place=line.place,
-            generation=generation,
-            key=event.id,
-            alarm=as_text(event.alarm),
-            change=event.event,
-            severity=event.severity,
-            fault=event.fault,
-            historic=event.historic,
-            record=_text_of(line),
-        )
-
-    def _add_action(self, line: ActionLine, history: int, generation: int) -> Action:
-        action = decode(bytes(line.record), Action)
-        key = f"{line.place} {action.action} {action.time.timestamp()}"
-        self._actions[history, key] = models.Action(
-            history_id=history,
-            time=action.time.timestamp(),
-            place=line.place,
-            generation=generation,
-            key=key,
-            action=action.action,
-            record=_text_of(line),
-        )
-        return action
+        about = as_text(record.alarm), record.event, record.severity, record.fault, record.historic
+        self._events.append((history, record.id, place, generation, text, time, *about))
 
     def write(self) -> None:
         readings.store(self._readings, self._correcting)
-        self._upsert(models.Event, self._events.values())
-        self._upsert(models.Action, self._actions.values())
-        self._readings, self._events, self._actions = [], {}, {}
-
-    def _upsert(self, table: type[Model], rows: Iterable[Model]) -> None:
-        table._default_manager.bulk_create(
-            rows,
-            ignore_conflicts=not self._correcting,
-            update_conflicts=self._correcting,
-            unique_fields=["history", "key"],
-            update_fields=["place", "generation", "record"],
-        )
+        _EVENTS.write(self._events, self._correcting)
+        _ACTIONS.write(self._actions, self._correcting)
+        self._readings, self._events, self._actions = [], [], []
 
 
 def _text_of(line: EventLine | ActionLine) -> str:
@@ -112,14 +92,14 @@ def begun(keys: Collection[_Key]) -> tuple[dict[_Key, int], set[int]]:
     return found, {each.gateway_id for each in new}
 
 
-def by_name(table: str, keys: Collection[_Key], *columns: str) -> dict[_Key, readings.Row]:
+def by_name(table: str, keys: Collection[_Key], *columns: str) -> dict[_Key, sql.Row]:
     if not keys:
         return {}
     query = (
         f"SELECT gateway_id, name, {', '.join(columns)} FROM (VALUES {', '.join('(%s, %s)' for _ in keys)}) AS wanted"
         f" JOIN {table} ON gateway_id = column1 AND name = column2"
     )
-    return {row[:2]: row[2:] for row in readings.fetch(query, *(part for key in keys for part in key))}
+    return {row[:2]: row[2:] for row in sql.fetch(query, *(part for key in keys for part in key))}
 
 
 def join(source: int, target: int, generation: int | None = None) -> None:

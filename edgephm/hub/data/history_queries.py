@@ -7,7 +7,7 @@ import msgspec
 from django.db.models import QuerySet
 
 from edgephm.hub import models
-from edgephm.hub.data import readings, rollups
+from edgephm.hub.data import readings, rollups, sql
 from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Event
 from edgephm.records.logbook import LogEntry, logbook
@@ -40,13 +40,13 @@ class HistoryQueries:
             yield from (readings.reading_of(name, row) for row in rows)
 
     def count_readings(self, name: str, since: float = -math.inf, until: float = math.inf) -> int:
-        return int(readings.fetch(f"SELECT count(*) {_IN_PERIOD}", self._history(name), since, until)[0][0])
+        return int(sql.fetch(f"SELECT count(*) {_IN_PERIOD}", self._history(name), since, until)[0][0])
 
     def some_readings(
         self, name: str, offset: int, limit: int, since: float = -math.inf, until: float = math.inf
     ) -> list[Reading]:
         query = f"SELECT {readings.READING} {_IN_PERIOD} ORDER BY time, place, digest LIMIT %s OFFSET %s"
-        rows = readings.fetch(query, self._history(name), since, until, limit, offset)
+        rows = sql.fetch(query, self._history(name), since, until, limit, offset)
         return [readings.reading_of(name, row) for row in rows]
 
     def events(self, name: str, last: int | None = None, until: float = math.inf) -> list[Event]:
@@ -75,7 +75,7 @@ class HistoryQueries:
 
     def samples(self, name: str) -> list[Reading]:
         query = f"SELECT {readings.READING} FROM hub_reading WHERE history_id = %s AND lab AND NOT voided"
-        rows = readings.fetch(f"{query} ORDER BY coalesce(moved_to, time), place", self._history(name))
+        rows = sql.fetch(f"{query} ORDER BY coalesce(moved_to, time), place", self._history(name))
         return [readings.reading_of(name, row) for row in rows]
 
     def logbook(self, name: str) -> list[LogEntry]:

@@ -30,6 +30,7 @@ MOST_GATEWAYS: Final = 10_000
 MOST_TRANSFORMERS: Final = 2000  # names that one gateway has ever used
 RENEWAL: Final = 30.0  # of the word for a gateway that has no heartbeat
 _MOST_ALARMS: Final = 32  # kinds, of one transformer
+_HEARD: Final = ("id", "is_retired", "published", "alarms", "latest", "latest_at")  # all else is worked out from these
 _SET_LATEST: Final = "UPDATE hub_transformer SET latest = %s, latest_at = %s WHERE id = %s AND latest_at <= %s"
 
 _Key = tuple[int, str]  # a gateway's id, and a transformer's name
@@ -153,7 +154,9 @@ def _enrol(gateway: models.Gateway, names: list[str], now: float) -> None:
     own, watched = models.Transformer.objects.filter(gateway=gateway), {GATEWAY, *names}
     _require_room(len(watched))
     new = [models.Transformer(gateway=gateway, name=name) for name in watched - set(own.values_list("name", flat=True))]
-    _save(new, {gateway.id: gateway}, now)
+    for row in new:
+        states.index(row, states.summary_of(row, gateway.name, now))
+    _save(new)
     own.filter(name__in=watched).update(is_retired=False)
     if names:
         own.exclude(name__in=watched).update(is_retired=True)
@@ -161,34 +164,30 @@ def _enrol(gateway: models.Gateway, names: list[str], now: float) -> None:
 
 def _take_states(heard: list[tuple[models.Gateway, LiveMessage]], now: float) -> None:
     gateways = {gateway.id: gateway for gateway, _ in heard}
+    watched = {each.id: presence.transformers for each in gateways.values() if (presence := presence_of(each))}
     news: dict[_Key, list[LiveMessage]] = defaultdict(list)
     for gateway, each in heard:
         if each.sort in ("summary", "alarm") or (each.sort == "reading" and _has_gas(each.record)):
             news[gateway.id, each.transformer].append(each)
-    known = histories.by_name("hub_transformer", news, "id", "published = ''", "latest = ''", "alarms = '[]'")
-    newer, changed = [], []
+    known = histories.by_name("hub_transformer", news, *_HEARD)
+    newer, rows = [], []
     for key, own in news.items():
-        number, lacks_summary, lacks_reading, lacks_alarms = known.get(key, (None, True, True, True))
-        if lacks_alarms and all(_is_normal(each) for each in own if each.sort == "alarm"):
+        stored = dict(zip(_HEARD, known.get(key, ()), strict=False))
+        if stored.get("alarms", "[]") == "[]" and all(_is_normal(each) for each in own if each.sort == "alarm"):
             own[:] = [each for each in own if each.sort != "alarm"]  # as nearly all the retained ones are
         readings = [
             (_judged(each.record.time, now), each.payload) for each in own if isinstance(each.record, Diagnosis)
         ]
-        if len(readings) < len(own) or (readings and lacks_summary and lacks_reading):
-            changed.append(key)
-        elif readings and lacks_summary:  # a later reading changes no rank
+        if len(readings) < len(own) or (readings and not (stored.get("published") or stored.get("latest"))):
+            if stored or any(each.record for each in own):
+                rows.append(row := models.Transformer(gateway_id=key[0], name=key[1], **stored))
+                _update(row, gateways[key[0]], watched.get(key[0], []), own, now)
+        elif readings and not stored["published"]:  # a later reading changes no rank
             time, payload = max(readings)
-            newer.append((payload.decode(errors="replace"), time, number, time))
+            newer.append((payload.decode(errors="replace"), time, stored["id"], time))
     with connection.cursor() as cursor:
         cursor.executemany(_SET_LATEST, newer)
-    stored = models.Transformer.objects.in_bulk([known[key][0] for key in changed if key in known])
-    rows = []
-    for key in changed:
-        if key in known or any(each.record for each in news[key]):
-            row = stored[known[key][0]] if key in known else models.Transformer(gateway_id=key[0], name=key[1])
-            _update(row, gateways[key[0]], news[key], now)
-            rows.append(row)
-    _save(rows, gateways, now)
+    _save(rows)
 
 
 def _has_gas(record: _Record | None) -> bool:
@@ -204,13 +203,16 @@ def _judged(time: datetime | None, now: float) -> float:
     return min(time.timestamp(), now) if time else now
 
 
-def _update(row: models.Transformer, gateway: models.Gateway, news: list[LiveMessage], now: float) -> None:
+def _update(
+    row: models.Transformer, gateway: models.Gateway, watched: list[str], news: list[LiveMessage], now: float
+) -> None:
     alarms = {alarm.alarm: alarm for alarm in states.alarms_of(row)}
-    is_withdrawn = row.is_retired
+    is_withdrawn, published = row.is_retired, None
     for each in news:
         record = each.record
         if each.sort == "summary":
             row.published, is_withdrawn = each.payload.decode(errors="replace"), not record
+            published = record if isinstance(record, Summary) else None
         elif _is_normal(each):
             alarms.pop(each.kind, None)
         elif isinstance(record, Alarm):
@@ -224,17 +226,14 @@ def _update(row: models.Transformer, gateway: models.Gateway, news: list[LiveMes
     if row.published:
         row.latest, row.latest_at = "", None
     row.alarms = msgspec.json.encode(list(alarms.values())).decode()
-    watched = presence.transformers if (presence := presence_of(gateway)) else []
     is_unwatched = row.name != GATEWAY and (row.name not in watched if watched else is_withdrawn)
     row.is_retired = is_unwatched or gateway.is_removed  # whose other retained messages come with every connection
+    states.index(row, states.summary_of(row, gateway.name, now, published))
 
 
-def _save(rows: list[models.Transformer], gateways: dict[int, models.Gateway], now: float) -> None:
-    grown = {row.gateway_id for row in rows if row.id is None}
-    for row in rows:
-        states.index(row, states.summary_of(row, gateways[row.gateway_id].name, now))
+def _save(rows: list[models.Transformer]) -> None:
     states.save(rows)
-    _require_room_in(models.Transformer, grown)
+    _require_room_in(models.Transformer, {row.gateway_id for row in rows if row.id is None})
 
 
 def _take_history(heard: list[tuple[models.Gateway, LiveMessage]], gateways: Collection[models.Gateway]) -> None:
@@ -251,7 +250,7 @@ def _take_history(heard: list[tuple[models.Gateway, LiveMessage]], gateways: Col
     _require_room_in(models.History, grown)
     additions = histories.Additions(correcting=False)
     for key, line in lines:
-        additions.add(line, ids[key])
+        additions.add_line(line, ids[key])
     additions.write()
     models.Gateway.objects.filter(id__in={key[0] for key in ids}, is_settled=True).update(is_settled=False)
 

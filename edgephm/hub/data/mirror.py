@@ -14,7 +14,7 @@ from django.db.models import Exists, OuterRef
 from edgephm.errors import InputError
 from edgephm.fleet.messages import decode, is_name
 from edgephm.hub import models
-from edgephm.hub.data import histories, readings
+from edgephm.hub.data import histories, readings, sql
 from edgephm.records.journal import Cursor, Line, Page, Report
 from edgephm.times import DAY
 
@@ -35,7 +35,7 @@ def take_page(name: str, page: Page) -> bool:
     if not gateway or cursor_of(gateway) != page.after:
         return False
     if connection.vendor == "postgresql":  # a page that a crash loses is asked for again, so none waits for the disk
-        readings.fetch("SELECT set_config('synchronous_commit', 'off', true)")
+        sql.fetch("SELECT set_config('synchronous_commit', 'off', true)")
     if page.anew:
         _begin_again(gateway)
     if page.report:
@@ -99,7 +99,7 @@ def _add(gateway: models.Gateway, lines: list[Line]) -> None:
         if line.owner not in ids:  # the gateway is in the middle of a merge
             _require_room(own.count() + 1)
             ids[line.owner] = own.create(gateway=gateway, number=line.owner, name=_nameless(gateway, line.owner)).id
-        action = additions.add(line, ids[line.owner], gateway.generation)
+        action = additions.add_line(line, ids[line.owner], gateway.generation)
         if action and action.merged is not None and action.merged != line.owner and action.merged in ids:
             additions.write()
             if action.merged in msgspec.json.decode(gateway.report, type=Report).transformers:

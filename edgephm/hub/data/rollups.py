@@ -12,7 +12,7 @@ import numpy as np
 from django.db import transaction
 
 from edgephm.hub import models
-from edgephm.hub.data import readings
+from edgephm.hub.data import readings, sql
 from edgephm.reading import QUANTITIES, Origin
 from edgephm.store.trend import BLOCK, POINT, WIDTHS, PointBlock, by, joined, points_of
 from edgephm.times import DAY
@@ -38,7 +38,7 @@ def read(history: int, origin: Origin, start: float, end: float, widest: float) 
     width = max((width for width in WIDTHS if width <= widest), default=None)
     last_day = math.floor(min(end, _FAR) / DAY)
     while width and (
-        rollups := readings.fetch(
+        rollups := sql.fetch(
             _ROLLUPS, history, int(width), math.ceil(max(start, -_FAR) / DAY), last_day, int(BLOCK * width / DAY)
         )
     ):
@@ -61,11 +61,11 @@ def _samples(history: int, start: float, end: float) -> Iterator[PointBlock]:
         f"SELECT {judged}, {_COLUMNS} FROM hub_reading WHERE history_id = %s AND lab AND NOT voided"
         f" AND {judged} >= %s AND {judged} < %s ORDER BY 1, place"
     )
-    if rows := readings.fetch(query, history, start, end):
+    if rows := sql.fetch(query, history, start, end):
         yield _block(rows)
 
 
-def _block(rows: list[readings.Row]) -> PointBlock:
+def _block(rows: list[sql.Row]) -> PointBlock:
     table = np.array(rows, float)
     return PointBlock(table[:, 0], points_of(table[:, 0], table[:, 2:], table[:, 1] > 0))
 

@@ -6,29 +6,26 @@ from operator import attrgetter
 from typing import Final
 
 import msgspec
-from django.db import connection
 
 from edgephm.fleet.messages import as_published
 from edgephm.hub import models
 from edgephm.hub.data.histories import as_text
-from edgephm.hub.data.readings import placeholders
+from edgephm.hub.data.sql import Upsert
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm
 from edgephm.records.summary import CONDITIONS, OVERDUE, Summary, worst_first
 from edgephm.times import as_datetime
 
-_COLUMNS: Final = [field.attname for field in models.Transformer._meta.fields if not field.primary_key]
-_UPDATES: Final = ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS[2:])
-_SAVE: Final = (
-    f"INSERT INTO hub_transformer ({', '.join(_COLUMNS)}) VALUES ({placeholders(_COLUMNS)})"
-    f" ON CONFLICT (gateway_id, name) DO UPDATE SET {_UPDATES}"
-)
+_KEY: Final = ("gateway_id", "name")
+_OTHERS: Final = [field.attname for field in models.Transformer._meta.fields if field.attname not in ("id", *_KEY)]
+_TRANSFORMERS: Final = Upsert(models.Transformer, _KEY, _OTHERS, updated=_OTHERS)
 _SIGN: Final = 1 << 63
 
 
-def summary_of(row: models.Transformer, gateway: str, now: float) -> Summary:
-    """As it was last heard."""
-    published = msgspec.json.decode(row.published, type=Summary) if row.published else None
+def summary_of(row: models.Transformer, gateway: str, now: float, published: Summary | None = None) -> Summary:
+    """As it was last heard. Whoever has `published` decoded already can save decoding it again."""
+    if row.published and not published:
+        published = msgspec.json.decode(row.published, type=Summary)
     latest = msgspec.json.decode(row.latest, type=Diagnosis) if row.latest else None
     return as_published(gateway, row.name, published, alarms_of(row), latest, as_datetime(round(now, 3)))
 
@@ -53,9 +50,8 @@ def index(row: models.Transformer, summary: Summary) -> None:
 
 
 def save(rows: Iterable[models.Transformer]) -> None:
-    """In plain SQL, since Django takes several times as long over so many columns. A new row gets no `id`."""
-    with connection.cursor() as cursor:
-        cursor.executemany(_SAVE, list(map(attrgetter(*_COLUMNS), rows)))
+    """A new row gets no `id`."""
+    _TRANSFORMERS.write(list(map(attrgetter(*_KEY, *_OTHERS), rows)))
 
 
 def _sortable(key: Iterable[object]) -> bytes:

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from django.db import connection
 
-from edgephm.hub.data.readings import fetch
+from edgephm.hub.data.sql import fetch
 
 _LEAD, _MEMBERS = 0x65706801, 0x65706802  # any numbers that nothing else in the database locks
 _FROZEN_AFTER: Final = "30s"  # a process asks the database something every second

@@ -31,7 +31,8 @@ def carry_out(name: str, command: Command, now: float) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Store(Path(folder, DATABASE))) as store:
         entry = _copy(unit, store)
         position, core = store.position, Core(store, Clock(lambda: now, lambda: 0.0))
-        core.configure(unit.settings, dict.fromkeys((GATEWAY, name), unit.diagnoser))
+        settings, diagnoser = unit.configuration()
+        core.configure(settings, dict.fromkeys((GATEWAY, name), diagnoser))
         core.finish(Act(action))
         if not core.commit() or core.problems.all:
             raise InputError(f"the hub could not do that: {' '.join(each.message for each in core.problems.all)}")
@@ -41,8 +42,10 @@ def carry_out(name: str, command: Command, now: float) -> None:
         for record in records:
             if isinstance(record, Event | Action):
                 unit.log(record)
-        unit.restore(entry.saved)
-    editor.save([unit], now)
+        assert entry.saved
+        unit.keep(entry.saved)
+    unit.assess(now)
+    editor.save()
 
 
 def _copy(unit: LabTransformer, store: Store) -> Entry:

@@ -1,17 +1,20 @@
 """Laboratory files, for any number of transformers: how one is understood, and then its import, whole or not at all."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 import msgspec
 from django.db import transaction
 
-from edgephm.config.asset import Asset, Nameplate
+from edgephm.config.asset import Nameplate
 from edgephm.config.files import FileOptions
 from edgephm.daemon.importing import refuse_the_future
 from edgephm.errors import InputError
@@ -36,6 +39,8 @@ MOST_TRANSFORMERS: Final = 50_000  # in one file
 MOST_READINGS: Final = 50_000  # of one of them
 MOST_SENT: Final = 500  # samples of one that has a gateway
 _MOST_REMARKS: Final = 200
+
+_Stored = Mapping[tuple[str, str], list[StoredReading]]  # by gateway and name
 
 
 @dataclass
@@ -73,11 +78,16 @@ class ImportPlan:
         return [f"{each.in_file[:100]}: {each.problem}" for each in self.found if each.problem]
 
 
+class _Difference(NamedTuple):
+    new: list[Reading]
+    misfiled: list[Reading]  # stored under the other origin
+
+
 def plan(path: Path, options: FileOptions, now: float, chosen: Mapping[str, str] | None = None) -> ImportPlan:
     """Change nothing. `chosen` gives GATEWAY/NAME for some of the file's names. Raises InputError for a bad file."""
     with _opened(path, options, now, chosen or {}) as (planned, series):
         for some in _batches(planned):
-            _compare(some, series, now)
+            _compare(some, series, _stored(some, series, now), now)
     return planned
 
 
@@ -97,22 +107,38 @@ def commit(
             raise InputError(f"nothing was imported. {problems[0]}{more}")
         editor = LabEditor()
         for some in _batches(planned):
-            news = _compare(some, series, now)
-            for each in some:
-                if each.has_gateway and news[each.in_file][0]:
-                    _send(each, news[each.in_file][0], by, now)
-            changed = [each for each in some if not each.has_gateway and (each.new or options.origin)]
-            units = editor.load({each.transformer for each in changed})
-            for each in changed:
-                new, misfiled = news[each.in_file]
-                _describe(units[each.transformer], each, by, now)
-                _load(editor, units[each.transformer], new)
-                if misfiled and options.origin:
-                    _refile(editor, units[each.transformer], misfiled, by, now)
-            editor.save(list(units.values()), now)
-            planned.events += (event for unit in units.values() for event in unit.events if not event.historic)
+            planned.events += _import(editor, some, series, by, now, is_refiling=bool(options.origin))
             advance(len(some) / len(planned.found))
     return planned
+
+
+def _import(
+    editor: LabEditor,
+    some: list[FileTransformer],
+    series: Mapping[str, Readings],
+    by: str,
+    now: float,
+    is_refiling: bool,
+) -> list[Event]:
+    """Import one batch, and return the events that it announces."""
+    stored = _stored(some, series, now)
+    news = _compare(some, series, stored, now)
+    for each in some:
+        if each.has_gateway and each.new:
+            _send(each, news[each.in_file].new, by, now)
+    changed = [each for each in some if not each.has_gateway and (each.new or is_refiling)]
+    own = {each.transformer: stored[each.gateway, each.transformer] for each in changed}
+    units = editor.load(own.keys(), own)
+    for name, under_its_names in groupby(changed, attrgetter("transformer")):
+        for each in under_its_names:
+            new, misfiled = news[each.in_file]
+            _describe(units[name], each, by, now)
+            _load(editor, units[name], new)
+            if misfiled and is_refiling:
+                _refile(editor, units[name], misfiled, by, now)
+        units[name].assess(now)
+    editor.save()
+    return [event for unit in units.values() for event in unit.events if not event.historic]
 
 
 @contextmanager
@@ -141,8 +167,13 @@ def _opened(
 
 
 def _ratings() -> dict[str, Nameplate]:
+    """Each rating is validated once, since a fleet has few."""
     rated = models.LabState.objects.filter(asset__has_any_keys=["mva", "amps"])
-    return {name: Asset.model_validate(asset) for name, asset in rated.values_list("transformer__name", "asset")}
+    nameplate = cache(lambda kv, mva, amps: Nameplate(kv=kv, mva=mva, amps=amps))
+    return {
+        name: nameplate(asset.get("kv"), asset.get("mva"), asset.get("amps"))
+        for name, asset in rated.values_list("transformer__name", "asset")
+    }
 
 
 def _found(
@@ -190,7 +221,8 @@ def _batches(planned: ImportPlan) -> Iterator[list[FileTransformer]]:
     batch: list[FileTransformer] = []
     size = 0
     for same in by_transformer.values():
-        batch, size = batch + same, size + sum(each.readings for each in same)
+        batch += same
+        size += sum(each.readings for each in same)
         if len(batch) >= AT_ONCE or size >= MOST_READINGS:
             yield batch
             batch, size = [], 0
@@ -199,43 +231,48 @@ def _batches(planned: ImportPlan) -> Iterator[list[FileTransformer]]:
 
 
 def _compare(
-    some: list[FileTransformer], series: Mapping[str, Readings], now: float
-) -> dict[str, tuple[list[Reading], list[Reading]]]:
-    """Return the readings of each that are new, and those that are stored under the other origin."""
-    known, news = _known(some, series, now), {}
+    some: list[FileTransformer], series: Mapping[str, Readings], stored: _Stored, now: float
+) -> dict[str, _Difference]:
+    """Set each one's count of new readings, and return how it differs from what is stored."""
+    known: dict[tuple[str, str], dict[float, list[StoredReading]]] = defaultdict(lambda: defaultdict(list))
+    for key, rows in stored.items():
+        for row in rows:
+            known[key][row.reading.time].append(row)
+    differences = {}
     for each in some:
         by_time, new, misfiled = known[each.gateway, each.transformer], [], []
         for given in in_the_past(series[each.in_file], now):
-            at_that_time = by_time[given.time]
-            reading = msgspec.structs.replace(what_it_adds(given, list(at_that_time)), transformer=each.transformer)
-            if not (stored := at_that_time.get(packed := pack_values(reading.values))):
-                at_that_time[packed] = StoredReading(0, reading)
+            reading, same = msgspec.structs.replace(given, transformer=each.transformer), None
+            if at_that_time := by_time[given.time]:
+                by_values = {pack_values(row.reading.values): row for row in at_that_time}
+                if not (same := by_values.get(pack_values(reading.values))):
+                    reading = what_it_adds(reading, list(by_values))
+                    same = by_values.get(pack_values(reading.values))
+            if not same:
+                at_that_time.append(StoredReading(0, reading))
                 new.append(reading)
-            elif stored.reading.origin != reading.origin and not stored.is_voided:
+            elif same.reading.origin != reading.origin and not same.is_voided:
                 misfiled.append(reading)
-        each.new, news[each.in_file] = len(new), (new, misfiled)
-    return news
+        each.new, differences[each.in_file] = len(new), _Difference(new, misfiled)
+    return differences
 
 
-def _known(
-    some: list[FileTransformer], series: Mapping[str, Readings], now: float
-) -> dict[tuple[str, str], dict[float, dict[bytes, StoredReading]]]:
-    """What each transformer has, or is about to have, by time and values."""
-    known: dict[tuple[str, str], dict[float, dict[bytes, StoredReading]]] = defaultdict(lambda: defaultdict(dict))
+def _stored(some: list[FileTransformer], series: Mapping[str, Readings], now: float) -> _Stored:
+    """All that the hub's own transformers have; and of a gateway's, what it has or will have at the file's times."""
     numbers = dict(models.Gateway.objects.filter(name__in={each.gateway for each in some}).values_list("name", "id"))
     keys = {each.in_file: (numbers.get(each.gateway, 0), each.transformer) for each in some}
     ids = {key: number for key, (number,) in histories.by_name("hub_history", set(keys.values()), "id").items()}
     own = {ids[key]: key[1] for each in some if not each.has_gateway and (key := keys[each.in_file]) in ids}
-    stored = stored_readings(own)
+    by_history = stored_readings(own)
+    stored: _Stored = defaultdict(list)
     for each in some:
-        history = ids.get(keys[each.in_file], 0)
-        rows: Iterable[StoredReading] = stored[history]
+        history, rows = ids.get(keys[each.in_file], 0), stored[each.gateway, each.transformer]
         if each.has_gateway:
             times = [reading.time for reading in series[each.in_file]]
-            rows = [*stored_readings({history: each.transformer}, times)[history], *_on_their_way(each, now)]
-        for row in rows:
-            known[each.gateway, each.transformer][row.reading.time][pack_values(row.reading.values)] = row
-    return known
+            rows += [*stored_readings({history: each.transformer}, times)[history], *_on_their_way(each, now)]
+        else:
+            rows[:] = by_history[history]
+    return stored
 
 
 def _on_their_way(found: FileTransformer, now: float) -> Iterator[StoredReading]:

@@ -1,18 +1,18 @@
-"""Laboratory-only transformers, taken out of the database to be judged and put back."""
+"""Laboratory-only transformers, loaded from the database, assessed and saved."""
 
 import secrets
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 import msgspec
-from django.db import transaction
-from msgspec import Raw
+from django.db import connection, transaction
 
-from edgephm.config.asset import Asset
+from edgephm.config.asset import Asset, Nameplate
 from edgephm.config.settings import Settings, TransformerSettings
 from edgephm.daemon.setup import tracker_for
 from edgephm.diagnosis.diagnoser import Diagnoser
@@ -23,14 +23,17 @@ from edgephm.health.inputs import Relearn, Tick
 from edgephm.health.summary import summarise
 from edgephm.health.tracker import Saved, Tracker
 from edgephm.hub import models, project
-from edgephm.hub.data import histories, hub_gateway, readings, states
+from edgephm.hub.data import histories, hub_gateway, readings, sql, states
 from edgephm.reading import GASES, Origin, Reading
 from edgephm.records.event import Action, Event
-from edgephm.records.journal import ActionLine, EventLine, Line
 from edgephm.store.packing import pack_values
 from edgephm.times import as_datetime
 
-AT_ONCE: Final = 50  # transformers in memory, where a tracker takes over 100 kB
+AT_ONCE: Final = 400  # transformers to a batch of queries
+_REVIEWED_AT_ONCE: Final = 50  # since alarms are not heard meanwhile
+_STATE: Final = ("asset", "durable", "learned", "review_at")
+_STATES: Final = sql.Upsert(models.LabState, ["transformer_id"], _STATE, updated=_STATE)
+_NAMEPLATE: Final = frozenset(Nameplate.model_fields)
 
 
 class StoredReading(NamedTuple):
@@ -44,21 +47,30 @@ def _model(path: Path | None) -> Model:
     return load_model(path)
 
 
-@lru_cache(maxsize=256)
-def _equipment(asset: bytes, model: Path | None) -> tuple[TransformerSettings, Diagnoser]:
-    settings = TransformerSettings.model_validate_json(asset)
+@lru_cache(maxsize=64)
+def _shared(traits: bytes, model: Path | None) -> tuple[TransformerSettings, Diagnoser]:
+    settings = TransformerSettings.model_validate_json(traits)
     return settings, Diagnoser(_model(model), settings)
+
+
+def _equipment(asset: dict[str, Any], model: Path | None) -> tuple[TransformerSettings, Diagnoser]:
+    """Most of a fleet differ only in their nameplates, on which no limit depends, and so share the rest."""
+    traits = {field: value for field, value in asset.items() if field not in _NAMEPLATE}
+    settings, diagnoser = _shared(msgspec.json.encode(traits), model)
+    nameplate = Nameplate.model_validate({field: asset[field] for field in asset.keys() & _NAMEPLATE})
+    diagnoser = copy(diagnoser)
+    diagnoser.asset = settings = settings.model_copy(update=vars(nameplate))
+    return settings, diagnoser
 
 
 def stored_readings(names: dict[int, str], times: Collection[float] = ()) -> dict[int, list[StoredReading]]:
     """The readings of some histories, voided or not, each under the name given: all, or those of some times."""
     query = f"SELECT history_id, place, voided, {readings.READING} FROM hub_reading"
-    query += (
-        f" WHERE history_id IN ({readings.placeholders(names)})"
-        + f" AND time IN ({readings.placeholders(times)})" * bool(times)
-    )
+    query += f" WHERE history_id IN ({sql.placeholders(names)})"
+    if times:
+        query += f" AND time IN ({sql.placeholders(times)})"
     found: dict[int, list[StoredReading]] = defaultdict(list)
-    for history, place, voided, *row in readings.fetch(f"{query} ORDER BY place", *names, *times) if names else ():
+    for history, place, voided, *row in sql.fetch(f"{query} ORDER BY place", *names, *times) if names else ():
         found[history].append(StoredReading(place, readings.reading_of(names[history], row), bool(voided)))
     return found
 
@@ -69,20 +81,33 @@ class LabTransformer:
         self.stored: list[StoredReading] = []
         self.events: list[Event] = []  # that are new
         self._editor = editor
-        self.restore((bytes(state.durable), zlib.decompress(state.learned)) if state.durable else None)
+        self._tracker: Tracker | None = None  # it takes over 100 kB, so is kept only until it has been assessed
 
-    def restore(self, saved: Saved | None) -> None:
-        """Take up its asset, and a tracker's state."""
-        own_settings, self.diagnoser = _equipment(msgspec.json.encode(self.state.asset), project.current().model)
-        self.settings = self._editor.settings.model_copy(update={"transformers": {self.name: own_settings}})
-        self.tracker: Tracker = tracker_for(self.settings, self.name, self.diagnoser, self._editor.epoch, saved)
+    @property
+    def tracker(self) -> Tracker:
+        if not self._tracker:
+            state, (settings, diagnoser) = self.state, self.configuration()
+            saved = (bytes(state.durable), zlib.decompress(state.learned)) if state.durable else None
+            self._tracker = tracker_for(settings, self.name, diagnoser, self._editor.epoch, saved)
+        return self._tracker
+
+    def configuration(self) -> tuple[Settings, Diagnoser]:
+        """As of a gateway that had only this transformer."""
+        own, diagnoser = _equipment(self.state.asset, self._editor.model)
+        return self._editor.settings.model_copy(update={"transformers": {self.name: own}}), diagnoser
+
+    def keep(self, saved: Saved) -> None:
+        """Take a tracker's state for its own."""
+        self.state.durable, self.state.learned = saved[0], zlib.compress(saved[1], level=1)
+        self._tracker = None
 
     def describe(self, asset: dict[str, Any], by: str, now: float) -> None:
         """Its history is judged again, since limits depend on what it is. As on a gateway, that clears no alarm."""
         before, self.state.asset = self.state.asset, asset
         if before == asset:
             return
-        self.restore(self.tracker.save())
+        if self._tracker:
+            self.keep(self._tracker.save())
         if self.stored:
             self.tracker.relearn_everything()
             note = f"Changed the description: {'; '.join(_differences(before, asset))}."
@@ -92,7 +117,7 @@ class LabTransformer:
         """Store a new reading. The tracker is not told."""
         place = self._editor.next_place()
         self.stored.append(StoredReading(place, reading, is_voided))
-        self._editor.add(readings.line_of(reading, place, is_voided), self)
+        self._editor.additions.add_reading(reading, self.history, place, is_voided)
 
     def correct(self, corrected: Sequence[tuple[Reading, bool]]) -> None:
         """Likewise, readings that it may have already, each with whether it is voided."""
@@ -102,8 +127,8 @@ class LabTransformer:
             self.file(reading, is_voided)
 
     def log(self, record: Event | Action) -> None:
-        line = EventLine if isinstance(record, Event) else ActionLine
-        self._editor.add(line(self._editor.next_place(), 0, Raw(msgspec.json.encode(record))), self)
+        text = msgspec.json.encode(record).decode()
+        self._editor.additions.add_record(record, text, self.history, self._editor.next_place())
         if isinstance(record, Event):
             self.events.append(record)
 
@@ -112,8 +137,8 @@ class LabTransformer:
         rows = [(place, reading) for place, reading, is_voided in self.stored if not is_voided]
         return sorted(rows, key=lambda row: (row[1].judged_time, row[0]))
 
-    def assess(self, now: float) -> list[models.Outgoing]:
-        """Judge whatever is waiting, bring its rows up to date, and return what is to be published."""
+    def assess(self, now: float) -> None:
+        """Judge whatever is waiting, and bring its rows up to date for the editor to save."""
         tracker, history = self.tracker, self._history()
 
         def fetch(origin: Origin, after: float, until: float) -> list[tuple[int, Reading]]:
@@ -128,72 +153,83 @@ class LabTransformer:
         summary, before, alarms = summarise(tracker, latest, now), states.alarms_of(self.row), tracker.alarms()
         self.row.published, self.row.alarms = (msgspec.json.encode(each).decode() for each in (summary, alarms))
         states.index(self.row, summary)
-        self.state.durable, learned = tracker.save()
-        self.state.learned = zlib.compress(learned, level=1)
+        self.keep(tracker.save())
         ends = [alarm.until.timestamp() for alarm in alarms if alarm.until]
         ends += (alarm.since.timestamp() + TEST_LASTS for alarm in alarms if alarm.alarm == "test" and alarm.since)
         self.state.review_at = max(min(ends), now + 1) if ends else None
         is_news = alarms != before or any(alarm.active for alarm in alarms)
-        return hub_gateway.messages(summary, alarms if is_news else (), self.events)
+        self._editor.note_assessed(self, hub_gateway.messages(summary, alarms if is_news else (), self.events))
 
 
 class LabEditor:
-    """Work on some units, in the open transaction. Nobody else can change any meanwhile."""
+    """Changes laboratory-only transformers, in the open transaction. Nobody else can change any meanwhile."""
 
     def __init__(self) -> None:
         self.gateway = hub_gateway.locked()
         self.settings = Settings(gateway=self.gateway.name, timezone=project.current().timezone)
         self.epoch = secrets.token_hex(4)
-        self._additions = histories.Additions()
+        self.model = project.current().model
+        self.additions = histories.Additions()
+        self._assessed: list[LabTransformer] = []
+        self._outgoing: list[models.Outgoing] = []
 
     def next_place(self) -> int:
         self.gateway.place += 1
         return self.gateway.place
 
-    def add(self, line: Line, unit: LabTransformer) -> None:
-        self._additions.add(line, unit.history)
-
-    def load(self, names: Collection[str]) -> dict[str, LabTransformer]:
-        """Those that the hub does not have are begun."""
-        gateway = self.gateway
-        known = models.LabState.objects.filter(transformer__gateway=gateway, transformer__name__in=names)
-        state = {each.transformer.name: each for each in known.select_related("transformer")}
-        ids, _ = histories.begun([(gateway.id, name) for name in names])
-        stored = stored_readings({ids[gateway.id, name]: name for name in state})
-        units = {}
+    def load(
+        self, names: Collection[str], stored: Mapping[str, list[StoredReading]] | None = None
+    ) -> dict[str, LabTransformer]:
+        """Those that the hub does not have are begun. `stored` has their readings, if those have been fetched."""
+        gateway = self.gateway.id
+        ids, _ = histories.begun([(gateway, name) for name in names])
+        if stored is None:
+            by_history = stored_readings({ids[gateway, name]: name for name in names})
+            stored = {name: by_history[ids[gateway, name]] for name in names}
+        found = models.LabState.objects.filter(transformer__gateway=gateway, transformer__name__in=names)
+        known = {name: rest for name, *rest in found.values_list("transformer__name", "transformer__alarms", *_STATE)}
+        loaded = {}
         for name in names:
-            row = state[name].transformer if name in state else models.Transformer(gateway=gateway, name=name)
-            units[name] = LabTransformer(self, row, state.get(name) or models.LabState(), ids[gateway.id, name])
-            units[name].stored = stored[units[name].history]
-        return units
+            alarms, *kept = known.get(name, ["[]"])
+            row = models.Transformer(gateway_id=gateway, name=name, alarms=alarms)
+            state = models.LabState(**dict(zip(_STATE, kept, strict=False)))
+            loaded[name] = LabTransformer(self, row, state, ids[gateway, name])
+            loaded[name].stored = stored[name]
+        return loaded
 
     def one(self, name: str) -> LabTransformer:
         if not models.Transformer.objects.filter(gateway=self.gateway, name=histories.as_text(name)).exists():
             raise InputError(f"{name[:64]} is not a laboratory-only transformer")
         return self.load([name])[name]
 
-    def save(self, units: Sequence[LabTransformer], now: float) -> None:
-        outgoing = [message for unit in units for message in unit.assess(now)]
-        states.save([unit.row for unit in units])
-        ids = histories.by_name("hub_transformer", [(self.gateway.id, unit.name) for unit in units], "id")
-        for unit in units:
-            (unit.state.transformer_id,) = ids[self.gateway.id, unit.name]
-        models.LabState.objects.bulk_create(
-            [unit.state for unit in units],
-            update_conflicts=True,
-            unique_fields=["transformer"],
-            update_fields=["asset", "durable", "learned", "review_at"],
-        )
-        self._additions.write()
-        models.Outgoing.objects.bulk_create(outgoing)
+    def note_assessed(self, transformer: LabTransformer, outgoing: list[models.Outgoing]) -> None:
+        self._assessed.append(transformer)
+        self._outgoing += outgoing
+
+    def save(self) -> None:
+        """Write those that have been assessed since the last time."""
+        gateway, assessed = self.gateway.id, self._assessed
+        states.save(each.row for each in assessed)
+        ids = histories.by_name("hub_transformer", [(gateway, each.name) for each in assessed], "id")
+        _STATES.write([(*ids[gateway, each.name], *_columns_of(each.state)) for each in assessed])
+        self.additions.write()
+        models.Outgoing.objects.bulk_create(self._outgoing)
         self.gateway.save(update_fields=["place"])
+        self._assessed, self._outgoing = [], []
+
+
+def _columns_of(state: models.LabState) -> sql.Row:
+    asset = connection.ops.adapt_json_value(state.asset, None)
+    return asset, state.durable, state.learned, state.review_at
 
 
 @transaction.atomic
 def review(now: float) -> None:
     """End the shelves and tests that have run out, of some of the units that have any."""
     editor, due = LabEditor(), models.LabState.objects.filter(review_at__lte=now)
-    editor.save(list(editor.load(list(due.values_list("transformer__name", flat=True)[:AT_ONCE])).values()), now)
+    for transformer in editor.load(list(due.values_list("transformer__name", flat=True)[:_REVIEWED_AT_ONCE])).values():
+        transformer.assess(now)
+    editor.save()
 
 
 def asset_of(name: str) -> Asset:
@@ -207,7 +243,8 @@ def asset_of(name: str) -> Asset:
 def describe(name: str, asset: Asset, by: str, now: float) -> None:
     unit = (editor := LabEditor()).one(name)
     unit.describe(asset.model_dump(mode="json", exclude_defaults=True), by, now)
-    editor.save([unit], now)
+    unit.assess(now)
+    editor.save()
 
 
 def _differences(before: dict[str, Any], after: dict[str, Any]) -> Iterable[str]:
