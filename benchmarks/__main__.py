@@ -5,6 +5,7 @@ import sys
 
 MODULES = (
     "pipeline",
+    "payloads",
     "networks",
     "optimisers",
     "diagnose",
@@ -14,6 +15,7 @@ MODULES = (
     "iec61850_source",
     "learning",
     "page",
+    "metrics",
     "long_history",
     "footprint",
     "hub",

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Final, Literal, NamedTuple
+from functools import lru_cache
+from typing import Any, Final, Literal, NamedTuple, cast
 
 from msgspec import Struct, structs
 
@@ -43,6 +44,7 @@ _GASES: Final = frozenset(GASES)
 _MONITORED: Final = frozenset(MONITORED)
 _TRACE_GASES: Final = frozenset(GASES[: CO + 1])
 _FULL_REGISTERS: Final = frozenset((32767, 65535, 3276.7, 6553.5, "32767", "65535"))
+_EXACT_INTEGERS: Final = 2**53  # a float holds each one up to here
 _LABEL: Final = re.compile(r"[A-Z]|(?!.*/).*[A-Za-z].*\d")  # such as B or TX-1, and no unit or state
 _TIME_OF_DAY: Final = re.compile(r"\d\d?:\d\d")
 _NO_DEVICE_TAG: Final = re.compile(
@@ -76,8 +78,14 @@ class ValueContext(Struct, frozen=True):
     unit: object = None  # of the object, or by gas
 
     def under(self, *names: str) -> "ValueContext":
-        steps = (PathStep("nameless" if is_nameless(name) else "path", name) for name in names)
-        return structs.replace(self, steps=(*self.steps, *steps), depth=self.depth + len(names)) if names else self
+        if not names:
+            return self
+        return ValueContext(self.steps + _path_steps(names), self.depth + len(names), self.time, self.doubt, self.unit)
+
+
+@lru_cache(maxsize=1024)
+def _path_steps(names: tuple[str, ...]) -> tuple[PathStep, ...]:
+    return tuple(PathStep("nameless" if is_nameless(name) else "path", name) for name in names)
 
 
 TOP: Final = ValueContext()
@@ -137,9 +145,11 @@ class Extractor:
     def _tag_name(self, node: dict[str, Any], layout: ObjectLayout) -> KeyName | None:
         if not (layout.value or layout.errors or layout.qualities) or layout.quantities:
             return None
-        texts = [text for key in layout.tags if isinstance(text := node[key], str)]
-        names = (naming(text, self.vocabulary) for naming in (name_of, any_name_of) for text in texts)
-        return next(filter(None, names), None)
+        for naming in (name_of, any_name_of):
+            for key in layout.tags:
+                if isinstance(node[key], str) and (name := naming(node[key], self.vocabulary)):
+                    return name
+        return None
 
     def _found(self, quantity: str, raw: object, unit: Unit, place: ValueContext) -> Found:
         """Water whose unit is %RS or aw is the relative saturation."""
@@ -222,7 +232,7 @@ class Extractor:
         steps, doubt, time = place.steps, place.doubt, self._time(node, layout)
         if place.time and (not time or (time.trust == "unknown" and place.time.trust != "unknown")):
             time = place.time
-        if layout.devices or layout.labels or layout.records or "tags" in node:
+        if layout.devices or (layout.tag_records if is_tag else layout.labels or layout.records) or "tags" in node:
             steps += tuple(_identity(node, layout, is_tag))
         for key in () if is_tag else layout.qualities:
             doubt = doubt or plainly_bad(key, node[key])
@@ -253,8 +263,9 @@ class Extractor:
             unit = self._unit_around(quantity, place.unit) or unit
         if self._units and isinstance(unit, Unit) and (unit == OWN_UNIT or unit.doubt):
             unit = self._units.get(quantity, unit)
-        if type(raw) is float and unit == OWN_UNIT and quantity in _MONITORED:
-            return checked(quantity, raw)
+        is_number = type(raw) is float or (type(raw) is int and abs(raw) < _EXACT_INTEGERS)
+        if is_number and unit == OWN_UNIT and quantity in _MONITORED:
+            return checked(quantity, cast(float, raw))
         if isinstance(raw, str | float | int) and not isinstance(raw, bool):
             return parse_measure(quantity, raw if isinstance(raw, float) else str(raw), unit, self._rating)
         return Invalid(_shown(raw), "not a number")
@@ -286,7 +297,8 @@ class Extractor:
 def units_for(settings: SubscriptionSettings) -> dict[str, Unit]:
     """Return the units of values that state none: those in `units`, or else what a listed path or topic says."""
     listed = {name: place for name, place in (settings.topics | settings.fields).items() if name in FURTHER}
-    units = {name: stated_unit(place, name) or unit_by_name(name) for name, place in listed.items()}
+    units = dict.fromkeys(settings.topics, OWN_UNIT)
+    units |= {name: stated_unit(place, name) or unit_by_name(name) for name, place in listed.items()}
     return units | {name: declared_unit(unit, name) for name, unit in settings.units.items()}
 
 
@@ -294,7 +306,7 @@ def _identity(node: dict[str, Any], layout: ObjectLayout, is_tag: bool) -> Itera
     labels = (key for key in layout.labels if not is_tag and _LABEL.fullmatch(str(node[key])[:MAX_HEADER]))
     devices = dict.fromkeys((*layout.devices, *(key for key in labels if not unit_named(str(node[key]), "oil_temp"))))
     names: list[tuple[_Kind, str, object]] = [("device", key, node[key]) for key in devices]
-    records = (key for key in layout.records if key not in devices and not (is_tag and key in layout.tags))
+    records = (key for key in (layout.tag_records if is_tag else layout.records) if key not in devices)
     names += (("record", key, node[key]) for key in records)
     if "fields" in node and isinstance(tags := node.get("tags"), dict):
         names += (

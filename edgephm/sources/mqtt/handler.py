@@ -83,6 +83,7 @@ class MessageHandler:
         self._lists_further = not _FURTHER.isdisjoint(settings.topics | settings.fields)
         self._hints: set[str] = set()  # that have been logged
         self._saved_at = -math.inf
+        self._listed = frozenset(settings.fields.values())
         self._sparkplug = Sparkplug(state.birth, bool(node[2]), self._is_wanted) if (node := settings.node) else None
         self._refusals: Counter[bool] = Counter()  # since the last reading, by whether they may be harmless
         self._is_readable = self._is_unreadable = False  # as last told
@@ -143,7 +144,7 @@ class MessageHandler:
 
     def _is_wanted(self, metric: str) -> bool:
         """Whether any settings could make a reading of a metric, so that a change of `device` needs no rebirth."""
-        return metric in self._settings.fields.values() or any(map(any_heading_of, steps_of(metric)))
+        return metric in self._listed or any(map(any_heading_of, steps_of(metric)))
 
     def take(self, message: InputMessage, now: float) -> int:
         """Return how many readings, or parts of them, the message held."""

@@ -83,6 +83,7 @@ class ObjectLayout(NamedTuple):
     devices: tuple[str, ...]  # whose values name a device
     labels: tuple[str, ...]  # whose values may name a device, or say something else of it
     records: tuple[str, ...]  # whose values tell items apart, but may change from message to message
+    tag_records: tuple[str, ...]  # those of them that are not a tag's name
     is_bare: bool = False  # it says nothing of its values: no time, name, quality or unit
 
 
@@ -91,7 +92,12 @@ def squeezed(key: str) -> str:
 
 
 def steps_of(name: str) -> tuple[str, ...]:
-    return tuple(step.strip() for step in _SEPARATOR.split(name[:MAX_HEADER]) if step.strip())
+    return _steps_of(name[:MAX_HEADER])
+
+
+@lru_cache(maxsize=1024)
+def _steps_of(name: str) -> tuple[str, ...]:
+    return tuple(step.strip() for step in _SEPARATOR.split(name) if step.strip())
 
 
 def holds_readings(key: str) -> bool:
@@ -145,7 +151,10 @@ def _plain(path: tuple[str, ...], text: str, vocabulary: Vocabulary) -> KeyName 
     heading = further_heading_of(text) if vocabulary.further else heading_of(text)
     if not heading or heading.qualifiers or heading.derived:
         return None
-    return KeyName(path, heading.quantity, unit_of(text, heading.quantity), vocabulary.further)
+    # `bd`, `WTI` or `Ambient` may be in any unit, or be something else. Only edgephm's own name implies its own unit.
+    is_unstated = vocabulary.further and text.casefold() != heading.quantity and not stated_unit(text, heading.quantity)
+    unit = UNSTATED if is_unstated else unit_of(text, heading.quantity)
+    return KeyName(path, heading.quantity, unit, vocabulary.further)
 
 
 def layout_of(keys: tuple[str, ...], vocabulary: Vocabulary) -> ObjectLayout:
@@ -179,6 +188,7 @@ def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> ObjectLayout:
         devices=like(_DEVICE_KEY),
         labels=like(_LABEL_KEY),
         records=like(_RECORD_KEY),
+        tag_records=tuple(key for key in like(_RECORD_KEY) if squeezed(key) not in _TAG_KEYS),
     )
     return layout._replace(is_bare=not ("tags" in keys or any(layout._replace(quantities={}, further={}, value=None))))
 

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from datetime import tzinfo
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -27,6 +28,7 @@ MAX_DEPTH = 8
 # What C's printf makes of numbers that JSON lacks. Strings are matched too, only so as to be passed over.
 _STRING_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|(?i:[-+]?\b(?:nan|inf(?:inity)?)\b)')
 _PROTOBUF_START = b"\x08"
+_CONTAINERS = (dict, list)
 
 
 def decode(payload: bytes | bytearray) -> Any:
@@ -67,8 +69,13 @@ def check_size(payload: bytes | bytearray, limit: int = MAX_PAYLOAD_BYTES) -> No
 
 
 def _is_deeper_than(content: object, depth: int) -> bool:
-    children = content.values() if isinstance(content, dict) else content if isinstance(content, list) else None
-    return children is not None and (depth == 0 or any(_is_deeper_than(child, depth - 1) for child in children))
+    level: list[Any] = [content] if type(content) in _CONTAINERS else []
+    for _ in range(depth):
+        if not level:
+            break
+        children = (node.values() if type(node) is dict else node for node in level)
+        level = [child for each in children for child in each if type(child) in _CONTAINERS]
+    return bool(level)
 
 
 class TimedValues(NamedTuple):
@@ -108,7 +115,8 @@ class PayloadReader:
     def __init__(
         self, settings: SubscriptionSettings, zone: tzinfo, learned: Learned | None = None, rating: Rating = NO_RATING
     ) -> None:
-        self._settings, self._zone, self._learned = settings, zone, learned or Learned()
+        self._settings, self._learned = settings, learned or Learned()
+        self._parse_time = lru_cache(maxsize=1)(partial(parse_time, zone=zone))  # a message's tags mostly share one
         self._listed = {name: path for name, path in settings.fields.items() if name != "time"}
         self._extractor = Extractor(settings, rating)
         self._rating, self._units = rating, units_for(settings)
@@ -227,7 +235,7 @@ class PayloadReader:
 
     def _parsed(self, time: RawTime) -> float | None:
         try:
-            return None if time.trust == "unknown" else parse_time(time.raw, self._zone)
+            return None if time.trust == "unknown" else self._parse_time(str(time.raw))
         except InputError:
             if time.trust == "sure":
                 raise

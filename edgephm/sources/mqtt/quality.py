@@ -25,6 +25,8 @@ def plainly_bad(key: str, quality: object) -> str | None:
 
 def not_good(key: str, quality: object, good: int | str | None, is_iec_61850: bool = False) -> str | None:
     """Judge the quality of one value. `good` is the setting, for senders with a code of their own."""
+    if quality is None or quality is True:
+        return None
     if is_iec_61850 and (bits := _IEC_61850_VALIDITY.fullmatch(str(quality))):
         return None if bits[1] == "00" else _UNRELIABLE
     quality = _innermost(quality)

@@ -171,6 +171,8 @@ def _flattened(name: object, metric: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _properties(metric: Any) -> dict[str, Any]:
+    if not metric.HasField("properties"):
+        return {}
     given = zip(metric.properties.keys, metric.properties.values, strict=False)
     properties = {key.lower(): fields[0][1] for key, value in given if (fields := value.ListFields())}
     return {key: str(value) for key, value in properties.items()}

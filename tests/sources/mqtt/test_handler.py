@@ -218,6 +218,7 @@ def test_a_damaged_payload_is_read_or_refused_by_name(at, damage, kind):
         {"Load (A)": 200},
         {"Ambient": 20, "Air temp": 21},
         {"meter": {"load": 0.5}},
+        {"bd": 12, "WTI": 150, "OTI": 140, "Ambient": 68, "Winding temp": 150, "acid_no": 3},
     ],
 )
 def test_a_key_that_only_seems_to_be_a_load_costs_no_gas(other):
@@ -232,11 +233,26 @@ def test_load_heat_and_oil_tests_are_read_beside_the_gases_or_alone():
     moisture = {"value": 0.12, "unit": "aw"}
     topic.send({"time": TIME, "h2": 12.5, "load": -0.8, "Ambient (°F)": 68, "Moisture": moisture, "bdv": 0})
     topic.send(
-        [{"name": "Load", "value": 62.5, "unit": "%", "t": TIME + 5}, {"name": "Top oil", "v": 55, "t": TIME + 5}]
+        [{"name": "Load", "value": 62.5, "unit": "%", "t": TIME + 5}, {"name": "Top oil (C)", "v": 55, "t": TIME + 5}]
     )
     assert topic.readings == [
         {"h2": 12.5, "load": 0.8, "ambient_temp": 20, "water_rs": 12},
         {"load": 0.625, "oil_temp": 55},
+    ]
+
+
+def test_a_key_that_is_not_the_public_name_is_read_once_its_unit_is_given(caplog):
+    topic = Topic()
+    topic.send({"h2": 12.5, "WTI": 149, "ambient_temp": 20, "BDV": 55})
+    assert 'set units.winding_temp to "C" or "F"' in caplog.text
+    topic.restart(topic="dga", units={"winding_temp": "F"})
+    topic.send({"h2": 12.5, "WTI": 149})
+    topic.restart(topics={"oil_temp": "dga"})
+    topic.send({"OTI": 55})
+    assert topic.readings == [
+        {"h2": 12.5, "ambient_temp": 20, "bdv": 55},
+        {"h2": 12.5, "winding_temp": 65},
+        {"oil_temp": 55},
     ]
 
 
