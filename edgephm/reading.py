@@ -20,6 +20,7 @@ from typing import Final, Literal, NamedTuple, get_args
 from msgspec import Struct
 
 MAX_PPM: Final = 1e6
+LAB_ACCURACY: Final = 0.15  # of a gas's value; IEC 60567 asks this of a laboratory
 
 
 class Quantity(NamedTuple):
@@ -28,15 +29,18 @@ class Quantity(NamedTuple):
     scada: tuple[int, int]  # the offsets of its value and of its quality in a transformer's block
     metric: str = "gas_ppm"
     unit: str = "ppm"
-    low: float = -0.99  # an analyser's zero wanders a little either way; anything lower is a code or a fault
+    low: float = -0.99  # an analyser's zero drifts a little either way; anything lower is a code or a fault
     high: float = MAX_PPM
     is_concentration: bool = True  # so it can be below a detection limit
     group: Literal["dissolved", "operating", "oil test"] = "dissolved"
+    large_change: float | None = None  # of what may come every few seconds: such a change is stored at once
 
 
-def _operating(words: str, scada: tuple[int, int], metric: str, unit: str, low: float, high: float) -> Quantity:
+def _operating(
+    words: str, scada: tuple[int, int], metric: str, unit: str, low: float, high: float, large_change: float = 5.0
+) -> Quantity:
     """What changes by the minute, and may be measured every few seconds."""
-    return Quantity(words, words, scada, metric, unit, low, high, False, "operating")
+    return Quantity(words, words, scada, metric, unit, low, high, False, "operating", large_change)
 
 
 def _oil_test(
@@ -57,9 +61,9 @@ QUANTITY: Final = {
     "co2": Quantity("CO2", "carbon dioxide", (32, 56)),
     "o2": Quantity("O2", "oxygen", (34, 57)),
     "n2": Quantity("N2", "nitrogen", (36, 58)),
-    "water": Quantity("water", "water", (38, 59), "water_ppm"),
+    "water": Quantity("water", "water", (38, 59), "water_ppm", large_change=5.0),
     "oil_temp": _operating("oil temperature", (40, 60), "oil_temperature_celsius", "°C", -60, 200),  # at the top
-    "load": _operating("load", (62, 80), "load_per_unit", "pu", 0, 3),  # of rated current, whichever way it flows
+    "load": _operating("load", (62, 80), "load_per_unit", "pu", 0, 3, 0.1),  # of rated current, either way
     "ambient_temp": _operating("ambient temperature", (64, 81), "ambient_temperature_celsius", "°C", -70, 70),
     "winding_temp": _operating("winding temperature", (66, 82), "winding_temperature_celsius", "°C", -60, 250),
     "water_rs": _operating("relative saturation", (68, 83), "water_saturation_percent", "%", 0, 120),

@@ -155,7 +155,7 @@ def _in_words(reading: Reading, zone: tzinfo) -> str:
 
 
 def _zone_of(transformer: Transformer) -> tzinfo:
-    return transformer.tracker.detector("lab").zone
+    return transformer.tracker.detector("lab").config.zone
 
 
 def _local(time: float, zone: tzinfo) -> str:

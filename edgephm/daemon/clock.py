@@ -4,10 +4,8 @@ import logging
 import time
 from collections.abc import Callable
 
-from edgephm.health.timeline import BACKLOG_ARRIVES_WITHIN
-from edgephm.times import EARLIEST_TRUE_TIME, MINUTE, iso
-
-_SMALLEST_STEP = MINUTE
+from edgephm.health.timeline import BACKLOG_ARRIVES_WITHIN, CLOCK_STEP
+from edgephm.times import EARLIEST_TRUE_TIME, iso
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +20,7 @@ class Clock:
     def now(self) -> float:
         wall = self._wall()
         offset = wall - self.monotonic()
-        if abs(offset - self._offset) > _SMALLEST_STEP:
+        if abs(offset - self._offset) > CLOCK_STEP:
             self.steps += 1
             log.warning("the clock stepped by %+.0f s, to %s", offset - self._offset, iso(wall))
         self._offset = offset

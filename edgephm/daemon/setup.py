@@ -30,7 +30,7 @@ def tracker_for(
 ) -> Tracker:
     transformer = transformer_settings(settings, name)
     configuration = hashlib.blake2s(transformer.model_dump_json().encode(), digest_size=4).hexdigest()
-    known = dict(transformer) | {"timezone": settings.timezone and settings.timezone.key}
+    known = vars(transformer) | {"timezone": settings.timezone and settings.timezone.key}
     nameplate = {field: known[field] for field in NAMEPLATE if known[field]}
     versions = __version__, diagnoser.model.version, configuration
     provenance = Provenance(settings.gateway, epoch, *versions, nameplate, settings.zone)

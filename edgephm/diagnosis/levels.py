@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from edgephm.config.asset import Asset
 from edgephm.diagnosis.limits import HIGH, LIMITED_GASES, TYPICAL, limit_table
 from edgephm.jit import kernel
-from edgephm.reading import C2H2, C2H4, C2H6, CH4, H2, Instrument
+from edgephm.reading import C2H2, C2H4, C2H6, CH4, H2, LAB_ACCURACY, Instrument
 
 CLEARLY_TYPICAL, CLEARLY_HIGH = 2, 3  # follow TYPICAL and HIGH: the least readings that surely exceed them
 NO_STATUS: Final = 0
 
-# A laboratory's, and assumed of a monitor that states none: its detection limit in service, or 15%.
-_USUAL_ACCURACY: Final = {gas: (ppm, 0.15) for gas, ppm in zip(LIMITED_GASES, (5, 1, 1, 1, 1, 25, 25), strict=True)}
+# A laboratory's, and assumed of a monitor that states none: its detection limit in service, or a share.
+_USUAL_ACCURACY: Final = {
+    gas: (ppm, LAB_ACCURACY) for gas, ppm in zip(LIMITED_GASES, (5, 1, 1, 1, 1, 25, 25), strict=True)
+}
 # IEC 60599's typical range for acetylene starts here when the tap changer shares the oil.
 _SHARED_OIL_C2H2: Final = 60.0
 # Methane and ethane are in company once hydrogen or ethylene reaches this much of its typical level.

@@ -43,6 +43,8 @@ _TABLE_2: Final = (
 _TABLE_3: Final = ((40, 25), (30, 10), (25, 7), (20, 20), (0, 0), (250, 175), (2500, 1750))
 _TABLE_4_SHORT: Final = ((50, 25), (15, 4), (15, 3), (10, 7), (0, 0), (200, 100), (1750, 1000))
 _TABLE_4_LONG: Final = ((20, 10), (10, 3), (9, 2), (7, 5), (0, 0), (100, 80), (1000, 800))
+_AGELESS: Final = np.repeat([_TABLE_3, _TABLE_4_SHORT, _TABLE_4_LONG], _AGES, axis=2)
+_IEEE_LIMITS: Final = np.concatenate([[_TABLE_1, _TABLE_2], _AGELESS], dtype=np.float64).transpose(2, 0, 1).copy()
 
 # Esters and silicone give these off when healthy, so no mineral-oil limit is borrowed for them.
 _FLUID_GASES: Final = [C2H6, CO, CO2]
@@ -67,8 +69,7 @@ def limits_for(asset: Asset, time: float | None = None, o2: float = ABSENT, n2: 
 
 def limit_table(asset: Asset) -> NDArray[np.float64]:
     """Return every limit that a transformer could meet, as [limit_column, TYPICAL to LONG_RATE, gas]."""
-    ageless = np.repeat([_TABLE_3, _TABLE_4_SHORT, _TABLE_4_LONG], _AGES, axis=2)
-    table = np.concatenate([[_TABLE_1, _TABLE_2], ageless], dtype=np.float64).transpose(2, 0, 1).copy()
+    table = _IEEE_LIMITS.copy()
     if asset.fluid != "mineral":
         table[:, :, _FLUID_GASES] = math.inf
     for gas, own in asset.limits.items():

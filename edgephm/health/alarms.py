@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from edgephm.errors import InputError
+from edgephm.errors import InputError, MustInsistError
 from edgephm.health.inputs import Provenance
 from edgephm.health.lifecycle import NO_ACTION, TRANSITIONS, AlarmState, Finding, Source, Trigger
 from edgephm.health.wording import moment
@@ -80,7 +80,7 @@ class AlarmSet:
         for kind, theirs in other._states.items():
             is_handled = kind in _SERVICED_KINDS and (theirs.hidden or theirs.state == "returned")
             if is_handled and self.state_of(kind) == "normal":
-                self._states[kind] = structs.replace(theirs, causes={}, unheard=None)
+                self._states[kind] = structs.replace(theirs, causes={}, ended=theirs.shown, unheard=None)
 
     def settle(self, kind: Kind, time: float) -> list[Event]:
         """Acknowledge an alarm if it has cleared unanswered."""
@@ -101,9 +101,8 @@ class AlarmSet:
     def require_insistence(self, action: Action, kinds: Iterable[Kind], outcome: str) -> None:
         for kind in () if action.insist else kinds:
             if kind in self._states and self._states[kind].is_critical_and_rising:
-                raise InputError(
-                    f"{self._name}'s {kind} alarm is critical and its gas may still be rising; this could {outcome} "
-                    "it. To do that in your name, insist (--insist)"
+                raise MustInsistError(
+                    f"{self._name}'s {kind} alarm is critical and its gas may still be rising; this could {outcome} it"
                 )
 
     def expire(self, time: float) -> list[Event]:
@@ -209,8 +208,8 @@ class AlarmSet:
             alarm.until = alarm.unheard = None
         if alarm.state == "normal":
             self._states[kind] = AlarmState()
-        elif alarm.shown and not alarm.causes:
-            alarm.shown = structs.replace(alarm.shown, evidence={})
+        elif alarm.ended:
+            alarm.ended = structs.replace(alarm.ended, evidence={})
         return event
 
     def _new_id(self) -> str:
@@ -236,6 +235,7 @@ class AlarmSet:
             severity=shown.severity or "advisory",
             fault=about.fault,
             fault_words=about.fault_words,
+            possibly=about.possibly,
             message=news if isinstance(news, str) else _message(alarm, lead),
             advice=shown.advice if alarm.causes else lead.advice if news is lead else NO_ACTION,
             measured=None if isinstance(news, str) else as_datetime(lead.time),
@@ -254,6 +254,7 @@ class AlarmSet:
             severity=shown.severity if shown else None,
             fault=shown.fault if shown else None,
             fault_words=shown.fault_words if shown else None,
+            possibly=shown.possibly if shown else False,
             message=_message(alarm, shown) if shown else "",
             advice=shown.advice if shown else "",
             measured=as_datetime(shown.time) if shown else None,

@@ -3,7 +3,7 @@
 import math
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 from itertools import compress
 from typing import Any, Final, Literal, NamedTuple
@@ -14,17 +14,17 @@ from numpy.typing import NDArray
 
 from edgephm.config.alarms import AlarmSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
-from edgephm.health.assess.assessor import AssessorConfig, SavedAssessor
+from edgephm.health.assess.assessor import AssessorConfig, SavedAssessor, bits
 from edgephm.health.assess.assessors import ASSESSED, Assessors
 from edgephm.health.assess.heat import HeatAssessor
 from edgephm.health.assess.load_question import LoadAssessor
 from edgephm.health.assess.water import WaterAssessor
 from edgephm.health.detect import codes, forecast
 from edgephm.health.detect.advance import advance
-from edgephm.health.detect.codes import DOUBTFUL, FIRST_VALUE, INVALID_BITS, TIME
-from edgephm.health.detect.layout import allocate, as_dict, dtype_of, fill, view
-from edgephm.health.detect.rules import thresholds_for
-from edgephm.health.detect.state import CHANNELS, DetectorState, Episode, Scratch, Standing
+from edgephm.health.detect.codes import FIRST_VALUE
+from edgephm.health.detect.layout import Array, allocate, as_dict, dtype_of, fill, layout_checksum, view
+from edgephm.health.detect.rules import Thresholds, thresholds_for
+from edgephm.health.detect.state import CHANNELS, AlarmCondition, DetectorState, Episode, Scratch, Standing
 from edgephm.health.lifecycle import Finding
 from edgephm.health.timeline import Clocks, Pace, sets_pace
 from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO2, INDEX, N_GASES, N_KEY_GASES, QUANTITIES, Origin, Reading
@@ -42,8 +42,11 @@ NEWS: Final[dict[Kind, tuple[int, range]]] = {
     "sensor": (codes.SENSOR, range(0)),
 }
 READ_KINDS: Final = (*NEWS, *ASSESSED)  # all that readings raise
-_LAYOUT: Final = zlib.crc32(str(dtype_of(DetectorState).descr).encode())
-_VALUES: Final = struct.Struct(f"{len(QUANTITIES)}d")
+_LAYOUT: Final = layout_checksum(DetectorState)
+_STATE_SIZE: Final = dtype_of(DetectorState).itemsize
+_COLUMNS: Final = FIRST_VALUE + len(QUANTITIES)
+_ROW: Final = struct.Struct(f"{_COLUMNS}d")
+_FEW_READINGS: Final = 4  # which Python goes through sooner than NumPy
 _TREATMENT_LASTS: Final = 20 * DAY  # a drop and a declared degassing this close together are one
 _HEATS_OF_FORMATION: Final = {CH4: 77.7, C2H6: 93.5, C2H4: 104.1, C2H2: 278.3}  # kJ/mol
 _MICROLITRES_A_MILLIMOLE: Final = 22400
@@ -51,7 +54,16 @@ _MICROLITRES_A_MILLIMOLE: Final = 22400
 
 def energy_intensity(gases: Sequence[float]) -> float:
     """Return the kJ/kL that it takes to make these ppm of hydrocarbons from oil."""
-    return sum(gases[gas] * heat for gas, heat in _HEATS_OF_FORMATION.items()) / _MICROLITRES_A_MILLIMOLE
+    return sum([gases[gas] * heat for gas, heat in _HEATS_OF_FORMATION.items()]) / _MICROLITRES_A_MILLIMOLE
+
+
+def _as_rows(readings: Sequence[Reading], times: list[float]) -> NDArray[np.float64]:
+    """Return the kernels' columns, as in `codes`. They are packed first, since NumPy is slow to read tuples."""
+    packed = [
+        _ROW.pack(time, it.doubtful_time, bits(*it.invalid.keys() & INDEX) if it.invalid else 0, False, *it.values)
+        for time, it in zip(times, readings, strict=True)
+    ]
+    return np.ndarray((len(packed), _COLUMNS), np.float64, bytearray().join(packed))
 
 
 class Call(NamedTuple):
@@ -70,37 +82,51 @@ class SavedDetector(Struct):
     assessors: dict[Kind, SavedAssessor] = {}
 
 
+class DetectorConfig(NamedTuple):
+    """What all the detectors of one transformer share."""
+
+    settings: AlarmSettings
+    diagnoser: Diagnoser
+    zone: tzinfo  # of the times in its alarms' words
+    thresholds: Array[Thresholds]
+
+    @classmethod
+    def of(cls, settings: AlarmSettings, diagnoser: Diagnoser, zone: tzinfo) -> "DetectorConfig":
+        return cls(settings, diagnoser, zone, thresholds_for(settings, diagnoser.asset, diagnoser.instrument))
+
+
 class Detector:
     def __init__(
-        self,
-        origin: Origin,
-        settings: AlarmSettings,
-        diagnoser: Diagnoser,
-        zone: tzinfo,
-        saved: SavedDetector | None = None,
-        learned: bytes = b"",
+        self, origin: Origin, config: DetectorConfig, saved: SavedDetector | None = None, learned: bytes = b""
     ) -> None:
         """`learned` begins with a monitor's state, and ends with a laboratory's."""
-        self.origin, self.settings, self.diagnoser, saved = origin, settings, diagnoser, saved or SavedDetector()
-        self.zone = zone  # of the times in its alarms' words
+        self.origin, self.config, saved = origin, config, saved or SavedDetector()
         self.pace, self.clocks = structs.replace(saved.pace, gaps=saved.pace.gaps.copy()), saved.clocks
         self.values = dict(saved.values)  # the time and value of each quantity's latest usable one
-        size = dtype_of(DetectorState).itemsize
-        content = learned[-size:] if origin == "lab" else learned[:size]
+        content = learned[-_STATE_SIZE:] if origin == "lab" else learned[:_STATE_SIZE]
         # Kernels check no bounds, so they must never be given damaged counts, nor another release's layout.
         intact = saved.checksum == zlib.crc32(content, _LAYOUT)
-        self.assessors = Assessors(AssessorConfig(origin, settings, diagnoser.asset), saved.assessors)
+        self.assessors = Assessors(AssessorConfig(origin, config.settings, config.diagnoser.asset), saved.assessors)
         self.has_forgotten = self.pace.last > -math.inf and (not intact or self.assessors.have_forgotten)
         self._standings, self._states = allocate(Standing), allocate(DetectorState, content if intact else b"")
-        self._thresholds, self._scratches = (
-            thresholds_for(settings, diagnoser.asset, diagnoser.instrument),
-            allocate(Scratch),
-        )
-        self._saved_standing: tuple[bytes, dict[str, Any]] = self._standings.tobytes(), {}  # a new one needs no fields
-        fill(self._standings, saved.standing)
+        self._thresholds, self._scratches = config.thresholds, allocate(Scratch)
+        self._saved_standing: tuple[bytes, dict[str, Any]] = b"", {}
+        if saved.standing:
+            fill(self._standings, saved.standing)
         self.standing, self.state = view(self._standings), view(self._states)
         self.limits, self.scratch = view(self._thresholds), view(self._scratches)
         self.scratch.lab = origin == "lab"
+
+    def blank(self) -> "Detector":
+        """Return one that has read nothing, to read this one's history again."""
+        blank = Detector(self.origin, self.config)
+        blank.standing.watched_since = self.standing.watched_since
+        return blank
+
+    def copy(self) -> "Detector":
+        copy = Detector(self.origin, self.config, *self._save({}))
+        copy._standings[0] = self._standings[0]
+        return copy
 
     @property
     def last_time(self) -> float:
@@ -109,21 +135,18 @@ class Detector:
 
     def save(self) -> tuple[SavedDetector, bytes]:
         if (standing := self._standings.tobytes()) != self._saved_standing[0]:
-            self._saved_standing = standing, as_dict(self.standing)
+            self._saved_standing = standing, as_dict(Standing, standing)
+        return self._save(self._saved_standing[1])
+
+    def _save(self, standing: dict[str, Any]) -> tuple[SavedDetector, bytes]:
         learned = self._states.tobytes()
         checksum, assessors = zlib.crc32(learned, _LAYOUT), self.assessors.save()
-        return SavedDetector(self._saved_standing[1], self.pace, self.clocks, self.values, checksum, assessors), learned
+        return SavedDetector(standing, self.pace, self.clocks, self.values, checksum, assessors), learned
 
     def take(self, readings: Sequence[Reading]) -> Iterator[int | Finding]:
         """Take readings in. Yield the assessors' findings, and pause after each with news of gas to yield its bits."""
-        rows, done = np.zeros((len(readings), FIRST_VALUE + len(QUANTITIES))), 0
         times = [reading.time if reading.moved_to is None else reading.moved_to for reading in readings]
-        packed = b"".join([_VALUES.pack(*reading.values) for reading in readings])  # NumPy is slow to read tuples
-        rows[:, TIME], rows[:, FIRST_VALUE:] = times, np.frombuffer(packed).reshape(-1, len(QUANTITIES))
-        for index, reading in enumerate(readings):
-            if reading.invalid or reading.doubtful_time:
-                rows[index, DOUBTFUL] = reading.doubtful_time
-                rows[index, INVALID_BITS] = sum(1 << INDEX[name] for name in reading.invalid or () if name in INDEX)
+        rows, done = _as_rows(readings, times), 0
         self.pace.note(compress(times, map(sets_pace, readings)), max(times, default=-math.inf))
         self._note_values(readings, rows)
         while done < len(rows):
@@ -142,7 +165,7 @@ class Detector:
         return bool(question and question.follow(self.standing.episode.state, self.state.heard_at, is_new_day))
 
     def _note_values(self, readings: Sequence[Reading], rows: NDArray[np.float64]) -> None:
-        if len(readings) > len(QUANTITIES):  # only the last of each quantity matters
+        if len(readings) > _FEW_READINGS:  # only the last of each quantity matters
             absent, suspects = np.isnan(rows[:, FIRST_VALUE:]), np.flatnonzero(rows[:, FIRST_VALUE + CO2] == 0).tolist()
             absent[[index for index in suspects if readings[index].is_blank]] = True
             back = absent[::-1].argmin(axis=0)
@@ -160,8 +183,19 @@ class Detector:
         if kind == "gassing":
             episode = self.standing.episode
             return episode.severity, Call(episode.called_at, sum(ppm for ppm in episode.told if ppm > 0))
-        conditions = [self.standing.levels[index] for index in NEWS[kind][1]] or [self.standing.sensor]
-        return max((each.severity, Call(each.called_at, each.told)) for each in conditions)
+        return max((each.severity, Call(each.called_at, each.told)) for each in self._conditions(kind))
+
+    def severity(self, kind: Kind) -> int:
+        """The first part of `stands`, which is all that most callers need."""
+        if kind in ASSESSED:
+            return self.assessors.stands(kind)[0]
+        if kind == "gassing":
+            return self.standing.episode.severity
+        return max([condition.severity for condition in self._conditions(kind)])
+
+    def _conditions(self, kind: Kind) -> Iterable[AlarmCondition]:
+        channels = NEWS[kind][1]
+        return self.standing.levels[channels.start : channels.stop] if channels else [self.standing.sensor]
 
     def take_over(self, kind: Kind, other: "Detector") -> None:
         """Take another detector's word on an alarm for its own."""
@@ -183,12 +217,13 @@ class Detector:
 
     def why_blind(self) -> str | None:
         """Say why the latest readings tell nothing of the transformer, if they do not."""
-        if self.state.drop.in_doubt:
+        state = self.state
+        if state.drop.in_doubt:
             return "the monitor may have lost the oil"
-        if all(channel.heard_at == -math.inf for channel in self.state.channels):
+        is_usable = any(channel.count and not channel.trouble for channel in state.channels[:N_KEY_GASES])
+        if not is_usable and all(channel.heard_at == -math.inf for channel in state.channels):
             return "nothing has been measured since the rebaseline"
-        is_usable = any(channel.count and not channel.trouble for channel in self.state.channels[:N_KEY_GASES])
-        if not is_usable or (self.origin == "lab" and self.state.time < self.pace.last_timed):
+        if not is_usable or (self.origin == "lab" and state.time < self.pace.last_timed):
             return f"the latest {'sample' if self.origin == 'lab' else 'reading'} has no usable fault gas"
         return None
 
@@ -220,6 +255,8 @@ class Detector:
             water.treat()
 
     def prognosis(self) -> Prognosis | None:
+        if self.state.heard_at == -math.inf:
+            return None
         baselines, rates, latest, limits = {}, {}, [], []
         for gas, row in zip(CHANNELS, self.trends(), strict=False):
             level, baseline, _, _, _, limit, earliest, last, day, day_error, week, week_error, month, month_error = row

@@ -2,7 +2,7 @@
 
 from typing import Final, Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from edgephm.reading import DISCHARGE, FAULT_WORDS, Fault, Origin
 from edgephm.records.event import RANK, Change, Kind, Severity, State
@@ -23,6 +23,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     advice: str = NO_ACTION
     fault: Fault | None = None
     either_discharge: bool = False  # D1 and D2 are close
+    possibly: bool = False  # the fault is only the best guess
     acetylene: bool = False  # it is part of the cause
     rising: bool = False  # the gas has not been seen to stop
     tell: Literal["update", "call"] | None = None  # news that neither severity nor fault shows
@@ -38,8 +39,13 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 
     def as_named_in(self, other: "Finding") -> "Finding":
         """A name, like its evidence, changes only with an event."""
+        is_same = (self.fault, self.either_discharge) == (other.fault, other.either_discharge)
         return structs.replace(
-            self, fault=other.fault, either_discharge=other.either_discharge, evidence=other.evidence
+            self,
+            fault=other.fault,
+            either_discharge=other.either_discharge,
+            possibly=self.possibly if is_same else other.possibly,
+            evidence=other.evidence,
         )
 
 
@@ -107,7 +113,7 @@ class AlarmState(Struct, omit_defaults=True):
 
     state: State = "normal"
     causes: dict[Source, Finding] = {}
-    shown: Finding | None = None  # the worst cause; once returned, the last one
+    ended: Finding | None = field(default=None, name="shown")  # the last cause, once there is none
     since: float | None = None  # when it reached its severity
     event_id: str | None = None  # of the latest `raised` or `escalated` event
     until: float | None = None
@@ -115,8 +121,16 @@ class AlarmState(Struct, omit_defaults=True):
     unheard: Change | None = None  # what people would have been told, had the alarm not been hidden
 
     @property
+    def shown(self) -> Finding | None:
+        """The worst cause, or else the last. The monitor wins a tie, being the more recent, so two never take turns."""
+        if len(self.causes) < 2:
+            return next(iter(self.causes.values()), self.ended)
+        return max(self.causes.values(), key=lambda cause: (cause.rank, cause.source == "monitor", cause.source))
+
+    @property
     def rank(self) -> int:
-        return self.shown.rank if self.shown and self.causes else 0
+        shown = self.shown
+        return shown.rank if shown and self.causes else 0
 
     @property
     def hidden(self) -> bool:
@@ -136,9 +150,9 @@ class AlarmState(Struct, omit_defaults=True):
         if finding.severity:
             self.causes[finding.source] = structs.replace(finding, tell=None)
         if not self.causes:
+            self.ended = former or self.ended
             return "clear" if former else None
-        # The monitor wins a tie, being the more recent, so two sources never take turns.
-        self.shown = max(self.causes.values(), key=lambda cause: (cause.rank, cause.source == "monitor", cause.source))
+        self.ended = None
         if self.rank != rank:
             self.since = since
         trigger = self._compare(former, finding) if rank else "raise"

@@ -107,8 +107,7 @@ class _WithVoided:
     """Reads the history with the voided readings still in it, which shows what rested on them."""
 
     def __init__(self, live: Detector, voiding: Voiding, rebaselines: list[Rebaseline]) -> None:
-        self.detector = Detector(live.origin, live.settings, live.diagnoser, live.zone)
-        self.detector.standing.watched_since = live.standing.watched_since
+        self.detector = live.blank()
         self._waiting, self._rebaselines = voiding.rows, rebaselines.copy()
         self._voided_times = voiding.times
         self._voided_calls: set[tuple[Kind, int, float]] = set()  # each with its severity and time
@@ -140,10 +139,9 @@ class Relearning:
         self._rebaselines = sorted(each for each in rebaselines if each.concerns(live.origin))
         self._log, self._logged = alarms.blank(), list[Event]()  # the events that the readings would have had
         if backlog.afresh or backlog.since <= max([live.pace.last, *(each.time for each in self._rebaselines)]):
-            self._own, self._caught_up_to = Detector(live.origin, live.settings, live.diagnoser, live.zone), -math.inf
-            self._own.standing.watched_since = live.standing.watched_since
+            self._own, self._caught_up_to = live.blank(), -math.inf
         else:  # the readings only go on from where the live ones end
-            self._own = Detector(live.origin, live.settings, live.diagnoser, live.zone, *live.save())
+            self._own = live.copy()
             self._caught_up_to, self._rebaselines = live.pace.last, []
             for cause in alarms.causes(live.origin).values():
                 self._log.take(cause)
@@ -188,8 +186,9 @@ class Relearning:
         voiding = self._backlog.voiding
         _rebaseline_until(own, self._rebaselines, math.inf)
         own.clocks = self._live.clocks
-        heard, found, reporter = alarms.causes(own.origin), self._log.causes(own.origin), Reporter(own)
-        for present in filter(None, map(reporter.finding, READ_KINDS)):
+        heard, found = alarms.causes(own.origin), self._log.causes(own.origin)
+        kinds = [kind for kind in READ_KINDS if own.severity(kind) or alarms.is_active(kind)]
+        for present in filter(None, map(Reporter(own).finding, kinds)) if kinds else ():
             kind, is_call = present.kind, self._has_new_call(present.kind)
             is_rejudged = kind in self._rejudged
             is_same = kind in heard and heard[kind].rank == present.rank and not (is_call or is_rejudged)
@@ -226,7 +225,7 @@ class Relearning:
         if not (self._with_voided and (voiding := self._backlog.voiding)):
             return False
         cause = self._alarms.causes(self._own.origin).get(kind)
-        is_lowered = self._own.stands(kind)[0] < self._live.stands(kind)[0]
+        is_lowered = self._own.severity(kind) < self._live.severity(kind)
         if cause and cause.severity == "critical" and cause.rising and is_lowered and not voiding.insists:
             return False
         return self._with_voided.accounts_for(kind, self._live, self._own)

@@ -1,8 +1,10 @@
 """Puts what a detector holds into findings, alike for a monitor and a laboratory."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import Final
 
 import numpy as np
@@ -40,6 +42,7 @@ from edgephm.reading import (
     CO,
     CO2,
     H2,
+    LAB_ACCURACY,
     LABELS,
     N_GASES,
     N_KEY_GASES,
@@ -60,7 +63,7 @@ _ESTER_GAS: Final = Naming(None, reason=notes.note_words(notes.ESTER_GAS)[0])
 _PAPER_IN_FAULT: Final = 3.0  # CO2/CO
 
 # Between instruments, where the monitor states no accuracy: ppm of each gas, or this share of its level.
-_USUAL_AGREEMENT: Final = [(ppm, 0.15) for ppm in (15, 10, 10, 10, 1, 25, 100)]
+_USUAL_AGREEMENT: Final = [(ppm, LAB_ACCURACY) for ppm in (15, 10, 10, 10, 1, 25, 100)]
 _NEAR: Final = 2 * DAY
 _SETTLING: Final = 20 * DAY  # after a drop
 _DISAGREEMENT_ADVICE: Final = (
@@ -86,7 +89,7 @@ def compare(lab: Detector, monitor: Detector) -> Finding | None:
     time, known = lab.pace.last, monitor.state
     if monitor.standing.episode.severity > ADVISORY or abs(known.drop.time - time) < _SETTLING:
         return None  # the gas is changing too fast
-    stated, lab_accuracy = lab.diagnoser.instrument.accuracy, lab.limits.tuning.lab_accuracy
+    stated, lab_accuracy = lab.config.diagnoser.instrument.accuracy, lab.limits.tuning.lab_accuracy
     apart, compared = {}, False
     for gas, sampled in enumerate(lab.state.channels[:N_GASES]):
         history = known.histories[gas]
@@ -110,13 +113,20 @@ def compare(lab: Detector, monitor: Detector) -> Finding | None:
     return Finding(time, "sensor", "comparison", severity, message, _DISAGREEMENT_ADVICE)
 
 
-def _about(finding: Finding, name: FaultName, acetylene: bool, rising: bool) -> Finding:
-    return structs.replace(finding, **name._asdict(), acetylene=acetylene, rising=rising)
+def _about(finding: Finding, quoted: Naming, name: FaultName, acetylene: bool, rising: bool) -> Finding:
+    return structs.replace(
+        finding,
+        fault=name.fault,
+        either_discharge=name.either_discharge,
+        possibly=wording.is_best_guess(quoted, name),
+        acetylene=acetylene,
+        rising=rising,
+    )
 
 
-def _likely_fault(naming: Naming, name: FaultName, by_acetylene: bool) -> str:
+def _to_quote(naming: Naming, by_acetylene: bool) -> Naming:
     """Where acetylene overrules the model, the percentages would be those of the other fault."""
-    return wording.likely_fault(Naming(None) if by_acetylene and naming.fault not in DISCHARGES else naming, name)
+    return Naming(None) if by_acetylene and naming.fault not in DISCHARGES else naming
 
 
 def _level_near(channel: Channel, time: float) -> float:
@@ -127,7 +137,8 @@ def _level_near(channel: Channel, time: float) -> float:
 
 def _level_at(history: GasHistory, time: float) -> float:
     """The buckets of two gases are not of the same times, so a level is read from between them."""
-    buckets = history.buckets[: history.count]
+    after = bisect(history.buckets, time, hi=history.count, key=attrgetter("time"))
+    buckets = history.buckets[max(after - 1, 0) : min(after + 1, history.count)]
     times, levels = [bucket.time for bucket in buckets], [bucket.level for bucket in buckets]
     return float(np.interp(time, times, levels)) if history.count else math.nan
 
@@ -141,7 +152,7 @@ class Reporter:
     """Reports on the moment of a detector's latest reading."""
 
     def __init__(self, detector: Detector) -> None:
-        self._origin, self._diagnoser, self._limits = detector.origin, detector.diagnoser, detector.limits
+        self._origin, self._diagnoser, self._limits = detector.origin, detector.config.diagnoser, detector.limits
         self._standing, self._state, self._lead = detector.standing, detector.state, detector.clocks.lead
         self._time = self._state.heard_at - self._lead if self._state.heard_at > -math.inf else detector.last_time
         self._episode, self._channels, self._trends = self._standing.episode, self._state.channels[:], detector.trends()
@@ -149,7 +160,7 @@ class Reporter:
         self._levels = [channel.latest for channel in self._channels]
         self._is_first_look = self._state.time - self._standing.watched_since < self._limits.tuning.first_look
         self._noun = "sample" if self._state.sampled else "reading"
-        self._assessors, self._zone, self._clocks = detector.assessors, detector.zone, detector.clocks
+        self._assessors, self._zone, self._clocks = detector.assessors, detector.config.zone, detector.clocks
         answer = self._assessors.load_answer(self._lead, self._state.heard_at)
         self._follows_load = answer if answer and answer.answer != "too early" else None
 
@@ -179,7 +190,7 @@ class Reporter:
         by_acetylene = self._is_about_acetylene(mix) and is_beyond_heat(mix)
         if scratch:
             episode.fault = NAMES.index(self._next_name(naming, by_acetylene, episode.onset != scratch.announced.onset))
-        name = NAMES[episode.fault]
+        name, quoted = NAMES[episode.fault], _to_quote(naming, by_acetylene)
         rising, severity, lead = episode.state != codes.SUBSIDING, episode.severity, episode.lead
         min_rise, channels = self._limits.min_rise, self._channels
         made = [gas for gas in range(N_KEY_GASES) if mix[gas] >= min_rise[gas] / 2 or (gas == lead and mix[gas] > 0)]
@@ -196,7 +207,7 @@ class Reporter:
             wording.what_rose(changes, span, pace, stopped=not rising),
             wording.has_been(lead, episode.peak[lead], self._levels[lead], min_rise[lead]),
             remark.format(gas=called_for, reading=self._noun),
-            _likely_fault(naming, name, by_acetylene),
+            wording.likely_fault(quoted, name),
             f"That goes by the gas of the last {spoken(_LATELY)}." if hotter and hotter.fault == name.fault else None,
             f"Unconfirmed: {doubted} rests on one {self._noun}." if episode.state == codes.UNCONFIRMED else None,
             "The rise is still small, so the name may change."
@@ -209,7 +220,7 @@ class Reporter:
         advice = self._advice(severity, name, noted)
         evidence = self._evidence(naming) | self._rise_evidence(scratch, mix, span) if scratch else {}
         finding = Finding(self._time, "gassing", self._origin, SEVERITIES[severity], message, advice, evidence=evidence)
-        return _about(finding, name, bool(episode.acetylene), rising)
+        return _about(finding, quoted, name, bool(episode.acetylene), rising)
 
     def _is_about_acetylene(self, mix: list[float]) -> bool:
         """Whether it leads the episode, by more than a laboratory's rounding, or is part of a critical one."""
@@ -229,7 +240,7 @@ class Reporter:
         episode, levels = self._episode, [each.severity for each in self._standing.levels[:N_KEY_GASES]]
         rising = episode.state not in (codes.QUIET, codes.SUBSIDING)
         urgency = max(severity, episode.severity, *levels) if rising else severity
-        quick = not episode.creeps and episode.quiet_for < self._limits.tuning.least_patience
+        quick = not episode.creeps and episode.quiet_for < self._limits.tuning.emergency_within
         hazard = episode.severity >= WARNING and episode.lead not in (CH4, C2H6)
         emergency = rising and quick and hazard and urgency == CRITICAL
         extreme = levels[C2H2] == CRITICAL and (rising or self._is_first_look)
@@ -290,7 +301,8 @@ class Reporter:
             return Finding(self._time, kind, self._origin, None, wording.BACK_TO_NORMAL[kind])
         if any(math.isnan(self._levels[index]) for index in high):
             return None
-        severity, naming, name = grades[high[0]], Naming(None), UNNAMED
+        severity, name = grades[high[0]], UNNAMED
+        naming = quoted = Naming(None)
         passed = {CHANNELS[index]: (self._levels[index], self._limit(index, grades[index])) for index in high}
         unseen, acetylene = self._is_first_look, grades.get(C2H2, 0) >= WARNING
         rising = self._episode.state not in (codes.QUIET, codes.SUBSIDING)
@@ -299,10 +311,11 @@ class Reporter:
             naming = _ESTER_GAS if noted & notes.ESTER_GAS else self._diagnoser.name(self._levels)
             by_acetylene = (acetylene or high == [C2H2]) and is_beyond_heat(self._levels)
             name = as_discharge(naming) if by_acetylene else name_of(naming)
+            quoted = _to_quote(naming, by_acetylene)
             if C2H2 in high:
                 noted &= ~notes.STRAY_GASSING
             meaning = sentences(
-                _likely_fault(naming, name, by_acetylene),
+                wording.likely_fault(quoted, name),
                 wording.doubts(noted),
                 "That level is extreme." if severity == CRITICAL else None,
                 "It is too early to tell whether this gas is old or new." if unseen and not rising else None,
@@ -316,7 +329,7 @@ class Reporter:
         message = sentences(wording.what_is_high(passed), was, meaning, self._present(kind, self._state.time))
         evidence = self._evidence(naming) if with_evidence else {}
         finding = Finding(self._time, kind, self._origin, SEVERITIES[severity], message, advice, evidence=evidence)
-        return _about(finding, name, acetylene, rising or unseen)
+        return _about(finding, quoted, name, acetylene, rising or unseen)
 
     def _limit(self, index: int, grade: int) -> str | None:
         """Return any limit that a level has passed: the one for its severity, or else the highest below that."""

@@ -1,19 +1,31 @@
 """Makes a transformer's Summary from its tracker: in the daemon, from a stopped store, and for a file alike."""
 
 import math
-from collections.abc import Mapping
-from operator import itemgetter
+from collections.abc import Iterator, Mapping
 from typing import Final
 
-from edgephm.diagnosis.limits import LIMITED_GASES, limits_for
+from edgephm.diagnosis.limits import limits_for
 from edgephm.health import wording
 from edgephm.health.detect import codes, forecast
 from edgephm.health.detector import Detector, energy_intensity
 from edgephm.health.tracker import Tracker
-from edgephm.reading import ABSENT, H2, INDEX, KEY_GASES, LABELS, ORIGINS, QUANTITIES, QUANTITY, Origin, Reading
+from edgephm.reading import (
+    ABSENT,
+    H2,
+    INDEX,
+    KEY_GASES,
+    LABELS,
+    N_GASES,
+    ORIGINS,
+    QUANTITIES,
+    QUANTITY,
+    Origin,
+    Reading,
+)
 from edgephm.records.assessment import LoadAnswer
-from edgephm.records.diagnosis import Prognosis
-from edgephm.records.event import Alarm, Kind, Severity
+from edgephm.records.diagnosis import Prognosis, Rates
+from edgephm.records.event import KINDS, Alarm
+from edgephm.records.logbook import known_values
 from edgephm.records.summary import Gassing, Summary, Value
 from edgephm.times import DAY, YEAR, as_datetime, spoken
 
@@ -24,15 +36,6 @@ _NOTICEABLE_A_DAY: Final = 0.001  # of the level
 # The energy index leaves hydrogen out, and so would call every partial discharge slow.
 _AS_METHANE: Final = energy_intensity([gas == "ch4" for gas in KEY_GASES])
 _LOAD_WORDS: Final = {"yes": ", with load", "no": ", whatever the load"}
-# As each alarm's advice has it.
-_FOR_FAULT_GAS: Final[dict[Severity | None, float]] = {"advisory": 30 * DAY, "warning": 2 * DAY, "critical": DAY}
-_SAMPLE_WITHIN: Final[dict[Kind, dict[Severity | None, float]]] = {
-    "gassing": _FOR_FAULT_GAS,
-    "level": _FOR_FAULT_GAS,
-    "paper": {"warning": 7 * DAY},
-    "moisture": {"warning": 7 * DAY},
-    "oil": {"warning": 7 * DAY},
-}
 
 
 def summarise(
@@ -78,42 +81,49 @@ def summarise(
 def _values(
     tracker: Tracker, latest: Reading | None, prognosis: Prognosis | None, sampled: _Sampled
 ) -> dict[str, Value]:
-    found: list[tuple[float, str, float, Origin]] = [
-        (time - tracker.detector(origin).clocks.lead_at(time), name, value, origin)
-        for origin in ORIGINS
-        for name, (time, value) in tracker.detector(origin).values.items()
-    ]
-    found += ((time, name, value, "monitor") for name, (value, time) in sampled.items())
-    newest = {name: (time, value, origin) for time, name, value, origin in sorted(found, key=itemgetter(0))}
-    for name, value in zip(QUANTITIES, latest.values if latest and not latest.is_blank else (), strict=False):
-        if latest and not math.isnan(value):  # the history may be waiting to be judged
-            newest.setdefault(name, (latest.judged_time, value, latest.origin))
+    newest: dict[str, tuple[float, float, Origin]] = {}
+    for time, name, value, origin in _known_values(tracker, sampled):
+        if name not in newest or time >= newest[name][0]:
+            newest[name] = time, value, origin
+    if latest and not latest.is_blank:  # the history may be waiting to be judged
+        for name in (known := known_values(latest)).keys() - newest.keys():
+            newest[name] = latest.judged_time, known[name], latest.origin
     o2, n2 = (newest[gas][1] if gas in newest else ABSENT for gas in ("o2", "n2"))
     limits, values = limits_for(tracker.diagnoser.asset, latest.judged_time if latest else None, o2, n2), {}
+    rates, dates = prognosis.rates if prognosis else {}, {}
     for name in filter(newest.__contains__, QUANTITIES):
         time, value, origin = newest[name]
         below = -value if value < 0 and QUANTITY[name].is_concentration else None
-        typical, high = (
-            table[INDEX[name]] if name in LIMITED_GASES and table[INDEX[name]] < math.inf else None
-            for table in (limits.typical, limits.high)
-        )
+        index = INDEX[name]
+        typical, high = (limits.typical[index], limits.high[index]) if index < N_GASES else (math.inf, math.inf)
+        if time not in dates:
+            dates[time] = as_datetime(time)
         values[name] = Value(
             value=0.0 if below else value,
-            time=as_datetime(time),
+            time=dates[time],
             origin=origin,
             below=below,
-            per_day=_noticeable_rate(prognosis, name, value),
-            typical=typical,
-            high=high,
+            per_day=_noticeable_rate(rates[name], value) if name in rates and value > 0 else None,
+            typical=typical if typical < math.inf else None,
+            high=high if high < math.inf else None,
         )
     return values
 
 
-def _noticeable_rate(prognosis: Prognosis | None, gas: str, level: float) -> float | None:
-    if not (prognosis and level > 0 and (rates := prognosis.rates.get(gas))):
-        return None
-    for rate in filter(None, (rates.day, rates.week, rates.month)):
-        if abs(rate.ppm_per_day) > max(_SIGNIFICANT_ERRORS * rate.error, _NOTICEABLE_A_DAY * level):
+def _known_values(tracker: Tracker, sampled: _Sampled) -> Iterator[tuple[float, str, float, Origin]]:
+    """Yield each instrument's latest values, at their times by the gateway's clock."""
+    for origin in ORIGINS:
+        detector = tracker.detector(origin)
+        leads = {time: detector.clocks.lead_at(time) for time in {time for time, _ in detector.values.values()}}
+        for name, (time, value) in detector.values.items():
+            yield time - leads[time], name, value, origin
+    for name, (value, time) in sampled.items():
+        yield time, name, value, "monitor"
+
+
+def _noticeable_rate(rates: Rates, level: float) -> float | None:
+    for rate in (rates.day, rates.week, rates.month):
+        if rate and abs(rate.ppm_per_day) > max(_SIGNIFICANT_ERRORS * rate.error, _NOTICEABLE_A_DAY * level):
             return rate.ppm_per_day
     return None
 
@@ -165,6 +175,7 @@ def _next_sample(lab: Detector, alarms: list[Alarm]) -> float | None:
     """A year after the last one, or as soon after that or after an alarm as its advice says."""
     dates = [lab.last_time + YEAR] if lab.last_time > -math.inf else []
     for alarm in alarms:
-        if alarm.active and alarm.since and (within := _SAMPLE_WITHIN.get(alarm.alarm, {}).get(alarm.severity)):
-            dates.append(max(alarm.since.timestamp(), lab.last_time) + within)
+        within = KINDS[alarm.alarm].sample_within if alarm.alarm in KINDS else {}
+        if alarm.active and alarm.since and alarm.severity and alarm.severity in within:
+            dates.append(max(alarm.since.timestamp(), lab.last_time) + within[alarm.severity])
     return min(dates, default=None)

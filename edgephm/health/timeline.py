@@ -16,9 +16,10 @@ STALE_INTERVALS: Final = 3
 ASSUMED_INTERVAL: Final = 8 * HOUR  # until it is configured or learned; few monitors are slower
 SAMPLE_SPACING: Final = 5 * DAY  # no monitor is this slow
 BACKLOG_ARRIVES_WITHIN: Final = 10 * MINUTE
+CLOCK_STEP: Final = MINUTE  # between the wall clock and the monotonic one, beyond which the first has been set
 
 _SKEW: Final = 15 * MINUTE  # between two clocks that are both right
-_CLOCK_STEP: Final = MINUTE
+_INPUT_GONE_AFTER: Final = 5 * DAY
 _CROWDED: Final = 1 / 600  # of the usual interval
 _INSTANT: Final = 1e-3
 _REMEMBERED: Final = 15  # gaps
@@ -71,7 +72,7 @@ class Pace(Struct, omit_defaults=True):
 
     @property
     def is_sparse(self) -> bool:
-        return bool(self.gaps) and median(self.gaps) >= SAMPLE_SPACING
+        return max(self.gaps, default=0.0) >= SAMPLE_SPACING and median(self.gaps) >= SAMPLE_SPACING
 
     def note(self, times: Iterable[float], reached: float = -math.inf) -> None:
         """A monitor speeds up for some days when gas rises or someone tends it, and an outage is not its pace.
@@ -117,7 +118,7 @@ class _Clock(Struct, omit_defaults=True):
     ) -> Reading | None:
         reading, now, waited = arrival.reading, arrival.at.time, arrival.at.since(self.arrived)
         if arrival.stamp != "own":
-            stepped = self.arrived and waited is not None and abs(now - self.arrived.time - waited) > _CLOCK_STEP
+            stepped = self.arrived and waited is not None and abs(now - self.arrived.time - waited) > CLOCK_STEP
             queued = arrival.stamp == "delivered" and 0 <= now - last < _CROWDED * interval > 1
             believed = reading.time >= last
             doubtful = bool(stepped or queued or now < EARLIEST_TRUE_TIME or not (believed or self.lead))
@@ -157,20 +158,24 @@ class Clocks(Struct, omit_defaults=True):
 
     def is_any_wrong(self, now: float) -> bool:
         """An input that has long been silent may have been removed."""
-        heard = (clock.arrived.time for clock in self.inputs.values() if clock.wrong > 1 and clock.arrived)
-        return any(abs(now - time) < SAMPLE_SPACING for time in heard)
+        for clock in self.inputs.values():
+            if clock.wrong > 1 and clock.arrived and abs(now - clock.arrived.time) < _INPUT_GONE_AFTER:
+                return True
+        return False
 
     def lead_at(self, time: float) -> float:
         """That of the input which was judged nearest to a time. A polled meter may have one, and its monitor none."""
-        nearest = min(self.inputs.values(), key=lambda clock: abs(clock.last - time), default=self)
-        return nearest.lead
+        if not self.inputs:
+            return self.lead
+        return min(self.inputs.values(), key=lambda clock: abs(clock.last - time)).lead
 
     def waited(self, arrival: Arrival) -> float | None:
         """Seconds since its input's last reading that was judged."""
         return arrival.at.since(self._of(arrival).arrived)
 
     def _of(self, arrival: Arrival) -> _Clock:
-        return self.inputs.setdefault((arrival.input, sets_pace(arrival.reading)), _Clock())
+        key = arrival.input, sets_pace(arrival.reading)
+        return self.inputs.get(key) or self.inputs.setdefault(key, _Clock())
 
     def place(
         self, arrival: Arrival, pace: Pace, interval: float, is_behind: Callable[[Reading], bool]

@@ -14,7 +14,7 @@ from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.errors import InputError
 from edgephm.health.alarms import AlarmSet, SavedAlarms
 from edgephm.health.assess.assessors import ASSESSED, assess
-from edgephm.health.detector import READ_KINDS, Detector, SavedDetector, Work
+from edgephm.health.detector import READ_KINDS, Detector, DetectorConfig, SavedDetector, Work
 from edgephm.health.inputs import Arrival, Condition, Input, Provenance, Relearn, Tick
 from edgephm.health.lifecycle import Finding
 from edgephm.health.relearning import Backlog, Override, Rebaseline, Relearning, Voiding
@@ -66,10 +66,8 @@ class Tracker:
         try:
             self._durable = durable = msgspec.msgpack.decode(saved[0], type=_Durable) if saved else _Durable()
             learned = saved[1] if saved else b""
-            self._detectors = {
-                origin: Detector(origin, settings, diagnoser, provenance.zone, durable.detectors.get(origin), learned)
-                for origin in ORIGINS
-            }
+            config = DetectorConfig.of(settings, diagnoser, provenance.zone)
+            self._detectors = {each: Detector(each, config, durable.detectors.get(each), learned) for each in ORIGINS}
         except (msgspec.DecodeError, ValueError, TypeError, IndexError, AttributeError) as error:
             raise DamagedStateError(f"the alarm state of {name} is damaged ({error}); restore a backup") from None
         self.name, self._stated_interval = name, settings.interval or diagnoser.instrument.cycle
@@ -191,7 +189,7 @@ class Tracker:
             is_as_late = theirs.pace.last >= mine.pace.last
             mine.assessors.remember(theirs.assessors, corrected=(math.inf, -math.inf))
             for kind in READ_KINDS:
-                gain = theirs.stands(kind)[0] - mine.stands(kind)[0]
+                gain = theirs.severity(kind) - mine.severity(kind)
                 # A level that was dealt with there is the same level here. New gas may not be the same gas.
                 is_known = kind != "gassing" and self._alarms.state_of(kind) == "unacknowledged"
                 if gain > 0 or (gain == 0 and (is_as_late or is_known)):
@@ -255,7 +253,8 @@ class Tracker:
 
     def validity(self) -> Validity:
         """Say how far the latest readings vouch for the transformer."""
-        latest, until = max(self._detectors.values(), key=attrgetter("pace.last_timed")), math.inf
+        monitor, lab, until = self._detectors["monitor"], self._detectors["lab"], math.inf
+        latest = lab if lab.pace.last_timed > monitor.pace.last_timed else monitor
         if self._are_due(latest):
             until = max(latest.last_time + _overdue_after(self._interval), self._vouched_until)
         return Validity(latest.why_blind(), until)

@@ -149,27 +149,31 @@ def present(levels: Sequence[float], time: float, zone: tzinfo, sampled: bool) -
     return f"{when}: {', '.join(known)} ppm." if known else f"{when}."
 
 
+def is_best_guess(naming: Naming, name: FaultName) -> bool:
+    """Whether a name is only possible, rather than likely."""
+    chances = naming.probabilities
+    if not name.fault:
+        return False
+    if name.either_discharge:
+        return naming.unfamiliar or not chances or chances["D1"] + chances["D2"] < _LIKELY
+    return naming.unfamiliar or not naming.fault or bool(chances and chances[name.fault] < _LIKELY)
+
+
 def likely_fault(naming: Naming, name: FaultName) -> str:
     if not (fault := name.fault):
         return naming.reason or "The new gas does not yet point clearly to one fault."
+    sure, chances = "Possibly" if is_best_guess(naming, name) else "Likely", naming.probabilities
     if name.either_discharge:
-        return _likely_discharge(naming)
+        if naming.unfamiliar or not chances:
+            return f"{sure} discharge (D1 or D2)."
+        return f"{sure} discharge (D1 {chances['D1']:.0%}, or D2 {chances['D2']:.0%})."
     if naming.unfamiliar or not naming.fault:  # the model's percentages would claim too much
-        return f"Possibly {FAULT_WORDS[fault]} ({fault})."
-    if not naming.probabilities:
-        return f"Likely {FAULT_WORDS[fault]} ({fault}), by Duval's triangle alone."
-    chances = naming.probabilities
+        return f"{sure} {FAULT_WORDS[fault]} ({fault})."
+    if not chances:
+        return f"{sure} {FAULT_WORDS[fault]} ({fault}), by Duval's triangle alone."
     rival = max((other for other in chances if other != fault), key=chances.__getitem__)
-    sure = "Likely" if chances[fault] >= _LIKELY else "Possibly"
     second = f", or {rival} ({chances[rival]:.0%})" if chances[rival] >= _WORTH_MENTIONING else ""
     return f"{sure} {FAULT_WORDS[fault]} ({fault}, {min(chances[fault], 0.99):.0%}){second}."
-
-
-def _likely_discharge(naming: Naming) -> str:
-    if naming.unfamiliar or not naming.probabilities:
-        return "Possibly discharge (D1 or D2)."
-    low, high = naming.probabilities["D1"], naming.probabilities["D2"]
-    return f"{'Likely' if low + high >= _LIKELY else 'Possibly'} discharge (D1 {low:.0%}, or D2 {high:.0%})."
 
 
 def doubts(noted: int) -> str:

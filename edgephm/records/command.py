@@ -43,4 +43,5 @@ class Result(Struct, frozen=True, kw_only=True):
     id: str | None  # none if the command could not be read
     done: bool
     error: str | None = None
+    must_insist: bool = False  # it would be done if it were sent again with `insist`
     done_before: bool | None = None  # if its id has been used, whether it was done that time

@@ -1,5 +1,6 @@
 """Alarms, the events that change them, and operators' actions."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Final, Literal, NamedTuple
 
@@ -7,9 +8,15 @@ from msgspec import Struct
 
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import Fault, Origin
+from edgephm.times import DAY
 
 LONGEST_NOTE: Final = 2000  # characters
 GATEWAY: Final = "gateway"  # the reserved transformer name of the gateway's own alarms
+
+Severity = Literal["advisory", "warning", "critical"]
+RANK: Final[dict[Severity | None, int]] = {None: 0, "advisory": 1, "warning": 2, "critical": 3}
+NONE, ADVISORY, WARNING, CRITICAL = RANK.values()
+SEVERITIES: Final = tuple(RANK)  # by rank
 
 Kind = str  # one of KINDS, or in what another gateway publishes, one that only a later release knows
 
@@ -18,16 +25,20 @@ class KindOfAlarm(NamedTuple):
     about: Literal["transformer", "data", "gateway"]
     title: str
     scada: int | None = None  # its offset in a transformer's block
+    sample_within: Mapping[Severity, float] = {}  # how soon its advice asks for a laboratory sample
 
+
+_FOR_FAULT_GAS: Final[dict[Severity, float]] = {"advisory": 30 * DAY, "warning": 2 * DAY, "critical": DAY}
+_FOR_INSULATION: Final[dict[Severity, float]] = {"warning": 7 * DAY}
 
 # In the order in which alarms of equal severity are shown.
 KINDS: Final = {
-    "gassing": KindOfAlarm("transformer", "New fault gas", 10),
-    "level": KindOfAlarm("transformer", "High standing gas", 11),
-    "paper": KindOfAlarm("transformer", "Paper is ageing", 12),
-    "moisture": KindOfAlarm("transformer", "Moisture in the oil", 13),
+    "gassing": KindOfAlarm("transformer", "New fault gas", 10, _FOR_FAULT_GAS),
+    "level": KindOfAlarm("transformer", "High standing gas", 11, _FOR_FAULT_GAS),
+    "paper": KindOfAlarm("transformer", "Paper is ageing", 12, _FOR_INSULATION),
+    "moisture": KindOfAlarm("transformer", "Moisture in the oil", 13, _FOR_INSULATION),
     "thermal": KindOfAlarm("transformer", "Running hot", 17),
-    "oil": KindOfAlarm("transformer", "Poor oil tests", 18),
+    "oil": KindOfAlarm("transformer", "Poor oil tests", 18, _FOR_INSULATION),
     "link": KindOfAlarm("data", "No link to the monitor", 14),
     "stale": KindOfAlarm("data", "Readings have stopped", 15),
     "sensor": KindOfAlarm("data", "The monitor is in doubt", 16),
@@ -38,11 +49,6 @@ TRANSFORMER_KINDS: Final = tuple(name for name, kind in KINDS.items() if kind.ab
 DATA_KINDS: Final = tuple(name for name, kind in KINDS.items() if kind.about == "data")
 
 NAMEPLATE: Final = ("description", "site", "kv", "mva", "timezone")  # what a call says of its transformer
-
-Severity = Literal["advisory", "warning", "critical"]
-RANK: Final[dict[Severity | None, int]] = {None: 0, "advisory": 1, "warning": 2, "critical": 3}
-NONE, ADVISORY, WARNING, CRITICAL = RANK.values()
-SEVERITIES: Final = tuple(RANK)  # by rank
 
 Change = Literal["raised", "escalated", "updated", "cleared", "acknowledged", "shelved", "unshelved"]
 State = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved", "out_of_service"]
@@ -76,6 +82,7 @@ class Event(Struct, frozen=True, kw_only=True):
     severity: Severity
     fault: Fault | None = None
     fault_words: str | None = None  # for people; just "discharge" while D1 and D2 are close
+    possibly: bool = False  # the fault is only the best guess
     message: str
     advice: str
     by: str | None = None  # the operator, where one caused it
@@ -106,6 +113,7 @@ class Alarm(Struct, frozen=True, kw_only=True):
     severity: Severity | None = None
     fault: Fault | None = None
     fault_words: str | None = None  # for people; just "discharge" while D1 and D2 are close
+    possibly: bool = False  # the fault is only the best guess
     message: str = ""
     advice: str = ""
     measured: datetime | None = None  # the time at which the message's figures were true

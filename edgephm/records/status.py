@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from edgephm.reading import OIL_TESTS, Fault
 from edgephm.records.diagnosis import Diagnosis
-from edgephm.records.event import RANK, TRANSFORMER_KINDS, Alarm, Severity
-from edgephm.records.summary import OUT_OF_SERVICE, OVERDUE, Condition, Summary
+from edgephm.records.event import RANK, Alarm, Severity
+from edgephm.records.summary import OUT_OF_SERVICE, OVERDUE, Condition, Summary, worst_named
 
 
 class Validity(NamedTuple):
@@ -91,9 +91,9 @@ class TransformerStatus(Struct, frozen=True, kw_only=True):
 
 
 def headline_fault(alarms: Iterable[Alarm]) -> Fault | None:
-    """The active alarm's fault, new gas ahead of standing gas."""
-    faults = {alarm.alarm: alarm.fault for alarm in alarms if alarm.active}
-    return next((faults[kind] for kind in TRANSFORMER_KINDS if faults.get(kind)), None)
+    """The summary's fault; or where its worst alarm is not about gas, that of a lesser one."""
+    named = worst_named(alarms)
+    return named.fault if named else None
 
 
 class GatewayStatus(Struct, frozen=True, kw_only=True):

@@ -119,9 +119,9 @@ class Summary(Struct, frozen=True, kw_only=True):
         `blind` is why the latest reading says nothing, and `gassing` is that alarm's reason in few words.
         """
         alarms = sorted((alarm for alarm in self.alarms if alarm.state != "normal"), key=_precedence)
-        findings = list(filter(_is_finding, alarms))
-        lead = findings[0] if findings else None
-        named = next((each for each in findings if each.fault and each.severity == findings[0].severity), None)
+        lead, named = next(filter(_is_finding, alarms), None), worst_named(alarms)
+        if named and lead and named.severity != lead.severity:  # beside a worse alarm's title, it would mislead
+            named = None
         words = (named.fault_words or FAULT_WORDS[named.fault]) if named and named.fault else None
         reason = _first_sentence(lead.message) if lead else "No active alarm"
         real = (alarm.severity for alarm in alarms if alarm.active and alarm.alarm != "test")
@@ -132,7 +132,7 @@ class Summary(Struct, frozen=True, kw_only=True):
             severity=max(real, key=RANK.__getitem__, default=None),
             fault=named.fault if named else None,
             fault_words=words,
-            possibly=bool(named and words and f"Possibly {words}" in named.message),
+            possibly=bool(named and named.possibly),
             reason=gassing if gassing and lead and lead.alarm == "gassing" else reason,
             unknown=None,
             is_silent=False,
@@ -196,6 +196,11 @@ def natural(name: str) -> str:
     return re.sub(r"0*(\d+)", lambda number: f"{len(number[1]):02}{number[1]}", name.casefold())
 
 
+def worst_named(alarms: Iterable[Alarm]) -> Alarm | None:
+    """The worst active alarm that names a fault; at equal severity, new gas comes before standing gas."""
+    return min((alarm for alarm in alarms if alarm.active and alarm.fault), key=_precedence, default=None)
+
+
 def is_silence(alarm: Alarm) -> bool:
     """Whether an alarm says that gas readings have stopped. The loss of any other input is only an advisory."""
     return alarm.alarm in _SILENCES and alarm.severity != "advisory"
@@ -210,4 +215,7 @@ def _precedence(alarm: Alarm) -> tuple[bool, bool, int, int]:
 
 
 def _first_sentence(message: str) -> str:
-    return textwrap.shorten(message.partition(". ")[0].removesuffix("."), _LONGEST_REASON, placeholder=" ...")
+    sentence = " ".join(message.partition(". ")[0].removesuffix(".").split())
+    if len(sentence) <= _LONGEST_REASON:  # `shorten` is slow to find that out
+        return sentence
+    return textwrap.shorten(sentence, _LONGEST_REASON, placeholder=" ...")

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from edgephm.reading import OPERATING, Invalid
+from edgephm.reading import QUANTITY, Invalid
 from edgephm.sources.contract import Found
 from edgephm.times import MINUTE
 
 INTERVAL: Final = 5 * MINUTE
 # What is thinned, and the change that is taken at once, in each one's unit.
-LARGE_CHANGE: Final = dict.fromkeys((*OPERATING, "water"), 5.0) | {"load": 0.1}
+LARGE_CHANGE: Final = {name: it.large_change for name, it in QUANTITY.items() if it.large_change}
 
 _REDELIVERY: Final = 15 * MINUTE  # a sample from further back is part of a backlog
 _LOAD_PLACES: Final = 4

@@ -177,6 +177,7 @@ def _converted(state: Any, judged_to: float) -> dict[str, object]:
     for kind, alarm in alarms.items():
         for finding in filter(None, [*alarm.get("causes", {}).values(), alarm.get("shown")]):
             finding["rising"] = True  # until a reading says otherwise
+            finding["possibly"] = "Possibly " in finding["message"]
             if kind == "sensor":
                 finding["source"] = _SENSOR_SOURCES.get(finding["source"], finding["source"])
         alarm["causes"] = {finding["source"]: finding for finding in alarm.get("causes", {}).values()}

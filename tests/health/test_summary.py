@@ -5,6 +5,7 @@ from edgephm.config.settings import Settings
 from edgephm.daemon.setup import diagnoser_for, tracker_for
 from edgephm.health.replay import replay
 from edgephm.health.summary import summarise
+from edgephm.records.status import headline_fault
 from edgephm.records.summary import Gassing, Summary, ranked
 from edgephm.sources.files import read_log
 from edgephm.times import DAY, YEAR
@@ -90,6 +91,20 @@ def test_a_summary_has_present_figures_with_their_own_times(tmp_path):
     gateway.restart()
     assert gateway.status().summary == now
     gateway.close()
+
+
+@pytest.mark.parametrize(
+    ("alarms", "for_people", "for_scada"),
+    [
+        ([("gassing", "advisory", "T1"), ("level", "critical", "D2")], "D2", "D2"),
+        ([("level", "warning", "D2"), ("gassing", "warning", "T1")], "T1", "T1"),
+        ([("gassing", "warning", None), ("level", "warning", "T3")], "T3", "T3"),
+        ([("moisture", "warning", None), ("level", "advisory", "T1")], None, "T1"),
+    ],
+)
+def test_scada_never_names_another_fault_than_the_summary(alarms, for_people, for_scada):
+    alarms = [alarm(kind, severity, fault=fault) for kind, severity, fault in alarms]
+    assert (summary("T1", *alarms).fault, headline_fault(alarms)) == (for_people, for_scada)
 
 
 def test_the_real_fleets_active_faults_come_first(shared_data):

@@ -119,10 +119,10 @@ def test_no_field_is_hidden_by_an_attribute_of_numpy_records(module):
 def test_the_state_is_small_and_bounded():
     watcher = tracker()
     watcher.step([reading(day, origin="lab") for day in range(-700, 0, 100)] + series(1200, every=DAY))
-    assert sum(map(len, watcher.save())) < 17_000
+    assert sum(map(len, watcher.save())) < 13_500
     monitored = tracker()
     monitored.step(series(100))
-    assert sum(map(len, monitored.save())) < 8500
+    assert sum(map(len, monitored.save())) < 6700
 
 
 def test_neither_a_rename_nor_new_settings_clear_an_alarm():
@@ -145,7 +145,8 @@ def test_state_with_fields_that_this_release_lacks_or_has_added_opens():
     durable, learned = watcher.save()
     fields = msgspec.msgpack.decode(durable) | {"notes": []}
     episode = fields["detectors"]["monitor"]["standing"]["episode"]
-    episode["follows_load"] = episode.pop("fallen_for")
+    assert "fallen_for" not in episode  # as it has never changed
+    episode["follows_load"] = 1.0
     assert tracker((msgspec.msgpack.encode(fields), learned)).save() == (durable, learned)
 
 

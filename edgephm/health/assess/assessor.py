@@ -4,7 +4,6 @@ import math
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any, ClassVar, Final, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
@@ -15,11 +14,11 @@ from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Asset
 from edgephm.health.assess.gauge import CALL, CHANGED, DAY_OVER, DOUBT
 from edgephm.health.detect import codes
-from edgephm.health.detect.layout import Array, Record, allocate, as_dict, dtype_of, fill, view
+from edgephm.health.detect.layout import Array, Record, allocate, as_dict, fill, layout_checksum, view
 from edgephm.health.detect.state import AlarmCondition
 from edgephm.health.lifecycle import Finding, Source
 from edgephm.health.wording import listed
-from edgephm.reading import INDEX, QUANTITIES, QUANTITY, Origin
+from edgephm.reading import INDEX, ORIGINS, QUANTITIES, QUANTITY, Origin
 from edgephm.records.event import CRITICAL, SEVERITIES, Kind, Severity
 
 Rows = NDArray[np.float64]
@@ -57,6 +56,7 @@ class SavedAssessor(Struct, omit_defaults=True):
 
 class Assessor(ABC, Generic[_Standing, _State, _Limits]):
     kind: ClassVar[Kind]
+    origins: ClassVar[tuple[Origin, ...]] = ORIGINS  # whose readings it follows
     records: tuple[type[_Standing], type[_State]]
     needs: ClassVar[int]  # bits of the quantities without which there is no such assessor
     reads: ClassVar[int]
@@ -65,7 +65,7 @@ class Assessor(ABC, Generic[_Standing, _State, _Limits]):
 
     def __init__(self, config: AssessorConfig, saved: SavedAssessor | None = None) -> None:
         self.config, self._limits, (standing, state) = config, self.limits_for(config), self.records
-        self._seed = zlib.crc32(self._limits.tobytes(), _layout_of(cast(type, state)))
+        self._seed = zlib.crc32(self._limits.tobytes(), layout_checksum(cast(type, state)))
         intact = saved is not None and saved.checksum == zlib.crc32(saved.learned, self._seed)
         self.has_forgotten = saved is not None and not intact
         saved = saved or SavedAssessor()
@@ -141,20 +141,9 @@ class Assessor(ABC, Generic[_Standing, _State, _Limits]):
 
     def save(self) -> SavedAssessor:
         if (standing := self._standings.tobytes()) != self._saved_standing[0]:
-            as_new, fields = _as_new(cast(type, self.records[0])), as_dict(self.standing)
-            self._saved_standing = standing, {name: value for name, value in fields.items() if value != as_new[name]}
+            self._saved_standing = standing, as_dict(self.records[0], standing)
         learned = self._states.tobytes()
         return SavedAssessor(self._saved_standing[1], self.table.tobytes(), learned, zlib.crc32(learned, self._seed))
-
-
-@cache
-def _layout_of(record: type) -> int:
-    return zlib.crc32(str(dtype_of(record).descr).encode())
-
-
-@cache
-def _as_new(record: type[Record]) -> Any:
-    return as_dict(view(allocate(record)))
 
 
 def known(value: float, digits: int = 1) -> float | None:

@@ -1,8 +1,9 @@
 """One instrument's assessors. Each is made when the first of its quantities comes, and costs nothing until then."""
 
 import math
-from operator import itemgetter
-from typing import Any, Final, TypeVar
+from functools import reduce
+from operator import itemgetter, or_
+from typing import Any, Final, TypeVar, cast
 
 from msgspec import structs
 
@@ -13,35 +14,35 @@ from edgephm.health.assess.oil import OilAssessor, paper_by
 from edgephm.health.assess.water import WaterAssessor
 from edgephm.health.lifecycle import Finding
 from edgephm.health.timeline import Clocks
-from edgephm.reading import Origin
+from edgephm.reading import ORIGINS
 from edgephm.records.assessment import Assessment, LoadAnswer, OilTest
 from edgephm.records.event import Kind
 
 _A = TypeVar("_A", bound=Assessor[Any, Any, Any])
 _AssessorType = type[Assessor[Any, Any, Any]]
 
-# A sample's temperature is not the top oil's, and samples are too few to follow a load.
-_ASSESSORS: Final[dict[Origin, tuple[_AssessorType, ...]]] = {
-    "monitor": (WaterAssessor, HeatAssessor, OilAssessor, LoadAssessor),
-    "lab": (WaterAssessor, OilAssessor),
-}
-# By the alarms that they raise.
-ASSESSED: Final[dict[Kind, _AssessorType]] = {cls.kind: cls for cls in (WaterAssessor, HeatAssessor, OilAssessor)}
-_ANY_QUANTITY: Final = WaterAssessor.needs | HeatAssessor.needs | OilAssessor.needs
+ASSESSORS: Final[tuple[_AssessorType, ...]] = (WaterAssessor, HeatAssessor, OilAssessor, LoadAssessor)
+# By the alarms that they raise. Whether gas follows the load only adds to the detector's own.
+ASSESSED: Final = {cls.kind: cls for cls in ASSESSORS if cls is not LoadAssessor}
+_BY_ORIGIN: Final = {origin: [cls for cls in ASSESSORS if origin in cls.origins] for origin in ORIGINS}
+_NOTHING: Final = Assessment()
+_ANY_QUANTITY: Final = reduce(or_, (cls.needs for cls in ASSESSORS))
 
 
 class Assessors:
     def __init__(self, config: AssessorConfig, saved: dict[Kind, SavedAssessor]) -> None:
-        self.config, self._types = config, _ASSESSORS[config.origin]
+        self.config, self._types = config, _BY_ORIGIN[config.origin]
         self._made = {cls: cls(config, saved[cls.kind]) for cls in self._types if cls.kind in saved}
 
     @property
     def have_forgotten(self) -> bool:
         return any(assessor.has_forgotten for assessor in self._made.values())
 
+    def __bool__(self) -> bool:
+        return bool(self._made)
+
     def get(self, cls: type[_A]) -> _A | None:
-        assessor = self._made.get(cls)
-        return assessor if isinstance(assessor, cls) else None
+        return cast("_A | None", self._made.get(cls))
 
     def ensure(self, cls: type[_A]) -> _A:
         self._made[cls] = assessor = self.get(cls) or cls(self.config)
@@ -94,6 +95,8 @@ class Assessors:
 
 def assess(monitor: Assessors, lab: Assessors, clocks: Clocks, now: float) -> Assessment:
     """Take each part from whichever has the later word. `clocks` are those of the monitor and its meters."""
+    if not (monitor or lab):
+        return _NOTHING
     heat, waters, tests = monitor.get(HeatAssessor), [], dict[str, OilTest]()
     for assessors, lead_at in ((lab, Clocks().lead_at), (monitor, clocks.lead_at)):
         if water := assessors.get(WaterAssessor):

@@ -47,6 +47,7 @@ _guide_for = lru_cache(maxsize=32)(guide_for)
 
 class HeatAssessor(Assessor[HeatStanding, HeatState, Guide]):
     kind = "thermal"
+    origins = ("monitor",)  # a sample's temperature is not the top oil's
     records = HeatStanding, HeatState
     needs = reads = bits("oil_temp", "load", "ambient_temp", "winding_temp")
     gauges = "thermometers"

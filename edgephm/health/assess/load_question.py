@@ -183,6 +183,7 @@ def _weigh(blend: Floats, sound: NDArray[np.bool_]) -> LoadFit:
 
 class LoadAssessor(Assessor[LoadStanding, LoadState, Delay]):
     kind = "gassing"
+    origins = ("monitor",)  # samples are too few to follow a load
     records = LoadStanding, LoadState
     needs, reads = bits("load"), bits("load", *KEY_GASES)
     columns = N_KEY_GASES * _N_MEANS

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Annotated, Final, Self
 
-from edgephm.config.alarms import POOR_WHEN_LOW
+from edgephm.config.alarms import POOR_WHEN_LOW, OilLimits
 from edgephm.config.thermal import DpFormula
 from edgephm.health.assess.assessor import Assessor, AssessorConfig, Period, Rows, bits, severity_of
 from edgephm.health.assess.gauge import LastJudged, Pair, grade_above, judge, stands_alone
@@ -105,6 +106,20 @@ def paper_by(furfural: OilTest, formulas: Iterable[DpFormula]) -> Paper:
     return Paper(time=furfural.time, furfural=furfural.value, dp_low=min(estimates), dp_high=max(estimates))
 
 
+@lru_cache(maxsize=32)
+def _thresholds(lab: bool, is_high_voltage: bool, is_mineral: bool, settings: OilLimits) -> Array[OilThresholds]:
+    usual, tests = HIGH_VOLTAGE_LIMITS if is_high_voltage else LIMITS, []
+    for name in OIL_TESTS:
+        pair = usual.get(name, (_NO, _NO)) if is_mineral or name in _FOR_ANY_FLUID else (_NO, _NO)
+        if stated := getattr(settings, name, None):
+            pair = stated.advisory or _NO, stated.warning or _NO
+        sign = -1 if name in POOR_WHEN_LOW else 1
+        tests.append({"sign": sign, "signed": [math.inf if math.isnan(limit) else sign * limit for limit in pair]})
+    limits = allocate(OilThresholds)
+    fill(limits, {"lab": lab, "tests": tests})
+    return limits
+
+
 class OilAssessor(Assessor[OilStanding, OilState, OilThresholds]):
     kind = "oil"
     records = OilStanding, OilState
@@ -112,17 +127,9 @@ class OilAssessor(Assessor[OilStanding, OilState, OilThresholds]):
 
     @staticmethod
     def limits_for(config: AssessorConfig) -> Array[OilThresholds]:
-        asset, tests = config.asset, []
-        usual = HIGH_VOLTAGE_LIMITS if (asset.kv or 0) > HIGH_VOLTAGE_ABOVE else LIMITS
-        for name in OIL_TESTS:
-            pair = usual.get(name, (_NO, _NO)) if asset.fluid == "mineral" or name in _FOR_ANY_FLUID else (_NO, _NO)
-            if stated := getattr(config.settings.oil, name):
-                pair = stated.advisory or _NO, stated.warning or _NO
-            sign = -1 if name in POOR_WHEN_LOW else 1
-            tests.append({"sign": sign, "signed": [math.inf if math.isnan(limit) else sign * limit for limit in pair]})
-        limits = allocate(OilThresholds)
-        fill(limits, {"lab": config.origin == "lab", "tests": tests})
-        return limits
+        asset = config.asset
+        is_high_voltage = (asset.kv or 0) > HIGH_VOLTAGE_ABOVE
+        return _thresholds(config.origin == "lab", is_high_voltage, asset.fluid == "mineral", config.settings.oil)
 
     def advance(self, rows: Rows, start: int) -> tuple[int, int]:
         return follow_oil(self._standings, self._states, self._limits, rows, start)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Final, Self
 
-from edgephm.config.alarms import AlarmSettings
+from edgephm.config.alarms import WaterLimits
 from edgephm.config.asset import Fluid
 from edgephm.config.thermal import InsulationSettings
 from edgephm.health.assess.assessor import Assessor, AssessorConfig, Period, Rows, bits, known, severity_of
@@ -233,17 +233,19 @@ def _grade(latest: WaterMeasurement, limits: WaterThresholds, margin: float) -> 
 
 
 @lru_cache(maxsize=32)
-def _limits(lab: bool, fluid: Fluid, insulation: InsulationSettings, alarms: str) -> Array[WaterThresholds]:
-    settings, stated = AlarmSettings.model_validate_json(alarms), insulation.saturation
+def _thresholds(
+    lab: bool,
+    fluid: Fluid,
+    insulation: InsulationSettings,
+    water: WaterLimits | None,
+    rs: WaterLimits,
+    in_paper: WaterLimits,
+) -> Array[WaterThresholds]:
+    stated = insulation.saturation
     a, b = (stated.a, stated.b) if stated else SATURATION.get(fluid, (math.nan, math.nan))
     limits = allocate(WaterThresholds)
-    fields = {
-        "ppm": settings.water.pair if settings.water else PPM_LIMITS[fluid],
-        "ppm_is_stated": bool(settings.water),
-        "rs": settings.water_rs.pair,
-        "in_paper": settings.water_in_paper.pair,
-    }
-    fill(limits, fields | {"lab": lab, "a": a, "b": b})
+    by_ppm = {"ppm": water.pair if water else PPM_LIMITS[fluid], "ppm_is_stated": bool(water)}
+    fill(limits, by_ppm | {"lab": lab, "a": a, "b": b, "rs": rs.pair, "in_paper": in_paper.pair})
     return limits
 
 
@@ -255,8 +257,9 @@ class WaterAssessor(Assessor[WaterStanding, WaterState, WaterThresholds]):
 
     @staticmethod
     def limits_for(config: AssessorConfig) -> Array[WaterThresholds]:
-        asset = config.asset
-        return _limits(config.origin == "lab", asset.fluid, asset.insulation, config.settings.model_dump_json())
+        asset, settings = config.asset, config.settings
+        stated = settings.water, settings.water_rs, settings.water_in_paper
+        return _thresholds(config.origin == "lab", asset.fluid, asset.insulation, *stated)
 
     def advance(self, rows: Rows, start: int) -> tuple[int, int]:
         return follow_water(self._standings, self._states, self._limits, rows, start)

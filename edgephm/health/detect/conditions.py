@@ -100,7 +100,7 @@ def judge_sensor(standing: Standing, state: DetectorState, limits: Thresholds, s
         long = scratch.time - state.drop.time >= tuning.collapse_warning
         severity, troubles = max(severity, WARNING if long else ADVISORY), troubles | 1 << codes.COLLAPSED
     watched = math.inf if scratch.lab else scratch.watched
-    if move(standing.sensor, severity, severity, watched, tuning.calm_to_clear / 2, scratch.time):
+    if move(standing.sensor, severity, severity, watched, tuning.calm_to_trust, scratch.time):
         standing.troubles = troubles
         scratch.news |= codes.SENSOR
     elif troubles & ~standing.troubles and severity == standing.sensor.severity:

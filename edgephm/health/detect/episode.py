@@ -195,7 +195,7 @@ def _wind_down(episode: Episode, state: DetectorState, limits: Thresholds, scrat
     channel = state.channels[lead]
     meets_a_rule = scratch.grade.soonest[min(episode.severity, WARNING)] < episode.quiet_for
     if meets_a_rule or _passes_a_peak(episode, state, limits):
-        episode.creeps = episode.quiet_for >= tuning.least_patience
+        episode.creeps = episode.quiet_for >= tuning.emergency_within
         episode.state, episode.advanced_at, episode.quiet_for = _NEXT[episode.state, ADVANCE], scratch.time, 0.0
         for gas in range(N_KEY_GASES):
             episode.peak[gas] = max(episode.peak[gas], believed(state.channels[gas]))
@@ -231,10 +231,11 @@ def _margin(state: DetectorState, limits: Thresholds, gas: int) -> float:
 @inner
 def _passes_a_peak(episode: Episode, state: DetectorState, limits: Thresholds) -> bool:
     """Whether any gas that the fault has made is higher than it has been."""
+    tuning = limits.tuning
     for gas in range(N_KEY_GASES):
         margin, peak = _margin(state, limits, gas), episode.peak[gas]
         if gas != episode.lead:  # it must have been part of the fault, and now be clear of the drift of its level
-            margin = margin + limits.tuning.lab_accuracy * peak if peak > episode.baseline[gas] + margin else math.inf
+            margin = margin + tuning.side_gas_share * peak if peak > episode.baseline[gas] + margin else math.inf
         if believed(state.channels[gas]) > peak + margin:
             return True
     return False

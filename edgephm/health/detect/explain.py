@@ -60,7 +60,7 @@ def _dip(state: DetectorState, limits: Thresholds, rise: Rise, gas: int) -> floa
     with_others = max(state.drop.time, state.channels[CO2].dipped_at) + tuning.drop_takes
     if max(with_others, rise.since - tuning.fade_takes) < channel.dipped_at:
         was = max(was, channel.dipped_from)
-    return was - rise.start if was - rise.start > tuning.outlier * channel.noise else 0.0
+    return was - rise.start if was - rise.start > tuning.dip_noises * channel.noise else 0.0
 
 
 @inner

@@ -4,7 +4,10 @@ A `Record` class is never instantiated: it describes the elements of the arrays 
 """
 
 import ctypes
-from collections.abc import Iterator, Mapping
+import math
+import struct
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Annotated, Any, Generic, Protocol, TypeVar, cast, get_args, get_type_hints, overload
 
@@ -50,19 +53,21 @@ def allocate(record: type[_R], content: bytes = b"") -> Array[_R]:
 
 
 def view(records: Array[_R]) -> _R:
-    """Return the record in an array for use outside kernels, where NumPy's own fields are a hundred times slower."""
-    array = np.asarray(records)
-    return cast(_R, _structure(array.dtype).from_buffer(array.data))
+    """Return what `allocate` made, for use outside kernels, where NumPy's own fields are a hundred times slower."""
+    array: Any = records
+    viewed: _R = _structure(array.dtype).from_buffer(array.base)  # the array's own buffer would spell out its format
+    return viewed
 
 
-def as_dict(value: Any) -> Any:
-    """Return a view's fields by name, a form that outlives changes to its layout."""
-    if isinstance(value, ctypes.Array):
-        elements = value[:]
-        return elements if isinstance(elements[0], int | float) else [as_dict(element) for element in elements]
-    if isinstance(value, ctypes.Structure):
-        return {name: as_dict(getattr(value, name)) for name, *_ in value._fields_}
-    return value
+def as_dict(record: type, content: bytes) -> dict[str, Any]:
+    """Return a record's fields by name, a form that outlives changes to its layout. Those still as new are left out."""
+    fields: dict[str, Any] = _reader(dtype_of(record))(content, _as_new(record))
+    return fields
+
+
+@cache
+def layout_checksum(record: type) -> int:
+    return zlib.crc32(str(dtype_of(record).descr).encode())
 
 
 def fill(records: object, fields: Mapping[str, Any]) -> None:
@@ -77,6 +82,20 @@ def fill(records: object, fields: Mapping[str, Any]) -> None:
                 fill(array[name][..., index], element)
         else:
             array[name] = value
+
+
+@cache
+def _reader(dtype: Any) -> Callable[[bytes, bytes], Any]:
+    """Return the function that reads this part of a record, given its bytes and those of a new one."""
+    if dtype.names:
+        parts = [(name, slice(at, at + part.itemsize), _reader(part)) for name, (part, at) in dtype.fields.items()]
+        return lambda own, new: {name: read(own[at], new[at]) for name, at, read in parts if own[at] != new[at]}
+    if dtype.base.names:
+        read, size = _reader(dtype.base), dtype.base.itemsize
+        places = [slice(at, at + size) for at in range(0, dtype.itemsize, size)]
+        return lambda own, new: [read(own[at], new[at]) for at in places]
+    unpack = struct.Struct(f"{math.prod(dtype.shape)}{dtype.base.char}").unpack
+    return (lambda own, _: unpack(own)) if dtype.shape else lambda own, _: unpack(own)[0]
 
 
 @cache

@@ -118,7 +118,7 @@ def _compare(
     if not channel.sampled:
         noise = tuning.noises * limits.caution * channel.noise * (1 + tuning.noise_unsure_for / channel.count)
         drift = _drift(channel, history, limits, index if index < N_DRIFTS else _CORRELATED)
-        most = tuning.plentiful * limits.min_rise[gas] + tuning.most_gain * rise.start  # however wild its past
+        most = tuning.most_drift_rises * limits.min_rise[gas] + tuning.most_drift * rise.start
         drift = max(min(drift, most), _ABOVE_ZERO * channel.zero_below - rise.start)
         rise.error = max(noise * math.sqrt(1 / readings + 1 / weight), drift)
         rise.latest_error = max(noise * math.sqrt(1 + 1 / weight), drift)

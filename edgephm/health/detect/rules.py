@@ -12,7 +12,7 @@ from edgephm.diagnosis.levels import CLEARLY_TYPICAL, gas_levels
 from edgephm.diagnosis.limits import CHANGE, HIGH, LIMITED_GASES, LONG_RATE, TYPICAL, limit_table
 from edgephm.health.detect.layout import Array, Code, Flag, Float, Record, Time, allocate, fill
 from edgephm.health.detect.state import PerGas, PerKeyGas
-from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO, CO2, H2, INDEX, N_GASES, N_KEY_GASES, Instrument
+from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO, CO2, H2, INDEX, LAB_ACCURACY, N_GASES, N_KEY_GASES, Instrument
 from edgephm.records.event import ADVISORY, CRITICAL, NONE, WARNING
 from edgephm.times import DAY, YEAR
 
@@ -67,7 +67,7 @@ class Tuning(Record):
     # Five gases are tested over many spans thousands of times a year, so a rise must be far out to count.
     noises: Float = 6.0
     drifts: Float = 5.0
-    lab_accuracy: Float = 0.15  # IEC 60567 asks this of a laboratory
+    lab_accuracy: Float = LAB_ACCURACY
     first_noise: Float = 0.02  # of the first value, until readings say better
     most_noise: Float = 0.1  # of its level, beside two minimum rises: no monitor teaches the detector to ignore more
     noise_unsure_for: Float = 6  # readings; a few can look quiet by chance
@@ -75,6 +75,8 @@ class Tuning(Record):
     outlier: Float = 3.0  # noises; a larger curvature is an event, and teaches no more than this
     drift_memory: Float = 30 * DAY  # several weekly cycles, and less than a season
     usual_fall: Float = 0.06  # of its level, beside a minimum rise; a greater fall is a step or a dip, and no drift
+    most_drift: Float = 0.5  # of its level,
+    most_drift_rises: Float = 4.0  # beside so many minimum rises: however wild its past, a greater rise counts
     first_drift: Float = 2.5  # noises, assumed until the daily cycle is known,
     drift_learned_in: Float = 5 * DAY  # which takes a few of them
 
@@ -86,6 +88,7 @@ class Tuning(Record):
     frozen_stills: Float = 24.0  # times the longest that a gas usually stands still
     blind_warning: Float = DAY  # a shorter period is a service visit, or a monitor's own calibration
     calm_to_clear: Float = DAY  # a whole load cycle
+    calm_to_trust: Float = DAY / 2  # of sound values, before a `sensor` alarm is lowered
     hysteresis: Float = 0.85  # a monitor's accuracy, so that a level at its limit raises once
 
     dropped_to: Float = 0.6  # of CO and CO2, at the most, after degassing; no season takes as much
@@ -98,6 +101,8 @@ class Tuning(Record):
     rebound_share: Float = 0.75  # of what a declared degassing removed: the paper holds less than the oil did
     rebound_lasts: Float = 90 * DAY  # until paper and oil are in balance again
     dip_lasts: Float = 3 * DAY  # a long weekend
+    dip_noises: Float = 3.0  # a lesser fall is no dip
+    level_lasts: Float = 10 * DAY  # a fall from a level that was briefer is the end of an excursion, and no dip
     most_gain: Float = 0.5  # by seasons or calibration
     season_shows: Float = 10 * DAY  # seasons move gases unequally; a quicker gain must be shared by all
     warm_up: Float = 2 * DAY  # for a membrane or a headspace to reach the oil's level
@@ -105,6 +110,8 @@ class Tuning(Record):
 
     faster: Float = 1.4  # times the known pace: a working week's pace is as much above its mean
     advance_share: Float = 0.04  # of its level: noise grows with that, and is learned only once the rise is over
+    side_gas_share: Float = 0.15  # of its peak, by which a gas that does not lead may drift
+    emergency_within: Float = 30 * DAY  # a fault that takes longer to advance is no reason to switch out
     lull: Float = 7 * DAY  # longer than a weekend or a holiday
     least_patience: Float = 30 * DAY  # a fault that needs load may wait weeks for it,
     most_patience: Float = 90 * DAY  # but an alarm that never ends is ignored
@@ -161,11 +168,12 @@ class Thresholds(Record):
 _SHARED_OIL: Final = 10.0  # times the acetylene: a tap changer makes it whenever it switches
 _FAR_ABOVE: Final = 2.0  # times Table 2
 _FIRST_LOOK_MILD_GASES: Final = 1000.0  # of CH4 or C2H6; IEEE C57.104 gives it as an example of an extreme result
+_ASSET_FIELDS: Final = Asset.model_fields.keys() - Nameplate.model_fields.keys() - {"thermal", "insulation"}
 
 
 def thresholds_for(settings: AlarmSettings, asset: Asset, instrument: Instrument) -> Array[Thresholds]:
     """Most of a fleet's transformers have the same, and share them."""
-    of_asset = asset.model_dump_json(include=Asset.model_fields.keys() - Nameplate.model_fields.keys())
+    of_asset = asset.model_dump_json(include=_ASSET_FIELDS)
     return _thresholds(settings.model_dump_json(exclude={"interval"}), of_asset, tuple(instrument.accuracy.items()))
 
 

@@ -156,7 +156,7 @@ def _note_falls(
 ) -> None:
     """No fault makes a gas fall, so a fall tells of the instrument."""
     if middle < limits.tuning.dropped_to * channel.middle and channel.gap < limits.tuning.drop_takes:
-        lasting = min(channel.middle, level_at(history, channel.time - limits.tuning.season_shows))
+        lasting = min(channel.middle, level_at(history, channel.time - limits.tuning.level_lasts))
         if middle < limits.tuning.dropped_to * lasting:
             channel.dipped_at, channel.dipped_from = channel.time, lasting
     if value == 0 < channel.latest <= 2 * limits.min_rise[gas]:

@@ -62,7 +62,7 @@ def test_five_hundred_transformers_with_long_names_and_dead_links_stay_readable(
     dead = [records.transformer(f"{'W' * 60}{n}", records.alarm("link", "warning")) for n in range(13)]
     quiet = [records.transformer(f"T{number}") for number in range(486)]
     arcing = records.transformer(
-        "X" * 64, records.alarm(fault="D2", message="Possibly high-energy discharge (arcing).")
+        "X" * 64, records.alarm(fault="D2", possibly=True, message="Possibly high-energy discharge (arcing).")
     )
     status = records.gateway(*quiet, *dead, arcing, problems=[f"no link to {each.name}'s monitor" for each in dead])
     reader.visit(serve(lambda: status).url, width)
