@@ -5,13 +5,14 @@ import math
 import sys
 from collections.abc import Iterator
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from edgephm.cli.options import ConfigOption, Format, FormatOption
-from edgephm.cli.printing import print_records, tell
+from edgephm.cli.printing import print_records, tell, write
 from edgephm.cli.progress import Progress
 from edgephm.config.location import state_dir
 from edgephm.errors import InputError, did_you_mean
@@ -72,8 +73,19 @@ def export(
             total = sum(history.count(name, *period) for name in names) if kind is Records.READINGS else None
             progress.begin(f"Exporting {kind}", total)
             with _writing_to(to / f"{kind}.{output}", output) if to else contextlib.nullcontext():
-                found = (record for name in names for record in _records(history, kind, name, *period))
-                print_records(progress.counting(found), output, columns)
+                found = (_records(history, kind, name, *period) for name in names)
+                _print(progress.counting(chain.from_iterable(found)), kind, output, columns)
+
+
+def _print(records: Iterator[Any], kind: Records, output: Format, columns: list[str]) -> None:
+    from edgephm.outputs.reading_rows import csv_lines, row_of
+
+    if kind not in (Records.READINGS, Records.VOIDED):
+        print_records(records, output, columns)
+    elif output is Format.CSV:
+        write(map(str.encode, csv_lines(records, columns)))
+    else:
+        print_records(map(row_of, records), output, columns)
 
 
 def _chosen(asked: list[str] | None, stored: list[str]) -> list[str]:
@@ -84,12 +96,10 @@ def _chosen(asked: list[str] | None, stored: list[str]) -> list[str]:
 
 
 def _records(history: "History", kind: Records, name: str, since: float, until: float) -> Iterator[object]:
-    from edgephm.sources.cells import row_of
-
     if kind is Records.READINGS:
-        return map(row_of, history.readings(name, since, until))
+        return history.readings(name, since, until)
     if kind is Records.VOIDED:
-        return (row_of(reading) for _, reading in history.voided(name, since, until))
+        return (reading for _, reading in history.voided(name, since, until))
     if kind is Records.LOGBOOK:
         return iter(history.logbook(name, since, until))
     records = history.events(name) if kind is Records.EVENTS else history.actions(name)

@@ -41,18 +41,13 @@ def check(action: Action) -> None:
 
 
 def load(store: Store, transformer: Transformer, request: Load, now: float) -> Loaded:
-    entry, tracker, position, unjudged, misfiled = transformer.entry, transformer.tracker, store.position, [], []
-    for given in in_the_past(request.readings, now):
-        reading = store.what_it_adds(entry, given)
-        if not (found := store.find(entry, reading)):
-            store.add_reading(entry, reading)
-            unjudged.append(reading)
-        elif found[1] != reading.origin:
-            misfiled.append(reading)
-            if request.refile_by:
-                store.refile(found[0], reading.origin)
-    loaded = Loaded(len(unjudged), len(misfiled))
-    if request.refile_by and misfiled:
+    entry, tracker, position = transformer.entry, transformer.tracker, store.position
+    unjudged, rows = store.add_missing(entry, list(in_the_past(request.readings, now)))
+    loaded = Loaded(len(unjudged), len(rows))
+    if request.refile_by and rows:
+        for place, reading in rows:
+            store.refile(place, reading.origin)
+        misfiled = [reading for _, reading in rows]
         origin, times = misfiled[0].origin, [reading.judged_time for reading in misfiled]
         tracker.withdraw(ORIGINS[origin == "monitor"], min(times), max(times), request.refile_by)
         action = Action(

@@ -1,16 +1,15 @@
 """A value as people and instruments write it: `12.5`, `1.234,5`, `<0.5`, `ND`, `-`."""
 
-import math
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 from typing import Final
 from urllib.parse import quote, unquote
 
-from edgephm.reading import ABSENT, KEY_GASES, OIL_TESTS, QUANTITIES, QUANTITY, Invalid, Reading
+from edgephm.reading import ABSENT, OIL_TESTS, QUANTITY, Invalid
 from edgephm.sources.units import NO_RATING, OWN_UNIT, Rating, Unit, converted, unit_named
 from edgephm.sources.words import any_of, fold
-from edgephm.times import iso
 
 MAX_RAW: Final = 80
 NOT_MEASURED: Final = "n/a"
@@ -94,6 +93,7 @@ def spell_value(quantity: str, value: float | Invalid) -> float | str:
     return f"<{-value!r}" if value < 0 and QUANTITY[quantity].is_concentration else value
 
 
+@lru_cache(maxsize=1 << 14)
 def spell_number(number: float) -> str:
     """Return a number from a workbook or JSON as text that reads the same under either decimal mark."""
     text = repr(number).removesuffix(".0")
@@ -119,17 +119,3 @@ def _plain_digits(digits: str, decimals: str) -> str | None:
     if _GROUPED.fullmatch(whole) and mark not in whole:
         whole = re.sub(r"\D", "", whole)
     return f"{whole}.{fraction}" if (whole + fraction).isdecimal() else None
-
-
-def row_of(reading: Reading) -> dict[str, object]:
-    """Return a reading as a row that the reader of files gives back unchanged."""
-    row: dict[str, object] = {"transformer": reading.transformer, "time": iso(reading.time), "origin": reading.origin}
-    for quantity, value in zip(QUANTITIES, reading.values, strict=True):
-        if not math.isnan(value):
-            row[quantity] = spell_value(quantity, value)
-        elif reading.invalid and quantity in reading.invalid:
-            row[quantity] = spell_value(quantity, reading.invalid[quantity])
-        elif reading.origin == "lab" and quantity in KEY_GASES:  # where an empty cell would mean "not detected"
-            row[quantity] = NOT_MEASURED
-    row["doubtful_time"] = reading.doubtful_time
-    return row

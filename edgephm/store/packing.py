@@ -1,11 +1,13 @@
 """A reading's values as the bytes that are stored, which are part of its identity."""
 
 import struct
+from collections.abc import Collection
 from itertools import chain
 
 import msgspec
 
 from edgephm.reading import ABSENT, FURTHER, GASES, MONITORED, QUANTITIES, Reading, values_of
+from edgephm.records.logbook import known_values
 
 _PACKING = struct.Struct(f"<{len(QUANTITIES)}d")
 _ALL_ABSENT = _PACKING.pack(*[ABSENT] * len(QUANTITIES))
@@ -21,7 +23,9 @@ def pack_values(values: tuple[float, ...]) -> bytes:
 
     What is absent at the end is left off, so a new quantity changes neither the size nor the identity of a reading.
     """
-    packed = _PACKING.pack(*[value + 0.0 if value == value else ABSENT for value in values])
+    if values[len(MONITORED) :] == _FURTHER_ABSENT:  # as in most; a NaN that is not ABSENT itself takes the long way
+        return _MONITORED_PACKING.pack(*[it + 0.0 if it == it else ABSENT for it in values[: len(MONITORED)]])
+    packed = _PACKING.pack(*[it + 0.0 if it == it else ABSENT for it in values])
     if packed.endswith(_NOTHING_FURTHER):
         return packed[:_LEAST]
     while packed.endswith(_ONE_ABSENT):
@@ -40,7 +44,7 @@ def widened(packed: bytes, absent: bytes = _ALL_ABSENT) -> bytes:
     return packed if len(packed) == len(absent) else (packed + absent[len(packed) :])[: len(absent)]
 
 
-def what_it_adds(reading: Reading, rows: list[bytes]) -> Reading:
+def what_it_adds(reading: Reading, rows: Collection[bytes]) -> Reading:
     """Return a reading less what is stored of it already; or if that is all of it, one that is stored.
 
     `rows` are the values that are stored for its time. So a file that is imported again, with more or fewer of its oil
@@ -48,14 +52,11 @@ def what_it_adds(reading: Reading, rows: list[bytes]) -> Reading:
     """
     if not rows or pack_values(reading.values) in rows:
         return reading
-    own, stored = _present(reading.values), [_present(unpack_values(packed)) for packed in rows]
+    own = known_values(reading)
+    stored = [known_values(msgspec.structs.replace(reading, values=unpack_values(packed))) for packed in rows]
     parts = [its for its in stored if all(own.get(name, value) == value for name, value in its.items())]
     alike = [its for its in parts if its.keys() & GASES == own.keys() & GASES and its.keys() & own.keys()]
     if not alike or set(FURTHER).isdisjoint(chain(own, *alike)):
         return reading
     rest = {name: value for name, value in own.items() if not any(name in its for its in parts)}
     return msgspec.structs.replace(reading, values=values_of(rest or alike[0])[0], invalid=None)
-
-
-def _present(values: tuple[float, ...]) -> dict[str, float]:
-    return {name: value for name, value in zip(QUANTITIES, values, strict=True) if value == value}

@@ -6,15 +6,17 @@ passed over until they are made again. Where there is no rollup, finer ones are 
 
 import sqlite3
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, Final
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgephm.reading import QUANTITIES, Origin
 from edgephm.store.packing import widened
-from edgephm.store.trend import BLOCK, NOTHING, POINT, WIDTHS, PointBlock, by, joined, points_of
+from edgephm.store.trend import BLOCK, NOTHING, POINT, WIDTHS, Floats, PointBlock, joined, points_of
 from edgephm.times import DAY
 
 LEAST_READINGS = 20  # fewer are soon read; an hourly monitor has a rollup for each day
@@ -51,10 +53,6 @@ class Rollups:
     def read(self, start: float, end: float, widest: float) -> Iterator[PointBlock]:
         return _blocks(self._rows(start, end, [width for width in self._widths if width <= widest]))
 
-    def _count(self, start: float, end: float, at_most: int) -> int:
-        query = f"SELECT count(*) FROM (SELECT 1 {self._period} LIMIT ?)"
-        return int(self._run(query, (self._transformer, start, end, at_most)).fetchone()[0])
-
     def _rows(self, start: float, end: float, widths: Sequence[float]) -> Iterator[_Row]:
         """The fewest rows that cover a period, in order."""
         return chain.from_iterable(self._stretches(start, end, widths))
@@ -75,7 +73,8 @@ class Rollups:
     def roll_up(self) -> None:
         """Make the rollups of some of the days that have changed, in the open transaction."""
         query = "SELECT day FROM reading_changes WHERE transformer = ? ORDER BY rowid DESC LIMIT ? OFFSET ?"
-        dense, left = [], _READINGS_AT_ONCE
+        days: dict[float, list[Iterable[_Row]]] = defaultdict(list)  # by the width of their finest rollups
+        left = _READINGS_AT_ONCE
         for (day,) in sorted(self._run(query, (self._transformer, _DAYS_AT_ONCE, _OPEN_DAYS))):
             start, end = day * DAY, (day + 1) * DAY
             self._run("DELETE FROM reading_changes WHERE transformer = ? AND day = ?", (self._transformer, day))
@@ -83,16 +82,24 @@ class Rollups:
                 "DELETE FROM reading_rollups WHERE transformer = ? AND start >= ? AND start < ? AND width IN (?, ?, ?)",
                 (self._transformer, start, end, *WIDTHS),
             )
-            if (count := self._count(start, end, _READINGS_AT_ONCE)) >= LEAST_READINGS:
-                dense.append(self._rows(start, end, ()))
-                if (left := left - count) <= 0:
-                    break
-        block = by(WIDTHS[0], _blocks(chain.from_iterable(dense)))
-        for width in WIDTHS:
+            rest = self._run(self._select, (self._transformer, start, end))
+            readings = rest.fetchmany(_READINGS_AT_ONCE)
+            if widths := [width for width in WIDTHS if len(readings) * width / DAY >= LEAST_READINGS]:
+                days[widths[0]] += readings, rest
+                left -= len(readings)
+            if left <= 0:
+                break
+        for finest, stretches in days.items():
+            self._store(chain.from_iterable(stretches), finest)
+
+    def _store(self, readings: Iterator[Any], finest: float) -> None:
+        """Make the rollups of some whole days."""
+        block = joined(PointBlock.of_readings(*_columns(some), finest) for some in _in_slices(readings))
+        for width in WIDTHS[WIDTHS.index(finest) :]:
             times, points = block = block.by(width)
             worth_it = points["readings"] >= LEAST_READINGS
             for start, point in zip(times[worth_it].tolist(), points[worth_it], strict=True):
-                row = (self._transformer, width, start, zlib.compress(point.tobytes(), level=1))
+                row = (self._transformer, width, start, _compressed(point.tobytes()))
                 self._run("INSERT INTO reading_rollups VALUES (?, ?, ?, ?)", row)
 
 
@@ -104,8 +111,18 @@ def roll_up_some(connection: sqlite3.Connection) -> bool:
     return bool(due)
 
 
-def _blocks(rows: Iterator[Any]) -> Iterator[PointBlock]:
+def _compressed(point: bytes) -> bytes:
+    packer = zlib.compressobj(level=1, wbits=11, memLevel=4)  # the usual tables take longer to clear than to use
+    return packer.compress(point) + packer.flush()
+
+
+def _in_slices(rows: Iterator[Any]) -> Iterator[list[Any]]:
     while some := list(islice(rows, BLOCK)):
+        yield some
+
+
+def _blocks(rows: Iterator[_Row]) -> Iterator[PointBlock]:
+    for some in _in_slices(rows):
         readings, rollups = ([row for row in some if len(row) == columns] for columns in (3, 2))
         if not (readings and rollups):
             yield _of_readings(readings) if readings else _of_rollups(rollups)
@@ -114,10 +131,15 @@ def _blocks(rows: Iterator[Any]) -> Iterator[PointBlock]:
         yield PointBlock(times[order := times.argsort(kind="stable")], points[order])
 
 
-def _of_readings(rows: list[tuple[float, bytes, int]]) -> PointBlock:
-    times, packed, doubtful_time = zip(*rows, strict=True)
+def _columns(readings: list[tuple[float, bytes, int]]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    times, packed, doubtful_time = zip(*readings, strict=True)
     values = np.frombuffer(b"".join(map(widened, packed)), "<f8").reshape(-1, len(QUANTITIES))
-    return PointBlock(np.array(times), points_of(np.array(times), values, np.array(doubtful_time, bool)))
+    return np.array(times), values, np.array(doubtful_time, bool)
+
+
+def _of_readings(rows: list[tuple[float, bytes, int]]) -> PointBlock:
+    times, values, doubtful_time = _columns(rows)
+    return PointBlock(times, points_of(times, values, doubtful_time))
 
 
 def _of_rollups(rows: list[tuple[float, bytes]]) -> PointBlock:

@@ -2,7 +2,9 @@
 
 import math
 import sqlite3
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -19,21 +21,29 @@ from edgephm.store.scada_queue import ScadaQueue
 
 MarkKind = Literal["command", "done", "merging", "moved", "retained", "notice", "remark", "replaced", "run", "session"]
 _Key = tuple[int, float, bytes]  # a reading's identity
+_Row = tuple[int, int, float, bytes, int, int, bytes | int, float]  # of the table of readings
 
 # Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
 _READINGS_TO_TRUST = 500
 _PURGED_AT_ONCE = 5000
 _MERGED_AT_ONCE = 5000
+_ROWS_A_STATEMENT = 100  # each statement has a fixed cost, which a trigger doubles
 
 # The sqlite3 module is slow to bind None, so the nulls are made in SQL.
-_INSERT_READING = "INSERT INTO readings VALUES (?4, ?1, ?2, ?3, ?5, ?6, nullif(?7, 0), nullif(?8, ?2))"
+_INSERT_READING = "INSERT INTO readings VALUES (?1, ?2, ?3, ?4, ?5, ?6, nullif(?7, 0), nullif(?8, ?3))"
+_INSERT_READINGS = (
+    "INSERT INTO readings SELECT column1, column2, column3, column4, column5, column6, nullif(column7, 0),"
+    f" nullif(column8, column3) FROM (VALUES {', '.join(['(?, ?, ?, ?, ?, ?, ?, ?)'] * _ROWS_A_STATEMENT)})"
+)
 _READING = "transformer, time, packed_values, lab, doubtful_time, invalid, moved_to"
 # An update of the same size rewrites only the pages that differ, where a replacement would take all new ones.
 _SAVE_ENTRY = "INSERT INTO transformers VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET " + ", ".join(
     f"{field} = excluded.{field}" for field in Entry.__struct_fields__[1:]
 )
-_AT_ONE_TIME = " UNION ALL ".join(
-    f"SELECT packed_values FROM {table} WHERE transformer = ?1 AND time = ?2" for table in ("readings", "voided")
+_AT_TIMES = " UNION ALL ".join(
+    f"SELECT time, packed_values, sequence, {lab} FROM {table} WHERE transformer = ?1"
+    f" AND time IN ({', '.join(f'?{number + 2}' for number in range(_ROWS_A_STATEMENT))})"
+    for table, lab in (("readings", "lab"), ("voided", "NULL"))
 )
 _END_OF_JOURNAL = " UNION ".join(
     f"SELECT coalesce(max(sequence), 0) FROM {table}"
@@ -60,7 +70,7 @@ class Store:
             raise
         self._newest: dict[int, float] = {}  # each transformer's latest time
         self._changed_entries: dict[int, Entry] = {}
-        self._readings: dict[_Key, tuple[int, int, int, bytes | int, float]] = {}  # rows, by key
+        self._readings: dict[_Key, _Row] = {}
         self._statements: list[tuple[str, tuple[object, ...]]] = []
         self._marks: dict[tuple[MarkKind, str], bool] = {}
         self._purges: dict[int, tuple[float, float]] = {}  # the period that is still to go, by transformer
@@ -109,16 +119,47 @@ class Store:
         if reading.time > self._newest_of(entry):  # as nearly every one is
             return None
         key = _key(entry, reading)
+        if waiting := self._readings.get(key):
+            return waiting[0], "lab" if waiting[4] else "monitor"
         query = "SELECT sequence, lab, packed_values FROM readings WHERE transformer = ? AND time = ?"
-        rows = (row for row in self._connection.execute(query, key[:2]).fetchall() if row[2] == key[2])
-        row = self._readings.get(key) or next(rows, None)
-        return (row[0], "lab" if row[1] else "monitor") if row else None
+        rows = self._connection.execute(query, key[:2]).fetchall()
+        return next(((place, "lab" if lab else "monitor") for place, lab, packed in rows if packed == key[2]), None)
 
-    def what_it_adds(self, entry: Entry, reading: Reading) -> Reading:
-        if reading.time > self._newest_of(entry) and not self._voided:
-            return reading
-        rows = [packed for (packed,) in self._connection.execute(_AT_ONE_TIME, (entry.id, reading.time))]
-        return what_it_adds(reading, rows)
+    def add_missing(self, entry: Entry, readings: Sequence[Reading]) -> tuple[list[Reading], list[tuple[int, Reading]]]:
+        """Add what the history lacks of a file's readings. Call it with no reading waiting for a commit.
+
+        Return what was added, and the readings that are stored under the other origin, each with its place.
+        """
+        added, misfiled, stored = [], [], self._stored_at(entry, [reading.time for reading in readings])
+        for given in readings:
+            reading, packed, rows = given, pack_values(given.values), stored.get(given.time)
+            if rows and packed not in rows:
+                reading = what_it_adds(given, rows)
+                packed = pack_values(reading.values)
+            if rows and packed in rows:
+                place, lab = rows[packed]
+            elif twin := self._readings.get(key := (entry.id, reading.time, packed)):
+                place, lab = twin[0], twin[4]
+            else:
+                self._add(key, reading)
+                added.append(reading)
+                continue
+            if lab is not None and lab != (reading.origin == "lab"):
+                misfiled.append((place, reading))
+        self._newest[entry.id] = max([self._newest_of(entry), *(reading.time for reading in added)])
+        return added, misfiled
+
+    def _stored_at(self, entry: Entry, times: list[float]) -> dict[float, dict[bytes, tuple[int, int | None]]]:
+        """Return, by time and values, each reading's place and whether it is a laboratory's: None if it is voided."""
+        stored: dict[float, dict[bytes, tuple[int, int | None]]] = defaultdict(dict)
+        if not self._voided and min(times, default=math.inf) > self._newest_of(entry):
+            return stored
+        times = times + times[:1] * (-len(times) % _ROWS_A_STATEMENT)
+        for at in range(0, len(times), _ROWS_A_STATEMENT):
+            rows = self._connection.execute(_AT_TIMES, (entry.id, *times[at : at + _ROWS_A_STATEMENT]))
+            for time, packed, place, lab in rows:
+                stored[time][packed] = place, lab
+        return stored
 
     def _newest_of(self, entry: Entry) -> float:
         if entry.id not in self._newest:
@@ -128,16 +169,20 @@ class Store:
 
     def add_reading(self, entry: Entry, reading: Reading) -> None:
         """Add a reading that `find` does not know."""
+        self._add(_key(entry, reading), reading)
+        if reading.time > self._newest_of(entry):
+            self._newest[entry.id] = reading.time
+
+    def _add(self, key: _Key, reading: Reading) -> None:
         self.position += 1
-        self._readings[_key(entry, reading)] = (
+        self._readings[key] = (
             self.position,
-            int(reading.origin == "lab"),
-            int(reading.doubtful_time),
+            *key,
+            1 if reading.origin == "lab" else 0,
+            1 if reading.doubtful_time else 0,
             msgspec.json.encode(reading.invalid) if reading.invalid else 0,
             reading.judged_time,
         )
-        if reading.time > self._newest_of(entry):
-            self._newest[entry.id] = reading.time
 
     def refile(self, place: int, origin: Origin) -> None:
         """Correct a stored reading's origin. It moves to the end of the journal, so that every consumer hears of it."""
@@ -291,7 +336,11 @@ class Store:
         run = self._connection.executemany
         entries = map(msgspec.structs.astuple, self._changed_entries.values())
         run(_SAVE_ENTRY, entries)
-        run(_INSERT_READING, (key + rest for key, rest in self._readings.items()))
+        rows = list(self._readings.values())
+        in_groups = len(rows) - len(rows) % _ROWS_A_STATEMENT
+        for at in range(0, in_groups, _ROWS_A_STATEMENT):
+            self._connection.execute(_INSERT_READINGS, list(chain(*rows[at : at + _ROWS_A_STATEMENT])))
+        run(_INSERT_READING, rows[in_groups:])
         for statement, parameters in self._statements:
             self._connection.execute(statement, parameters)
         for mark, present in self._marks.items():

@@ -5,12 +5,14 @@ A released version never changes. Readers pass over fields that they do not know
 
 import contextlib
 import gzip
+import io
 import os
 import secrets
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Final
 
@@ -19,7 +21,7 @@ from msgspec import Meta, Struct
 
 from edgephm import __version__
 from edgephm.errors import InputError
-from edgephm.reading import ABSENT, INDEX, QUANTITIES, Invalid, Origin, Reading
+from edgephm.reading import ABSENT, QUANTITIES, Invalid, Origin, Reading
 from edgephm.records.event import Action, Event
 from edgephm.records.logbook import known_values
 from edgephm.store.history import History, Voided
@@ -27,6 +29,8 @@ from edgephm.store.history import History, Voided
 FORMAT: Final = "edgephm transformer"
 VERSION: Final = 1
 _LONGEST_LINE: Final = 1 << 20
+_LINES_AT_ONCE: Final = 1000
+_NO_VALUES: Final = dict.fromkeys(QUANTITIES, ABSENT)
 
 _Time = Annotated[float, Meta(gt=-6e10, lt=2.5e11)]  # Unix seconds that a date can show
 Record = Reading | Voided | Event | Action
@@ -85,11 +89,13 @@ def write(
     voided = (Voided(reading) for _, reading in history.voided(name))
     # Actions come first, as they settle whether a reading that both gateways have is void.
     records = chain[Record](history.actions(name), voided, history.readings(name), history.events(name))
-    draft, encode = path.with_name(f"{path.name}.new"), msgspec.json.Encoder().encode
+    draft, encode_lines = path.with_name(f"{path.name}.new"), msgspec.json.Encoder().encode_lines
     try:
         with draft.open("wb") as file:
             with gzip.open(file, "wb", compresslevel=3) as packed:
-                packed.writelines(encode(line) + b"\n" for line in chain([header], map(_as_line, counting(records))))
+                lines = chain([header], map(_as_line, counting(records)))
+                while some := list(islice(lines, _LINES_AT_ONCE)):
+                    packed.write(encode_lines(some))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -123,8 +129,8 @@ def records_of(path: Path, name: str) -> Iterator[Record]:
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[Iterator[bytes]]:
     try:
-        with gzip.open(path) as file:
-            yield iter(lambda: file.readline(_LONGEST_LINE), b"")
+        with gzip.open(path) as packed, io.BufferedReader(packed, _LONGEST_LINE) as file:  # gzip's own lines are slow
+            yield iter(partial(file.readline, _LONGEST_LINE), b"")
     except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, RecursionError, msgspec.DecodeError) as error:
         raise InputError(f"{path} is damaged, cut short, or not from `edgephm move-out` ({error})") from None
     except OSError as error:
@@ -146,8 +152,9 @@ def _as_line(record: Record) -> _Line:
 def _from_line(line: _Line, name: str) -> Record:
     if not isinstance(line, _ReadingLine):
         return line.event if isinstance(line, _EventLine) else line.action
-    if unknown := {*line.values, *(line.invalid or ())} - INDEX.keys():
-        raise InputError(f"the file has {min(unknown)[:40]!r}, from a newer edgephm; upgrade this gateway first")
-    values = tuple([line.values.get(quantity, ABSENT) for quantity in QUANTITIES])
+    values = tuple((_NO_VALUES | line.values).values())
+    if len(values) > len(QUANTITIES) or (line.invalid and line.invalid.keys() - QUANTITIES):
+        unknown = min({*line.values, *(line.invalid or ())} - _NO_VALUES.keys())
+        raise InputError(f"the file has {unknown[:40]!r}, from a newer edgephm; upgrade this gateway first")
     reading = Reading(name, line.time, values, line.origin, line.invalid, line.doubtful_time, line.moved_to)
     return Voided(reading) if line.voided else reading

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from edgephm.times import DAY, HOUR, MINUTE
 
 Floats = NDArray[np.float64]
 Points = NDArray[np.void]  # of POINT, oldest first
+_Fields = dict[str, Floats]  # of some points, by name
+_Columns = NDArray[np.intp] | slice  # some of the quantities
 
 WIDTHS: Final = (10 * MINUTE, HOUR, DAY)  # of rollups
 BLOCK = 2000  # points in memory at once
@@ -41,47 +43,68 @@ def blank_rows(values: Floats) -> NDArray[np.bool_]:
 
 def points_of(times: Floats, values: Floats, doubtful_time: NDArray[np.bool_]) -> Points:
     """Make a point of each reading. A gas below its detection limit counts as zero."""
-    points, blank = np.empty(len(times), POINT), blank_rows(values)
-    points["readings"], points["doubtful_time"], points["blank"] = 1, doubtful_time, blank
-    points["first"] = points["last"] = np.where(doubtful_time, math.nan, times)
-    points["usual_wait"] = points["longest_wait"] = math.nan
-    own = points["values"]
-    own["count"] = measured = ~(np.isnan(values) | (doubtful_time | blank)[:, None])
-    own["first"] = own["last"] = own["greatest_at"] = np.where(measured, times[:, None], math.nan)
-    own["least"] = own["mean"] = own["greatest"] = np.where(measured, np.maximum(values, _FLOORS), math.nan)
-    return points
+    return _assembled(*_fields_of(times, values, doubtful_time))
 
 
 def merged(points: Points, starts: NDArray[np.intp]) -> Points:
     """Make one point of each run of them, given where the runs start."""
-    if len(starts) == len(points):
-        return points
-    whole, runs = np.empty(len(starts), POINT), np.repeat(np.arange(len(starts)), np.diff(starts, append=len(points)))
-    for count in ("readings", "doubtful_time", "blank"):
-        whole[count] = np.add.reduceat(points[count], starts)
+    return points if len(starts) == len(points) else _merged(points, points["values"], slice(None), starts)
+
+
+def _fields_of(times: Floats, values: Floats, doubtful_time: NDArray[np.bool_]) -> tuple[_Fields, _Fields, _Columns]:
+    """Return the fields of each reading's point, and those of its values for the quantities that any reading has."""
+    blank, quantities = blank_rows(values), np.flatnonzero(~np.isnan(values).all(axis=0))
+    sound, no_wait = np.where(doubtful_time, math.nan, times), np.full(len(times), math.nan)
+    fields = {
+        "readings": np.ones(len(times)),
+        "doubtful_time": doubtful_time.astype(float),
+        "blank": blank.astype(float),
+    }
+    fields |= {"first": sound, "last": sound, "usual_wait": no_wait, "longest_wait": no_wait}
+    levels = np.maximum(values[:, quantities], _FLOORS[quantities])
+    levels[doubtful_time | blank] = math.nan
+    count, at = (~np.isnan(levels)).astype(float), np.where(np.isnan(levels), math.nan, times[:, None])
+    of_values = {"count": count, "first": at, "last": at, "greatest_at": at}
+    return fields, of_values | {"least": levels, "mean": levels, "greatest": levels}, quantities
+
+
+def _assembled(fields: _Fields, of_values: _Fields, quantities: _Columns) -> Points:
+    points = np.frombuffer(bytearray(NOTHING.tobytes()) * len(fields["readings"]), POINT)
+    for name, column in fields.items():
+        points[name] = column
+    for name, columns in of_values.items():
+        points["values"][name][:, quantities] = columns
+    return points
+
+
+def _merged(
+    points: Points | _Fields, parts: Points | _Fields, quantities: _Columns, starts: NDArray[np.intp]
+) -> Points:
+    """`parts` are the points' values."""
+    runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(points["readings"])))
+    whole = {count: np.add.reduceat(points[count], starts) for count in ("readings", "doubtful_time", "blank")}
     whole["first"], whole["last"] = np.fmin.reduceat(points["first"], starts), np.fmax.reduceat(points["last"], starts)
     whole["usual_wait"], whole["longest_wait"] = _waits(points, runs, starts)
 
-    parts, own = points["values"], whole["values"]
-    own["count"] = np.add.reduceat(parts["count"], starts)
+    own = {"count": np.add.reduceat(parts["count"], starts)}
     for field, extreme in (("first", np.fmin), ("last", np.fmax), ("least", np.fmin), ("greatest", np.fmax)):
         own[field] = extreme.reduceat(parts[field], starts)
     totals = np.add.reduceat(np.where(parts["count"], parts["count"] * parts["mean"], 0), starts)
     own["mean"] = np.clip(totals / np.maximum(own["count"], 1), own["least"], own["greatest"])
     peaks = np.where(parts["greatest"] == own["greatest"][runs], parts["greatest_at"], math.nan)
     own["greatest_at"] = np.fmin.reduceat(peaks, starts)
-    return whole
+    return _assembled(whole, own, quantities)
 
 
-def _waits(points: Points, runs: NDArray[np.intp], starts: NDArray[np.intp]) -> tuple[Floats, Floats]:
+def _waits(points: Points | _Fields, runs: NDArray[np.intp], starts: NDArray[np.intp]) -> tuple[Floats, Floats]:
     """Each run's median and longest wait for a reading. A point's own median stands for all the waits within it."""
     timed = np.flatnonzero(~np.isnan(points["first"]))
-    before = np.full(len(points), math.nan)
+    before = np.full(len(runs), math.nan)
     between = points["first"][timed[1:]] - points["last"][timed[:-1]]
     before[timed[1:]] = np.where(np.diff(runs[timed]) == 0, between, math.nan)
 
     waits, owners = np.concatenate([before, points["usual_wait"]]), np.tile(runs, 2)
-    weights = np.concatenate([np.ones(len(points)), points["readings"] - points["doubtful_time"] - 1])
+    weights = np.concatenate([np.ones(len(runs)), points["readings"] - points["doubtful_time"] - 1])
     known = ~np.isnan(waits)
     waits, owners, weights = waits[known], owners[known], weights[known]
     order, counts = np.lexsort((waits, owners)), np.bincount(owners, weights, len(starts))
@@ -114,11 +137,23 @@ class PointBlock(NamedTuple):
     times: Floats
     points: Points
 
+    @classmethod
+    def of_readings(cls, times: Floats, values: Floats, doubtful_time: NDArray[np.bool_], width: float) -> Self:
+        """Merge the readings that share a step of the clock, without the cost of a point for each."""
+        steps, starts = _steps(times, width)
+        return cls(steps, _merged(*_fields_of(times, values, doubtful_time), starts))
+
     def by(self, width: float) -> "PointBlock":
         """Merge those that share a step of the clock."""
-        times = self.times // width * width
-        starts = np.flatnonzero(np.diff(times, prepend=-math.inf))
-        return PointBlock(times[starts], merged(self.points, starts))
+        steps, starts = _steps(self.times, width)
+        return PointBlock(steps, merged(self.points, starts))
+
+
+def _steps(times: Floats, width: float) -> tuple[Floats, NDArray[np.intp]]:
+    """Return the steps of the clock in which some times fall, and the index of the first in each."""
+    steps = times // width * width
+    starts = np.flatnonzero(np.diff(steps, prepend=-math.inf))
+    return steps[starts], starts
 
 
 # Gives an instrument's points over the period, oldest first. They may be rollups, up to the given width.

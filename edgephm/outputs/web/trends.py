@@ -11,7 +11,6 @@ from typing import Final
 import numpy as np
 from msgspec import Struct
 
-from edgephm.outputs.text import csv_line
 from edgephm.outputs.web.histories import Histories
 from edgephm.outputs.web.replies import BadQueryError
 from edgephm.reading import GASES, INDEX, KEY_GASES, QUANTITIES, QUANTITY, Origin, Reading
@@ -194,7 +193,7 @@ def sparkline(summary: Summary, past: Histories) -> str:
 
 def csv_download(past: Histories, name: str, since: float, until: float) -> Iterator[bytes]:
     """The readings as `edgephm export` writes them, with the gases and whatever else was measured."""
-    from edgephm.sources.cells import row_of  # which brings in the readers of files
+    from edgephm.outputs.reading_rows import csv_lines  # which brings in the readers of files
 
     trend = past.trend(name, since, until, about=1)
     if (count := count_of(trend)) > MAX_ROWS:
@@ -207,8 +206,8 @@ def csv_download(past: Histories, name: str, since: float, until: float) -> Iter
     columns = ["transformer", "time", "origin", *measured, "doubtful_time"]
 
     def pieces() -> Iterator[bytes]:
-        yield f"\N{BYTE ORDER MARK}{csv_line(columns)}\n".encode()  # without the mark, Excel misreads all but ASCII
-        lines = (f"{csv_line(map(row.get, columns))}\n" for row in map(row_of, past.readings(name, since, until)))
+        yield "\N{BYTE ORDER MARK}".encode()  # without it, Excel misreads all but ASCII
+        lines = csv_lines(past.readings(name, since, until), columns)
         while some := "".join(islice(lines, _ROWS_AT_ONCE)):
             yield some.encode()
 

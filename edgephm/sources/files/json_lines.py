@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import Final, TextIO
 
 from edgephm.errors import InputError
@@ -15,6 +16,14 @@ OpenText = Callable[[], AbstractContextManager[TextIO]]
 
 _LIST: Final = re.compile(r"\s*\[\s*\{")
 _OBJECT: Final = re.compile(r'\s*\{\s*"')
+
+
+@lru_cache(maxsize=1 << 14)
+def _as_cell(number: str) -> str:
+    return spell_number(float(number))
+
+
+_decode: Final = json.JSONDecoder(parse_float=_as_cell, parse_int=str, parse_constant=_as_cell).decode
 
 
 def is_json(head: list[str]) -> bool:
@@ -47,7 +56,7 @@ def _line_by_line(text: OpenText) -> Iterator[dict[str, str] | None]:
     with text() as lines:
         for line in lines:
             try:
-                yield _record(json.loads(line.rstrip().removesuffix(",")))
+                yield _record(_decode(line.rstrip().removesuffix(",")))
             except (ValueError, RecursionError):
                 yield None if "{" in line or "}" in line else {}  # else a comment, which holds no record
 
@@ -55,7 +64,7 @@ def _line_by_line(text: OpenText) -> Iterator[dict[str, str] | None]:
 def _listed(text: OpenText) -> Iterator[dict[str, str] | None]:
     with text() as file:
         try:
-            yield from map(_record, json.load(file))
+            yield from map(_record, _decode(file.read()))
         except (ValueError, RecursionError) as error:
             raise InputError(f"is not valid JSON: {error}") from None
 
@@ -66,8 +75,8 @@ def _record(value: object) -> dict[str, str] | None:
 
 def _flattened(record: dict[str, object], prefix: str, cells: dict[str, str]) -> dict[str, str]:
     for key, value in record.items():
-        if isinstance(value, float):
-            cells[prefix + key] = spell_number(value)
+        if isinstance(value, str) and value.isascii():
+            cells[prefix + key] = value
         elif isinstance(value, dict):
             _flattened(value, f"{prefix}{key}.", cells)
         elif value is not None:

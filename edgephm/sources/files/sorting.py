@@ -93,8 +93,9 @@ class ExternalSort:
 
     def _write_runs(self) -> None:
         block, self._waiting = np.concatenate(self._waiting, dtype=RECORD), []
-        block = block.take(np.argsort(block["owner"], kind="stable"))
-        start = self._append(block.tobytes())
+        if len(self._owners) > 1:
+            block = block.take(np.argsort(block["owner"], kind="stable"))
+        start = self._append(block.data.cast("B"))
         for owner, first, count in np.transpose(np.unique(block["owner"], True, return_counts=True)).tolist():
             self._runs[owner].append(_SortedRun(start + first * RECORD.itemsize, count))
 
@@ -105,16 +106,16 @@ class ExternalSort:
         for run in runs:
             block = self.records(run, 0, run.count)[::step]
             samples += int(np.count_nonzero(block["lab"]))
-            if step < 0 or (np.diff(block["times"]) < 0).any():
+            if step < 0 or (block["times"][1:] < block["times"][:-1]).any():
                 self._write(run.start, block.take(np.argsort(block["times"], kind="stable")).tobytes())
         return Readings(name, self, runs[::step], samples)
 
-    def _append(self, content: bytes) -> int:
+    def _append(self, content: bytes | memoryview) -> int:
         start, self._end = self._end, self._end + len(content)
         self._write(start, content)
         return start
 
-    def _write(self, start: int, content: bytes) -> None:
+    def _write(self, start: int, content: bytes | memoryview) -> None:
         try:
             self._file.seek(start)
             self._file.write(content)
@@ -179,10 +180,13 @@ class Readings:
     def of(self, block: Rows) -> Iterator[Reading]:
         """Make readings of some rows of `blocks`."""
         invalid: list[dict[str, Invalid] | None] = [None] * len(block)
-        for index in np.flatnonzero(block["invalid"][:, 1]).tolist():
+        for index in block["invalid"][:, 1].nonzero()[0].tolist():
             invalid[index] = _INVALID.decode(self._sort.read(*block["invalid"][index].tolist()))
         origins: list[Origin] = ["lab" if from_lab else "monitor" for from_lab in block["lab"].tolist()]
-        columns = ([ABSENT] * len(block) if np.isnan(each).all() else each.tolist() for each in block["values"].T)
+        # Most columns are empty, and need no float of their own for each reading.
+        table, empty = block["values"], [ABSENT] * len(block)
+        are_empty = np.isnan(table).all(axis=0).tolist()
+        columns = [empty if is_empty else table[:, index].tolist() for index, is_empty in enumerate(are_empty)]
         times, values = block["times"].tolist(), zip(*columns, strict=True)
         return map(Reading, repeat(self.name), times, values, origins, invalid, block["doubtful_time"].tolist())
 

@@ -4,7 +4,6 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Final
 
@@ -46,7 +45,7 @@ _JOINT: Final = "\x1f"
 
 _parse_value = lru_cache(maxsize=1 << 12)(parse_value)
 
-_Read = tuple[Floats, dict[int, Invalid]]
+_Read = tuple[Floats, dict[int, Invalid]]  # values, and the invalid ones by index
 
 # A column that is mostly above this is in some other unit, even under edgephm's own name.
 _MOST_USUAL: Final = {"load": 2.0, "furfural": 5.0}
@@ -54,13 +53,24 @@ _MOST_USUAL: Final = {"load": 2.0, "furfural": 5.0}
 
 def read_values(
     quantity: str, cells: Sequence[str], unit: Unit, decimal: Callable[[], str], rating: Rating = NO_RATING
-) -> tuple[Floats, dict[int, Invalid]]:
+) -> _Read:
     """Return values in a reading's encoding, and the invalid ones by index. `decimal` is asked only if it matters."""
     if not (text := "".join(cells)):
         return np.full(len(cells), ABSENT), {}
     mark = decimal() if "," in text or "." in text else "."
-    values = _floats(_translated(cells, _SWAP_MARKS) if mark[0] == "," else cells)
-    # A plain number stands as it is; whatever else a cell holds is for `parse_value` to judge.
+    try:  # four times as fast as `float`, but all or nothing
+        numbers = msgspec.convert(_with_points(cells, mark), list[float], strict=False)
+    except msgspec.ValidationError:  # a cell such as `<0.5` comes again and again, so each is read once
+        indexes = {text: index for index, text in enumerate(dict.fromkeys(cells))}
+        texts, places = list(indexes), np.fromiter(map(indexes.__getitem__, cells), np.intp, len(cells))
+        values, invalid = _checked(quantity, texts, _floats(_with_points(texts, mark)), mark, unit, rating)
+        bad = np.flatnonzero(np.isin(places, list(invalid))).tolist() if invalid else []
+        return values[places], {at: invalid[indexes[cells[at]]] for at in bad}
+    return _checked(quantity, cells, np.fromiter(numbers, np.float64, len(cells)), mark, unit, rating)
+
+
+def _checked(quantity: str, cells: Sequence[str], values: Floats, mark: str, unit: Unit, rating: Rating) -> _Read:
+    """A plain number stands as it is; whatever else a cell holds is for `parse_value` to judge."""
     known, unit = QUANTITY[quantity], unit.rated(rating)
     plain = values > 0 if known.group == "oil test" else values >= (0 if known.is_concentration else -np.inf)
     if unit.scale != 1 or unit.offset:
@@ -76,6 +86,10 @@ def read_values(
     return values + 0.0, invalid  # no negative zero
 
 
+def _with_points(cells: Sequence[str], mark: str) -> Sequence[str]:
+    return _translated(cells, _SWAP_MARKS) if mark[0] == "," else cells
+
+
 def _translated(cells: Sequence[str], table: dict[int, int]) -> list[str]:
     """Translate a whole column in one call, unless a cell holds the character that would join them."""
     translated = _JOINT.join(cells).translate(table).split(_JOINT)
@@ -83,9 +97,7 @@ def _translated(cells: Sequence[str], table: dict[int, int]) -> list[str]:
 
 
 def _floats(cells: Sequence[str]) -> Floats:
-    """Convert at the speed of C, with NaN for what is no number."""
-    with suppress(msgspec.ValidationError):  # four times as fast as `float`, but all or nothing
-        return np.fromiter(msgspec.convert(cells, list[float], strict=False), np.float64, len(cells))
+    """Return NaN for what is no number."""
     numbers, remaining = array("d"), map(float, cells)
     while len(numbers) < len(cells):
         try:

@@ -58,7 +58,7 @@ def _rows(workbook: CalamineWorkbook, name: str) -> list[Row]:
 def _text(cell: object) -> str:
     if isinstance(cell, float):
         return spell_number(cell)
-    if isinstance(cell, datetime):
+    if isinstance(cell, datetime) and cell.microsecond:
         # A time is kept as a fraction of a day, and one made by a formula falls a little short of its second.
         return str((cell + timedelta(seconds=0.5)).replace(microsecond=0))
     return cell.value if isinstance(cell, CellError) else str(cell)

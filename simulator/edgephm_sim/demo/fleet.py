@@ -22,9 +22,9 @@ from edgephm.daemon.control_client import ask
 from edgephm.daemon.importing import judge_loaded, load_readings
 from edgephm.daemon.writer import Writer
 from edgephm.hub.project import open_hub
+from edgephm.outputs.reading_rows import row_of
 from edgephm.outputs.text import csv_line
 from edgephm.reading import GASES, N_GASES, Reading
-from edgephm.sources.cells import row_of
 from edgephm.times import DAY
 from edgephm_sim.demo import utility
 from edgephm_sim.demo.monitors import LONGEST, future_of, past_of
