@@ -3,7 +3,7 @@
 import re
 import socket
 import ssl
-from typing import cast
+from typing import TypeVar, cast
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
@@ -20,6 +20,8 @@ CLOSED = "the connection was closed"
 # Input stays unacknowledged while the disk is full; a wide window keeps readings coming meanwhile.
 _RECEIVE_MAXIMUM = 1000
 _SESSION_EXPIRY = int(YEAR)
+
+_Client = TypeVar("_Client", bound=Client)
 
 
 class Broker:
@@ -39,12 +41,14 @@ class Broker:
     def __str__(self) -> str:
         return "{}:{}".format(*self.settings.address)
 
-    def new_client(self, client_id: str, *, persistent: bool = False, manual_ack: bool = False) -> Client:
+    def new_client(
+        self, client_class: type[_Client], client_id: str, *, persistent: bool = False, manual_ack: bool = False
+    ) -> _Client:
         """Return a client that connects on `reconnect()` or `loop_start()`.
 
         With `persistent`, the broker keeps its subscriptions and its messages while it is away.
         """
-        client = Client(
+        client = client_class(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if self.speaks_mqtt5 else not persistent,

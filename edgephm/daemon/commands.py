@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from edgephm.daemon import changes
 from edgephm.daemon.core import Core
 from edgephm.daemon.requests import Act
 from edgephm.errors import InputError
@@ -42,7 +43,7 @@ def run_command(core: Core, name: str, message: "MQTTMessage") -> Result:
         nameplate = core.settings.transformers.get(name)
         rating = Rating.of(nameplate) if nameplate else NO_RATING
         action = action_of(command, name, f"{command.by} (over MQTT)", now, rating)
-        next(core.change(Act(action)))  # any relearning goes on in the background
+        next(changes.carry_out(core, Act(action)))  # any relearning goes on in the background
     except (InputError, msgspec.ValidationError) as error:
         log.warning("%s: refused a command: %s", name, error)
         return Result(id=command.id if command else None, done=False, error=str(error))

@@ -1,12 +1,11 @@
 """Owns the state and the store: inputs go through `health`, and their effects wait for one commit."""
 
-import contextlib
 import dataclasses
 import logging
 import math
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 
 import msgspec
@@ -14,37 +13,31 @@ import msgspec
 from edgephm.broker import topics
 from edgephm.config.inputs import split_input
 from edgephm.config.settings import Settings
-from edgephm.daemon import bookkeeping, moving, problems
+from edgephm.daemon import problems
 from edgephm.daemon.clock import Clock, Silence
 from edgephm.daemon.inputs import Inputs, Thinned
 from edgephm.daemon.problems import Problems
 from edgephm.daemon.renames import match_to_stored
-from edgephm.daemon.requests import Act, Adopt, Change, Load, Loaded, MoveIn
 from edgephm.daemon.restoring import take_over_from_replaced
 from edgephm.daemon.setup import tracker_for, transformer_settings
+from edgephm.daemon.summaries import Summaries
 from edgephm.daemon.transformer import Transformer
 from edgephm.diagnosis.diagnoser import Diagnoser
-from edgephm.errors import InputError, did_you_mean
-from edgephm.health.inputs import Arrival, Condition, Input, Moment, Relearn, Stamp, Tick
+from edgephm.health.inputs import Arrival, Condition, Input, Moment, Stamp, Tick
 from edgephm.health.summary import summarise
 from edgephm.health.tracker import DamagedStateError, Received, Tracker
 from edgephm.reading import WATER, Reading, values_of
-from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Action, Alarm, Event, Kind
-from edgephm.records.summary import Summary
+from edgephm.records.event import GATEWAY, TRANSFORMER_KINDS, Alarm, Event, Kind
 from edgephm.sources.contract import Alive, Found, LinkChange, Measured, News, SaveState, Unreadable
 from edgephm.sources.thinning import INTERVAL
 from edgephm.store.database import is_damage
 from edgephm.store.history import Entry
 from edgephm.store.runs import Runs
 from edgephm.store.store import Store
-from edgephm.times import HOUR, MINUTE, as_datetime
+from edgephm.times import MINUTE, as_datetime
 
 MAX_UNWRITTEN_READINGS = 10_000
-_BOOKKEEPING = {"sample": bookkeeping.enter_sample, "void": bookkeeping.void, "undo-void": bookkeeping.undo_void}
-_RELEARNING_ACTIONS = ("rebaseline", "undo-rebaseline", *_BOOKKEEPING)
-_IMPORT_IS_ABANDONED = 10 * MINUTE  # after its last batch
 _LATE_READINGS_WAIT = MINUTE  # for the rest of their backlog
-_REST_AFTER_RELEARNING = 20  # times as long as it took, and an hour at the most, before one that nobody asked for
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +49,7 @@ class Core:
         self.settings = Settings()
         self.transformers: dict[str, Transformer] = {}  # the gateway is one of them
         self.problems = Problems(store)
+        self.summaries = Summaries(clock, self.problems)
         self.runs = Runs(store)
         self.overflowed = False  # a reading since the last commit could not be kept
         self.counters = {"events": 0, "failed_commits": 0, "readings_not_kept": 0}
@@ -64,17 +58,15 @@ class Core:
         self._epoch = secrets.token_hex(4)
         self._unsaved: dict[str, Transformer] = {}
         self._changed_alarms: dict[tuple[str, str], Alarm] = {}
-        self._unsummarised: set[str] = set()
-        self._corrected: set[str] = set()  # by a void or its undoing, so that their latest reading may be another
-        self._changed_summaries: dict[str, Summary] = {}
+        self.corrected: set[str] = set()  # by a void or its undoing, so that their latest reading may be another
 
     def configure(self, settings: Settings, diagnosers: dict[str, Diagnoser]) -> None:
         """Take up new settings. Alarm state, and how long each monitor has been silent, carry over."""
         self._save_trackers()
         former = {transformer.entry.id: transformer for transformer in self.transformers.values()}
         self.settings, self._any_diagnoser = settings, diagnosers[GATEWAY]
-        for changed in (self._changed_alarms, self._unsummarised, self._changed_summaries):
-            changed.clear()  # their names may be about to change, and a new publisher sends them all
+        self._changed_alarms.clear()  # their names may be about to change, and a new publisher sends them all
+        self.summaries.clear()
         self.store.outbox.limit = settings.mqtt.outbox_limit if settings.mqtt else 0
         self.store.scada.serve(settings.scada, self.store.position)
         take_over_from_replaced(self.store, self._tracker_of, self.problems)
@@ -85,7 +77,7 @@ class Core:
         for name, newer in matched.merged.items():
             self.transformers[name].tracker.inherit(self._tracker_of(newer))
             self.transformers[name].tracker.relearn_everything()
-            self._record(self.transformers[name], [])
+            self.record(self.transformers[name], [])
         for doubt in matched.doubts:
             self.problems.notice(doubt)
         for entry in matched.removed:
@@ -97,7 +89,7 @@ class Core:
                 )
         self.commit()
         for transformer in self.transformers.values():
-            self._recall_latest(transformer)
+            self.recall_latest(transformer)
             if transformer.latest and transformer.entry.durable is None:
                 transformer.tracker.relearn_everything()
             self._inputs_changed(transformer, transformer.inputs.changes())
@@ -105,7 +97,7 @@ class Core:
             ended: tuple[Kind, ...] = () if "" in sources else ("stale",) if sources else ("link", "stale")
             for kind in ended:
                 self._step(transformer, Condition(self.clock.now(), kind, None, "It has no monitor any more.", ""))
-        self.summarise(at_once=True)
+        self.summaries.update_values(at_once=True)
 
     def _revive(self, entry: Entry, diagnoser: Diagnoser, former: Transformer | None) -> Transformer:
         tracker = self._tracker_of(entry, diagnoser)
@@ -126,7 +118,7 @@ class Core:
             entry.durable = None
             return make()
 
-    def _recall_latest(self, transformer: Transformer) -> None:
+    def recall_latest(self, transformer: Transformer) -> None:
         if reading := self.store.history.latest(transformer.name):
             transformer.show(reading)
         else:
@@ -186,7 +178,7 @@ class Core:
             self._inputs_changed(transformer, conditions)
         elif is_new and transformer.shows_otherwise(found):
             transformer.show_again()
-            self._unsummarised.add(transformer.name)
+            self.summaries.note(transformer)
 
     def _take_held_back(self, transformer: Transformer, due: list[Thinned]) -> None:
         for label, stamp, (time, found) in due:
@@ -204,6 +196,7 @@ class Core:
             self._step(transformer, condition)
         transformer.show_again()
         self._unsaved[transformer.name] = transformer
+        self.summaries.note(transformer)
 
     def take(self, reading: Reading, stamp: Stamp, label: str = "") -> bool:
         """Judge, store and publish a live reading. Return whether it is news: neither a duplicate nor late."""
@@ -232,9 +225,9 @@ class Core:
 
     def _receive(self, transformer: Transformer, arrival: Arrival) -> Received:
         was_waiting, received = transformer.tracker.has_backlog, Received(arrival.reading, False, [])
-        with self._guarding(transformer):
+        with self.problems.guarding(transformer.name):
             received = transformer.tracker.receive(arrival, self.store.position)
-        self._record(transformer, received.events)
+        self.record(transformer, received.events)
         if received.late:
             transformer.counters["late"] += 1
             log.warning("%s: a reading is older than the last, and will be judged in its place", transformer.name)
@@ -256,7 +249,7 @@ class Core:
             self._step(transformer, Tick(now, silent_for))
             self._take_held_back(transformer, transformer.inputs.held_back(idle_for=INTERVAL))
             if transformer.summary.at(now) is not transformer.summary:
-                self._unsummarised.add(transformer.name)
+                self.summaries.note(transformer)
             if transformer.inputs.are_named and (conditions := transformer.inputs.tick()):
                 self._inputs_changed(transformer, conditions)
         self.problems.set("clock", None if self.clock.is_set else problems.CLOCK_UNSET)
@@ -273,109 +266,18 @@ class Core:
             for transformer in self.transformers.values():
                 self.store.purge(transformer.entry, self.clock.now(), self.settings.keep_readings)
 
-    def change(self, request: Change) -> Iterator[list[Event] | Loaded]:
-        """Carry out another command's request in short steps, yielding the answer so far after each.
-
-        Raises InputError if it is refused.
-        """
-        name = request.action.transformer if isinstance(request, Act) else request.transformer
-        if not (transformer := self.transformers.get(name)):
-            raise InputError(f"there is no transformer {name!r}{did_you_mean(name, self.transformers)}")
-        if isinstance(request, Act) and request.action.action not in _RELEARNING_ACTIONS:
-            yield self._act(transformer, request.action)
-            return
-        if name == GATEWAY and isinstance(request, MoveIn | Adopt):
-            raise InputError(f"{GATEWAY} stands for the gateway itself; name a transformer")
-        if self.store_failure or not self.commit():
-            raise InputError(self.store_failure)  # the history lacks its newest readings, and would tell another story
-        if isinstance(request, Load):
-            loaded = bookkeeping.load(self.store, transformer, request, self.clock.now())
-            transformer.relearn_at = self.clock.monotonic() + _IMPORT_IS_ABANDONED
-            self._record(transformer, [])
-            yield loaded
-            return
-        if isinstance(request, MoveIn | Adopt):
-            loaded = self._move_in(transformer, request)
-            if isinstance(request, MoveIn) or request.is_trial:
-                yield loaded
-                return
-        events = self._act(transformer, request.action) if isinstance(request, Act) else []
-        transformer.relearn_at, transformer.relearned = -math.inf, events
-        yield events
-        # A reload may replace the transformer between two steps.
-        while (transformer := self.transformers.get(name)) and self._relearn(transformer):
-            yield events
-
-    def finish(self, request: Change) -> list[Event] | Loaded:
-        """Carry out a request to its end."""
-        *_, answer = self.change(request)
-        return answer
-
-    def _move_in(self, transformer: Transformer, request: MoveIn | Adopt) -> Loaded:
-        if isinstance(request, MoveIn):
-            loaded = moving.store_batch(self.store, transformer, request, self.settings.gateway)
-        else:
-            saved = (request.state, b"") if request.state else None
-            theirs = tracker_for(self.settings, transformer.name, transformer.diagnoser, saved=saved)
-            loaded = moving.adopt(self.store, transformer, request, theirs, as_datetime(round(self.clock.now(), 3)))
-        self._record(transformer, [])
-        return loaded
-
-    def _act(self, transformer: Transformer, action: Action) -> list[Event]:
-        bookkeeping.check(action)
-        events = []
-        if action.action in _BOOKKEEPING:
-            action = _BOOKKEEPING[action.action](self.store, transformer, action)
-        elif action.action != "note":
-            events = transformer.tracker.step(action)
-        log.info("%s: %s by %s", action.transformer, action.action, action.by, extra={"always": True})
-        self.store.add_action(transformer.entry, action)
-        self._record(transformer, events)
-        if any(event.alarm == "system" and event.event == "acknowledged" for event in events):
-            self.problems.acknowledged()
-        if action.action in ("void", "undo-void"):
-            self._corrected.add(transformer.name)
-        return events
-
     def _replace_latest(self, transformer: Transformer) -> None:
         """The broker may be keeping a reading that is now void, or an older one in place of one that is restored."""
-        self._recall_latest(transformer)
-        self._unsummarised.add(transformer.name)
+        self.recall_latest(transformer)
+        self.summaries.note(transformer)
         if self.settings.mqtt:
             payload = msgspec.json.encode(transformer.latest) if transformer.latest else b""
             self.store.outbox.add_reading(topics.reading(self.settings.gateway, transformer.name), payload, retain=True)
 
-    def relearn_what_is_due(self) -> bool:
-        """Judge one slice of stored readings, if any are due, and return whether there were."""
-        now = self.clock.monotonic()
-        due = [each for each in self.transformers.values() if each.tracker.has_backlog and each.relearn_at <= now]
-        return bool(due) and self._relearn(due[0])
-
-    def _relearn(self, transformer: Transformer) -> bool:
-        if not (transformer.tracker.has_backlog and self.commit()):
-            return False
-        if self.store.is_merging:  # a history with a hole would tell another story
-            return self.store.tidy()
-        fetch, worked = partial(self.store.history.to_judge, transformer.name), False
-        began = self.clock.monotonic()
-        with self._guarding(transformer):
-            events = transformer.tracker.step(Relearn(self.clock.now(), fetch))
-            if events or not transformer.tracker.has_backlog:
-                transformer.relearned += (event for event in events if not event.historic)
-                self._record(transformer, events)
-                self._recall_latest(transformer)
-                transformer.summarised_at = -math.inf
-            worked = True
-        transformer.relearning_took += self.clock.monotonic() - began if worked else math.inf
-        if not (worked and transformer.tracker.has_backlog):
-            transformer.relearn_at = began + min(_REST_AFTER_RELEARNING * transformer.relearning_took, HOUR)
-            transformer.relearned, transformer.relearning_took = [], 0.0
-        return worked
-
     def commit(self) -> bool:
         """Make everything so far durable, and return whether that worked. If not, it all waits for the next try."""
         self._announce_problems()
-        self.summarise()
+        self.summaries.update_states()
         self._save_trackers()
         try:
             self.store.commit()
@@ -387,7 +289,7 @@ class Core:
             self._announce_problems()
             self.store.outbox.release_events()
             return False
-        corrected, self._corrected = self._corrected & self.transformers.keys(), set()
+        corrected, self.corrected = self.corrected & self.transformers.keys(), set()
         for name in corrected:
             self._replace_latest(self.transformers[name])
         return self.commit() if self.problems.standing.pop("store", None) or corrected else True
@@ -401,24 +303,6 @@ class Core:
         changed, self._changed_alarms = self._changed_alarms, {}
         return list(changed.values())
 
-    def summarise(self, at_once: bool = False) -> None:
-        """Bring the summaries up to date. Changes of values alone may wait for a later call."""
-        self._unsummarised.update(self._unsaved)
-        now, monotonic = self.clock.now(), self.clock.monotonic()
-        for name in (self._unsummarised & self.transformers.keys()) - {GATEWAY}:
-            transformer = self.transformers[name]
-            before = transformer.summary
-            with self._guarding(transformer):
-                if not transformer.summarise(now, monotonic, at_once):
-                    continue
-            self._unsummarised.remove(name)
-            if msgspec.structs.replace(before, time=transformer.summary.time) != transformer.summary:
-                self._changed_summaries[name] = transformer.summary
-
-    def take_changed_summaries(self) -> list[Summary]:
-        changed, self._changed_summaries = self._changed_summaries, {}
-        return list(changed.values())
-
     def _announce_problems(self) -> None:
         if news := self.problems.news(self.clock):
             self._step(self.transformers[GATEWAY], news)
@@ -430,23 +314,13 @@ class Core:
             self.store.save(transformer.entry)
         self._unsaved.clear()
 
-    @contextlib.contextmanager
-    def _guarding(self, transformer: Transformer) -> Iterator[None]:
-        """One transformer's trouble must neither stop the others nor pass unnoticed."""
-        try:
-            yield
-        except sqlite3.Error:
-            raise
-        except Exception:
-            log.exception("%s: internal error", transformer.name)
-            self.problems.internal_error(transformer.name)
-
     def _step(self, transformer: Transformer, step: Input) -> None:
-        with self._guarding(transformer):
+        with self.problems.guarding(transformer.name):
             if (events := transformer.tracker.step(step)) or isinstance(step, Condition):
-                self._record(transformer, events)
+                self.record(transformer, events)
 
-    def _record(self, transformer: Transformer, events: list[Event]) -> None:
+    def record(self, transformer: Transformer, events: list[Event]) -> None:
+        """Note that a tracker has changed, and log its events."""
         name, place = transformer.name, 0
         for event in events:
             topic = topics.event(self.settings.gateway, name) if self.settings.mqtt and not event.historic else None
@@ -463,3 +337,4 @@ class Core:
             self.store.scada.add_transition(place, before, transformer.alarms, events, is_blind)
         self._changed_alarms |= {(name, alarm.alarm): alarm for alarm in transformer.alarms if alarm not in before}
         self._unsaved[name] = transformer
+        self.summaries.note(transformer)

@@ -113,9 +113,9 @@ class Delivery:
         self._daemon.hurry_sources()
         self._daemon.flush_soon()
 
-    def publish(self, committed_readings: int) -> None:
-        """Send what is waiting. Call after each commit."""
-        changed_alarms, summaries = self._core.take_changed_alarms(), self._core.take_changed_summaries()
+    def publish(self, committed_readings: int = 0) -> None:
+        """Send what is waiting."""
+        changed_alarms, summaries = self._core.take_changed_alarms(), self._core.summaries.take_changed()
         if self._publisher:
             self._publisher.show(changed_alarms)
             self._publisher.summarise(summaries)

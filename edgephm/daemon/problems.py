@@ -1,6 +1,9 @@
 """What can be wrong with the gateway itself, in the words of its one `system` alarm."""
 
-from collections.abc import Collection, Mapping
+import contextlib
+import logging
+import sqlite3
+from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -13,6 +16,8 @@ from edgephm.store.store import MarkKind, Store
 
 Cause = Literal["store", "clock", "broker", "calls", "topics", "unsteady", "lacks", "servers", "control", "reload"]
 _NOTICES: dict[MarkKind, Severity] = {"notice": "warning", "remark": "advisory"}
+
+log = logging.getLogger(__name__)
 
 
 class Problem(NamedTuple):
@@ -46,9 +51,17 @@ class Problems:
         self._store.set_mark(kind, message)
         self._unacknowledged[message] = _notice(message, kind)
 
-    def internal_error(self, name: str) -> None:
-        message = f"An internal error kept {name} from being assessed."
-        self._unacknowledged[message] = Problem("critical", message, "See the log, and report it.")
+    @contextlib.contextmanager
+    def guarding(self, name: str) -> Iterator[None]:
+        """One transformer's trouble must neither stop the others nor pass unnoticed."""
+        try:
+            yield
+        except sqlite3.Error:
+            raise
+        except Exception:
+            log.exception("%s: internal error", name)
+            message = f"An internal error kept {name} from being assessed."
+            self._unacknowledged[message] = Problem("critical", message, "See the log, and report it.")
 
     def acknowledged(self) -> None:
         for message, kind in product(self._unacknowledged, _NOTICES):

@@ -11,7 +11,7 @@ from typing import Any
 
 from edgephm import __version__
 from edgephm.config.loading import load_settings
-from edgephm.daemon import problems
+from edgephm.daemon import changes, problems
 from edgephm.daemon.control import ControlServer
 from edgephm.daemon.core import Core
 from edgephm.daemon.memory import settle_after_warm_up
@@ -124,7 +124,9 @@ class Service:
 
     def _relearn(self) -> None:
         """This and the store's tidying go a slice at a time, so that the loop takes live readings in between."""
-        self._relearning = not self._ended.done() and (self._core.store.tidy() or self._core.relearn_what_is_due())
+        self._relearning = not self._ended.done() and (
+            self._core.store.tidy() or changes.relearn_what_is_due(self._core)
+        )
         if self._relearning:
             self._workers.flush()
             self._loop.call_soon(self._relearn)
@@ -177,7 +179,7 @@ class Service:
 
     async def _change(self, request: Change) -> object:
         try:
-            for answer in self._core.change(request):  # noqa: B007  (the last is whole)
+            for answer in changes.carry_out(self._core, request):  # noqa: B007  (the last is whole)
                 await asyncio.sleep(0)
             committed = self._workers.flush()
         except sqlite3.DatabaseError as error:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from edgephm.daemon.clock import Silence
 from edgephm.daemon.inputs import Inputs
 from edgephm.diagnosis.diagnoser import Diagnoser
-from edgephm.health.summary import summarise
 from edgephm.health.tracker import Tracker
 from edgephm.reading import Reading
 from edgephm.records.diagnosis import Diagnosis
@@ -18,7 +17,6 @@ from edgephm.sources.contract import Found
 from edgephm.sources.thinning import has_moved
 from edgephm.store.history import Entry
 
-VALUES_WAIT = 3.0  # seconds between summaries, however many readings come
 _WORTH_SHOWING = 0.1  # of a large change
 
 
@@ -36,8 +34,6 @@ class Transformer:
     latest: Diagnosis | None = None
     latest_at: float = 0.0
     shown: Reading | None = None  # the reading behind `latest`
-    summarised_at: float = -math.inf  # monotonic
-    _summarised: object = None  # the state that `summary` has
     counters: Counter[str] = field(default_factory=lambda: Counter(readings=0, duplicates=0, late=0, from_the_future=0))
     relearn_at: float = -math.inf  # monotonic; stored readings that await judging wait until then
     relearning_took: float = 0.0  # seconds so far
@@ -69,17 +65,6 @@ class Transformer:
         """Bring what other readings add to the latest one up to date."""
         if self.shown:
             self.show(self.shown)
-
-    def summarise(self, now: float, monotonic: float, at_once: bool) -> bool:
-        """Bring `summary` up to date, unless only values have changed and it is still young. Return whether it did."""
-        alarms = [(alarm.alarm, alarm.state, alarm.active, alarm.severity, alarm.fault) for alarm in self.alarms]
-        state = alarms, self.tracker.validity().why_unknown(now), self.shown is None
-        if not at_once and state == self._summarised and monotonic < self.summarised_at + VALUES_WAIT:
-            return False
-        latest = self.inputs.completed(self.shown) if self.shown else None
-        self.summary = summarise(self.tracker, latest, now, self.inputs.places, self.operating)
-        self._summarised, self.summarised_at = state, monotonic
-        return True
 
     def is_fed_by(self, label: str) -> bool:
         """Whether an input has given readings, and none is overdue."""

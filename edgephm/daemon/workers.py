@@ -43,6 +43,7 @@ class Workers:
         self.flush()
         self._delivery.stop(going_offline)
         self.abandon()
+        self._core.store.outbox.record_all_sent()
         self._core.commit()
 
     def abandon(self) -> None:
@@ -82,11 +83,13 @@ class Workers:
         batch = self._core.store.unwritten_readings
         committed = self._core.commit()
         self._delivery.publish(batch if committed else 0)
-        self._servers.show()
         if committed:
             for source in self._sources:
                 source.committed(whole=not self._core.overflowed)
             self._core.overflowed = False
+        self._core.summaries.update_values()
+        self._delivery.publish()
+        self._servers.show()
         return committed
 
     def tick(self) -> None:

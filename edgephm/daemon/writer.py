@@ -36,13 +36,14 @@ def open_writer(config: Path | None) -> contextlib.AbstractContextManager[Writer
 def _standing_in(config: Path | None) -> Iterator[Writer]:
     """Events wait in the outbox for the daemon's next start."""
     from edgephm.config.loading import load_settings
+    from edgephm.daemon import changes
     from edgephm.daemon.startup import diagnosers_for, open_core
     from edgephm.store.database import locked
 
     def write(request: Change) -> bytes:
         logging.disable(logging.WARNING)  # the command prints the events itself
         try:
-            answer = core.finish(signed(request, user_name(os.getuid())))
+            answer = changes.finish(core, signed(request, user_name(os.getuid())))
         finally:
             logging.disable(logging.NOTSET)
         if not core.commit():

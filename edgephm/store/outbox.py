@@ -9,6 +9,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 _CONSUMER = "mqtt "  # and the topic
+# Fewer than this wait for a commit that is needed anyway, which spares the disk. After a crash they go out again.
+_SENT_READINGS_WORTH_A_COMMIT = 100
 UNSENT_EVENTS = (
     f"events LEFT JOIN cursors ON consumer = '{_CONSUMER}' || topic"
     " WHERE topic IS NOT NULL AND events.sequence > coalesce(cursors.sequence, 0)"
@@ -38,6 +40,8 @@ class Outbox:
         self._sent_events: dict[str, int] = {}  # the last sequence number, by topic
         self._sent_readings: set[int] = set()
         self._left_after_write = self._shed_by_write = 0
+        self._last_written: list[Message] = []  # these usually go next, so they need no query
+        self._is_closing = False
 
     def reconnect(self, connection: sqlite3.Connection) -> None:
         """Go on with another connection to the same rows."""
@@ -53,7 +57,12 @@ class Outbox:
 
     @property
     def has_changes(self) -> bool:
-        return bool(self._new_events or self._new_readings or self._sent_events or self._sent_readings)
+        enough_sent = len(self._sent_readings) >= (1 if self._is_closing else _SENT_READINGS_WORTH_A_COMMIT)
+        return bool(self._new_events or self._new_readings or self._sent_events or enough_sent)
+
+    def record_all_sent(self) -> None:
+        """Have the next commit record every message that has gone, as before a stop."""
+        self._is_closing = bool(self._sent_readings)
 
     def add_event(self, sequence: int, transformer: int, time: float, record: bytes, topic: str | None) -> None:
         """Log an event at a place in the journal, and queue it if there is a topic to send it to."""
@@ -84,6 +93,9 @@ class Outbox:
 
     def next_readings(self, after: int, count: int, blocked: Collection[str]) -> list[Message]:
         """The oldest reading messages after a sequence number, passing over the blocked topics."""
+        if self._last_written and after + 1 >= self._last_written[0].sequence and not blocked:
+            rest = self._last_written[after + 1 - self._last_written[0].sequence :]
+            return [message for message in rest if message.sequence not in self._sent_readings][:count]
         query = (
             "SELECT * FROM reading_messages WHERE sequence > ?"
             f" AND topic NOT IN ({', '.join('?' * len(blocked))}) ORDER BY sequence LIMIT ?"
@@ -121,7 +133,8 @@ class Outbox:
 
     def written(self) -> None:
         self.release_events()
-        self._released = 0
+        self._released, self._is_closing = 0, False
+        self._last_written = [] if self._shed_by_write else self._new_readings.copy()
         self._stored_readings = self._left_after_write
         self.shed += self._shed_by_write
         for changes in (self._new_events, self._new_readings, self._sent_events, self._sent_readings):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from edgephm.daemon import changes
 from edgephm.daemon.requests import Load, Rebuild
 from edgephm.daemon.startup import diagnosers_for
 from edgephm.errors import InputError
@@ -66,9 +67,9 @@ def test_long_histories_are_joined_in_slices_and_judged_only_when_whole(gateway,
     assert store.history.count("GT") == 56
     while store.is_merging:
         assert tracker.has_backlog
-        assert gateway.core.relearn_what_is_due()
+        assert changes.relearn_what_is_due(gateway.core)
     assert store.history.count("GT") == 108
-    while gateway.core.relearn_what_is_due():
+    while changes.relearn_what_is_due(gateway.core):
         pass
     assert gateway.active("GT")["gassing"] == "critical"
 
@@ -118,8 +119,8 @@ def test_a_backlog_that_comes_late_is_judged_in_its_place(gateway):
 def test_live_alarms_go_on_between_the_slices_of_a_relearning(gateway, monkeypatch):
     monkeypatch.setattr(history, "SLICE", 10)
     gateway.hourly(healthy(100))
-    gateway.core.finish(Load("T1", _hourly(gateway, healthy(100), ending=-200 * HOUR)))
-    steps = gateway.core.change(Rebuild("T1"))
+    changes.finish(gateway.core, Load("T1", _hourly(gateway, healthy(100), ending=-200 * HOUR)))
+    steps = changes.carry_out(gateway.core, Rebuild("T1"))
     for payload in arcing(100):
         next(steps)
         gateway.true_time += HOUR
@@ -131,7 +132,7 @@ def test_live_alarms_go_on_between_the_slices_of_a_relearning(gateway, monkeypat
 
 
 def test_an_import_that_was_cut_short_is_judged_after_the_restart(gateway):
-    gateway.core.finish(Load("T1", _hourly(gateway, healthy(50) + arcing(50))))
+    changes.finish(gateway.core, Load("T1", _hourly(gateway, healthy(50) + arcing(50))))
     gateway.restart()
     gateway.wait(1)
     assert gateway.active()["gassing"] == "critical"

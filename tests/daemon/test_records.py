@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from edgephm.daemon import changes
 from edgephm.daemon.moving import in_batches
 from edgephm.daemon.requests import Adopt
 from edgephm.errors import InputError
@@ -218,10 +219,10 @@ def move(source, target, name="T1", stop_after=None):
     if not path.exists():
         transfer.write(source.core.store.history, "south", "T1", path, as_datetime(source.true_time))
     for batch in list(in_batches(name, transfer.records_of(path, name), "ana"))[:stop_after]:
-        target.core.finish(batch)
+        changes.finish(target.core, batch)
     if stop_after is None:
         header = transfer.header_of(path)
-        return target.core.finish(Adopt(name, header.id, "south/T1", header.state, "ana"))
+        return changes.finish(target.core, Adopt(name, header.id, "south/T1", header.state, "ana"))
     return None
 
 

@@ -3,6 +3,7 @@
 import contextlib
 
 from edgephm.config.settings import Settings
+from edgephm.daemon import changes
 from edgephm.daemon.clock import Clock
 from edgephm.daemon.core import Core
 from edgephm.daemon.requests import Act, Load, Rebuild
@@ -76,7 +77,7 @@ class Gateway:
     def wait(self, seconds):
         self.true_time += seconds
         self.core.tick()
-        while self.core.relearn_what_is_due():
+        while changes.relearn_what_is_due(self.core):
             pass
 
     def purge(self):
@@ -89,12 +90,12 @@ class Gateway:
         now = self.core.clock.now()
         times = {"at": at and as_datetime(at), "until": lasts and as_datetime(now + lasts)}
         request = Act(Action(action=action, transformer=name, by="ana", time=as_datetime(now), **times, **details))
-        return self.core.finish(request)
+        return changes.finish(self.core, request)
 
     def load(self, readings, name="T1", refile_by=None):
         """Import, and return the events that were announced."""
-        self.core.finish(Load(name, list(readings), refile_by))
-        return self.core.finish(Rebuild(name))
+        changes.finish(self.core, Load(name, list(readings), refile_by))
+        return changes.finish(self.core, Rebuild(name))
 
     def news(self):
         """Return the events that have been logged since the last call."""
@@ -107,7 +108,7 @@ class Gateway:
         return [event for event in self.news() if event.annunciates]
 
     def status(self, name="T1"):
-        self.core.summarise(at_once=True)
+        self.core.summaries.update_values(at_once=True)
         return self.core.transformers[name].status(self.core.clock.now(), {})
 
     def alarm(self, kind, name="T1"):

@@ -65,7 +65,8 @@ class Publishing(Gateway):
         while True:
             self.delivery.tick()
             self.core.commit()
-            self.delivery.publish(0)
+            self.core.summaries.update_values()
+            self.delivery.publish()
             if value := condition():
                 return value
             step = BUSY_STEP if self._publisher._in_flight else IDLE_STEP

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from django.db import transaction
 
+from edgephm.daemon import changes
 from edgephm.daemon.clock import Clock
 from edgephm.daemon.commands import action_of
 from edgephm.daemon.core import Core
@@ -33,7 +34,7 @@ def carry_out(name: str, command: Command, now: float) -> None:
         position, core = store.position, Core(store, Clock(lambda: now, lambda: 0.0))
         settings, diagnoser = unit.configuration()
         core.configure(settings, dict.fromkeys((GATEWAY, name), diagnoser))
-        core.finish(Act(action))
+        changes.finish(core, Act(action))
         if not core.commit() or core.problems.all:
             raise InputError(f"the hub could not do that: {' '.join(each.message for each in core.problems.all)}")
         records = [record for _, owner, record in store.history.journal(position, store.position) if owner == entry.id]
