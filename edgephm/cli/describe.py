@@ -1,14 +1,13 @@
 """`edgephm check`, `points` and `schema`: what a gateway would read, serve and publish, without starting it."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edgephm.cli.options import ConfigOption, Format, FormatOption
-from edgephm.cli.printing import tell
+from edgephm.cli.printing import print_records, tell
 from edgephm.config.location import DEFAULT_CONFIG
 from edgephm.errors import InputError
 
@@ -30,47 +29,44 @@ def check(config: ConfigOption = None) -> None:
     tell("The configuration is valid. `edgephm probe` tries the monitors and the broker.")
 
 
-class Protocol(StrEnum):
-    MODBUS = "modbus"
-    IEC104 = "iec104"
-    DNP3 = "dnp3"
-    IEC61850 = "iec61850"
-
-
 def points(
     config: ConfigOption = None,
     output: FormatOption = Format.TABLE,
     protocol: Annotated[
-        Protocol | None, typer.Option(help="Whose addresses to list.", show_default="the first that is served")
+        str | None,
+        typer.Option(metavar="NAME", help="Whose addresses, such as modbus or dnp3.", show_default="the first served"),
     ] = None,
     scl: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the IEC 61850 model here, such as edgephm.icd.")
     ] = None,
 ) -> None:
     """List the SCADA points, for whoever sets up the station RTU or the control room."""
-    from edgephm.cli.printing import print_records
     from edgephm.config.loading import load_settings
+    from edgephm.config.scada import PROTOCOLS
     from edgephm.outputs.scada.addresses import columns, point_list
     from edgephm.outputs.scada.scl import scl_file
 
+    if protocol is not None and protocol not in PROTOCOLS:
+        raise InputError(f"--protocol should be one of {', '.join(PROTOCOLS)}")
     if not (scada := load_settings(config).scada):
         raise InputError(f"{config or DEFAULT_CONFIG} has no [scada] table; add one to serve points")
-    listed = protocol or (Protocol.IEC61850 if scl else next(iter(scada.served)))
+    listed = protocol or ("iec61850" if scl else next(iter(scada.served)))
     if scl:
-        if listed != Protocol.IEC61850:
+        if listed != "iec61850":
             raise InputError(f"--scl is for --protocol iec61850, not {listed}")
         try:
             scl.write_bytes(scl_file(scada))
         except OSError as error:
             raise InputError(f"cannot write {scl}: {error.strerror}") from None
-    elif listed == Protocol.IEC61850:
+    elif listed == "iec61850":
         tell("Add --scl FILE to write the SCL file too.")
-    print_records(point_list(scada, listed), output, columns(listed))
+    rows = list(point_list(scada, listed))
+    print_records(rows, output, columns(rows))
 
 
 def schema(
     record: Annotated[
-        str | None, typer.Argument(help="status, reading, event, alarm, command or result; by default all, by name.")
+        str | None, typer.Argument(help="status, summary, reading, event, alarm, command or result; by default all.")
     ] = None,
 ) -> None:
     """Print the JSON Schema of an MQTT record."""

@@ -60,6 +60,9 @@ def _print_for_people(gateway: GatewayStatus) -> None:
     if alarms := gateway.every_alarm:
         print()
         print_records(alarms, Format.TABLE, _ALARM_COLUMNS)
+    for alarm in alarms:
+        if alarm.active and alarm.severity != "advisory" and alarm.advice:
+            print(f"\nAdvice on {alarm.transformer} {alarm.alarm}: {printable(alarm.advice)}")
 
 
 def _print_delivery(delivery: DeliveryStatus) -> None:

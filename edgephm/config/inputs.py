@@ -2,29 +2,21 @@
 
 import math
 import re
-from typing import Annotated, Self
+from dataclasses import dataclass
+from typing import Annotated, Final, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from edgephm.config.modbus import LineOptions, ProfileName, Url
-from edgephm.config.section import Duration, Section
-from edgephm.errors import did_you_mean
+from edgephm.config.section import Duration, Section, one_of
 from edgephm.reading import MONITORED, QUANTITIES, Origin
 from edgephm.times import DAY, MINUTE
 
 _SPARKPLUG = re.compile(r"spBv1\.0/([^/+#]+)/(?:[ND](?:BIRTH|DATA|DEATH)|\+)/([^/+#]+)(?:/([^/+#]+))?")
 
 MMS_PORT = 102
-_IN_SIML = (*MONITORED, "water_rs")
 
-
-def _known_quantity(name: str) -> str:
-    if name not in QUANTITIES:
-        raise ValueError(f"is not one of {', '.join(QUANTITIES)}{did_you_mean(name, QUANTITIES)}")
-    return name
-
-
-QuantityName = Annotated[str, AfterValidator(_known_quantity)]
+QuantityName = Annotated[str, one_of(QUANTITIES)]
 Cycle = Annotated[Duration, Field(gt=0, le=30 * DAY)]
 
 
@@ -83,14 +75,8 @@ def _one_topic(topic: str) -> str:
     return topic
 
 
-def _field_name(name: str) -> str:
-    if name not in (known := (*QUANTITIES, "time")):
-        raise ValueError(f"is not one of {', '.join(known)}{did_you_mean(name, known)}")
-    return name
-
-
 Topic = Annotated[str, AfterValidator(_one_topic)]
-FieldName = Annotated[str, AfterValidator(_field_name)]
+FieldName = Annotated[str, one_of((*QUANTITIES, "time"))]
 
 
 class SubscriptionSettings(SourceSettings):
@@ -151,13 +137,7 @@ class SubscriptionSettings(SourceSettings):
         return 0.0 if self.origin == "lab" else math.inf if self.node else 7 * DAY
 
 
-def _in_siml(quantity: str) -> str:
-    if quantity not in _IN_SIML:
-        raise ValueError(f"is not one of {', '.join(_IN_SIML)}")
-    return quantity
-
-
-_Quantity = Annotated[str, AfterValidator(_in_siml)]
+_SimlQuantity = Annotated[str, one_of((*MONITORED, "water_rs"))]
 
 
 def _a_host(host: str) -> str:
@@ -182,8 +162,8 @@ class Iec61850Settings(SourceSettings):
     host: Annotated[str, Field(max_length=255), AfterValidator(_a_host)]
     port: int = Field(MMS_PORT, ge=1, le=65535)
     node: Annotated[str, Field(max_length=130), AfterValidator(_a_node)] | None = None  # needed if there are several
-    fields: dict[_Quantity, Annotated[str, Field(max_length=64), AfterValidator(_an_object)]] = {}
-    scales: dict[_Quantity, Annotated[float, Field(gt=0)]] = {}  # of integers for which the server gives none
+    fields: dict[_SimlQuantity, Annotated[str, Field(max_length=64), AfterValidator(_an_object)]] = {}
+    scales: dict[_SimlQuantity, Annotated[float, Field(gt=0)]] = {}  # of integers for which the server gives none
     poll: Annotated[Duration, Field(gt=0, le=DAY)] = MINUTE
     timeout: Annotated[Duration, Field(gt=0, le=MINUTE)] = 10
     rolling_mean: bool = False
@@ -197,16 +177,33 @@ class Iec61850Settings(SourceSettings):
         return f"IEC 61850 at {self.server}" + (f" node {self.node}" if self.node else "")
 
 
-class InputSettings(Section):
-    """One source of readings, in the table of its protocol."""
+@dataclass(frozen=True)
+class InputProtocol:
+    """Where a protocol's code is. It goes by name, so that only the protocols in use are imported."""
 
-    modbus: ModbusSettings | None = None
-    mqtt: SubscriptionSettings | None = None
-    iec61850: Iec61850Settings | None = None
+    source: str  # a `sources.contract.Source`
+    probe: str | None = None  # for `edgephm probe`: tries the named inputs, and returns whether each passed
+
+
+class InputSettings(Section):
+    """One source of readings, in the table of its protocol. These fields are the one list of input protocols."""
+
+    modbus: Annotated[
+        ModbusSettings | None,
+        InputProtocol("edgephm.sources.modbus.source:ModbusSource", "edgephm.cli.probe.modbus:probe_modbus"),
+    ] = None
+    mqtt: Annotated[
+        SubscriptionSettings | None,
+        InputProtocol("edgephm.sources.mqtt.source:MqttSource", "edgephm.cli.probe.mqtt:probe_mqtt"),
+    ] = None
+    iec61850: Annotated[
+        Iec61850Settings | None,
+        InputProtocol("edgephm.sources.iec61850.source:Iec61850Source", "edgephm.cli.probe.iec61850:probe_iec61850"),
+    ] = None
 
     @property
     def tables(self) -> list[tuple[str, SourceSettings]]:
-        return [(protocol, table) for protocol in InputSettings.model_fields if (table := getattr(self, protocol))]
+        return [(protocol, table) for protocol in INPUT_PROTOCOLS if (table := getattr(self, protocol))]
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:
@@ -214,3 +211,8 @@ class InputSettings(Section):
             given = " and ".join(protocol for protocol, _ in self.tables)
             raise ValueError(f"give only one of {given}; a further source goes in a table of `inputs`")
         return self
+
+
+INPUT_PROTOCOLS: Final[dict[str, InputProtocol]] = {
+    name: field.metadata[0] for name, field in InputSettings.model_fields.items()
+}

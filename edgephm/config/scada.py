@@ -1,9 +1,10 @@
 """The read-only servers for the station RTU and the control room: `[scada]`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
 from itertools import count
-from typing import Annotated, Final, NamedTuple, Self
+from typing import Annotated, Final, Self
 
 from pydantic import Field, IPvAnyNetwork, field_validator, model_validator
 
@@ -12,21 +13,20 @@ from edgephm.config.section import Duration, Section, Zone, require_extra
 
 BLOCK_REGISTERS = 100
 _LAST_BLOCK = 2**16 // BLOCK_REGISTERS - 1
+_CODE = "edgephm.outputs.scada"
 _LAST_LINK_ADDRESS = 65519  # DNP3 reserves the rest
 
 
-class ScadaProtocol(NamedTuple):
+@dataclass(frozen=True)
+class ScadaProtocol:
+    """Its code goes by name, so that only the protocols in use are imported."""
+
     title: str
+    server: str  # an `outputs.scada.outstation.Outstation`, but for Modbus, which has no events
+    addresses: str  # fills in the protocol's columns of a row of the point list
     library: str | None = None  # what the extra of the same name installs
     confirms: bool = False  # a master says which events it has received
 
-
-PROTOCOLS: Final = {
-    "modbus": ScadaProtocol("Modbus"),
-    "iec104": ScadaProtocol("IEC 104", "hat", confirms=True),
-    "dnp3": ScadaProtocol("DNP3", "py1815", confirms=True),
-    "iec61850": ScadaProtocol("IEC 61850", "open61850"),
-}
 
 _Timer = Annotated[Duration, Field(ge=1)]
 
@@ -74,21 +74,31 @@ class Iec61850ServerSettings(Section):
 
 
 class ScadaSettings(Section):
+    """The fields that have a ScadaProtocol are, with Modbus, the one list of control-room protocols."""
+
     listen: Listen = "127.0.0.1:5502"  # Modbus
     allow: list[IPvAnyNetwork] = []  # who may connect; by default only this machine
     max_clients: int = Field(8, ge=1, le=64)  # of each protocol
     event_limit: int = Field(10_000, ge=10, le=1_000_000)  # readings and alarm transitions that wait for a master
     # Numbered by hand: an order or a stored counter could hand one transformer's addresses to another.
     blocks: dict[str, Annotated[int, Field(ge=1, le=_LAST_BLOCK)]] = {}
-    iec104: Iec104Settings | None = None
-    dnp3: Dnp3Settings | None = None
-    iec61850: Iec61850ServerSettings | None = None
+    iec104: Annotated[
+        Iec104Settings | None,
+        ScadaProtocol("IEC 104", f"{_CODE}.iec104:Iec104Server", f"{_CODE}.addresses:for_iec104", "hat", confirms=True),
+    ] = None
+    dnp3: Annotated[
+        Dnp3Settings | None,
+        ScadaProtocol("DNP3", f"{_CODE}.dnp3:Dnp3Server", f"{_CODE}.addresses:for_dnp3", "py1815", confirms=True),
+    ] = None
+    iec61850: Annotated[
+        Iec61850ServerSettings | None,
+        ScadaProtocol("IEC 61850", f"{_CODE}.iec61850:Iec61850Server", f"{_CODE}.addresses:for_iec61850", "open61850"),
+    ] = None
 
     @property
     def served(self) -> dict[str, str]:
         """Where each protocol listens. Modbus does if it is given an address, or if no other does."""
-        tables = {"iec104": self.iec104, "dnp3": self.dnp3, "iec61850": self.iec61850}
-        others = {protocol: table.listen for protocol, table in tables.items() if table}
+        others = {name: table.listen for name, table in self if name in PROTOCOLS and table}
         return {"modbus": self.listen} | others if "listen" in self.model_fields_set or not others else others
 
     @field_validator("blocks")
@@ -127,3 +137,13 @@ class ScadaSettings(Section):
         for name in self.served:
             if library := PROTOCOLS[name].library:
                 require_extra(f"scada.{name}", name, library)
+
+
+PROTOCOLS: Final = {
+    "modbus": ScadaProtocol("Modbus", f"{_CODE}.modbus:ModbusServer", f"{_CODE}.addresses:for_modbus")
+} | {
+    name: each
+    for name, field in ScadaSettings.model_fields.items()
+    for each in field.metadata
+    if isinstance(each, ScadaProtocol)
+}

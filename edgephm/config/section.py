@@ -1,6 +1,6 @@
 """The base of every table in a TOML file that users write, and errors that name the key and the fix."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, TypeVar, get_args, get_origin
@@ -50,6 +50,17 @@ FilePath = Annotated[Path, AfterValidator(_beside_the_file)]
 # Seconds, or a number with a unit: "30m", "8h", "7d".
 Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=100 * YEAR)]
 Zone = Annotated[ZoneInfo | None, BeforeValidator(_zone)]
+
+
+def one_of(known: Collection[str]) -> AfterValidator:
+    """For a name that must be among those known. A mistyped one gets a suggestion."""
+
+    def check(name: str) -> str:
+        if name not in known:
+            raise ValueError(f"is not one of {', '.join(known)}{did_you_mean(name, known)}")
+        return name
+
+    return AfterValidator(check)
 
 
 def require_extra(table: str, extra: str, library: str) -> None:

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from edgephm.config.alarms import AlarmSettings
 from edgephm.config.asset import Asset
 from edgephm.config.inputs import (
+    INPUT_PROTOCOLS,
     InputSettings,
     SourceSettings,
     input_name,
@@ -45,7 +46,7 @@ TransformerName = Annotated[Name, AfterValidator(_not_reserved)]
 
 def _has_a_source(named: InputSettings) -> InputSettings:
     if not named.tables:
-        raise ValueError(f"needs a table of its protocol: {' or '.join(InputSettings.model_fields)}")
+        raise ValueError(f"needs a table of its protocol: {' or '.join(INPUT_PROTOCOLS)}")
     return named
 
 

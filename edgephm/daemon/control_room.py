@@ -2,31 +2,21 @@
 
 import asyncio
 import math
+import pkgutil
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
-from edgephm.config.scada import ScadaSettings
+from edgephm.config.scada import PROTOCOLS, ScadaSettings
 from edgephm.daemon.core import Core
 from edgephm.outputs.scada.events import EventBatch, PointTable
-from edgephm.outputs.scada.modbus import ModbusServer
-from edgephm.outputs.scada.outstation import Outstation, ProtocolCursor
+from edgephm.outputs.scada.outstation import ProtocolCursor
 from edgephm.records.status import GatewayStatus
 
+if TYPE_CHECKING:
+    from edgephm.daemon.servers import Server
+
 _SHOWN_EVERY = 0.2  # seconds, at the most, however fast commits come
-
-
-def _outstation(protocol: str) -> type[Outstation]:
-    if protocol == "iec104":
-        from edgephm.outputs.scada.iec104 import Iec104Server
-
-        return Iec104Server
-    if protocol == "dnp3":
-        from edgephm.outputs.scada.dnp3 import Dnp3Server
-
-        return Dnp3Server
-    from edgephm.outputs.scada.iec61850 import Iec61850Server
-
-    return Iec61850Server
 
 
 class ControlRoom:
@@ -40,13 +30,14 @@ class ControlRoom:
         self._next_showing = -math.inf
         self._is_owed = False
 
-    def server(self, protocol: str) -> ModbusServer | Outstation:
+    def server(self, protocol: str) -> "Server":
+        make: Callable[..., Server] = pkgutil.resolve_name(PROTOCOLS[protocol].server)
         if protocol == "modbus":
-            return ModbusServer(self._settings, self._status)
+            return make(self._settings, self._status)
         if not self._table.watchers:
             self._table.show(self._queue.newest)
         cursor = ProtocolCursor(lambda: self._queue.cursors[protocol], partial(self._confirm, protocol))
-        return _outstation(protocol)(self._settings, self._table, cursor)
+        return make(self._settings, self._table, cursor)
 
     def show(self) -> None:
         if not self._table.watchers:

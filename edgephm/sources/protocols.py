@@ -1,32 +1,27 @@
-"""The protocols that readings come in by. Each is a table of `config.settings.InputSettings`, and a row here."""
+"""Makes the sources that a configuration needs. `config.inputs.InputSettings` lists the protocols."""
 
 import pkgutil
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
-from edgephm.config.inputs import input_name, table_of
+from edgephm.config.inputs import INPUT_PROTOCOLS, input_name, table_of
 from edgephm.config.settings import Settings, TransformerSettings
 from edgephm.errors import InputError
 from edgephm.reading import Instrument
 from edgephm.sources.contract import Source
 
-# By name, so that only those in use are imported.
-_SOURCES = {
-    "modbus": "edgephm.sources.modbus.source:ModbusSource",
-    "mqtt": "edgephm.sources.mqtt.source:MqttSource",
-    "iec61850": "edgephm.sources.iec61850.source:Iec61850Source",
-}
-
 
 def _source(protocol: str) -> type[Source[Any]]:
-    source: type[Source[Any]] = pkgutil.resolve_name(_SOURCES[protocol])
+    source: type[Source[Any]] = pkgutil.resolve_name(INPUT_PROTOCOLS[protocol].source)
     return source
 
 
 def sources_for(settings: Settings) -> dict[str, Source[Any]]:
     """Return a source for each protocol in use, checked but not started."""
-    sources = {name: _source(name)(inputs, settings) for name in _SOURCES if (inputs := settings.inputs_by(name))}
+    sources = {
+        name: _source(name)(inputs, settings) for name in INPUT_PROTOCOLS if (inputs := settings.inputs_by(name))
+    }
     for name, transformer in settings.transformers.items():
         _require_one_input_a_quantity(name, transformer, sources)
     return sources

@@ -7,10 +7,9 @@ from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from edgephm.config.section import Duration, Section
-from edgephm.errors import did_you_mean
+from edgephm.config.section import Duration, Section, one_of
 from edgephm.reading import QUANTITIES, QUANTITY, Reading, values_of
 from edgephm.sources.cells import NOT_MEASURED, spell_value
 from edgephm.times import iso
@@ -23,17 +22,8 @@ Span = Annotated[Duration, Field(gt=0)]
 DISSOLVED = tuple(quantity for quantity in QUANTITIES if QUANTITY[quantity].group == "dissolved")
 
 
-def _one_of(known: Sequence[str]) -> AfterValidator:
-    def check(name: str) -> str:
-        if name not in known:
-            raise ValueError(f"should be one of {', '.join(known)}{did_you_mean(name, known)}")
-        return name
-
-    return AfterValidator(check)
-
-
-Quantity = Annotated[str, _one_of(QUANTITIES)]
-Dissolved = Annotated[str, _one_of(DISSOLVED)]
+Quantity = Annotated[str, one_of(QUANTITIES)]
+Dissolved = Annotated[str, one_of(DISSOLVED)]
 
 
 class Period(Section):

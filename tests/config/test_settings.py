@@ -1,12 +1,15 @@
 import contextlib
 import json
+import pkgutil
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from edgephm.config.inputs import INPUT_PROTOCOLS
 from edgephm.config.loading import load_settings
 from edgephm.config.location import state_dir
+from edgephm.config.scada import PROTOCOLS
 from edgephm.errors import InputError
 from tests.support.command import edgephm
 
@@ -112,3 +115,9 @@ def test_any_configuration_loads_or_gives_a_named_error(load, line, key, value):
     )
     with contextlib.suppress(InputError):
         assert load("\n".join([*lines[:line], changed, *lines[line + (key is None) :]])).gateway
+
+
+def test_the_code_that_each_protocol_names_exists():
+    names = [name for each in INPUT_PROTOCOLS.values() for name in (each.source, each.probe) if name]
+    names += (name for each in PROTOCOLS.values() for name in (each.server, each.addresses))
+    assert all(callable(pkgutil.resolve_name(name)) for name in names)

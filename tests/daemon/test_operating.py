@@ -45,6 +45,7 @@ def test_actions_go_through_the_socket_and_are_logged_with_who(site):
     assert logged == ["ack", "shelve", "unshelve", "service", "return", "rebaseline", "undo-rebaseline"]
     shown = site.daemon.run("status").stdout
     assert all(word in shown for word in ("Gateway north", "connected", "critical", "gassing", "Outbox"))
+    assert f"Advice on T1 gassing: {site.alarm('gassing')['advice']}" in shown
 
 
 def test_an_action_while_the_daemon_is_down_is_published_when_it_starts(site):

@@ -39,6 +39,12 @@ def test_promtool_accepts_the_metrics():
     promtool("check", "metrics", text=render(STATUS))
 
 
+def test_a_label_stays_text():
+    odd = 'a"b\\n\nc}'
+    info, *_ = text_string_to_metric_families(render(gateway(model=odd)).decode())
+    assert info.samples[0].labels["model"] == odd
+
+
 def test_promtool_accepts_the_rules_and_they_fire_as_their_tests_say():
     promtool("check", "rules", RULES / "edgephm.rules.yml")
     promtool("test", "rules", RULES / "edgephm.rules.test.yml")

@@ -156,7 +156,7 @@ def test_every_built_in_scenario_says_what_it_is():
     [
         ("", "duration is missing"),
         ('duration = "1d"\n[monitor]\ncycel = "1h"', "unknown key monitor.cycel; did you mean cycle"),
-        ('duration = "1d"\n[oil.levels]\nc2h3 = 1', "oil.levels.c2h3: should be one of h2"),
+        ('duration = "1d"\n[oil.levels]\nc2h3 = 1', "oil.levels.c2h3: is not one of h2"),
         ('duration = "1d"\n[[source]]\nat = 0\nrate = 1', "give either a fault"),
         ('duration = "1d"\n[[source]]\nfault = "T1"\nat = "2h"\nuntil = "1h"\nrate = 1', "until should come after"),
         ('duration = "99y"\n[monitor]\ncycle = "1m"', "over 1,000,000 readings"),

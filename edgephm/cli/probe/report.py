@@ -1,20 +1,15 @@
 """Prints what `probe` finds of each input and of the broker."""
 
+import pkgutil
 from collections.abc import Collection, Iterable
 
 from edgephm.broker.client import Broker
-from edgephm.cli.probe.iec61850 import probe_iec61850
-from edgephm.cli.probe.modbus import probe_modbus
-from edgephm.cli.probe.mqtt import probe_mqtt
 from edgephm.cli.probe.printing import say
-from edgephm.config.inputs import split_input
+from edgephm.config.inputs import INPUT_PROTOCOLS, split_input
 from edgephm.config.settings import Settings
 from edgephm.errors import InputError, did_you_mean
 from edgephm.outputs.mqtt.probe import ProbeResult, probe_input, probe_output
 from edgephm.sources.protocols import sources_for
-
-# Each tries the named inputs, and returns whether each passed.
-_PROBES = {"modbus": probe_modbus, "mqtt": probe_mqtt, "iec61850": probe_iec61850}
 
 _LEADS = {"good": "  ", "hint": "  hint: ", "failed": "  failed: "}
 
@@ -30,7 +25,7 @@ def report(settings: Settings, names: list[str], wait: float) -> bool:
     passed: dict[str, bool] = {}
     for protocol, source in sources.items():
         if chosen := [name for name in source.inputs if name in names or split_input(name)[0] in names]:
-            passed |= _PROBES[protocol](settings, chosen, wait)
+            passed |= _probe_inputs(settings, protocol, chosen, wait)
     for name, transformer in settings.transformers.items():
         if name in names and not transformer.sources:
             say(f"\n{name}: no monitor; its readings are imported")
@@ -38,6 +33,14 @@ def report(settings: Settings, names: list[str], wait: float) -> bool:
     failed = [name for name, good in passed.items() if not good]
     say(f"\nFailed: {', '.join(failed)}." if failed else "\nNothing failed.")
     return not failed
+
+
+def _probe_inputs(settings: Settings, protocol: str, names: list[str], wait: float) -> dict[str, bool]:
+    if not (probe := INPUT_PROTOCOLS[protocol].probe):
+        say(f"\n{', '.join(names)}: not tried, as there is no probe for {protocol}")
+        return {}
+    passed: dict[str, bool] = pkgutil.resolve_name(probe)(settings, names, wait)
+    return passed
 
 
 def probe_broker(settings: Settings, transformers: Collection[str]) -> bool:

@@ -1,12 +1,13 @@
 """Where each protocol has each point, and the point lists. None of this needs a protocol's library."""
 
+import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Final
 
 from msgspec import Struct
 
-from edgephm.config.scada import Iec61850ServerSettings, ScadaSettings
+from edgephm.config.scada import PROTOCOLS, Iec61850ServerSettings, ScadaSettings
 from edgephm.outputs.scada.points import GATEWAY_BLOCK, Point, block_owners, points_of
 from edgephm.records.event import GATEWAY
 
@@ -74,26 +75,36 @@ class PointListRow(Struct, omit_defaults=True, kw_only=True):
     meaning: str
 
 
-def columns(protocol: str) -> list[str]:
-    others = {"register": protocol != "modbus", "scale": protocol != "dnp3"}
-    return [column for column in PointListRow.__struct_fields__ if not others.get(column)]
+def for_modbus(row: PointListRow, settings: ScadaSettings, block: int, point: Point) -> None:
+    row.register, row.type = point.address(block) + 1, "float32" if point.type == "measurement" else "int16"
+
+
+def for_iec104(row: PointListRow, settings: ScadaSettings, block: int, point: Point) -> None:
+    row.address, row.type = object_address(block, point), "M_SP" if point.type == "flag" else "M_ME_float"
+
+
+def for_dnp3(row: PointListRow, settings: ScadaSettings, block: int, point: Point) -> None:
+    row.type, row.scale = ("binary", None) if point.type == "flag" else ("analog", 1 / dnp3_scale(point))
+
+
+def for_iec61850(row: PointListRow, settings: ScadaSettings, block: int, point: Point) -> None:
+    ied = (settings.iec61850 or Iec61850ServerSettings()).ied
+    row.address = f"{ied}{logical_device(block, row.transformer)}/{data_object(point)}"
+    row.type = COMMON_CLASSES[point.type]
 
 
 def point_list(settings: ScadaSettings, protocol: str) -> Iterator[PointListRow]:
-    ied = (settings.iec61850 or Iec61850ServerSettings()).ied
+    fill_in = pkgutil.resolve_name(PROTOCOLS[protocol].addresses)
     for block, name in block_owners(settings.blocks).items():
         for point in points_of(block, modbus=protocol == "modbus"):
-            address, is_flag = point.address(block), point.type == "flag"
-            line = PointListRow(
+            address = point.address(block)
+            row = PointListRow(
                 transformer=name, point=point.name, address=address, type="", unit=point.unit, meaning=point.meaning
             )
-            if protocol == "modbus":
-                line.register, line.type = address + 1, "float32" if point.type == "measurement" else "int16"
-            elif protocol == "iec104":
-                line.address, line.type = object_address(block, point), "M_SP" if is_flag else "M_ME_float"
-            elif protocol == "dnp3":
-                line.type, line.scale = ("binary", None) if is_flag else ("analog", 1 / dnp3_scale(point))
-            else:
-                line.address = f"{ied}{logical_device(block, name)}/{data_object(point)}"
-                line.type = COMMON_CLASSES[point.type]
-            yield line
+            fill_in(row, settings, block, point)
+            yield row
+
+
+def columns(rows: Collection[PointListRow]) -> list[str]:
+    """Return those that the protocol fills in."""
+    return [name for name in PointListRow.__struct_fields__ if any(getattr(row, name) is not None for row in rows)]

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import msgspec
@@ -90,7 +91,7 @@ def test_a_bad_table_is_refused_with_the_fix(tmp_path, scada, message):
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(PROTOCOLS, "dnp3", PROTOCOLS["dnp3"]._replace(library="not_installed"))
+    monkeypatch.setitem(PROTOCOLS, "dnp3", replace(PROTOCOLS["dnp3"], library="not_installed"))
     with pytest.raises(InputError, match=r"scada\.dnp3 needs the dnp3 extra.* --extra dnp3"):
         Plan(load_settings(configuration(tmp_path, "[scada.dnp3]")))
 
