@@ -21,6 +21,7 @@ from edgephm.reading import KEY_GASES
 from edgephm.records.command import Command
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import RANK, Event
+from edgephm.records.summary import Summary
 from edgephm.sources.modbus.profile import Profile
 from edgephm.times import DAY, YEAR
 from tests.support.command import edgephm, records
@@ -44,7 +45,7 @@ def test_each_toml_sample_loads(page, text, tmp_path):
 
 def test_the_sample_records_fit_their_types():
     samples = re.findall(r"(?s)```json\n(.*?)```", (ROOT / "docs" / "mqtt.md").read_text())
-    for text, kind in zip(samples, (Diagnosis, Event, Command), strict=True):
+    for text, kind in zip(samples, (Diagnosis, Event, Summary, Command), strict=True):
         assert json.loads(text).keys() <= msgspec.to_builtins(msgspec.json.decode(text, type=kind)).keys()
 
 
@@ -64,7 +65,7 @@ def _rule_row(rule):
 
 
 def alarm_tables():
-    fixed = [_row(f"Above the last call: {list(RANK)[rank]}", *ppm) for rank, ppm in rules.BACKSTOP.items()]
+    fixed = [_row(f"Above the last annunciation: {list(RANK)[rank]}", *ppm) for rank, ppm in rules.BACKSTOP.items()]
     return "\n".join(map(_rule_row, rules.RISE_RULES)), "\n".join([*fixed, _row("Extreme level", *rules.EXTREME)])
 
 
