@@ -40,6 +40,8 @@ def run_command(core: Core, name: str, message: "MQTTMessage") -> Result:
             raise InputError(EXPIRED)
         if command.expires.timestamp() > now + LONGEST_EXPIRY:
             raise InputError("it must expire within a day")
+        if command.number not in (None, *(entry.id for entry in core.store.entries if entry.name == name)):
+            raise InputError(f"the name {name} has gone to another history since the command was made")
         nameplate = core.settings.transformers.get(name)
         rating = Rating.of(nameplate) if nameplate else NO_RATING
         action = action_of(command, name, f"{command.by} (over MQTT)", now, rating)

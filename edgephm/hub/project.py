@@ -13,6 +13,8 @@ import django
 from django.conf import settings
 from django.core.management import call_command
 from django.db import Error, connection
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 from django.db.migrations.executor import MigrationExecutor
 
 from edgephm.config.hub import HubSettings
@@ -38,6 +40,17 @@ def configure(hub: HubSettings) -> None:
     fixed = {name: value for name, value in vars(constants).items() if name.isupper()}
     settings.configure(**fixed | django_settings(hub))
     django.setup()
+    connection_created.connect(_compress_quickly)
+
+
+def _compress_quickly(connection: BaseDatabaseWrapper, **_: object) -> None:
+    """PostgreSQL compresses every summary that it stores, and by default slowly. Not every build has LZ4."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT set_config(name, 'lz4', false) FROM pg_settings"
+                " WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+            )
 
 
 def django_settings(hub: HubSettings) -> dict[str, Any]:

@@ -34,6 +34,7 @@ class Command(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     values: Annotated[dict[str, float | Words], Meta(max_length=100)] | None = None
     origin: Origin | None = None
     every: bool = False
+    number: int | None = None  # the transformer's, in the journal; if given, no other that has its name obeys
 
 
 class Result(Struct, frozen=True, kw_only=True):

@@ -1,7 +1,7 @@
 """The logbook: what happened to a transformer and what people did about it, with one entry for each."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from operator import attrgetter
 from typing import Final, Literal
@@ -58,6 +58,19 @@ def logbook(events: Iterable[Event], actions: Iterable[Action] = (), samples: It
     of_expiries = [_of_expiry(ended) for (_, by), ended in echoes.items() if not by]
     entries = sorted([*of_samples, *of_actions, *of_expiries, *of_alarms], key=attrgetter("time"))
     return list(map(_to_the_second, entries))
+
+
+def logbook_of_period(
+    name: str,
+    events_between: Callable[[float, float], Iterable[Event]],
+    actions: Iterable[Action],
+    samples: Iterable[Reading],
+    since: float,
+    until: float,
+) -> list[LogEntry]:
+    """Return the entries of a period, under the transformer's present name. Only that period's events are read."""
+    entries = logbook(events_between(since, until + 1), actions, samples)  # entries are to the second
+    return [structs.replace(entry, transformer=name) for entry in entries if since <= entry.time.timestamp() <= until]
 
 
 def values_in_words(values: dict[str, float]) -> str:

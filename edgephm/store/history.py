@@ -15,7 +15,7 @@ import msgspec
 from edgephm.errors import InputError
 from edgephm.reading import ABSENT, GASES, QUANTITIES, Invalid, Origin, Reading
 from edgephm.records.event import GATEWAY, Action, Event
-from edgephm.records.logbook import LogEntry, logbook
+from edgephm.records.logbook import LogEntry, logbook_of_period
 from edgephm.store.database import as_current, reading
 from edgephm.store.outbox import UNSENT_EVENTS
 from edgephm.store.packing import pack_values, unpack_values
@@ -209,11 +209,12 @@ class History:
 
     def logbook(self, name: str, since: float = -math.inf, until: float = math.inf) -> list[LogEntry]:
         """Alarms, samples, notes and actions, oldest first."""
-        records = self._in_order("events", "time, record", name, since, until + 1)  # entries are to the second
-        events = (msgspec.json.decode(record, type=Event) for *_, record in records)
-        entries = logbook(events, self.actions(name), self.samples(name))
-        wanted = (entry for entry in entries if since <= entry.time.timestamp() <= until)
-        return [msgspec.structs.replace(entry, transformer=name) for entry in wanted]
+
+        def events(start: float, end: float) -> Iterator[Event]:
+            records = self._in_order("events", "time, record", name, start, end)
+            return (msgspec.json.decode(record, type=Event) for *_, record in records)
+
+        return logbook_of_period(name, events, self.actions(name), self.samples(name), since, until)
 
     def marks(self, kind: str) -> list[str]:
         return [mark for (mark,) in self._connection.execute("SELECT mark FROM marks WHERE kind = ?", (kind,))]

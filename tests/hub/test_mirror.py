@@ -6,13 +6,16 @@ import random
 import msgspec
 import pytest
 from msgspec import Raw, structs
+from paho.mqtt.client import MQTTMessage
 
+from edgephm.daemon.commands import run_command
 from edgephm.errors import InputError
 from edgephm.hub import models
-from edgephm.hub.data import mirror, queries, rollups
+from edgephm.hub.data import commands, live, mirror, queries, rollups
 from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.reading import Invalid
-from edgephm.records.journal import Cursor, Report
+from edgephm.records.journal import Cursor, Page, ReadingLine, Report
+from edgephm.records.status import Presence
 from edgephm.store.database import DATABASE
 from edgephm.times import DAY, HOUR, MINUTE
 from tests.support.gassing import HEALTHY, arcing, healthy
@@ -116,6 +119,34 @@ def test_a_new_store_with_other_numbers_adds_to_the_same_histories(hub, gateway)
     assert [HistoryQueries("north").count_readings(name) for name in ("T1", "T2")] == [3, 25]
 
 
+def test_a_waiting_command_is_not_obeyed_by_the_transformer_that_has_since_taken_the_name(sqlite_hub, gateway):
+    def obeys(name):
+        message = MQTTMessage()
+        message.payload = models.Command.objects.get(transformer__name=name).record.encode()
+        return run_command(gateway.core, name, message).done
+
+    gateway.configure(**subscribed(T1="a", T2="b", T3="c"))
+    status = Presence(gateway="north", online=True, version="1", transformers=["T1", "T2", "T3"], commands=True)
+    live.take([live.read("edgephm/north/status", msgspec.json.encode(status), False)], gateway.true_time)
+    take_pages(gateway)
+    for name in ("T1", "T3"):
+        commands.submit("north", name, "ana", "note", gateway.true_time, note="A leak")
+    gateway.configure(**subscribed(T2="a", T1="b", T3="c"))
+    assert (obeys("T1"), obeys("T3")) == (False, True)
+
+
+def test_pages_of_several_gateways_are_stored_together_each_in_its_own_histories(hub):
+    pages = {}
+    for name, count in (("north", 3), ("south", 25), ("late", 1)):
+        models.Gateway.objects.create(name=name)
+        lines = Raw(msgspec.json.encode([ReadingLine(place, 1, 1e9 + place, (place,)) for place in range(count)]))
+        report, after = Report(transformers={1: "T1"}), Cursor("another") if name == "late" else Cursor()
+        pages[name] = Page(after=after, to=Cursor("a", count), digest="a", lines=lines, anew=True, report=report)
+    assert mirror.take_pages(pages) == {"north", "south"}
+    assert [HistoryQueries(name).count_readings("T1") for name in pages] == [3, 25, 0]
+    assert dict(models.Gateway.objects.values_list("name", "place")) == {"north": 3, "south": 25, "late": 0}
+
+
 def test_what_a_gateway_purges_stays(sqlite_hub, gateway):
     gateway._settings = {"keep_readings": "30d"}
     gateway.restart()
@@ -130,7 +161,7 @@ def test_a_page_counts_once_and_a_bad_one_changes_nothing(hub, gateway):
     gateway.hourly(healthy(3))
     (page,) = take_pages(gateway)
     before = held_by_hub()
-    assert not mirror.take_page("north", page)
+    assert not mirror.take_pages({"north": page})
     following = structs.replace(page, after=page.to, to=Cursor(page.to.run, 99), anew=False, report=None)
     good = '["reading", 50, 2, 1e9, [1]]'
     for bad in (
@@ -142,7 +173,7 @@ def test_a_page_counts_once_and_a_bad_one_changes_nothing(hub, gateway):
         {"anew": True},
     ):
         with pytest.raises(InputError):
-            mirror.take_page("north", structs.replace(following, **bad))
+            mirror.take_pages({"north": structs.replace(following, **bad)})
     assert (held_by_hub(), mirror.cursor_of(models.Gateway.objects.get())) == (before, page.to)
 
 

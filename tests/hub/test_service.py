@@ -54,6 +54,18 @@ def test_accounts_and_tokens_are_managed_from_the_command_line(command):
     assert Visitor(HTTP_AUTHORIZATION=f"Bearer {secret}").get("/metrics").status_code == 401
 
 
+def test_the_only_administrator_stays_one(command):
+    for name in ("ana", "ben"):
+        command("user", "add", name, "--role", "administrator", "--no-password")
+    command("user", "disable", "ben")
+    for change in (("disable", "ana"), ("role", "ana", "operator")):
+        with pytest.raises(InputError, match="only administrator"):
+            command("user", *change)
+    command("user", "enable", "ben")
+    command("user", "role", "ana", "operator")
+    assert "ana operator" in " ".join(command("user", "list").split())
+
+
 def test_check_reads_the_files_and_report_writes_one(command, sqlite_hub, tmp_path):
     command("report", "-o", tmp_path / "week.html")
     assert "Weekly fleet report" in (tmp_path / "week.html").read_text()

@@ -54,7 +54,7 @@ def take_pages(gateway, most=math.inf, size=120_000, name="north"):
         if not (messages := answerer.answer(0, math.inf)):
             break
         pages.append(msgspec.json.decode(messages[0], type=Page))
-        assert mirror.take_page(name, pages[-1])
+        assert mirror.take_pages({name: pages[-1]})
     return pages
 
 

@@ -72,6 +72,8 @@ def role(
     """Change what a person may do, from their next click."""
     opened_hub(config)
     account = _account(name)
+    if role != "administrator":
+        _require_another_administrator(account)
     account.role = role
     account.save()
     tell(f"{account.username} is now: {role}")
@@ -82,6 +84,7 @@ def disable(name: _Name, config: HubConfigOption = DEFAULT_HUB_CONFIG) -> None:
     """End a person's access at once. Their name stays in the logbooks."""
     opened_hub(config)
     account = _account(name)
+    _require_another_administrator(account)
     account.set_active(False)
     account.save()
     tell(f"Disabled {account.username}")
@@ -135,6 +138,16 @@ def _account(name: str) -> "User":
     except User.DoesNotExist:
         names = User.objects.values_list("username", flat=True)
         raise InputError(f"there is no account called {name}{did_you_mean(name, names)}") from None
+
+
+def _require_another_administrator(account: "User") -> None:
+    from edgephm.hub.accounts.models import Role, User
+
+    if list(User.objects.filter(role=Role.ADMINISTRATOR, is_active=True)) == [account]:
+        raise InputError(
+            f"{account.username} is the only administrator; make another first, or to sign them out now, "
+            "change their password"
+        )
 
 
 def _new_password() -> str:

@@ -1,7 +1,7 @@
 """What people ask of a transformer, and what has become of it. Its gateway decides; with none, the hub does."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Final, Literal, NamedTuple, cast
 
@@ -15,6 +15,7 @@ from edgephm.hub import models
 from edgephm.hub.data.histories import as_text
 from edgephm.hub.data.queries import presence_of
 from edgephm.records.command import EXPIRED, USED, Command, Result
+from edgephm.sources.cells import spell_value
 from edgephm.times import HOUR, as_datetime
 
 # `unanswered`: it was sent and its time is up, so it has run already or never will. The gateway is asked until it says.
@@ -70,6 +71,11 @@ def command_of(by: str, action: str, now: float, **fields: Any) -> Command:
         raise InputError(f"that cannot be sent: {error}") from None
 
 
+def spell_values(values: Mapping[str, float]) -> dict[str, float | str]:
+    """A stored reading's values, as a command must give them to be read as the same."""
+    return {name: spell_value(name, value) for name, value in values.items()}
+
+
 def why_not(gateway: models.Gateway, action: str, has_note: bool = False) -> str | None:
     """Say why a gateway would not take a command, if that is known beforehand."""
     takes = presence.commands if (presence := presence_of(gateway)) else None
@@ -87,12 +93,16 @@ def queue(transformer: models.Transformer, commands: list[Command], now: float) 
             raise InputError(cause)
     if models.Command.objects.filter(transformer__gateway=gateway, outcome=None).count() + len(commands) > MOST_PENDING:
         raise InputError(f"at most {MOST_PENDING:,} commands can wait for the gateway {gateway.name}")
-    return models.Command.objects.bulk_create(_row(transformer, command, now) for command in commands)
+    history = models.History.objects.filter(gateway=gateway, name=transformer.name).exclude(number=None).first()
+    numbered = (structs.replace(command, number=history.number if history else None) for command in commands)
+    return models.Command.objects.bulk_create(_row(transformer, command, now) for command in numbered)
 
 
 def _row(transformer: models.Transformer, command: Command, now: float) -> models.Command:
     # A gateway refuses a field that it does not know, so none is sent that need not be.
-    given = {field: value for field, value in structs.asdict(command).items() if value not in (None, False)}
+    given = {
+        field: value for field, value in structs.asdict(command).items() if value is not None and value is not False
+    }
     record, expires = msgspec.json.encode(given).decode(), command.expires.timestamp()
     return models.Command(transformer=transformer, key=command.id, record=record, made_at=now, expires=expires)
 

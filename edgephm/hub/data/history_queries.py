@@ -1,7 +1,7 @@
 """The histories of one gateway's transformers, as pages, reports and the API read them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from django.db.models import QuerySet
@@ -10,7 +10,7 @@ from edgephm.hub import models
 from edgephm.hub.data import readings, rollups, sql
 from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Event
-from edgephm.records.logbook import LogEntry, logbook
+from edgephm.records.logbook import LogEntry, logbook_of_period
 from edgephm.store.trend import PointBlock, Trend, trend_of
 
 _IN_PERIOD = "FROM hub_reading WHERE history_id = %s AND time BETWEEN %s AND %s AND NOT voided"
@@ -50,11 +50,10 @@ class HistoryQueries:
         return [readings.reading_of(name, row) for row in rows]
 
     def events(self, name: str, last: int | None = None, until: float = math.inf) -> list[Event]:
-        newest = self._events(name, until=until).reverse()[:last]
-        return [msgspec.json.decode(record, type=Event) for record in newest][::-1]
+        return _decoded(self._events(name, until=until).reverse()[:last])[::-1]
 
     def gassing_events(self, name: str) -> list[Event]:
-        return [msgspec.json.decode(record, type=Event) for record in self._events(name).filter(alarm="gassing")]
+        return _decoded(self._events(name).filter(alarm="gassing"))
 
     def count_events(self, name: str, since: float = -math.inf, until: float = math.inf) -> int:
         return self._events(name, since, until).count()
@@ -62,8 +61,7 @@ class HistoryQueries:
     def some_events(
         self, name: str, offset: int, limit: int, since: float = -math.inf, until: float = math.inf
     ) -> list[Event]:
-        records = self._events(name, since, until)[offset : offset + limit]
-        return [msgspec.json.decode(record, type=Event) for record in records]
+        return _decoded(self._events(name, since, until)[offset : offset + limit])
 
     def _events(self, name: str, since: float = -math.inf, until: float = math.inf) -> "QuerySet[models.Event, str]":
         found = models.Event.objects.filter(history_id=self._history(name), time__range=(since, until))
@@ -78,6 +76,12 @@ class HistoryQueries:
         rows = sql.fetch(f"{query} ORDER BY coalesce(moved_to, time), place", self._history(name))
         return [readings.reading_of(name, row) for row in rows]
 
-    def logbook(self, name: str) -> list[LogEntry]:
-        entries = logbook(self.events(name), self.actions(name), self.samples(name))
-        return [msgspec.structs.replace(entry, transformer=name) for entry in entries]
+    def logbook(self, name: str, since: float = -math.inf, until: float = math.inf) -> list[LogEntry]:
+        def events(start: float, end: float) -> list[Event]:
+            return _decoded(self._events(name, start, end))
+
+        return logbook_of_period(name, events, self.actions(name), self.samples(name), since, until)
+
+
+def _decoded(records: Iterable[str]) -> list[Event]:
+    return [msgspec.json.decode(record, type=Event) for record in records]

@@ -1,10 +1,11 @@
-"""Keeps a copy of a gateway's journal, a page at a time.
+"""Keeps a copy of a gateway's journal, by pages.
 
 A page and the cursor after it are stored together, and only by whoever finds the cursor where the page begins. So any
 process may be killed at any moment, and any two may take the same page.
 """
 
 import logging
+from collections.abc import Mapping
 from typing import Final
 
 import msgspec
@@ -19,6 +20,7 @@ from edgephm.records.journal import Cursor, Line, Page, Report
 from edgephm.times import DAY
 
 MOST_HISTORIES: Final = 5000  # of one gateway, which watches at most 500 at a time
+_MOVE_CURSOR: Final = "UPDATE hub_gateway SET run = %s, place = %s, behind = %s, journal_trouble = '' WHERE id = %s"
 _ROUNDING: Final = 1e-6  # of the time in a live message
 
 log = logging.getLogger(__name__)
@@ -29,26 +31,47 @@ def cursor_of(gateway: models.Gateway) -> Cursor:
 
 
 @transaction.atomic
-def take_page(name: str, page: Page) -> bool:
-    """Return whether it followed on from the cursor. Raises InputError if it is unusable, and changes nothing."""
-    gateway = models.Gateway.objects.select_for_update().filter(name=name, is_hub=False).first()
-    if not gateway or cursor_of(gateway) != page.after:
-        return False
+def take_pages(pages: Mapping[str, Page]) -> set[str]:
+    """Take a page of each of some gateways, and return those whose page followed on from the cursor.
+
+    Raises InputError, and changes nothing, if any is unusable.
+    """
+    locked = models.Gateway.objects.select_for_update().filter(name__in=pages, is_hub=False).order_by("id")
+    gateways = [gateway for gateway in locked if cursor_of(gateway) == pages[gateway.name].after]
     if connection.vendor == "postgresql":  # a page that a crash loses is asked for again, so none waits for the disk
         sql.fetch("SELECT set_config('synchronous_commit', 'off', true)")
+    for gateway in gateways:
+        _take_report(gateway, pages[gateway.name])
+    ids: dict[int, dict[int | None, int]] = {gateway.id: {} for gateway in gateways}
+    numbered = models.History.objects.filter(gateway__in=gateways).values_list("gateway_id", "number", "id")
+    for owner, number, history in numbered:
+        ids[owner][number] = history
+    additions = histories.Additions()
+    for gateway in gateways:
+        content = bytes(pages[gateway.name].lines)
+        _add(gateway, decode(content, list[Line], largest=len(content), has_times=False), ids[gateway.id], additions)
+    additions.write()
+    for gateway in gateways:
+        _move_cursor(gateway, pages[gateway.name])
+    return {gateway.name for gateway in gateways}
+
+
+def _take_report(gateway: models.Gateway, page: Page) -> None:
     if page.anew:
         _begin_again(gateway)
     if page.report:
         _enrol(gateway, page.report)
         gateway.report, gateway.digest = msgspec.json.encode(page.report).decode(), page.digest
+        gateway.save()
     if not (gateway.generation and gateway.report):
         raise InputError("it did not say which transformers it has")
-    _add(gateway, decode(bytes(page.lines), list[Line], largest=len(page.lines), has_times=False))
-    gateway.run, gateway.place, gateway.behind, gateway.journal_trouble = page.to.run, page.to.place, page.behind, ""
+
+
+def _move_cursor(gateway: models.Gateway, page: Page) -> None:
     if not (page.behind or gateway.is_settled):
         _settle(gateway)
-    gateway.save()
-    return True
+    with connection.cursor() as cursor:
+        cursor.execute(_MOVE_CURSOR, (page.to.run, page.to.place, page.behind, gateway.id))
 
 
 def _begin_again(gateway: models.Gateway) -> None:
@@ -92,12 +115,14 @@ def _require_room(count: int) -> None:
         raise InputError(f"it has had over {MOST_HISTORIES:,} transformers")
 
 
-def _add(gateway: models.Gateway, lines: list[Line]) -> None:
-    own = models.History.objects.filter(gateway=gateway)
-    ids, additions = dict(own.values_list("number", "id")), histories.Additions()
+def _add(
+    gateway: models.Gateway, lines: list[Line], ids: dict[int | None, int], additions: histories.Additions
+) -> None:
+    """`ids` has its histories, by their numbers."""
+    own = models.History.objects
     for line in lines:
         if line.owner not in ids:  # the gateway is in the middle of a merge
-            _require_room(own.count() + 1)
+            _require_room(own.filter(gateway=gateway).count() + 1)
             ids[line.owner] = own.create(gateway=gateway, number=line.owner, name=_nameless(gateway, line.owner)).id
         action = additions.add_line(line, ids[line.owner], gateway.generation)
         if action and action.merged is not None and action.merged != line.owner and action.merged in ids:
@@ -107,7 +132,6 @@ def _add(gateway: models.Gateway, lines: list[Line]) -> None:
                 histories.join(ids[action.merged], ids[line.owner], gateway.generation)
             else:
                 histories.join(ids.pop(action.merged), ids[line.owner])
-    additions.write()
 
 
 def _settle(gateway: models.Gateway) -> None:
@@ -129,6 +153,7 @@ def _settle(gateway: models.Gateway) -> None:
         "actions": models.Action.objects.filter(**earlier).count(),
     }
     gateway.kept, gateway.is_settled = {sort: count for sort, count in counts.items() if count}, True
+    gateway.save(update_fields=["kept", "is_settled"])
     if gateway.kept:
         log.warning("%s: %s", gateway.name, kept_in_words(gateway.kept))
 

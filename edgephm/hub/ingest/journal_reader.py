@@ -163,8 +163,7 @@ class JournalReader(Session):
     def work(self) -> None:
         until = self._loop.time() + _LONGEST_STORING
         while self._pages and self._loop.time() < until:
-            name = next(iter(self._pages))
-            self._store(name, self._transfers[name], self._pages.pop(name))
+            self._store_some()
         for name, transfer in list(self._transfers.items()):
             if name in self._pages:
                 continue
@@ -176,28 +175,57 @@ class JournalReader(Session):
                 self._ask(name, transfer)
         self.send()
 
-    def _store(self, name: str, transfer: _Transfer, page: Page | InputError) -> None:
-        began = self._loop.time()
+    def _store_some(self) -> None:
+        """Small pages share a transaction, which costs more than their lines do."""
+        began, room, pages = self._loop.time(), LARGEST_PAGE, {}
+        while self._pages and room > 0:
+            name = next(iter(self._pages))
+            page = self._pages.pop(name)
+            try:
+                if isinstance(page, InputError):
+                    raise page
+                self._move_on(name, page)
+            except InputError as error:
+                self._refuse(name, error)
+            else:
+                pages[name], room = page, room - max(len(page.lines), SMALLEST_PAGE)
+        self.send()
+        self._store(pages)
+        if (took := self._loop.time() - began) > _COSTLY:
+            for name in pages.keys() & self._transfers.keys():
+                self._transfers[name].ask_at = self._loop.time() + _REST_AFTER_COSTLY * took
+
+    def _move_on(self, name: str, page: Page) -> None:
+        if page.anew:
+            self._refuse_duplicate(name, page)
+        transfer, rest = self._transfers[name], min(max(page.rest, 0 if page.behind else _PAUSE), HOUR)
+        transfer.cursor, transfer.known, transfer.is_behind = page.to, page.digest, bool(page.behind)
+        transfer.ask_at = self._loop.time() + rest
+        if not rest:  # the gateway makes the next page while this one is stored
+            self._ask(name, transfer)
+
+    def _store(self, pages: dict[str, Page]) -> None:
+        """If they cannot be stored together, each is stored apart, to find the cause."""
         try:
-            if isinstance(page, InputError):
-                raise page
-            if page.anew:
-                self._refuse_duplicate(name, page)
-            transfer.cursor, transfer.known, transfer.is_behind = page.to, page.digest, bool(page.behind)
-            transfer.ask_at = began + min(max(page.rest, 0 if page.behind else _PAUSE), HOUR)
-            if transfer.ask_at <= began:  # the gateway makes the next page while this one is stored
-                self._ask(name, transfer)
-                self.send()
-            if not mirror.take_page(name, page):
-                transfer.cursor, transfer.known, transfer.ask_at = None, "", began + _PAUSE
+            taken = mirror.take_pages(pages)
         except OUTAGES:
             raise
         except Exception as error:  # noqa: BLE001  (no gateway may stop the rest)
-            _note_trouble(name, f"a page was refused, as {error if isinstance(error, InputError) else repr(error)}")
+            for name, page in pages.items():
+                if len(pages) > 1:
+                    self._store({name: page})
+                else:
+                    self._refuse(name, error)
+            return
+        for name in (pages.keys() - taken) & self._transfers.keys():
+            transfer = self._transfers[name]
+            transfer.cursor, transfer.known, transfer.ask_at = None, "", self._loop.time() + _PAUSE
+
+    def _refuse(self, name: str, error: Exception) -> None:
+        _note_trouble(name, f"a page was refused, as {error if isinstance(error, InputError) else repr(error)}")
+        if transfer := self._transfers.get(name):  # none if the connection has been lost meanwhile
             transfer.unanswered()
-            transfer.known, transfer.ask_at = "", began + transfer.patience + _LONGEST_PATIENCE / 4
-        if (took := self._loop.time() - began) > _COSTLY:
-            transfer.ask_at = self._loop.time() + _REST_AFTER_COSTLY * took
+            transfer.known, transfer.ask_at = "", self._loop.time() + transfer.patience + _LONGEST_PATIENCE / 4
 
     def _refuse_duplicate(self, name: str, page: Page) -> None:
         """A restore ends a run for good. If one is back, two daemons would have both journals read without end."""

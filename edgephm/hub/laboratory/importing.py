@@ -28,7 +28,6 @@ from edgephm.reading import ORIGINS, Origin, Reading, values_of
 from edgephm.records.command import Command
 from edgephm.records.event import Action, Event
 from edgephm.records.logbook import known_values
-from edgephm.sources.cells import spell_value
 from edgephm.sources.files import Readings, open_log
 from edgephm.sources.files.nameplates import Facts
 from edgephm.sources.files.typed import typed_values
@@ -291,7 +290,7 @@ def _on_their_way(found: FileTransformer, now: float) -> Iterator[StoredReading]
 def _send(found: FileTransformer, samples: list[Reading], by: str, now: float) -> None:
     orders = []
     for sample in samples:
-        if values := {name: spell_value(name, value) for name, value in known_values(sample).items()}:
+        if values := commands.spell_values(known_values(sample)):
             orders.append(commands.command_of(by, "sample", now, at=as_datetime(sample.time), values=values))
     rows = models.Transformer.objects.select_related("gateway")
     commands.queue(rows.get(gateway__name=found.gateway, name=found.transformer), orders, now)

@@ -173,9 +173,7 @@ def events(request: HttpRequest, gateway: str, name: str, asked: Query[Period]) 
 @api.get("transformers/{gateway}/{name}/logbook", operation_id="logbook", openapi_extra=_gives(ItemList[LogEntry]))
 def logbook(request: HttpRequest, gateway: str, name: str, asked: Query[Period]) -> HttpResponse:
     """Alarms, samples and what people did, oldest first."""
-    since, until = asked.ends
-    entries = HistoryQueries(find(gateway, name).gateway).logbook(name)
-    return _part([entry for entry in entries if since <= entry.time.timestamp() <= until], asked)
+    return _part(HistoryQueries(find(gateway, name).gateway).logbook(name, *asked.ends), asked)
 
 
 @api.get("gateways", operation_id="gateways", openapi_extra=_gives(ItemList[queries.GatewayState]))

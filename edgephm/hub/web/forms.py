@@ -8,6 +8,7 @@ from django import forms
 
 from edgephm.errors import InputError
 from edgephm.health.alarms import LONGEST_HIDING
+from edgephm.hub.data.commands import spell_values
 from edgephm.hub.data.history_queries import HistoryQueries
 from edgephm.hub.project import current
 from edgephm.outputs.web.formats import label
@@ -220,14 +221,6 @@ def _dated(moment: datetime) -> str:
     return f"{local.day} {local:%b %Y}" + (f", {local:%H:%M}" if local.time() != time() else "")
 
 
-def _as_given(values: Mapping[str, float]) -> dict[str, float | str]:
-    """In a command, a detection limit is written as people write it."""
-    return {
-        name: f"<{-value!r}" if value < 0 and QUANTITY[name].is_concentration else value
-        for name, value in values.items()
-    }
-
-
 class VoidForm(_ReadingChoiceForm):
     action, title, may_hide_an_alarm = "void", "Void a reading", True
     explanation = "A wrong result is set aside, and the alarms are judged without it. It can be restored."
@@ -242,7 +235,7 @@ class VoidForm(_ReadingChoiceForm):
             options[f"{_dated(at)}: {values_in_words(values)}"] = {
                 "at": at,
                 "origin": "lab",
-                "values": _as_given(values),
+                "values": spell_values(values),
             }
         has_monitor = any(value.origin == "monitor" for value in self.summary.values.values())
         if not has_monitor:
@@ -278,7 +271,7 @@ class UndoVoidForm(_ReadingChoiceForm):
                 fields: _Fields = {"until": each.until, "every": True}
             else:
                 words = f"{_dated(each.at)}: {values_in_words(each.values or {})}"
-                fields = {"values": _as_given(each.values or {})}
+                fields = {"values": spell_values(each.values or {})}
             standing.pop(words, None)
             if each.action == "void":
                 standing[words] = {"at": each.at, **fields}

@@ -232,3 +232,13 @@ def test_the_metrics_count_the_fleet(operator):
     text = operator.get("/metrics").text
     assert 'edgephm_hub_transformers{state="critical"} 1.0' in text
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+
+
+def test_an_oil_test_that_found_nothing_is_voided_and_restored(sqlite_hub):
+    operator = Visitor.of_role("operator")
+    operator.enter()
+    operator.submit(f"{SOUND}/sample", day="2026-04-01", furfural="ND")
+    for action, count in (("void", 2), ("undo-void", 3)):
+        address = f"{SOUND}/{action}"
+        operator.submit(address, which=field(operator, address, "which"), reason="Another's")
+        assert operator.api(f"{SOUND[1:]}/readings")["count"] == count
