@@ -76,13 +76,19 @@ def joined_time(*cells: str) -> str:
     """Join a date and a time of day, or a year, month, day and so on."""
     match cells:
         case (date, clock):
-            return f"{re.sub(r'[ T](0?0:00(:00)?|12:00(:00)? AM)$', '', date)} {_as_clock(clock)}".strip()
+            return f"{_without_midnight(date)} {_as_clock(clock)}".strip()
         case (year, month, day, hour):
             return f"{year}-{month}-{day} {_as_clock(hour)}"
         case _:
             return f"{'-'.join(cells[:3])} {':'.join(cells[3:])}"
 
 
+@lru_cache(_REMEMBERED)
+def _without_midnight(date: str) -> str:
+    return re.sub(r"[ T](0?0:00(:00)?|12:00(:00)? AM)$", "", date)
+
+
+@lru_cache(_REMEMBERED)
 def _as_clock(cell: str) -> str:
     if re.fullmatch(r"0[.,]\d+", cell):
         return str(timedelta(seconds=round(float(cell.replace(",", ".")) * DAY)))
