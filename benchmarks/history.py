@@ -29,7 +29,7 @@ from edgephm.times import iso, parse_iso
 from tests.support.command import EDGEPHM
 from tests.support.daemon import Daemon
 
-BUDGET = 30_000  # readings a second
+BUDGETS = {"replay": 50_000, "import": 40_000}  # readings a second
 FLEET = 10
 MANY = 2_000_000
 MEMORY_BUDGET = 300  # MiB
@@ -50,15 +50,19 @@ def write_log(path: Path, header: str, lines: list[str], transformers: int) -> i
     return len(lines) * transformers
 
 
+def seconds(*arguments: str | Path) -> float:
+    started = time.perf_counter()
+    subprocess.run([*EDGEPHM, *arguments], check=True, stdout=DEVNULL, stderr=DEVNULL)
+    return time.perf_counter() - started
+
+
 def best_seconds(command: str, log: Path, runs: int) -> float:
     """Each import goes into an empty store."""
     config, times = log.with_name("edgephm.toml"), []
     config.write_text('state_dir = "state"\n' + "".join(f"[transformers.T{number}]\n" for number in range(FLEET)))
     for _ in range(runs):
         shutil.rmtree(log.with_name("state"), ignore_errors=True)
-        started = time.perf_counter()
-        subprocess.run([*EDGEPHM, command, log, "-c", config], check=True, capture_output=True)
-        times.append(time.perf_counter() - started)
+        times.append(seconds(command, log, "-c", config))
     return min(times)
 
 
@@ -68,12 +72,12 @@ def speed_rows() -> Iterator[Row]:
         tiny, small, large = (Path(folder, f"{name}.csv") for name in ("tiny", "small", "large"))
         write_log(tiny, header, lines[:2], 1)
         few, many = write_log(small, header, lines, 1), write_log(large, header, lines, FLEET)
-        for command in ("replay", "import"):
+        for command, budget in BUDGETS.items():
             start_up = best_seconds(command, tiny, runs=3)
             short, long = best_seconds(command, small, runs=2), best_seconds(command, large, runs=1)
-            for count, seconds in ((few, short), (many, long)):
+            for count, taken in ((few, short), (many, long)):
                 what = f"`{command}`, {count:,} readings, start-up included"
-                yield Row(what, "readings/s", count / seconds, "budget", BUDGET, higher_is_better=True)
+                yield Row(what, "readings/s", count / taken, "budget", budget, higher_is_better=True)
             yield Row(
                 f"`{command}` at ten times the size, start-up ({start_up:.1f} s) left out",
                 "µs a reading",
@@ -81,6 +85,10 @@ def speed_rows() -> Iterator[Row]:
                 "ten years",
                 1e6 * (short - start_up) / few,
             )
+        config, budget = Path(folder, "edgephm.toml"), BUDGETS["import"]
+        for what, arguments in (("`import` of the same file again", ("import", large)), ("`export`", ("export",))):
+            rate = many / seconds(*arguments, "-c", config)
+            yield Row(f"{what}, {many:,} readings", "readings/s", rate, "budget", budget, higher_is_better=True)
 
 
 def write_long_log(path: Path, stride: int) -> None:

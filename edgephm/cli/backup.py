@@ -79,7 +79,7 @@ def move_in(
         progress.begin("Checking the file")
         total = sum(1 for _ in progress.counting(transfer.records_of(file, name)))
         progress.begin(f"Storing {name}", total)
-        for batch in in_batches(name, progress.counting(transfer.records_of(file, name)), by):
+        for batch in in_batches(name, progress.counting(transfer.records_of(file, name)), by, writer.batch_size):
             writer.write(batch)
         progress.begin(f"Judging {name}")
         events = msgspec.json.decode(writer.write(adoption), type=list[Event])

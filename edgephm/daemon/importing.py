@@ -13,8 +13,6 @@ from edgephm.reading import Reading
 from edgephm.records.event import Event
 from edgephm.times import DAY, iso
 
-_BATCH = 5000  # small enough that live readings hardly wait for it
-
 
 def latest_credible(now: float) -> float:
     """A wrong zone or clock gives hours. More is a slip, and the row would pass for the present state of the oil."""
@@ -32,7 +30,7 @@ def refuse_the_future(name: str, newest: Reading, now: float) -> None:
 def load_readings(writer: Writer, name: str, readings: Iterable[Reading], refile_by: str | None = None) -> Loaded:
     """Store readings, oldest first, for `judge_loaded`."""
     total, rest = Loaded(), iter(readings)
-    while batch := list(islice(rest, _BATCH)):
+    while batch := list(islice(rest, writer.batch_size)):
         loaded = msgspec.json.decode(writer.write(Load(name, batch, refile_by)), type=Loaded)
         total = Loaded(total.new + loaded.new, total.other_origin + loaded.other_origin)
     return total

@@ -22,11 +22,10 @@ from edgephm.store.store import Store
 from edgephm.store.transfer import Record
 from edgephm.times import as_datetime
 
-_BATCH: Final = 2000  # readings; small enough that live ones hardly wait for it
 _WEIGHT_OF_OTHERS: Final = 10  # an event is about as much work as so many readings
 
 
-def in_batches(name: str, records: Iterable[Record], by: str) -> Iterator[MoveIn]:
+def in_batches(name: str, records: Iterable[Record], by: str, size: int) -> Iterator[MoveIn]:
     batch, weight = MoveIn(name, by), 0
     for record in records:
         match record:
@@ -39,7 +38,7 @@ def in_batches(name: str, records: Iterable[Record], by: str) -> Iterator[MoveIn
             case Action():
                 batch.actions.append(record)
         weight += 1 if isinstance(record, Reading) else _WEIGHT_OF_OTHERS
-        if weight >= _BATCH:
+        if weight >= size:
             yield batch
             batch, weight = MoveIn(name, by), 0
     yield batch

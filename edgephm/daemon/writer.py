@@ -22,6 +22,11 @@ class Writer(NamedTuple):
     write: Callable[[Change], bytes]  # commits, and gives the JSON of the answer
     is_daemon: bool
 
+    @property
+    def batch_size(self) -> int:
+        """How many readings to write at once. Each batch waits for the disk, and a daemon's live readings for it."""
+        return 5000 if self.is_daemon else 20_000
+
 
 def open_writer(config: Path | None) -> contextlib.AbstractContextManager[Writer]:
     folder = state_dir(config)

@@ -185,16 +185,24 @@ def replacing(path: Path, journal_mode: str = "WAL") -> Iterator[sqlite3.Connect
             folder = path.parent.stat()
             os.chown(draft, folder.st_uid, folder.st_gid)
         with contextlib.closing(sqlite3.connect(draft)) as connection:
+            connection.execute("PRAGMA synchronous = OFF")  # a draft is worth nothing until it is whole
             yield connection
             connection.commit()
             connection.execute(f"PRAGMA journal_mode = {journal_mode}")
+        _sync(draft)
         _remove(path, *_SIDE_FILES)
         draft.replace(path)
     finally:
         _remove(draft, "")
-    descriptor = os.open(path.parent, os.O_RDONLY)
-    os.fsync(descriptor)
-    os.close(descriptor)
+    _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _remove(path: Path, *suffixes: str) -> None:

@@ -53,7 +53,7 @@ _MAY_HAVE_GAS = f"(substr(packed_values, 1, {len(_NO_GAS)}) != x'{_NO_GAS.hex()}
 
 
 class Entry(msgspec.Struct):
-    """A transformer's row."""
+    """A transformer's row in the store."""
 
     id: int
     name: str

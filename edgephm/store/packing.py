@@ -13,8 +13,8 @@ _PACKING = struct.Struct(f"<{len(QUANTITIES)}d")
 _ALL_ABSENT = _PACKING.pack(*[ABSENT] * len(QUANTITIES))
 _ONE_ABSENT = struct.pack("<d", ABSENT)
 _MONITORED_PACKING = struct.Struct(f"<{len(MONITORED)}d")
-_LEAST = _MONITORED_PACKING.size
-_NOTHING_FURTHER = _ALL_ABSENT[_LEAST:]
+_USUAL_SIZE = _MONITORED_PACKING.size
+_NOTHING_FURTHER = _ALL_ABSENT[_USUAL_SIZE:]
 _FURTHER_ABSENT = (ABSENT,) * len(FURTHER)
 
 
@@ -27,19 +27,19 @@ def pack_values(values: tuple[float, ...]) -> bytes:
         return _MONITORED_PACKING.pack(*[it + 0.0 if it == it else ABSENT for it in values[: len(MONITORED)]])
     packed = _PACKING.pack(*[it + 0.0 if it == it else ABSENT for it in values])
     if packed.endswith(_NOTHING_FURTHER):
-        return packed[:_LEAST]
+        return packed[:_USUAL_SIZE]
     while packed.endswith(_ONE_ABSENT):
         packed = packed.removesuffix(_ONE_ABSENT)
     return packed
 
 
 def unpack_values(packed: bytes) -> tuple[float, ...]:
-    if len(packed) == _LEAST:  # as most are
+    if len(packed) == _USUAL_SIZE:  # as most are
         return _MONITORED_PACKING.unpack(packed) + _FURTHER_ABSENT
-    return _PACKING.unpack(widened(packed))
+    return _PACKING.unpack(padded(packed))
 
 
-def widened(packed: bytes, absent: bytes = _ALL_ABSENT) -> bytes:
+def padded(packed: bytes, absent: bytes = _ALL_ABSENT) -> bytes:
     """Quantities that were added since something was stored are absent from it."""
     return packed if len(packed) == len(absent) else (packed + absent[len(packed) :])[: len(absent)]
 

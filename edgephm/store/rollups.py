@@ -1,6 +1,6 @@
 """A monitor's readings summarised by day, hour and ten minutes, so that a long period is read in few rows.
 
-Rollups are only a short cut. Triggers mark a day as changed whenever one of its readings is, and its rollups are then
+Rollups are only a short cut. Triggers note a day as changed whenever one of its readings is, and its rollups are then
 passed over until they are made again. Where there is no rollup, finer ones are read, and in the end the readings.
 """
 
@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.reading import QUANTITIES, Origin
-from edgephm.store.packing import widened
+from edgephm.store.packing import padded
 from edgephm.store.trend import BLOCK, NOTHING, POINT, WIDTHS, Floats, PointBlock, joined, points_of
 from edgephm.times import DAY
 
-LEAST_READINGS = 20  # fewer are soon read; an hourly monitor has a rollup for each day
+LEAST_READINGS = 20  # in a rollup, as fewer are soon read; an hourly monitor has a rollup for each day
 _OPEN_DAYS = 2  # the last to have changed are likely to change again
 _READINGS_AT_ONCE = 10_000  # rolled up in a few hundredths of a second, or a whole day if that has more
 _DAYS_AT_ONCE = 500
@@ -84,6 +84,7 @@ class Rollups:
             )
             rest = self._run(self._select, (self._transformer, start, end))
             readings = rest.fetchmany(_READINGS_AT_ONCE)
+            # A day with few readings is soon read, even if they all fall in one hour.
             if widths := [width for width in WIDTHS if len(readings) * width / DAY >= LEAST_READINGS]:
                 days[widths[0]] += readings, rest
                 left -= len(readings)
@@ -133,7 +134,7 @@ def _blocks(rows: Iterator[_Row]) -> Iterator[PointBlock]:
 
 def _columns(readings: list[tuple[float, bytes, int]]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     times, packed, doubtful_time = zip(*readings, strict=True)
-    values = np.frombuffer(b"".join(map(widened, packed)), "<f8").reshape(-1, len(QUANTITIES))
+    values = np.frombuffer(b"".join(map(padded, packed)), "<f8").reshape(-1, len(QUANTITIES))
     return np.array(times), values, np.array(doubtful_time, bool)
 
 
@@ -144,5 +145,5 @@ def _of_readings(rows: list[tuple[float, bytes, int]]) -> PointBlock:
 
 def _of_rollups(rows: list[tuple[float, bytes]]) -> PointBlock:
     times, packed = zip(*rows, strict=True)
-    whole = b"".join(widened(zlib.decompress(point), _ABSENT) for point in packed)
+    whole = b"".join(padded(zlib.decompress(point), _ABSENT) for point in packed)
     return PointBlock(np.array(times, float), np.frombuffer(whole, POINT))

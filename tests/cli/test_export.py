@@ -10,6 +10,8 @@ from typer.testing import CliRunner
 
 from edgephm.cli.main import build_app
 from edgephm.errors import InputError
+from edgephm.outputs.reading_rows import csv_lines, row_of
+from edgephm.outputs.text import csv_line
 from edgephm.reading import FURTHER, MAX_PPM, MONITORED, QUANTITY, Invalid, Reading, values_of
 from edgephm.records.event import Action, Event
 from edgephm.sources.files import read_log
@@ -65,6 +67,13 @@ def test_exported_readings_read_back_identically(tmp_path_factory, history):
     for output in ("csv", "jsonl"):
         (folder / "out").write_text(export(config, "--format", output), encoding="utf-8")
         assert msgspec.json.encode(read_log(folder / "out").readings["T1"], order="sorted") == expected
+
+
+@settings(max_examples=40)
+@given(readings(), st.sampled_from(["T1", "=1+1", 'North, "old"']))
+def test_a_monitors_sound_reading_is_written_like_any_other(reading, name):
+    sound, columns = Reading(name, reading.time, reading.values), ["transformer", "doubtful_time", *QUANTITY, "time"]
+    assert list(csv_lines([sound], columns))[1] == f"{csv_line(map(row_of(sound).get, columns))}\n"
 
 
 @pytest.fixture

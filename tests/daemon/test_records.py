@@ -218,7 +218,7 @@ def move(source, target, name="T1", stop_after=None):
     path = source.folder / f"{source.core.store.position}.edgephm"
     if not path.exists():
         transfer.write(source.core.store.history, "south", "T1", path, as_datetime(source.true_time))
-    for batch in list(in_batches(name, transfer.records_of(path, name), "ana"))[:stop_after]:
+    for batch in list(in_batches(name, transfer.records_of(path, name), "ana", size=100))[:stop_after]:
         changes.finish(target.core, batch)
     if stop_after is None:
         header = transfer.header_of(path)
@@ -231,8 +231,7 @@ def handling(gateway):
 
 
 @pytest.mark.parametrize("watched_already", [0, 5])
-def test_a_transformer_moves_whole_even_if_that_is_cut_short_or_repeated(make, monkeypatch, watched_already):
-    monkeypatch.setattr("edgephm.daemon.moving._BATCH", 100)
+def test_a_transformer_moves_whole_even_if_that_is_cut_short_or_repeated(make, watched_already):
     source = make("south")
     source.hourly(steady(100))
     source.act("rebaseline", reason="calibrated")

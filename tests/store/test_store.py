@@ -35,6 +35,24 @@ def test_a_reading_comes_back_whole_and_is_stored_once(store, tmp_path):
         assert repr(list(history.readings("T1"))) == repr([reading])
 
 
+@pytest.mark.parametrize("count", [5, 100, 257])
+def test_of_a_files_readings_only_the_missing_are_added(store, count):
+    entry, invalid = store.new_entry("T1"), {"co": Invalid("-999", "a code")}
+    readings = [Reading("T1", time + 0.1, VALUES, "monitor", invalid if time % 3 else None) for time in range(count)]
+    readings[1] = msgspec.structs.replace(readings[1], doubtful_time=True, moved_to=0.0)
+    assert repr(store.add_missing(entry, readings[::2] + readings[:1])) == repr((readings[::2], []))
+    store.commit()
+    store.void(entry, readings[0], place=1)
+    store.commit()
+
+    as_samples = [msgspec.structs.replace(reading, origin="lab") for reading in readings[::2]]
+    added, misfiled = store.add_missing(entry, readings[1::2] + as_samples)
+    store.commit()
+    assert (added, misfiled) == (readings[1::2], list(enumerate(as_samples[1:], 2)))
+    assert repr(list(store.history.readings("T1"))) == repr(readings[1:])
+    assert store.add_missing(entry, readings) == ([], [])
+
+
 def test_an_event_is_not_offered_before_its_commit(store):
     store.add_event(store.new_entry("T1"), records.event(), "event")
     assert store.outbox.unsent_events == {}

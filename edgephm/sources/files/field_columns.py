@@ -160,6 +160,7 @@ def _unnamed_dates(words: dict[int, str], columns: dict[int, Column]) -> list[in
 
 
 def _some(cells: Column) -> list[str]:
+    """Return a few filled cells, from all over a column."""
     filled = list(filter(None, map(str.strip, cells)))
     return filled[:: len(filled) // _SAMPLED + 1]
 
@@ -176,6 +177,7 @@ def has_clock(cells: Column) -> bool:
 
 
 def _splits(places: Column, names: Column) -> bool:
+    """Whether some name is found at more than one place."""
     pairs = {(place.strip(), name.strip()) for place, name in zip(places, names, strict=True)}
     if not _has_tap_changer(places):  # beside which an empty cell is the main tank
         pairs = {(place, name) for place, name in pairs if place}

@@ -26,7 +26,6 @@ from edgephm.sources.words import fold
 
 _ALL_FIELDS: Final = (*QUANTITIES, *FIELDS, *FACTS)
 _LISTED: Final = 30  # unused columns that are named
-
 _OFFERED: Final = 6  # columns that a message offers
 
 
@@ -155,13 +154,15 @@ def gas_columns(header: Header, flagged: dict[str, int | None], having: str, mes
         if len(fit) == 1:
             columns[quantity] = fit[0]
         elif fit and quantity in GASES:
-            raise InputError(f"{_choice(quantity, fit, header)}, or take a whole set with {_sets(fit, header)}")
+            raise InputError(
+                f"{_question(quantity, fit, header)}, or take a whole set with {_flags_for_sets(fit, header)}"
+            )
         elif rivals:
             tell = messages.caveat if quantity in GASES else messages.on_table
-            tell(f"left out: {_choice(quantity, list(rivals), header)}")
+            tell(f"left out: {_question(quantity, list(rivals), header)}")
     unchosen = {index: heading for index, heading in headings.items() if heading.quantity not in flagged}
     for indexes in _other_sets(unchosen, columns, header):
-        messages.caveat(f"left out another set of gases, which {_sets(indexes[:1], header)} reads")
+        messages.caveat(f"left out another set of gases, which {_flags_for_sets(indexes[:1], header)} reads")
     return {quantity: columns[quantity] for quantity in MONITORED if quantity in columns}
 
 
@@ -180,7 +181,7 @@ def further_columns(
         if len(fit := _fitting(rivals, usual, header)) == 1:
             columns[quantity] = fit[0]
         elif rivals:
-            messages.on_table(f"left out: {_choice(quantity, list(rivals), header)}")
+            messages.on_table(f"left out: {_question(quantity, list(rivals), header)}")
     return columns
 
 
@@ -207,7 +208,7 @@ def _other_sets(headings: dict[int, Heading], taken: dict[str, int], header: Hea
     return [indexes for indexes in sets.values() if len(indexes) >= (1 if len(taken.keys() & GASES) == 1 else 2)]
 
 
-def _sets(indexes: list[int], header: Header) -> str:
+def _flags_for_sets(indexes: list[int], header: Header) -> str:
     """Return the flag that takes the set of each of these columns."""
     names = dict.fromkeys(_set_name(header, index) for index in indexes[:_OFFERED])
     return " or ".join(f"--columns-with {shlex.quote(name[:80]) if name else 'TEXT'}" for name in names)
@@ -220,7 +221,7 @@ def _set_name(header: Header, index: int) -> str:
     return words.upper() or header.groups[index]
 
 
-def _choice(quantity: str, indexes: list[int], header: Header) -> str:
+def _question(quantity: str, indexes: list[int], header: Header) -> str:
     names = " or ".join(f"{_full_name(header, index)[:80]!r} (column {index + 1})" for index in indexes[:_OFFERED])
     return f"{quantity} could be {names}; say so as in --column {quantity}={indexes[0] + 1}"
 

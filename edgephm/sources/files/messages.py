@@ -13,7 +13,7 @@ _LISTED: Final = 10  # causes in a result, and rows for each
 
 @dataclass(frozen=True)
 class FileMessages:
-    """Caveats are those that a result must repeat, as nobody may be reading: that it rests on less than the file."""
+    """A caveat is a message that the result repeats, as nobody may read standard error: part of the file is unused."""
 
     _options: FileOptions
     _place: str

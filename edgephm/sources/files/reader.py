@@ -36,6 +36,14 @@ _Held = TypeVar("_Held", Readings, list[Reading])
 
 
 @dataclass(frozen=True)
+class Log(Generic[_Held]):
+    readings: Mapping[str, _Held]  # by transformer
+    named: bool  # if not, the one transformer is called after the file
+    caveats: tuple[str, ...]  # sentences for the result: what was not read, or may be another transformer's
+    nameplates: Mapping[str, Facts]  # by transformer, as far as they were asked for and the file states them
+
+
+@dataclass(frozen=True)
 class LabelledRows:
     values: Floats
     labels: list[str]
@@ -43,27 +51,38 @@ class LabelledRows:
     rows: list[int]
 
 
-@contextmanager
-def file_messages(path: Path, options: FileOptions) -> Iterator[FileMessages]:
-    """Name the file in all that is said of it, a refusal included."""
-    place = "standard input" if path == STDIN else str(path)
-    try:
-        yield FileMessages(options, place)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-
-
 def read_batches(path: Path, options: FileOptions = NO_OPTIONS, purpose: Purpose = DIAGNOSIS) -> Iterator[Batch]:
     """Yield the rows that have gases, in the file's order and in flat memory. The last batch has every caveat."""
-    with file_messages(path, options) as messages:
-        for batch, _ in pairwise(chain(batches_of(path, options, purpose, messages), [None])):
+    with _messages_on(path, options) as messages:
+        for batch, _ in pairwise(chain(_batches_of(path, options, purpose, messages), [None])):
             yield replace(cast(Batch, batch), caveats=messages.for_result())
 
 
-def batches_of(path: Path, options: FileOptions, purpose: Purpose, messages: FileMessages) -> Iterator[Batch]:
-    with open_grids(path, options) as grids:
-        batches = _batches(_tables(grids, options, purpose, messages), options)
-        yield from _chosen(batches, options.transformer, purpose.is_history, messages)
+@contextmanager
+def open_log(path: Path, options: FileOptions = NO_OPTIONS, with_nameplates: bool = False) -> Iterator[Log[Readings]]:
+    """Read and check all of a file, in flat memory, before giving any of it."""
+    purpose = HISTORY._replace(fields=(*HISTORY.fields, *FACTS)) if with_nameplates else HISTORY
+    nameplates = Nameplates()
+    with external_sort() as sort:
+        with _messages_on(path, options) as messages:
+            named = is_export = False
+            for batch in _batches_of(path, options, purpose, messages):
+                named |= "transformer" in batch.texts
+                is_export |= batch.is_export
+                sort.add(batch)
+                nameplates.note(batch)
+            unnamed = "stdin" if path == STDIN else path.stem
+            found = {name or unnamed: replace(own, name=name or unnamed) for name, own in sort.finish().items()}
+            for own in () if is_export else found.values():
+                check_series(own, named, options, messages)
+            caveats = messages.for_result()
+        yield Log(found, named, caveats, {name: nameplates.of(name if named else "") for name in found})
+
+
+def read_log(path: Path, options: FileOptions = NO_OPTIONS) -> Log[list[Reading]]:
+    """Hold a file's readings in memory."""
+    with open_log(path, options) as log:
+        return Log({name: list(own) for name, own in log.readings.items()}, log.named, log.caveats, log.nameplates)
 
 
 def read_cases(path: Path, options: FileOptions = NO_OPTIONS) -> LabelledRows:
@@ -76,6 +95,22 @@ def read_cases(path: Path, options: FileOptions = NO_OPTIONS) -> LabelledRows:
 
     rows = [row for batch in batches for row in batch.rows]
     return LabelledRows(np.concatenate([batch.values for batch in batches]), texts("label"), texts("source"), rows)
+
+
+@contextmanager
+def _messages_on(path: Path, options: FileOptions) -> Iterator[FileMessages]:
+    """Name the file in all that is said of it, a refusal included."""
+    place = "standard input" if path == STDIN else str(path)
+    try:
+        yield FileMessages(options, place)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _batches_of(path: Path, options: FileOptions, purpose: Purpose, messages: FileMessages) -> Iterator[Batch]:
+    with open_grids(path, options) as grids:
+        batches = _batches(_tables(grids, options, purpose, messages), options)
+        yield from _chosen(batches, options.transformer, purpose.is_history, messages)
 
 
 def _batches(tables: list[Table], options: FileOptions) -> Iterator[Batch]:
@@ -174,38 +209,3 @@ def _chosen(batches: Iterator[Batch], only: str | None, is_history: bool, messag
 def letters_and_numbers(name: str) -> list[str]:
     """What `TR-1` and `tr 1` have in common."""
     return re.findall(r"\d+|[^\W\d_]+", fold(name))
-
-
-@dataclass(frozen=True)
-class Log(Generic[_Held]):
-    readings: Mapping[str, _Held]  # by transformer
-    named: bool  # if not, the one transformer is called after the file
-    caveats: tuple[str, ...]  # sentences for the result: what was not read, or may be another transformer's
-    nameplates: Mapping[str, Facts]  # by transformer, as far as they were asked for and the file states them
-
-
-@contextmanager
-def open_log(path: Path, options: FileOptions = NO_OPTIONS, with_nameplates: bool = False) -> Iterator[Log[Readings]]:
-    """Read and check all of a file, in flat memory, before giving any of it."""
-    purpose = HISTORY._replace(fields=(*HISTORY.fields, *FACTS)) if with_nameplates else HISTORY
-    nameplates = Nameplates()
-    with external_sort() as sort:
-        with file_messages(path, options) as messages:
-            named = is_export = False
-            for batch in batches_of(path, options, purpose, messages):
-                named |= "transformer" in batch.texts
-                is_export |= batch.is_export
-                sort.add(batch)
-                nameplates.note(batch)
-            unnamed = "stdin" if path == STDIN else path.stem
-            found = {name or unnamed: replace(own, name=name or unnamed) for name, own in sort.finish().items()}
-            for own in () if is_export else found.values():
-                check_series(own, named, options, messages)
-            caveats = messages.for_result()
-        yield Log(found, named, caveats, {name: nameplates.of(name if named else "") for name in found})
-
-
-def read_log(path: Path, options: FileOptions = NO_OPTIONS) -> Log[list[Reading]]:
-    """Hold a file's readings in memory."""
-    with open_log(path, options) as log:
-        return Log({name: list(own) for name, own in log.readings.items()}, log.named, log.caveats, log.nameplates)

@@ -23,7 +23,7 @@ from edgephm.sources.words import any_of, within
 _FIGURE: Final = re.compile(r"\W*\d")
 _TOO_WIDE: Final = "does not fit the header; a separator or quote may be astray"
 _SHIFTED: Final = "impossible, so the row's columns seem to have slipped"
-_WHOLES: Final = (1, 100)
+_WHOLES: Final = (1, 100)  # what shares of the gas add up to
 _ROUNDING: Final = 0.005
 _TOO_MANY_FOR_CHANCE: Final = 3
 
@@ -92,7 +92,7 @@ class RowFilter:
                 yield chunk.numbers[index]
 
     def _with_time_and_name(self, batch: Batch) -> Batch:
-        """History needs both. A diagnosis needs neither, so there the row is only told of."""
+        """History skips a row that lacks either. A diagnosis keeps it, and says so."""
         flawed = np.isnan(batch.times) if "time" in batch.texts else np.zeros(len(batch), np.bool_)
         if flawed.any():
             example = batch.texts["time"][int(flawed.argmax())][:MAX_RAW]
@@ -139,7 +139,7 @@ def _are_shares(batch: Batch) -> bool:
 def summary_rows(chunk: Chunk, layout: ColumnLayout, undated: Mask, among_samples: bool) -> Mask:
     """Return the rows that are no sample: totals, averages and limits.
 
-    A limit is said at the head of its row or in place of its date. Further along it is a verdict on a sample.
+    A word for a limit counts first in its row or in place of a date; further along it is a verdict on a sample.
     Among published cases, unlike dated samples or a laboratory's report, a standard may be a row's source.
     """
     found, is_head = np.zeros_like(undated), np.ones_like(undated)
@@ -192,7 +192,7 @@ def shifted_rows(batch: Batch, columns: dict[str, int]) -> Mask:
 
 
 def _lack_air(values: Floats) -> Mask:
-    """Air's figures under a fault gas, and next to none under O2 and N2.
+    """Whether a fault gas has figures as large as air's, while O2 and N2 have next to none.
 
     The same row is sound where air is given in percent, so it takes more O2 than N2, or other rows in ppm.
     """

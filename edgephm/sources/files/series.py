@@ -34,10 +34,10 @@ _ROUGHER: Final = 1.5
 _ZIGZAGS: Final = 6  # times across its whole range
 _STRIDE: Final = 0.3  # between transformers, where one's own gases hardly move from a reading to the next
 
-_MOST_VALUES: Final = 20_000  # a column with more numbers the samples
-_STRONG: Final = 2
-_APART: Final = 1.5  # times as much gas, and
-_LEAST_GAS: Final = 5.0  # ppm more
+_MOST_VALUES: Final = 20_000  # a column with more different values is one of sample numbers
+_STRONG: Final = 2  # the weight of a sign that refuses a file; 1 gives a caveat
+_APART: Final = 1.5  # two levels of gas are apart when one is so many times the other,
+_LEAST_GAS: Final = 5.0  # and so many ppm more
 _CAPTION: Final = "|".join(
     (
         rf"{any_of('equipment')} ?\w+(?: \w+){{0,3}}",  # Transformer North
@@ -53,7 +53,7 @@ _Spread = tuple[int, float, float]  # of some rows: their number, and their leas
 def check_series(readings: Readings, named: bool, options: FileOptions, messages: FileMessages) -> None:
     if len(readings) <= _FEW:
         return
-    sample, shared_time = _survey(readings)
+    sample, shared_time = _sample_and_clash(readings)
     is_long = len(sample) >= _TOO_MANY_FOR_CHANCE
     if is_long and not (options.date_order or options.swap_dates) and _has_swapped_dates(sample, options):
         raise InputError(
@@ -73,7 +73,7 @@ def check_series(readings: Readings, named: bool, options: FileOptions, messages
     messages.caveat(f"{readings.name} may be several transformers: {doubt}")
 
 
-def _survey(readings: Readings) -> tuple[Rows, float | None]:
+def _sample_and_clash(readings: Readings) -> tuple[Rows, float | None]:
     """Return a sample of the readings, and a time with two different ones if there are many such."""
     sample, clashes, example = [], 0, None
     share = _SAMPLED / len(readings)
@@ -92,7 +92,10 @@ def _has_swapped_dates(sample: Rows, options: FileOptions) -> bool:
     ahead = as_datetime(sample["times"][0]).astimezone(options.zone).utcoffset() if options.zone else None
     local = sample["times"] + (ahead.total_seconds() + HOUR if ahead is not None else 0)  # an hour for summer time
     series = np.c_[_levels(sample), sample["order"]]
-    as_dated, swapped = _path(series), _path(series[np.argsort(with_day_and_month_swapped(local), kind="stable")])
+    as_dated, swapped = (
+        _path_length(series),
+        _path_length(series[np.argsort(with_day_and_month_swapped(local), kind="stable")]),
+    )
     straightened = (swapped < _SMOOTHER * as_dated) & (as_dated > _ZIGZAGS * np.ptp(series, axis=0))
     return bool(straightened.any() and (swapped <= _ROUGHER * as_dated)[:-1].all())
 
@@ -100,7 +103,7 @@ def _has_swapped_dates(sample: Rows, options: FileOptions) -> bool:
 def _is_stacked(sample: Rows) -> bool:
     """Whether the file has one series under another, over the same period."""
     levels = _levels(sample)
-    by_time, by_row = _path(levels), _path(levels[np.argsort(sample["order"])])
+    by_time, by_row = _path_length(levels), _path_length(levels[np.argsort(sample["order"])])
     return bool(by_row.sum() < _SMOOTHER * by_time.sum() and by_time.max() > _STRIDE * len(sample))
 
 
@@ -111,7 +114,7 @@ def _levels(sample: Rows) -> Floats:
     return np.asarray(np.log1p(np.fmax(np.take_along_axis(gases, latest, axis=0), 0)))
 
 
-def _path(series: Floats) -> Floats:
+def _path_length(series: Floats) -> Floats:
     return np.asarray(abs(np.diff(series, axis=0)).sum(axis=0))
 
 
@@ -120,7 +123,7 @@ class SharedNameCheck:
 
     def __init__(self, layout: ColumnLayout, header: Header, sample: Sequence[Sequence[str]], only: str | None) -> None:
         self._headers, self._naming = layout.headers, layout.others.get("transformer", [])
-        self._only, self._is_vouched_for = (only, False) if self._naming else (None, bool(only))
+        self._only, self._has_given_name = (only, False) if self._naming else (None, bool(only))
         self._titles = set(map(words_of, header.titles))  # which a printout repeats on every page
         self._captions: list[tuple[int, str]] = []  # by row
         self._last_row = 0  # with gases
@@ -147,7 +150,7 @@ class SharedNameCheck:
             if len(seen) > _MOST_VALUES and index not in self._places:
                 del self._seen[index]
 
-    def tell(self, messages: FileMessages) -> None:
+    def conclude(self, messages: FileMessages) -> None:
         """Refuse on a strong sign, unless the user has given all the rows one name."""
         signs = [*self._signs_in_columns()]
         for row, text in self._captions[:1]:
@@ -155,7 +158,7 @@ class SharedNameCheck:
             words = f"{messages.place_of([row])}, {text[:60]!r}, seems to begin another transformer; {fix}"
             signs += [(_STRONG, words)] if row < self._last_row else []
         weight, words = max(signs, key=itemgetter(0), default=(0, ""))
-        if weight == _STRONG and not self._is_vouched_for:
+        if weight == _STRONG and not self._has_given_name:
             raise InputError(words)
         if weight:
             messages.caveat(words)
@@ -187,9 +190,10 @@ class SharedNameCheck:
         )
 
     def _weigh(self, index: int, values: dict[str, _Spread]) -> int:
-        """A name recurs. One that looks like a code is a sign, and so is one that has a level of gas to itself.
+        """Return how strongly a column's values seem to name transformers: 0, 1 or `_STRONG`.
 
-        A laboratory's grades have levels too, but those adjoin, while two transformers' are further apart than wide.
+        Only values that recur count. It is a sign if they look like codes, or if each has its own level of gas.
+        A laboratory's grades have levels too, but those adjoin, while two transformers' have a wide gap between them.
         """
         if index in self._places:
             return _STRONG
@@ -199,5 +203,5 @@ class SharedNameCheck:
         least, most = np.transpose(sorted(spread[1:] for spread in recurring.values()))
         are_apart = bool(least.max() > _APART * most.min() + _LEAST_GAS)
         are_codes = all(re.search(r"\d", value) for value in recurring)
-        have_a_gulf = (least[1:] / most[:-1] > np.maximum((most / least)[1:], (most / least)[:-1])).any()
-        return _STRONG if are_codes and are_apart and have_a_gulf else are_codes or are_apart
+        have_a_gap = (least[1:] / most[:-1] > np.maximum((most / least)[1:], (most / least)[:-1])).any()
+        return _STRONG if are_codes and are_apart and have_a_gap else int(are_codes or are_apart)

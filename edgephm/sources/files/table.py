@@ -70,8 +70,10 @@ class Table:
             for name, at in self._layout.quantities.items()
             if name in FURTHER
         }
-        is_watched = self._is_history and "transformer" not in options.columns
-        self._shared_names = SharedNameCheck(self._layout, header, sample, options.transformer) if is_watched else None
+        checks_names = self._is_history and "transformer" not in options.columns
+        self._shared_names = (
+            SharedNameCheck(self._layout, header, sample, options.transformer) if checks_names else None
+        )
         self._origin = options.origin
         self._filled: dict[str, bool] = {}
         self._has_captions = "transformer" in self._layout.others and any(map(self._shows_captions, first))
@@ -96,7 +98,7 @@ class Table:
             yield batch
             self._options.advance(len(chunk.numbers) * self._grid.row_share)
         if self._shared_names:
-            self._shared_names.tell(self._messages)
+            self._shared_names.conclude(self._messages)
 
     def _chunks(self) -> Iterator[Chunk]:
         return chunks(self._grid, self._header)

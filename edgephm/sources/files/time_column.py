@@ -24,10 +24,10 @@ from edgephm.times import DAY, as_datetime
 _MONTHS: Final = 12
 _DIGIT: Final = re.compile(r"\d")
 _YEAR: Final = re.compile(r"((?:19[5-9]|20\d)\d)(?:\.0)?")
-_REMEMBERED: Final = 1 << 15
+_REMEMBERED: Final = 1 << 15  # spellings
 
 _STRAY_SHARE: Final = 0.05  # of the dates that show their order, so many may be slips of the pen
-# A header's word counts only where no date shows the order, since a template outlives the habits of its users.
+# A format in the header counts only where no date shows the order, as people often ignore their template's.
 _FORMATS: Final = {
     "dmy": r"(?:dd|jj|tt|дд)\W?(?:mm|мм)\W?(?:yy|aa|jj|гг)",
     "mdy": r"mm\W?dd\W?(?:yy|aa)",
@@ -122,7 +122,7 @@ def is_date(cell: str) -> bool:
 
 
 def are_years(cells: Sequence[str]) -> bool:
-    """Only a whole column can show that: one such number among others is a count of something."""
+    """Whether every number in a column is a year. One such among other numbers is a count of something."""
     figures = filter(_DIGIT.search, cells)  # which leaves out the word Total, for one
     return bool(_YEAR.fullmatch(next(figures, ""))) and all(map(_YEAR.fullmatch, figures))
 
@@ -144,18 +144,18 @@ def with_day_and_month_swapped(seconds: Floats) -> Floats:
     return np.asarray(seconds + np.where(day < _MONTHS, (swapped - days).astype(int), 0) * DAY)
 
 
-def _column_reader(read: Callable[[str], TimePart]) -> Callable[[Iterable[str]], Floats]:
+def _cached_reader(read: Callable[[str], TimePart]) -> Callable[[Iterable[str]], Floats]:
     """Return a function that reads texts into an array, with a row for each that holds its `TimePart`."""
     packed = lru_cache(_REMEMBERED)(lambda text: struct.pack("dd", *read(text)))
     return lambda texts: np.frombuffer(bytearray().join(map(packed, texts))).reshape(-1, 2)
 
 
-_clocks: Final = _column_reader(read_clock)
+_clocks: Final = _cached_reader(read_clock)
 
 
 @cache
 def _day_reader(order: DateOrder | None) -> Callable[[Iterable[str]], Floats]:
-    return _column_reader(partial(read_day, order=order))
+    return _cached_reader(partial(read_day, order=order))
 
 
 def _days(dates: Sequence[str], order: DateOrder | None) -> Floats:
@@ -180,7 +180,7 @@ def settle_order(column: Iterable[Sequence[str]], header: str) -> DateOrder:
             continue
         days = {order: read_days(unsettled, order) for order in orders}
         _check_is_not_half_converted(settled[np.isfinite(settled)], days, unsettled[0])
-        orders = _fitting(days, unsettled)
+        orders = _fitting_orders(days, unsettled)
         if len(orders) == 1:
             return orders[0]
         differing = np.flatnonzero(np.ptp([days[order] for order in orders], axis=0) > 0)
@@ -193,7 +193,7 @@ def settle_order(column: Iterable[Sequence[str]], header: str) -> DateOrder:
     return orders[0]
 
 
-def _fitting(days: dict[DateOrder, Floats], dates: list[str]) -> list[DateOrder]:
+def _fitting_orders(days: dict[DateOrder, Floats], dates: list[str]) -> list[DateOrder]:
     """Return the orders in which the most texts are dates."""
     valid = {order: ~np.isnan(read) for order, read in days.items()}
     if "ymd" in days and _year_is_last(days):

@@ -39,22 +39,22 @@ from edgephm.sources.units import (
 from edgephm.sources.words import within
 
 _SWAP_MARKS: Final = str.maketrans(",.", ".,")
-_SHAPE: Final = str.maketrans("23456789", "11111111")  # numbers of one shape show the same
+_SHAPE: Final = str.maketrans("23456789", "11111111")  # numbers that differ only in such digits prove the same
 _PLENTIFUL: Final = ("co2", "o2", "n2")
-_JOINT: Final = "\x1f"
-
-_parse_value = lru_cache(maxsize=1 << 12)(parse_value)
+_JOINER: Final = "\x1f"
 
 _Read = tuple[Floats, dict[int, Invalid]]  # values, and the invalid ones by index
 
 # A column that is mostly above this is in some other unit, even under edgephm's own name.
 _MOST_USUAL: Final = {"load": 2.0, "furfural": 5.0}
 
+_parse_value = lru_cache(maxsize=1 << 12)(parse_value)
+
 
 def read_values(
     quantity: str, cells: Sequence[str], unit: Unit, decimal: Callable[[], str], rating: Rating = NO_RATING
 ) -> _Read:
-    """Return values in a reading's encoding, and the invalid ones by index. `decimal` is asked only if it matters."""
+    """Return values in a reading's encoding. `decimal` is asked for the decimal mark only if that matters."""
     if not (text := "".join(cells)):
         return np.full(len(cells), ABSENT), {}
     mark = decimal() if "," in text or "." in text else "."
@@ -92,7 +92,7 @@ def _with_points(cells: Sequence[str], mark: str) -> Sequence[str]:
 
 def _translated(cells: Sequence[str], table: dict[int, int]) -> list[str]:
     """Translate a whole column in one call, unless a cell holds the character that would join them."""
-    translated = _JOINT.join(cells).translate(table).split(_JOINT)
+    translated = _JOINER.join(cells).translate(table).split(_JOINER)
     return translated if len(translated) == len(cells) else [cell.translate(table) for cell in cells]
 
 
@@ -184,7 +184,7 @@ def _is_about_all_gases(text: str) -> bool:
 
 
 def _either_mark(cells: Sequence[str]) -> str:
-    """None of these reaches a thousand in its own unit, so there both marks are decimal. The usual one comes first."""
+    """Return both marks, the commoner first: no such quantity reaches a thousand, so neither can group digits."""
     text = "".join(cells)
     return ",." if text.count(",") > text.count(".") else ".,"
 

@@ -95,6 +95,11 @@ def test_in_json_null_is_absent_and_keys_may_come_late(read, text):
     assert read(text).names == ["", "T1"]
 
 
+def test_in_json_a_number_may_have_any_spelling(read):
+    found = read('{"h2": 1.500, "ch4": 2e1, "c2h6": NaN, "co": "1,5"}\n{"h2": 1.234, "ch4": 3, "co": "2,25"}\n')
+    assert found.values == [{"h2": 1.5, "ch4": 20, "co": 1.5}, {"h2": 1.234, "ch4": 3, "co": 2.25}]
+
+
 def test_a_damaged_json_line_is_reported(read):
     found = read('{"h2": 1}\n\n{"h2": 2\n[3]\n{"h2": 4}\n')
     assert found.values == [{"h2": 1}, {"h2": 4}]
