@@ -150,6 +150,7 @@ class Instrument(Struct, frozen=True):
 
     cycle: float | None = None  # the longest time between measurements, seconds
     accuracy: dict[str, tuple[float, float]] = {}  # quantity: (ppm, fraction of the value), whichever is larger
+    assumed_units: frozenset[str] = frozenset()  # quantities that it may send unasked, in a unit that nobody has stated
 
 
 def checked(quantity: str, number: float) -> float | Invalid:

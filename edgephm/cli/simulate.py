@@ -20,7 +20,7 @@ from edgephm.cli.printing import print_records, tell
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.outputs.text import printable
-from edgephm.reading import GASES
+from edgephm.reading import FURTHER, GASES
 from edgephm.times import parse_iso, spoken
 
 if TYPE_CHECKING:
@@ -162,6 +162,7 @@ def _publish(series: "Series", speed: float, address: str, topic: str) -> None:
     from edgephm.config.inputs import SubscriptionSettings
     from edgephm.config.network import BrokerSettings, split_address
     from edgephm.config.section import validated
+    from edgephm.sources.units import usual_units
 
     try:
         host, port = split_address(address)
@@ -170,7 +171,8 @@ def _publish(series: "Series", speed: float, address: str, topic: str) -> None:
     broker = validated(BrokerSettings, {"host": host, "port": port, "protocol": "3.1.1"}, _FLAGS)
     validated(SubscriptionSettings, {"topic": topic}, _FLAGS)
     with _until_stopped(), PublishingMonitor(broker, topic) as publisher:
-        _introduce(series, speed, "mqtt", {"topic": topic})
+        units = {f"units.{name}": usual_units(name)[0] for name in series.quantities if name in FURTHER}
+        _introduce(series, speed, "mqtt", {"topic": topic} | units)
         play(never_ahead(series, speed, time.time()), speed, publisher.report)
         tell("The scenario is over.")
 

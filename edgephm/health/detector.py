@@ -106,7 +106,8 @@ class Detector:
         content = learned[-_STATE_SIZE:] if origin == "lab" else learned[:_STATE_SIZE]
         # Kernels check no bounds, so they must never be given damaged counts, nor another release's layout.
         intact = saved.checksum == zlib.crc32(content, _LAYOUT)
-        self.assessors = Assessors(AssessorConfig(origin, config.settings, config.diagnoser.asset), saved.assessors)
+        asset, assumed_units = config.diagnoser.asset, config.diagnoser.instrument.assumed_units
+        self.assessors = Assessors(AssessorConfig(origin, config.settings, asset, assumed_units), saved.assessors)
         self.has_forgotten = self.pace.last > -math.inf and (not intact or self.assessors.have_forgotten)
         self._standings, self._states = allocate(Standing), allocate(DetectorState, content if intact else b"")
         self._thresholds, self._scratches = config.thresholds, allocate(Scratch)

@@ -54,4 +54,6 @@ def gas_monitor_of(settings: TransformerSettings) -> Instrument:
     """Return a transformer's instruments as the alarms see them: the monitor's pace, and the accuracy of each gas."""
     instruments = instruments_of(settings)
     accuracy = {gas: each for other in reversed(instruments.values()) for gas, each in other.accuracy.items()}
-    return Instrument(instruments[""].cycle if "" in instruments else None, accuracy)
+    monitor = instruments.get("", Instrument())
+    # A further input was set up for such quantities, and the alarms cannot tell its values from the monitor's.
+    return Instrument(monitor.cycle, accuracy, frozenset() if settings.inputs else monitor.assumed_units)

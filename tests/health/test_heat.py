@@ -9,8 +9,10 @@ from edgephm_sim.plant import Plant
 from msgspec import structs
 
 from edgephm.config.asset import Asset
+from edgephm.config.settings import TransformerSettings
 from edgephm.config.thermal import ThermalSettings
 from edgephm.reading import AMBIENT_TEMP, LOAD, OIL_TEMP
+from edgephm.sources.protocols import gas_monitor_of
 from edgephm.times import DAY, HOUR, MINUTE
 from tests.health.rig import action, alarm, course, day_of, described, loud, of, operating, relearn, tracker
 
@@ -329,3 +331,32 @@ def test_failed_cooling_calls_though_an_overload_was_acknowledged():
 def test_likely_slips_in_the_settings_are_refused(thermal, complaint):
     with pytest.raises(ValueError, match=complaint):
         ThermalSettings(**thermal)
+
+
+def subscribed(mqtt=None, **keys):
+    settings = TransformerSettings(mqtt={"topic": "dga"} | (mqtt or {}), **keys)
+    return tracker(asset=settings, instrument=gas_monitor_of(settings))
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [
+        pytest.param(lambda: spell(0, 1, winding_temp=daily(150, 5), oil_temp=daily(55, 2)), id="a winding in °F"),
+        pytest.param(lambda: spell(0, 1, load=daily(2.5, 0.1), oil_temp=daily(85, 2)), id="a load in MW"),
+        pytest.param(lambda: plant(60, 40, 50), id="cooling"),
+    ],
+)
+def test_a_key_in_a_unit_that_nobody_has_stated_calls_nobody_and_says_why(readings):
+    events = subscribed().step(readings())
+    assert (loud(events), "State the unit of" in of(events, "thermal")[0].advice) == ([], True)
+    for stated in (
+        {"mqtt": {"units": {"winding_temp": "C", "load": "pu", "ambient_temp": "C"}}},
+        {"thermal": {"cooling": "ONAF"}},
+        {"inputs": {"meter": {"mqtt": {"topic": "meter"}}}},
+    ):
+        assert loud(subscribed(**stated).step(readings()))
+
+
+def test_hot_oil_calls_whatever_is_unknown_of_the_keys_beside_it():
+    events = subscribed().step(spell(0, 1, winding_temp=daily(150, 5), oil_temp=daily(120, 2)))
+    assert loud(events)[-1].severity == "critical"

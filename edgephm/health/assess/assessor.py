@@ -45,6 +45,7 @@ class AssessorConfig(NamedTuple):
     origin: Origin
     settings: AlarmSettings
     asset: Asset
+    assumed_units: frozenset[str] = frozenset()  # as in Instrument
 
 
 class SavedAssessor(Struct, omit_defaults=True):

@@ -10,7 +10,7 @@ from typing import Annotated, Final
 from edgephm.health.assess.gauge import settle
 from edgephm.health.detect.layout import Array, Code, Float, Int, Record, Time, inner
 from edgephm.health.detect.state import NEVER, AlarmCondition
-from edgephm.records.event import NONE, WARNING
+from edgephm.records.event import NONE
 from edgephm.times import DAY, HOUR
 
 _QUARTERS: Final = 4  # of a day; the last 24 hours are judged at the end of each
@@ -84,8 +84,9 @@ def follow_cooling(
     oil: float,
     load: float,
     air: float,
+    grade: int,
 ) -> int:
-    """`covered` says that all three values have been known since the last call."""
+    """`covered` says that all three values have been known since the last call. `grade` is that of a failure."""
     elapsed, cooling.seen_at = time - cooling.seen_at, time
     share = -math.expm1(-elapsed / _LAG)
     cooling.squared += share * (load**2 - cooling.squared)
@@ -100,7 +101,8 @@ def follow_cooling(
     if now > cooling.quarter:
         passed = min(now - cooling.quarter, _QUARTERS)
         if covered:
-            news = _judge_day(condition, past, cooling, time, passed, now // _QUARTERS > cooling.quarter // _QUARTERS)
+            is_new_day = now // _QUARTERS > cooling.quarter // _QUARTERS
+            news = _judge_day(condition, past, cooling, time, passed, is_new_day, grade)
         for back in range(passed):
             fresh = cooling.quarters[(now - back) % _QUARTERS]
             fresh.covered = fresh.top_oil = fresh.squared = fresh.ambient = 0.0
@@ -110,7 +112,13 @@ def follow_cooling(
 
 @inner
 def _judge_day(
-    condition: AlarmCondition, past: CoolingModel, cooling: CoolingState, time: float, passed: int, is_new_day: bool
+    condition: AlarmCondition,
+    past: CoolingModel,
+    cooling: CoolingState,
+    time: float,
+    passed: int,
+    is_new_day: bool,
+    grade: int,
 ) -> int:
     covered = top_oil = squared = ambient = 0.0
     for index in range(_QUARTERS):
@@ -129,7 +137,7 @@ def _judge_day(
     cooling.over = min(cooling.over + passed if cooling.over else 1, _PERSISTS) if is_over else 0
     if is_new_day and not (is_over or condition.severity):
         _learn(past, cooling, excess, variance)
-    severity, holds = WARNING if cooling.over == _PERSISTS else NONE, WARNING if excess > limit / 2 else NONE
+    severity, holds = grade if cooling.over == _PERSISTS else NONE, grade if excess > limit / 2 else NONE
     return settle(condition, time, severity, holds, passed * _QUARTER, _CALM)
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Annotated, Final
 
 from edgephm.config.thermal import ThermalSettings
-from edgephm.health.detect.layout import Array, Flag, Float, Record, Time, allocate, fill, inner
+from edgephm.health.detect.layout import Array, Code, Flag, Float, Record, Time, allocate, fill, inner
 from edgephm.jit import kernel
 
 _MOMENTS: Final = 32  # of a period of load, at which its temperatures are checked
@@ -27,6 +27,7 @@ class Guide(Record):
     loss_ratio: Time
     upgraded: Flag
     described: Flag  # its owner has said how it is cooled
+    unit_unknown: Code  # the gauges whose unit nobody has stated, unless it is described
     own_gradient: Flag  # the hot spot's rise is this transformer's, not an example
     own_rises: Flag  # and so is the top oil's
     oil_is_top: Flag  # as stated; with neither of these, it is only taken to be
@@ -36,11 +37,12 @@ class Guide(Record):
     max_load: Time
 
 
-def guide_for(settings: ThermalSettings) -> Array[Guide]:
+def guide_for(settings: ThermalSettings, unit_unknown: int = 0) -> Array[Guide]:
     fields = settings.model_dump() | settings.constants._asdict()
     fields |= {
         "upgraded": settings.paper == "upgraded",
         "described": bool(settings.cooling),
+        "unit_unknown": 0 if settings.cooling else unit_unknown,
         "own_gradient": bool(settings.hot_spot_rise),
         "own_rises": bool(settings.hot_spot_rise and settings.top_oil_rise),
         "oil_is_top": settings.oil_temp_is_top is True,

@@ -13,6 +13,8 @@ from edgephm.health.assess.temperatures import (
     BY_AIR,
     BY_OIL,
     BY_WINDING,
+    FOR_COOLING,
+    GAUGED,
     OIL,
     HeatStanding,
     HeatState,
@@ -21,7 +23,8 @@ from edgephm.health.assess.temperatures import (
 from edgephm.health.detect.layout import Array, allocate, view
 from edgephm.health.detect.state import NEVER, AlarmCondition
 from edgephm.health.lifecycle import Finding
-from edgephm.health.wording import sentences
+from edgephm.health.wording import listed, sentences
+from edgephm.reading import QUANTITIES
 from edgephm.records import assessment
 from edgephm.records.assessment import Capability, HeatBasis, Life, Thermal
 from edgephm.records.event import ADVISORY, CRITICAL, WARNING
@@ -41,6 +44,7 @@ _COOLED_ADVICE: Final = "Find out why it ran hot, and avoid a repeat."
 _COOLING_ADVICE: Final = "Check the fans, pumps, radiator valves and oil level within a day, and avoid overload."
 _ENDING: Final = "Temperatures are back to normal."
 _UNSURE: Final = "The gauges cannot show that it has cooled."
+_GAUGE_NAMES: Final = tuple(QUANTITIES[index] for index in GAUGED)
 _WORTH_RECALLING: Final = 5.0  # K
 _guide_for = lru_cache(maxsize=32)(guide_for)
 
@@ -55,7 +59,8 @@ class HeatAssessor(Assessor[HeatStanding, HeatState, Guide]):
 
     @staticmethod
     def limits_for(config: AssessorConfig) -> Array[Guide]:
-        return _guide_for(config.asset.thermal)
+        unit_unknown = sum(1 << place for place, name in enumerate(_GAUGE_NAMES) if name in config.assumed_units)
+        return _guide_for(config.asset.thermal, unit_unknown)
 
     def advance(self, rows: Rows, start: int) -> tuple[int, int]:
         return follow_heat(self._standings, self._states, self._limits, rows, start)
@@ -119,8 +124,15 @@ class HeatAssessor(Assessor[HeatStanding, HeatState, Guide]):
                 advice if hot else None,
                 _COOLING_ADVICE if weak else None,
                 f"It can carry {carries.day:.0%} of its rating for a day." if carries else None,
+                self._about_units((estimate.rests_on if hot else 0) | (FOR_COOLING if weak else 0)),
             ),
         )
+
+    def _about_units(self, gauges: int) -> str | None:
+        unknown = gauges & self.limits.unit_unknown
+        if not (names := [f"`{name}`" for place, name in enumerate(_GAUGE_NAMES) if unknown >> place & 1]):
+            return None
+        return f"State the unit of {listed(names)} in the input's `units`: until then, what rests on it calls nobody."
 
     def _limits_passed(self) -> dict[str, float]:
         """By the name of each temperature."""

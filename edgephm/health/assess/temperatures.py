@@ -33,7 +33,7 @@ from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR
 GAUGED: Final = (OIL_TEMP, LOAD, AMBIENT_TEMP, WINDING_TEMP)
 OIL, METER, AIR, WINDING = range(len(GAUGED))
 BY_WINDING, BY_OIL, BY_AIR = 1 << WINDING, 1 << OIL | 1 << METER, 1 << AIR | 1 << METER
-_FOR_COOLING: Final = BY_OIL | BY_AIR
+FOR_COOLING: Final = BY_OIL | BY_AIR
 
 # Grades go on above critical, and each calls again: one for so many K past the last limit.
 _HOT_SPOT_STEP, _TOP_OIL_STEP = 20.0, 10.0
@@ -119,7 +119,7 @@ def _take_row(standing: HeatStanding, state: HeatState, guide: Guide, row: NDArr
         _estimate(state, guide, time, current)
         news |= _age(standing, state.estimate, guide, was_current)
         news |= _judge(standing, state, guide, current)
-        news |= _follow_cooling(standing, state, was_current, current)
+        news |= _follow_cooling(standing, state, guide, was_current, current)
     if sudden & heard or (sudden and taken):  # so that a sudden rise is confirmed as soon as any lesser rise
         state.watch.grade = _WORST
     return news
@@ -232,11 +232,16 @@ def _is_unsure(state: HeatState, missing: int, current: int) -> bool:
 
 @inner
 def _grade(state: HeatState, guide: Guide, current: int, margin: float) -> int:
-    """What is measured always counts. A model counts for less where nobody has described the transformer."""
+    """What is measured always counts. A model counts for less where nobody has described the transformer.
+
+    A value whose unit is only assumed may be anything, so it calls nobody.
+    """
     estimate = state.estimate
     grade = _grade_hot_spot(guide, estimate.hot_spot + margin)
     oil = state.gauges[OIL].value + margin if current >> OIL & 1 else math.nan
-    if estimate.rests_on != BY_WINDING and not guide.described:
+    if estimate.rests_on & guide.unit_unknown:
+        grade = min(grade, ADVISORY)
+    elif estimate.rests_on != BY_WINDING and not guide.described:
         grade = min(grade, WARNING if oil > _HOT else ADVISORY)
     return max(grade, _grade_by_air(guide, estimate.by_air + margin), _grade_top_oil(guide, oil))
 
@@ -263,15 +268,16 @@ def _grade_hot_spot(guide: Guide, hot_spot: float) -> int:
 
 
 @inner
-def _follow_cooling(standing: HeatStanding, state: HeatState, was_current: int, current: int) -> int:
+def _follow_cooling(standing: HeatStanding, state: HeatState, guide: Guide, was_current: int, current: int) -> int:
     estimate = state.estimate
-    if current & _FOR_COOLING != _FOR_COOLING or estimate.load == 0:  # switched out, or a false zero
+    if current & FOR_COOLING != FOR_COOLING or estimate.load == 0:  # switched out, or a false zero
         state.interrupted = True
         return 0
-    covered, state.interrupted = was_current & _FOR_COOLING == _FOR_COOLING and not state.interrupted, False
+    covered, state.interrupted = was_current & FOR_COOLING == FOR_COOLING and not state.interrupted, False
     condition, oil = standing.cooling, state.top_oil
+    grade = ADVISORY if guide.unit_unknown & FOR_COOLING else WARNING
     news = follow_cooling(
-        condition, standing.past, state.cooling, estimate.time, covered, oil, estimate.load, estimate.ambient
+        condition, standing.past, state.cooling, estimate.time, covered, oil, estimate.load, estimate.ambient, grade
     )
     condition.told = max(condition.told, state.cooling.excess) if condition.severity else 0.0
     return news

@@ -15,6 +15,7 @@ from edgephm.broker.session import Connector, Session
 from edgephm.config.inputs import SubscriptionSettings, split_input, table_of
 from edgephm.config.settings import Settings
 from edgephm.errors import InputError
+from edgephm.reading import FURTHER, Instrument
 from edgephm.sources.contract import Host, LinkChange, Source, rating_of
 from edgephm.sources.mqtt.handler import InputMessage, MessageHandler
 from edgephm.sources.units import Rating, declared_unit
@@ -34,6 +35,14 @@ class MqttSource(Source[SubscriptionSettings]):
         self._subscriptions: dict[str, Subscription] = {}
         self.by_topic: dict[str, list[Subscription]] = {}
         self.owing: set[Subscription] = set()
+
+    @staticmethod
+    def instrument(table: SubscriptionSettings) -> Instrument:
+        """Unless the settings list what to read, a payload may bring any key: a `load` in MW, or a winding in °F."""
+        is_listed = table.topics or table.quantities or table.fields.keys() - {"time"}
+        return Instrument(
+            table.cycle, assumed_units=frozenset() if is_listed else frozenset(FURTHER - table.units.keys())
+        )
 
     def quantities(self, name: str) -> Collection[str]:
         return self.inputs[name].topics or self.inputs[name].fields.keys() - {"time"}
