@@ -17,7 +17,7 @@ _WHOSE = {"lab": "laboratory samples", "monitor": "a monitor's readings"}
 def import_(
     file: FileArgument, config: ConfigOption = None, output: FormatOption = Format.TABLE, *, file_options: FileOptions
 ) -> None:
-    """Load monitor or laboratory history, judged at its own dates. Only what is new and still stands is announced.
+    """Load monitor or laboratory history, and assess it at its own dates. Only new, active alarms are announced.
 
     With --origin, readings that were stored under the other origin are corrected.
     """
@@ -39,7 +39,7 @@ def import_(
         for name, readings in log.readings.items():
             progress.begin(f"Storing {name}", len(readings))
             loaded = load_readings(writer, name, progress.counting(readings), refile_by)
-            progress.begin(f"Judging {name}")
+            progress.begin(f"Assessing {name}")
             events += judge_loaded(writer, name)
             whose = " and ".join(_WHOSE[origin] for origin in readings.origins)
             tell(f"{name}: {loaded.new} new readings, {len(readings) - loaded.new} already stored; taken for {whose}")

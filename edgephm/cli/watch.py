@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = ("time", "gateway", "transformer", "alarm", "event", "severity", "fault", "message", "advice", "by", "id")
 _broker = partial(typer.Option, rich_help_panel="Broker (these override the configuration's)")
-_calls = partial(typer.Option, rich_help_panel="Calling someone")
+_notifying = partial(typer.Option, rich_help_panel="Notifying someone")
 
 _Printers = tuple[Callable[["Event"], None], Callable[["Fleet"], None] | None]
 
@@ -54,13 +54,16 @@ def watch(
     password_file: Annotated[Path | None, _broker(metavar="FILE", help="Holds its password.")] = None,
     session: Annotated[str | None, _broker(metavar="NAME", help="Have events kept while watch is away.")] = None,
     command: Annotated[
-        str | None, _calls("--exec", metavar="CMD", help="Run for each annunciation, with its JSON on standard input.")
+        str | None,
+        _notifying("--exec", metavar="CMD", help="Run for each annunciation, with its JSON on standard input."),
     ] = None,
-    repeat: Annotated[str, _calls(metavar="TIME", help="Between calls for an unacknowledged critical alarm.")] = "15m",
-    exec_timeout: Annotated[str, _calls(metavar="TIME", help="When to kill CMD and try again.")] = "60s",
-    memory: Annotated[Path | None, _calls(metavar="FILE", help="Note calls here; a restart then repeats none.")] = None,
+    repeat: Annotated[str, _notifying(metavar="TIME", help="Between reminders of a critical alarm.")] = "15m",
+    exec_timeout: Annotated[str, _notifying(metavar="TIME", help="When to kill CMD and try again.")] = "60s",
+    memory: Annotated[
+        Path | None, _notifying(metavar="FILE", help="Record them here, to repeat none on restart.")
+    ] = None,
 ) -> None:
-    """Follow the alarms of one gateway or a fleet, and call someone."""
+    """Follow the alarms of one gateway or a fleet, and notify someone."""
     import asyncio
 
     from edgephm.broker.client import Broker
@@ -78,7 +81,7 @@ def watch(
     if gateway is not None or fleet:
         followed = None if gateway is None else _gateway_name(gateway)
     if command is not None and not command.strip():
-        raise InputError("--exec is empty, so nobody would be called")
+        raise InputError("--exec is empty, so nobody would be notified")
     broker, patience = Broker(settings), seconds("--offline-after", offline_after, least=0)
     timeout, interval = seconds("--exec-timeout", exec_timeout), seconds("--repeat", repeat)
     logs = start_logging()

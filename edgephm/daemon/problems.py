@@ -100,7 +100,7 @@ def broker_unreachable(cause: str) -> Problem:
 
 
 def calls_held_up(transformers: Collection[str]) -> Problem:
-    message = f"An alarm of {_some(sorted(transformers))} has not reached the broker, so nobody may have been called."
+    message = f"An alarm of {_some(sorted(transformers))} has not reached the broker, so nobody may have been notified."
     return Problem("warning", message, "See edgephm status, and pass the alarm on.", frozenset(transformers))
 
 

@@ -54,7 +54,7 @@ class Reporting:
         return ReportContents(self._settings.gateway, summaries, lambda _: history, caveats, alarms)
 
     def _stored(self, history: History, entry: Entry) -> Summary:
-        self._progress.begin(f"Judging {entry.name}")
+        self._progress.begin(f"Assessing {entry.name}")
         tracker, now = self._tracker(entry), self._clock.now()
         while tracker.has_backlog:  # as the daemon will, or is doing
             tracker.step(Relearn(now, partial(history.to_judge, entry.name)))

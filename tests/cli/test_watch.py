@@ -97,7 +97,7 @@ def test_no_standing_alarm_is_missed_in_a_fleet_larger_than_the_brokers_queue(st
     [
         (["--gateway", "north/#"], "becomes a level of a topic"),
         (["--repeat", "soon"], "--repeat: 'soon' is not a duration"),
-        (["--exec", " "], "nobody would be called"),
+        (["--exec", " "], "nobody would be notified"),
     ],
 )
 def test_bad_flags_are_refused(broker, arguments, message):

@@ -50,7 +50,7 @@ def import_(
     chosen, by = dict(map(_name_and_choice, match or ())), os.environ.get("SUDO_USER") or user_name(os.getuid())
     try:
         with Progress() as progress:
-            progress.begin("Reading and judging", 2)
+            progress.begin("Reading and assessing", 2)
             options = replace(file_options, ask=progress.ask, advance=progress.advance)
             if dry_run:
                 plan = importing.plan(file, options, time.time(), chosen)

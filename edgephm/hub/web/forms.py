@@ -152,7 +152,7 @@ class SampleForm(ActionForm):
 class ShelveForm(ActionForm):
     action, title, may_hide_an_alarm = "shelve", "Shelve", True
     explanation = (
-        "A shelved alarm calls nobody until the time is up, unless it gets worse. It still counts in the ranking."
+        "A shelved alarm notifies nobody until the time is up, unless it gets worse. It still counts in the ranking."
     )
     alarm = forms.ChoiceField()
     length = _length()
@@ -194,7 +194,7 @@ class RebaselineForm(ActionForm):
 
 class UndoRebaselineForm(ActionForm):
     action, title = "undo-rebaseline", "Undo the last rebaseline"
-    explanation = "The history is judged again without it."
+    explanation = "The history is assessed again without it."
     note = _note()
 
     @classmethod
@@ -223,7 +223,7 @@ def _dated(moment: datetime) -> str:
 
 class VoidForm(_ReadingChoiceForm):
     action, title, may_hide_an_alarm = "void", "Void a reading", True
-    explanation = "A wrong result is set aside, and the alarms are judged without it. It can be restored."
+    explanation = "A wrong result is set aside, and the alarms are assessed without it. It can be restored."
     at = _Moment(label="Or the monitor’s readings from", required=False)
     until = _Moment(label="To", required=False)
     reason = _reason()
@@ -280,7 +280,7 @@ class UndoVoidForm(_ReadingChoiceForm):
 
 class OutOfServiceForm(ActionForm):
     action, title, may_hide_an_alarm = "service", "Take out of service", True
-    explanation = "For an outage or work on the monitor. Its alarms call nobody, and it is ranked as unknown."
+    explanation = "For an outage or work on the monitor. Its alarms notify nobody, and it is ranked as unknown."
     length = _length()
     reason = _reason()
 
