@@ -24,7 +24,7 @@ from edgephm.health.detect.advance import advance
 from edgephm.health.detect.codes import FIRST_VALUE
 from edgephm.health.detect.layout import Array, allocate, as_dict, dtype_of, fill, layout_checksum, view
 from edgephm.health.detect.rules import Thresholds, thresholds_for
-from edgephm.health.detect.state import CHANNELS, AlarmCondition, DetectorState, Episode, Scratch, Standing
+from edgephm.health.detect.state import CHANNELS, AlarmCondition, Channel, DetectorState, Episode, Scratch, Standing
 from edgephm.health.lifecycle import Finding
 from edgephm.health.timeline import Clocks, Pace, sets_pace
 from edgephm.reading import C2H2, C2H4, C2H6, CH4, CO2, INDEX, N_GASES, N_KEY_GASES, QUANTITIES, Origin, Reading
@@ -64,6 +64,10 @@ def _as_rows(readings: Sequence[Reading], times: list[float]) -> NDArray[np.floa
         for time, it in zip(times, readings, strict=True)
     ]
     return np.ndarray((len(packed), _COLUMNS), np.float64, bytearray().join(packed))
+
+
+def _is_sound(channel: Channel) -> bool:
+    return channel.count > 0 and not channel.trouble
 
 
 class Call(NamedTuple):
@@ -221,7 +225,7 @@ class Detector:
         state = self.state
         if state.drop.in_doubt:
             return "the monitor may have lost the oil"
-        is_usable = any(channel.count and not channel.trouble for channel in state.channels[:N_KEY_GASES])
+        is_usable = any(map(_is_sound, state.channels[:N_KEY_GASES]))
         if not is_usable and all(channel.heard_at == -math.inf for channel in state.channels):
             return "nothing has been measured since the rebaseline"
         if not is_usable or (self.origin == "lab" and state.time < self.pace.last_timed):
@@ -288,4 +292,5 @@ class Detector:
     def trends(self) -> list[list[float]]:
         table = np.empty((N_GASES, forecast.COLUMNS))
         forecast.forecast(self._standings, self._states, self._thresholds, table)
-        return list(table.tolist())
+        rows: list[list[float]] = table.tolist()
+        return rows

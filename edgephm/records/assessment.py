@@ -48,7 +48,7 @@ class Thermal(Struct, frozen=True, kw_only=True):
     time: datetime
     hot_spot: float | None = None  # None where only the top oil is known
     rests_on: HeatBasis | None = None  # of the hot spot
-    assumed: bool = False  # it rests on the guide's example constants, not this unit's own
+    assumed: bool = False  # it rests on the guide's example constants, not this transformer's own
     top_oil: float | None = None  # measured, unless the hot spot rests on load and ambient
     load: float | None = None
     ambient: float | None = None

@@ -7,14 +7,14 @@ from msgspec import Struct
 from edgephm.reading import QUANTITIES, QUANTITY, Fault, Invalid, Origin, Reading
 
 
-class Rate(Struct, frozen=True):
+class Rate(Struct, frozen=True, gc=False):
     """A gassing rate and its standard error, in ppm a day."""
 
     ppm_per_day: float
     error: float
 
 
-class Rates(Struct, frozen=True):
+class Rates(Struct, frozen=True, gc=False):
     """None where the readings are too few or too far apart."""
 
     day: Rate | None

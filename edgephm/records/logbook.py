@@ -34,7 +34,7 @@ class LogEntry(Struct, frozen=True, kw_only=True):
     by: str | None = None
     why: str | None = None  # in that person's words
     at: datetime | None = None  # the moment of the history that it is about, if that is not `time`
-    until: datetime | None = None  # the end of a shelf, a period out of service, or a period that it is about
+    until: datetime | None = None  # the end of a shelf, of a time out of service, or of the period that it is about
     alarm: Kind | None = None
     severity: Severity | None = None
     fault: Fault | None = None

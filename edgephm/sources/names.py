@@ -4,15 +4,21 @@ import re
 from functools import lru_cache
 from typing import Final, NamedTuple
 
-from edgephm.reading import FURTHER, GASES, MONITORED
+from edgephm.reading import FURTHER, GASES, MONITORED, QUANTITY
 from edgephm.sources.units import MAX_HEADER, without_unit
 from edgephm.sources.words import any_of, fold, within
+
+
+def _own_words(name: str) -> str:
+    """What its row in QUANTITY calls a quantity, so that a new one is known without an entry in words.toml."""
+    return f"{re.escape(fold(QUANTITY[name].words))}|{name.replace('_', ' ')}"
+
 
 # The longest first, or `CO 2` would be CO.
 _NAMES: Final = {name: f"{any_of(name)}|{name.replace('_', ' ')}" for name in sorted(MONITORED, key=len)[::-1]}
 _QUANTITY: Final = re.compile("|".join(rf"\b(?P<{name}>{words})\b" for name, words in _NAMES.items()))
 _FURTHER: Final = {
-    **{name: re.compile(rf"{within(name)}|\b{name.replace('_', ' ')}\b") for name in FURTHER},
+    **{name: re.compile(rf"{within(name)}|\b(?:{_own_words(name)})\b") for name in FURTHER},
     "oil_temp": re.compile(within("top_oil")),
 }
 _JOINED: Final = re.compile(rf"{any_of('joined')}|(?<=[\u4e00-\u9fff])[a-z\d]+|[a-z\d]+(?=[\u4e00-\u9fff])")

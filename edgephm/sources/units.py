@@ -75,7 +75,9 @@ _TEMPERATURE: Final = {
     r"(?:°|deg(?:rees?)?)[ ._]*f(?:ahrenheit)?\b|[(\[](?:o?f|fah)[)\]]|[ _]f$|fahrenheit": Unit(5 / 9, -160 / 9),
     r"[(\[]k[)\]]|kelvin": Unit(1, -273.15),
 }
-_UNITS: Final = {name: _TEMPERATURE if it.unit == "°C" else _CONCENTRATION for name, it in QUANTITY.items()} | {
+_BY_OWN_UNIT: Final = {"ppm": _CONCENTRATION, "°C": _TEMPERATURE}
+_UNITS: Final = {
+    **{name: _BY_OWN_UNIT.get(it.unit, {_word(re.escape(it.unit)): Unit()}) for name, it in QUANTITY.items()},
     "load": {
         _word(r"p\.? ?u\.?|per[ _]unit|о\.? ?е\.?") + "|标幺值?": Unit(),
         _PERCENT: Unit(0.01),

@@ -122,3 +122,12 @@ def test_a_test_alarm_annunciates_each_time_and_ends_when_answered_or_after_an_h
     assert [event.event for event in watcher.step(ACK)] == ["acknowledged", "cleared"]
     watcher.step(action("test-alarm", 0))
     assert course(watcher.step(_tick(0.05)), "test") == [("cleared", "warning")]
+
+
+def test_a_cause_is_saved_once_and_is_still_shown_after_it_has_cleared_unanswered():
+    watcher = tracker()
+    watcher.step(Condition(START, "link", "warning", "The port is gone.", "Plug it in."))
+    assert watcher.save()[0].count(b"The port is gone.") == 1
+    watcher.step(Condition(START + 1, "link", None, "The port is back.", ""))
+    returned = alarm(tracker(watcher.save()), "link")
+    assert (returned.state, returned.severity, returned.message) == ("returned", "warning", "The port is gone.")

@@ -192,3 +192,12 @@ def test_a_rebaseline_excuses_the_rebound_of_a_degassing_too_mild_to_notice():
     assert course(unmarked.step(history))
     marked.hold(history, 0)
     assert relearn(marked, history, 100) == []
+
+
+@pytest.mark.parametrize("fault", ["PD", "D1", "D2", "T1", "T2", "T3"])
+def test_possibly_is_what_the_message_says_and_outlasts_a_restart(fault):
+    watcher = tracker()
+    named = [event for event in watcher.step(series(16, ramp(fault, 20, 10))) if event.fault]
+    named += [each for each in tracker(watcher.save()).alarms() if each.fault]
+    assert named
+    assert [each.possibly for each in named] == ["Possibly" in each.message for each in named]

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgephm.reading import QUANTITIES
-from edgephm.sources.names import heading_of
+from edgephm.reading import FURTHER, QUANTITIES, QUANTITY
+from edgephm.sources.names import any_heading_of, heading_of
 from edgephm.sources.units import OWN_UNIT, unit_of
 
 
@@ -70,3 +70,9 @@ def test_a_key_is_not_taken_if_a_word_or_unit_may_change_its_meaning(name):
 @given(st.text(max_size=300))
 def test_any_text_is_a_quantity_or_none(text):
     assert quantity_of(text) in (*QUANTITIES, None)
+
+
+@pytest.mark.parametrize("name", FURTHER)
+def test_a_row_of_the_table_of_quantities_is_enough_to_know_its_header(name):
+    header = f"{QUANTITY[name].words.capitalize()} ({QUANTITY[name].unit})"
+    assert (any_heading_of(header), unit_of(header, name)) == ((name, frozenset(), False), OWN_UNIT)

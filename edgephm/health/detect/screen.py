@@ -204,7 +204,7 @@ def _learn_noise(channel: Channel, limits: Thresholds, gas: int, earlier: float)
 
 @inner
 def notice_frozen(state: DetectorState, limits: Thresholds, time: float) -> None:
-    """Mark the gases that have stood still, repeated or not resent, for far longer than they ever do."""
+    """Flag the gases that have stood still, repeated or not resent, for far longer than they ever do."""
     tuning = limits.tuning
     reported, liveliest, last_change = 0, math.inf, -math.inf
     for gas in range(N_GASES):
