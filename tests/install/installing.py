@@ -37,8 +37,8 @@ def uv(*arguments):
     return run(sys.executable, "-m", "uv", *arguments).stdout
 
 
-def script(name):
-    spec = importlib.util.spec_from_file_location(name, SOURCE / f"deploy/{name}.py")
+def script(name, source=SOURCE):
+    spec = importlib.util.spec_from_file_location(name, source / f"deploy/{name}.py")
     sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])
     return sys.modules[name]
