@@ -72,6 +72,7 @@ def known_kind(name: str) -> Kind:
 class Event(Struct, frozen=True, kw_only=True):
     """One transition of one alarm. `time` is that of the reading or action that caused it."""
 
+    # These are the columns of `edgephm export events` too, so a new field goes at the end.
     schema: int = 1
     id: str
     gateway: str
@@ -81,12 +82,12 @@ class Event(Struct, frozen=True, kw_only=True):
     event: Change
     severity: Severity
     fault: Fault | None = None
-    fault_words: str | None = None  # for people; just "discharge" while D1 and D2 are close
-    possibly: bool = False  # the fault is only the best guess
     message: str
     advice: str
     by: str | None = None  # the operator, where one caused it
     evidence: dict[str, Any] | None = None
+    fault_words: str | None = None  # for people; just "discharge" while D1 and D2 are close
+    possibly: bool = False  # the fault is only the best guess
     measured: datetime | None = None  # the time at which the message's figures were true
     historic: bool = False  # found afterwards, in imported or late readings: it is logged, and never sent
     description: str | None = None  # these five are the transformer's, as configured
