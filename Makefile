@@ -22,7 +22,7 @@ lint: $(VENV)/.has-test
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-bench
-	@scripts/system-packages mosquitto
+	@scripts/system-packages mosquitto mosquitto-clients postgresql
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/pip

@@ -16,7 +16,7 @@ from edgephm.config.network import BrokerSettings
 from edgephm.store.database import DATABASE
 from tests.support.gassing import T1_OVER_MQTT, payload
 from tests.support.proxy import SUBSCRIBE
-from tests.support.publishing import TurnedLoop
+from tests.support.publishing import ManualClockLoop
 from tests.support.waiting import wait_for
 
 NAMES = st.lists(st.sampled_from(["north", "0", "1", "2", "12"]), min_size=1, max_size=3).map("-".join)
@@ -90,13 +90,13 @@ def test_twenty_topics_are_subscribed_to_or_the_cause_is_named(broker, start_pro
         while not (session.ready or session.trouble) and time.monotonic() < deadline:
             loop.now += "ignore" in options and proxy.packets[SUBSCRIBE] == 3
             session.keep_alive()
-            await loop.attend()
+            await loop.read_sockets()
         found = "ready" if session.ready else session.trouble
         session.close()
         connector.close()
         return found
 
     proxy = start_proxy(broker, **options)
-    with asyncio.Runner(loop_factory=TurnedLoop) as runner:
+    with asyncio.Runner(loop_factory=ManualClockLoop) as runner:
         found = runner.run(subscribe(runner.get_loop()))
     assert found.startswith(trouble)

@@ -109,9 +109,9 @@ def test_a_backlog_that_comes_late_is_judged_in_its_place(gateway):
     story = _hourly(gateway, healthy(50) + arcing(50) + healthy(2, start=54))
     for reading in story[:50] + story[54:] + story[50:54]:
         gateway.core.take(reading, "own")
-    assert (gateway.status().counters["late"], gateway.news()) == (4, [])
+    assert (gateway.status().counters["late"], gateway.new_events()) == (4, [])
     gateway.wait(2 * MINUTE)
-    past, *_, present = (event for event in gateway.news() if event.alarm == "gassing")
+    past, *_, present = (event for event in gateway.new_events() if event.alarm == "gassing")
     assert (past.historic, past.time.timestamp(), past.severity) == (True, story[50].time, "critical")
     assert (present.annunciates, gateway.active()["gassing"]) == (True, "critical")
 
@@ -141,11 +141,11 @@ def test_an_import_that_was_cut_short_is_judged_after_the_restart(gateway):
 def test_imported_history_is_logged_at_its_own_dates_and_only_what_stands_is_sent(gateway):
     over = _hourly(gateway, healthy(50) + arcing(50) + healthy(100, start=54))
     assert gateway.load(over) == []
-    logged = [event for event in gateway.news() if event.alarm == "gassing"]
+    logged = [event for event in gateway.new_events() if event.alarm == "gassing"]
     assert (logged[0].event, logged[0].time.timestamp(), logged[-1].event) == ("raised", over[50].time, "cleared")
     assert all(event.historic and not event.annunciates for event in logged)
     assert gateway.core.store.outbox.unsent_events == {}
-    assert (gateway.load(over), gateway.news()) == ([], [])
+    assert (gateway.load(over), gateway.new_events()) == ([], [])
 
 
 def _two(gateway, **names):
@@ -193,4 +193,4 @@ def test_a_restore_onto_an_empty_machine_says_that_newer_alarms_are_lost(gateway
     with gateway.stopped():
         (gateway.folder / "edgephm.db").unlink()
         restore(gateway.folder, gateway.folder / "backup.db")
-    assert "any alarm raised since it was made is lost" in gateway.news()[0].message
+    assert "any alarm raised since it was made is lost" in gateway.new_events()[0].message

@@ -65,7 +65,7 @@ def test_a_live_input_does_not_hide_a_dead_monitor(gateway, values):
     run(gateway, [None] * 2, values=values)
     gateway.restart()
     run(gateway, [None] * 8, values=values)
-    (call,) = gateway.news()
+    (call,) = gateway.new_events()
     assert (call.alarm, call.message) == ("stale", "No reading from the monitor for 3 h; one is due every 60 min.")
     assert gateway.status().state == "unknown"
     run(gateway, healthy(1, start=42), values=values)
@@ -103,7 +103,7 @@ def test_readings_with_no_gas_set_no_pace_and_hide_no_silence_by_any_route(gatew
     assert (gateway.active(), gateway.status().latest.gases["h2"]) == ({}, payload(29)["h2"])
     run(gateway, [None] * 4, "T1", values)
     assert gateway.status().state == "unknown"
-    live = [(event.alarm, event.event, event.message) for event in gateway.news()]
+    live = [(event.alarm, event.event, event.message) for event in gateway.new_events()]
     again = tracker_for(gateway.core.settings, "T1", gateway.core.transformers["T1"].diagnoser)
     events = replay(again, gateway.core.store.history.readings("T1"))
     assert [(event.alarm, event.event, event.message) for event in events] == live

@@ -116,7 +116,7 @@ def test_an_overload_is_called_within_minutes_and_the_history_tells_the_same(gat
         for _ in range(int(seconds // MINUTE)):
             poll(gateway, "T1/meter", MINUTE, load=load)
             send(gateway, "T1/yard", {"ambient_temp": 25}, age=3)
-    live = [(event.time, event.severity, event.message) for event in gateway.news() if event.alarm == "thermal"]
+    live = [(event.time, event.severity, event.message) for event in gateway.new_events() if event.alarm == "thermal"]
     again = tracker_for(gateway.core.settings, "T1", gateway.core.transformers["T1"].diagnoser)
     events = replay(again, stored(gateway))
     assert [(event.time, event.severity, event.message) for event in events if event.alarm == "thermal"] == live

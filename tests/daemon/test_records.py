@@ -120,10 +120,10 @@ def test_a_void_that_leaves_an_alarm_no_graver_calls_nobody(gateway):
 def test_oil_tests_that_come_later_double_neither_the_sample_nor_its_events(gateway):
     sample(gateway, 400, HEALTHY)
     time = sample(gateway, 2, TYPO)
-    gateway.news()
+    gateway.new_events()
     sample(gateway, 2, TYPO | {"furfural": 0.3})
     gateway.load([reading_of("T1", time, TYPO | {"furfural": 0.3, "bdv": 12}, "lab")])
-    assert [(event.alarm, event.historic) for event in gateway.news()] == [("oil", True), ("oil", False)]
+    assert [(event.alarm, event.historic) for event in gateway.new_events()] == [("oil", True), ("oil", False)]
     assert sum(reading.has_gas for reading in gateway.core.store.history.readings("T1")) == 2
     assert [entry.text for entry in entries(gateway) if entry.kind == "sample" and not entry.by] == [
         "Laboratory sample: breakdown voltage 12 kV."
@@ -142,7 +142,7 @@ def test_an_alarm_with_other_evidence_stands_and_is_heard_again_by_its_true_gas(
     assert gateway.active() == control.active() == {"gassing": "warning"}
     assert gateway.status().summary.gassing == control.status().summary.gassing
     for each in (gateway, control):
-        each.news()
+        each.new_events()
         each.hourly(hot_spot(900, 101))
     assert [call.time for call in gateway.calls()] == [call.time for call in control.calls()] != []
 
@@ -259,7 +259,7 @@ def test_a_transformer_moves_whole_even_if_that_is_cut_short_or_repeated(make, w
 
     source.hourly(hot_spot(500 + watched_already, 500))
     for each in (source, target):
-        each.news()
+        each.new_events()
         each.hourly(hot_spot(1000, 500 + watched_already))
     assert [call.time for call in target.calls()] == [call.time for call in source.calls()] != []
     target.act("undo-rebaseline")

@@ -69,7 +69,7 @@ class Laws:
 
     def _follow(self):
         """Law 4: only evidence or a person lowers a gas alarm."""
-        self.news = [event for event in self.gateway.news() if not event.historic]
+        self.news = [event for event in self.gateway.new_events() if not event.historic]
         self.events += self.news
         self.require(7, not any("internal error" in event.message for event in self.news), "an internal error")
         status = self.gateway.status(self.story.name)

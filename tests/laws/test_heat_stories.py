@@ -32,7 +32,7 @@ class Story:
         self.gateway.back_up()
         for step in self.random.choices(evidence + others, k=length):
             before, life = self.active(), self.life()
-            self.gateway.news()
+            self.gateway.new_events()
             step()
             self.gateway.wait(0)
             if step not in evidence:

@@ -78,7 +78,7 @@ def test_an_acknowledged_laboratory_alarm_swallows_nothing_that_the_monitor_sees
         live(gateway, series(30, base=base), name)
     assert gateway.load([sample(*row) for row in samples])
     gateway.act("ack")
-    gateway.news()
+    gateway.new_events()
     calls, control = live(gateway, trouble), live(gateway, trouble, "control")
     assert control
     assert [(call.time, call.alarm) for call in calls] == [(call.time, call.alarm) for call in control]
@@ -401,9 +401,9 @@ def test_what_people_did_outlives_a_change_to_what_is_learned(gateway):
     gateway.act("ack", alarm="gassing")
     gateway.act("shelve", alarm="level", reason="known", lasts=DAY)
     before, prognosis = gateway.status().alarms, gateway.status().latest.prognosis
-    gateway.news()
+    gateway.new_events()
     with gateway.stopped(), contextlib.closing(sqlite3.connect(gateway.folder / DATABASE)) as store, store:
         store.execute("UPDATE transformers SET learned = x'00'")
     gateway.wait(0)
-    assert (gateway.status().alarms, gateway.status().latest.prognosis, gateway.news()) == (before, prognosis, [])
+    assert (gateway.status().alarms, gateway.status().latest.prognosis, gateway.new_events()) == (before, prognosis, [])
     assert gateway.act("undo-rebaseline") == []

@@ -96,13 +96,13 @@ def _live(gateway, name, readings):
     for each in readings:
         gateway.true_time = max(gateway.true_time, each.time)
         gateway.core.take(structs.replace(each, transformer=name), "own")
-    return gateway.news()
+    return gateway.new_events()
 
 
 def test_alarms_in_every_state_outlive_the_upgrade_and_the_relearning_without_an_event(upgraded, expected):
     assert {name: _shown(upgraded, name) for name in expected[1]} == expected[1]
     upgraded.wait(0)
-    assert upgraded.news() == []
+    assert upgraded.new_events() == []
     assert {name: _shown(upgraded, name) for name in expected[1]} == expected[1]
     assert upgraded.act("undo-rebaseline", "acknowledged") == []
     with pytest.raises(InputError, match="no rebaseline"):

@@ -59,7 +59,7 @@ class Client:
         self.paho.loop_stop()
 
 
-class Server:
+class MqttServer:
     """Something on a loopback port that speaks MQTT."""
 
     def __init__(self, port=None):
@@ -79,7 +79,7 @@ class Server:
         self.stop()
 
 
-class Mosquitto(Server):
+class Mosquitto(MqttServer):
     def __init__(self, folder, lines=(), persistent=False, port=None):
         super().__init__(port)
         self.folder = folder

@@ -28,7 +28,7 @@ class Gateway:
         self.folder, self.true_time, self.clock_error = folder, now, 0
         self._transformers, self._settings = transformers or {"T1": SUBSCRIBED}, settings
         self._open()
-        self._heard = self.core.store.position
+        self._position_read = self.core.store.position
 
     def _open(self):
         clock = Clock(lambda: self.true_time + self.clock_error, lambda: self.true_time)
@@ -54,10 +54,10 @@ class Gateway:
         back_up(self.folder, self.folder / name)
 
     def restore(self, name="backup.db"):
-        self.news()
+        self.new_events()
         with self.stopped():
             restore(self.folder, self.folder / name)
-        self._heard = self.core.store.position
+        self._position_read = self.core.store.position
 
     def configure(self, **transformers):
         self._transformers = transformers
@@ -97,15 +97,15 @@ class Gateway:
         changes.finish(self.core, Load(name, list(readings), refile_by))
         return changes.finish(self.core, Rebuild(name))
 
-    def news(self):
+    def new_events(self):
         """Return the events that have been logged since the last call."""
         self.core.commit()
-        found = self.core.store.history.journal(self._heard, 1_000_000)
-        self._heard = self.core.store.position
+        found = self.core.store.history.journal(self._position_read, 1_000_000)
+        self._position_read = self.core.store.position
         return [record for *_, record in found if isinstance(record, Event)]
 
     def calls(self):
-        return [event for event in self.news() if event.annunciates]
+        return [event for event in self.new_events() if event.annunciates]
 
     def status(self, name="T1"):
         self.core.summaries.update_values(at_once=True)

@@ -17,21 +17,21 @@ from edgephm.records.event import GATEWAY
 from edgephm.records.journal import Ask, Page
 
 
-def _of(past, names):
+def _records_in(history, names):
     """As JSON, in which one NaN equals another."""
     return {
-        (name, sort): [msgspec.json.encode(record) for record in getattr(past, sort)(name)]
+        (name, kind): [msgspec.json.encode(record) for record in getattr(history, kind)(name)]
         for name in names
-        for sort in ("readings", "events", "actions", "logbook")
+        for kind in ("readings", "events", "actions", "logbook")
     }
 
 
 def held_by_gateway(history):
-    return _of(history, [GATEWAY, *history.transformers()])
+    return _records_in(history, [GATEWAY, *history.transformers()])
 
 
 def held_by_hub(gateway="north"):
-    return _of(
+    return _records_in(
         HistoryQueries(gateway), models.History.objects.filter(gateway__name=gateway).values_list("name", flat=True)
     )
 
@@ -47,11 +47,11 @@ def take_pages(gateway, most=math.inf, size=120_000, name="north"):
     """Bring the hub up to date with a gateway in this process, with no broker between. Return the pages."""
     core, pages = gateway.core, []
     core.commit()
-    answerer = JournalServer(core.store, core.runs, math.inf, list, core.commit)
+    server = JournalServer(core.store, core.runs, math.inf, list, core.commit)
     while len(pages) < most:
         row, _ = models.Gateway.objects.get_or_create(name=name)
-        answerer.asked(msgspec.json.encode(Ask(after=mirror.cursor_of(row), known=row.digest, most_bytes=size)))
-        if not (messages := answerer.answer(0, math.inf)):
+        server.asked(msgspec.json.encode(Ask(after=mirror.cursor_of(row), known=row.digest, most_bytes=size)))
+        if not (messages := server.answer(0, math.inf)):
             break
         pages.append(msgspec.json.decode(messages[0], type=Page))
         assert mirror.take_pages({name: pages[-1]})

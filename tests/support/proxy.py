@@ -6,12 +6,12 @@ import threading
 import time
 from collections import Counter, deque
 
-from tests.support.broker import Server
+from tests.support.broker import MqttServer
 
 CONNECT, CONNACK, PUBLISH, SUBSCRIBE, PINGREQ = 1, 2, 3, 8, 12
 
 
-class Proxy(Server):
+class Proxy(MqttServer):
     """The options are attributes, which a test may change at any time.
 
     `hang_up_on`, `ignore` and `swallow` (acknowledge and discard) are parts of topics and filters.

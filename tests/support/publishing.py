@@ -1,4 +1,4 @@
-"""The daemon's core and its delivery in this process, against a real broker, on a clock that the test turns.
+"""The daemon's core and its delivery in this process, against a real broker, on a clock that the test moves on.
 
 The clock stands still while the broker is at work, so waits cost nothing, and a busy machine cannot make one run out.
 """
@@ -16,20 +16,20 @@ from tests.support.gateway import Gateway
 BUSY_STEP, IDLE_STEP = 0.1, 0.5
 
 
-class TurnedLoop(asyncio.SelectorEventLoop):
+class ManualClockLoop(asyncio.SelectorEventLoop):
     now = 1.0
 
     def time(self):
         return self.now
 
-    async def attend(self):
+    async def read_sockets(self):
         """Read whatever comes in a moment of real time."""
         await self.run_in_executor(None, time.sleep, 0.0005)
 
 
-class Publishing(Gateway):
+class PublishingGateway(Gateway):
     def __init__(self, folder, broker, transformers=2, **mqtt):
-        self._runner = asyncio.Runner(loop_factory=TurnedLoop)
+        self._runner = asyncio.Runner(loop_factory=ManualClockLoop)
         self.loop = self._runner.get_loop()
         broker.clock = self.loop.time  # for a proxy's rate
         names = (f"T{number}" for number in range(1, transformers + 1))
@@ -73,22 +73,22 @@ class Publishing(Gateway):
             if before_time_passes:
                 await before_time_passes(deadline)
             self.loop.now += step
-            await self._attend(deadline)
+            await self._read_sockets(deadline)
 
     async def _let_the_broker_answer(self, deadline):
         publisher = self._publisher
         while not (publisher.ready or publisher._retry):
-            await self._attend(deadline)
+            await self._read_sockets(deadline)
         if publisher._in_flight:
             self._answered.clear()
             number = send_barrier(publisher.client)
             publisher.send()
             while publisher.ready and number not in self._answered:
-                await self._attend(deadline)
+                await self._read_sockets(deadline)
 
-    async def _attend(self, deadline):
+    async def _read_sockets(self, deadline):
         assert time.monotonic() < deadline, f"timed out: {self.delivery.status()}, {self.system}"
-        await self.loop.attend()
+        await self.loop.read_sockets()
 
     def until_all_is_sent(self):
         self.until(lambda: self.delivery.status().flowing and not self.core.store.outbox.depth)

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from tests.support.broker import Server
+from tests.support.broker import MqttServer
 from tests.support.ports import free_port, listening
 from tests.support.waiting import wait_for
 
@@ -13,7 +13,7 @@ PROGRAM = os.environ.get("RABBITMQ_SERVER", "/usr/lib/rabbitmq/bin/rabbitmq-serv
 PASSWORD = "hare"
 
 
-class RabbitMQ(Server):
+class RabbitMQ(MqttServer):
     """Anonymous clients may do anything. `users` gives the routing keys that each may write and read, as patterns."""
 
     def __init__(self, folder, users):

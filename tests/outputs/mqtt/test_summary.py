@@ -6,12 +6,12 @@ from edgephm.times import DAY, MINUTE
 from tests.outputs import records
 from tests.support.gassing import HEALTHY
 from tests.support.gateway import reading_of
-from tests.support.publishing import Publishing
+from tests.support.publishing import PublishingGateway
 
 
 def test_values_follow_and_time_makes_it_unknown(start_broker, tmp_path):
     broker = start_broker()
-    seen, gateway = broker.client("edgephm/#"), Publishing(tmp_path, broker, transformers=1)
+    seen, gateway = broker.client("edgephm/#"), PublishingGateway(tmp_path, broker, transformers=1)
 
     def published():
         return (seen.records("T1/summary") or [{}])[-1]
@@ -30,7 +30,7 @@ def test_values_follow_and_time_makes_it_unknown(start_broker, tmp_path):
 
 def test_an_acl_from_before_summaries_calls_nobody(start_broker, tmp_path):
     (tmp_path / "acl").write_text("topic deny edgephm/+/+/summary\ntopic readwrite #\n")
-    gateway = Publishing(tmp_path, start_broker(f"acl_file {tmp_path / 'acl'}"))
+    gateway = PublishingGateway(tmp_path, start_broker(f"acl_file {tmp_path / 'acl'}"))
     assert gateway.until_system_says("T1/summary").severity == "advisory"
     gateway.until_all_is_sent()
     assert gateway.calls() == []
