@@ -48,7 +48,7 @@ def run_command(core: Core, name: str, message: "MQTTMessage") -> Result:
         next(changes.carry_out(core, Act(action)))  # any relearning goes on in the background
     except (InputError, msgspec.ValidationError) as error:
         log.warning("%s: refused a command: %s", name, error)
-        return Result(id=command.id if command else None, done=False, error=str(error))
+        return Result.refusal(command.id if command else None, error)
     finally:
         if mark:
             core.store.set_mark("command", mark)  # even if refused: it must not come good later

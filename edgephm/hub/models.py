@@ -180,6 +180,7 @@ class Command(models.Model):
     tries = models.IntegerField(default=0)
     outcome = models.TextField(null=True)
     error = models.TextField(null=True)
+    must_insist = models.BooleanField(db_default=False)
 
     class Meta:
         indexes = [models.Index(fields=["id"], condition=Q(outcome=None), name="command_open")]

@@ -1,10 +1,11 @@
 """Operators' actions over MQTT."""
 
 from datetime import datetime
-from typing import Annotated, Final
+from typing import Annotated, Final, Self
 
 from msgspec import Meta, Struct
 
+from edgephm.errors import MustInsistError
 from edgephm.reading import Origin
 from edgephm.records.event import LONGEST_NOTE, CommandName, Kind, Severity
 
@@ -46,3 +47,9 @@ class Result(Struct, frozen=True, kw_only=True):
     error: str | None = None
     must_insist: bool = False  # it would be done if it were sent again with `insist`
     done_before: bool | None = None  # if its id has been used, whether it was done that time
+
+    @classmethod
+    def refusal(cls, id: str | None, error: Exception) -> Self:
+        if isinstance(error, MustInsistError):
+            return cls(id=id, done=False, error=error.risk, must_insist=True)
+        return cls(id=id, done=False, error=str(error))

@@ -135,7 +135,7 @@ def test_people_act_on_it_as_on_any_other(hub, file):
     assert (present().site, present().lead.state, transformers.asset_of("B").kv) == ("Quay", "acknowledged", 132)
 
     until = as_datetime(NOW) + timedelta(days=2)
-    assert "insist" in act("shelve", alarm=lead.alarm, reason="Known", until=until).error
+    assert act("shelve", alarm=lead.alarm, reason="Known", until=until).must_insist
     act("shelve", alarm=lead.alarm, reason="Known", until=until, insist=True)
     assert "shelved" in {alarm.state for alarm in present().alarms}
     transformers.review(NOW + 3 * DAY)

@@ -34,6 +34,7 @@ class CommandStatus(NamedTuple):
     time: datetime
     state: State
     error: str | None  # why it was refused, or what else is known
+    must_insist: bool = False
 
     @property
     def id(self) -> str:
@@ -57,7 +58,8 @@ def submit(gateway: str, name: str, by: str, action: str, now: float, **fields: 
             carry_out(name, command, now)
             row.outcome = "done"
         except InputError as error:
-            row.outcome, row.error = "refused", as_text(str(error), 2000)
+            refusal = Result.refusal(command.id, error)
+            row.outcome, row.error, row.must_insist = "refused", as_text(refusal.error or "", 2000), refusal.must_insist
         row.save()
     return _order(row, now)
 
@@ -121,7 +123,7 @@ def take_result(gateway: models.Gateway, name: str, result: Result) -> None:
         outcome, error = "expired", None
     elif error == USED:
         error = "the gateway refused it, and the answer that said why was lost"
-    waiting.update(outcome=outcome, error=error and as_text(error, 2000))
+    waiting.update(outcome=outcome, error=error and as_text(error, 2000), must_insist=result.must_insist)
 
 
 def get(id: str, now: float) -> CommandStatus | None:
@@ -143,5 +145,11 @@ def _order(row: models.Command, now: float) -> CommandStatus:
     state = row.outcome or ("pending" if now <= row.expires else "unanswered" if row.sent_at else "expired")
     command, time = msgspec.json.decode(row.record, type=Command), as_datetime(int(row.made_at))
     return CommandStatus(
-        row.transformer.gateway.name, row.transformer.name, command, time, cast(State, state), row.error
+        row.transformer.gateway.name,
+        row.transformer.name,
+        command,
+        time,
+        cast(State, state),
+        row.error,
+        row.must_insist,
     )

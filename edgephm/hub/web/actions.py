@@ -35,7 +35,8 @@ def act(request: HttpRequest, gateway: str, name: str, action: str) -> HttpRespo
                     messages.info(request, f"{form.title}: {', '.join(order.state for order in orders)}.")
                 return redirect(link(summary))
             for order in orders:
-                form.add_error(None, f"Refused: {order.error}.".replace("insist (--insist)", "tick the box below"))
+                how = " To do that in your name, tick the box below." if order.must_insist else ""
+                form.add_error(None, f"Refused: {order.error}.{how}")
             if isinstance(form, AcknowledgeForm):
                 form.data = {**request.POST.dict(), **form.initial}  # the page now shows what is waiting
     return page(request, "act.html", title=f"{form.title}: {name}", summary=summary, owner=owner, form=form)
