@@ -1,22 +1,23 @@
 """The `kernel` decorator: compiled by Numba where it is installed, plain Python where it is not.
 
 Importing this module imports Numba, which is slow and large, so only modules that hold kernels import it.
+
+This reaches below Numba's documented interface, for the reasons given at each place. pyproject.toml bounds Numba's
+version, and tests/test_jit.py fails if a release behaves otherwise.
 """
 
-import contextlib
 import hashlib
 import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 try:
     import numba
-    from numba.core.runtime import rtsys
 except ImportError:
     numba = None
 
@@ -24,25 +25,27 @@ COMPILED = numba is not None
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _PACKAGE_PARENT = Path(__file__).parent.parent
+# Parsing the modules properly would add a tenth of a second to every start. A test holds this to what a parser finds.
 _FROM_IMPORT = re.compile(r"^from (edgephm[\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
-
-_dispatchers: list[Any] = []
+_FunctionCache: Any = numba.core.caching.FunctionCache if COMPILED else object
 
 log = logging.getLogger(__name__)
 
 
-def kernel(**options: Any) -> Callable[[_F], _F]:
-    """Compile a function on first use, with Numba's `njit` options, and keep the result between runs."""
+def kernel(*, allocates: bool = False, cache: bool = True, **options: Any) -> Callable[[_F], _F]:
+    """Compile a function on first use, with Numba's `njit` options, and keep the result between runs.
+
+    Only a kernel that `allocates` can make arrays. It needs Numba's runtime (NRT), which is compiled at every start
+    and adds 20 MiB, so the daemon's kernels work in arrays that they are given.
+    """
 
     def decorate(function: _F) -> _F:
-        if not COMPILED:
+        if not COMPILED or numba.config.DISABLE_JIT:
             return function
-        folder = _cache_folder(function.__module__) if options.get("cache", True) else None
-        numba.config.CACHE_DIR = str(folder or "")
-        dispatcher = numba.njit(**{"cache": folder is not None, "error_model": "numpy", **options})(function)
-        if not numba.config.DISABLE_JIT:
-            _survive_bad_cache(dispatcher)
-            _dispatchers.append(dispatcher)
+        dispatcher = numba.njit(**{"error_model": "numpy", "_nrt": allocates, **options})(function)
+        if cache and (folder := _cache_folder(function.__module__)):
+            numba.config.CACHE_DIR = str(folder)
+            dispatcher._cache = _KernelCache(function, allocates)
         return cast(_F, dispatcher)
 
     return decorate
@@ -50,47 +53,48 @@ def kernel(**options: Any) -> Callable[[_F], _F]:
 
 def newly_cached() -> bool:
     """Whether this process has compiled a kernel that the next one will find in the cache."""
-    return any(dispatcher.stats.cache_misses and dispatcher.stats.cache_path for dispatcher in _dispatchers)
+    return _KernelCache.any_saved
 
 
-def _survive_bad_cache(dispatcher: Any) -> None:
+class _KernelCache(_FunctionCache):  # type: ignore[misc]
     """A power cut can leave cache files cut short, and a full disk can refuse them; neither may stop a diagnosis."""
-    compile_or_load = dispatcher.compile
 
-    def compile_despite_cache(signature: Any) -> Any:
+    any_saved = False
+
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        super().__init__(function)
+        self._function_name, self._allocates = function.__name__, allocates
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own method always refreshes, which imports the whole compiler and starts the runtime.
+        if self._allocates:
+            context.refresh()
         try:
-            with _without_the_compiler(dispatcher):
-                return compile_or_load(signature)
-        except numba.core.errors.NumbaError:
-            raise
+            compiled = self._load_overload(signature, context)
         except Exception as error:  # noqa: BLE001  (unpickling damaged bytes can raise anything)
-            log.warning("compiling %s again, as its cache is unusable: %r", dispatcher.__name__, error)
-        shutil.rmtree(dispatcher.stats.cache_path, ignore_errors=True)
-        with contextlib.suppress(OSError):  # compiled, though not saved
-            compile_or_load(signature)
-        return compile_or_load(signature)
+            log.warning("compiling %s again, as its cache is unusable: %r", self._function_name, error)
+            shutil.rmtree(self.cache_path, ignore_errors=True)
+            return None
+        if compiled:
+            _pack_linking_module(compiled.library)
+        return compiled
 
-    dispatcher.compile = compile_despite_cache
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception as error:  # noqa: BLE001  (saving first unpickles the index)
+            log.warning("cannot keep the compiled %s: %r", self._function_name, error)
+        else:
+            _KernelCache.any_saved = True
 
 
-@contextlib.contextmanager
-def _without_the_compiler(dispatcher: Any) -> Iterator[None]:
-    """Before it looks in the cache, Numba imports its whole compiler, though cached code needs only the runtime.
+def _pack_linking_module(library: Any) -> None:
+    """Numba holds a loaded kernel's LLVM module in case a caller is compiled later. Its bitcode is far smaller."""
+    from llvmlite.binding import parse_bitcode
 
-    So that first refresh is passed over. If the kernel has to be compiled after all, the compiler asks for another.
-    """
-    context = dispatcher.targetctx
-
-    def start_runtime_only() -> None:
-        del context.refresh
-        rtsys.initialize(context)
-
-    if dispatcher.stats.cache_path:
-        context.refresh = start_runtime_only
-    try:
-        yield
-    finally:
-        vars(context).pop("refresh", None)
+    bitcode = library._shared_module.as_bitcode()
+    library._shared_module.close()
+    library._get_module_for_linking = lambda: parse_bitcode(bitcode)
 
 
 @cache

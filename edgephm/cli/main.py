@@ -1,15 +1,16 @@
 """The `edgephm` command."""
 
+import atexit
 import gc
 import os
 import sys
 from importlib import import_module
-from types import ModuleType
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
 from edgephm import __version__
+from edgephm.cli.help import CommandWithHeadings, GroupWithHeadings
 from edgephm.errors import InputError
 
 # Heading in the help, then command: "module:function" in this package, or "module:group".
@@ -63,7 +64,14 @@ def _root(
 
 def build_app(only: str | None = None) -> typer.Typer:
     """Build the application; with `only`, just that command, which starts faster."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=GroupWithHeadings,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"max_content_width": 120},
+    )
     app.callback()(_root)
     known = any(only in commands for commands in COMMANDS.values())
     for heading, commands in COMMANDS.items():
@@ -72,26 +80,19 @@ def build_app(only: str | None = None) -> typer.Typer:
                 module, attribute = target.split(":")
                 command = getattr(import_module(f"edgephm.cli.{module}"), attribute)
                 if isinstance(command, typer.Typer):
-                    app.add_typer(command, name=name, rich_help_panel=heading)
+                    app.add_typer(command, name=name, cls=GroupWithHeadings, rich_help_panel=heading)
                 else:
-                    app.command(name, rich_help_panel=heading)(command)
+                    app.command(name, cls=CommandWithHeadings, rich_help_panel=heading)(command)
     return app
 
 
-def _travel_light(command: str | None) -> None:
+def main() -> None:
     # BLAS starts a thread for each core when NumPy is imported, and nothing here is large enough to use them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and long files make objects by the million, and hardly a cycle among them.
+    # Imports and long files make objects by the million, and hardly a cycle among them. Nor need an exit look for any.
     gc.set_threshold(50_000)
-    # Numba imports these wherever an extra has installed them, for features that no kernel uses. None blocks an import.
-    if command not in (*COMMANDS["Fit models"], "demo"):
-        for unused in ("scipy", "cffi") if command == "run" else ("scipy", "cffi", "yaml"):  # IEC 104's needs yaml
-            sys.modules.setdefault(unused, cast(ModuleType, None))
-
-
-def main() -> None:
+    atexit.register(gc.freeze)
     command = next(iter(sys.argv[1:]), None)
-    _travel_light(command)
     try:
         build_app(only=command)(prog_name="edgephm")
     except InputError as error:

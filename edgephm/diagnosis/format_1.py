@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgephm.diagnosis.features import N_FEATURES, fill_features
-from edgephm.diagnosis.lanes import Lanes, Matrix, exceeds, inlined_without_refcounts, load, maximum, store
+from edgephm.diagnosis.lanes import Lanes, Matrix, exceeds, inlined, load, maximum, store
 from edgephm.diagnosis.layers import (
     Layers,
     dense,
@@ -32,7 +32,7 @@ def layers_of(parameters: Parameters1) -> tuple[Layers, int]:
     return layers, N_FEATURES + max(layers[0].shape[1], len(units))
 
 
-@inlined_without_refcounts
+@inlined
 def run(layers: Layers, gases: Matrix, work: Matrix, pnn: Matrix, bpnn: Matrix, probabilities: Matrix) -> Lanes:
     """Leave each network's probabilities and their mean, and return 1 where the mix is unfamiliar."""
     patterns, summation, hidden, output, familiar = layers

@@ -25,10 +25,6 @@ _LARGEST_POWER: Final = 60.0
 
 # For kernels that only other kernels call: without a way in from Python, they compile in half the time.
 inlined: Final = kernel(forceinline=True, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-# Likewise, for one that cuts matrices from others and allocates nothing: it need not count references to them.
-inlined_without_refcounts: Final = kernel(
-    forceinline=True, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
-)
 
 
 def new_matrix(rows: int, columns: int) -> Matrix:

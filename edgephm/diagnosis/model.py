@@ -16,7 +16,6 @@ from edgephm.diagnosis.lanes import (
     broadcast,
     exceeds,
     inlined,
-    inlined_without_refcounts,
     load,
     maximum,
     store,
@@ -74,7 +73,6 @@ class Model:
         return _classify_one(gases, self._format, self._layers, self._new_space())
 
     def _new_space(self) -> Matrix:
-        """Made here, as loading a kernel that allocates has Numba import 4 MiB more of itself."""
         return np.zeros(self._space_shape, np.float32)
 
 
@@ -123,7 +121,7 @@ def _matrices_of(space: Matrix) -> _Matrices:
     return space[:N_KEY_GASES], space[N_KEY_GASES:pnn], space[pnn:bpnn], space[bpnn:results], space[results:]
 
 
-@inlined_without_refcounts
+@inlined
 def _run(version: int, layers: Layers, matrices: _Matrices) -> None:
     """Take one set of lanes from gases to results."""
     gases, work, pnn, bpnn, results = matrices

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import Lanes, Matrix, exceeds, inlined_without_refcounts, load, maximum, sqrt, store
+from edgephm.diagnosis.lanes import Lanes, Matrix, exceeds, inlined, load, maximum, sqrt, store
 from edgephm.diagnosis.layers import (
     BLOCK,
     Layers,
@@ -48,7 +48,7 @@ def _patterns(question: Question, sigma: NDArray[np.float64]) -> Weights:
     return np.vstack([((positions - positions[0]) / sigma).T, biases - biases[0]]).astype(np.float32, order="C")
 
 
-@inlined_without_refcounts
+@inlined
 def run(layers: Layers, gases: Matrix, work: Matrix, pnn: Matrix, bpnn: Matrix, probabilities: Matrix) -> Lanes:
     """Leave each network's scores and the fused probabilities, and return 1 where the mix is unfamiliar."""
     patterns, mixes, hidden, output, familiar = layers

@@ -1,4 +1,8 @@
-"""Teaches Numba the vector type of `lanes`, and the LLVM instructions for each operation on it."""
+"""Teaches Numba the vector type of `lanes`, and the LLVM instructions for each operation on it.
+
+This reaches below Numba's documented interface, since the same networks as plain loops take several times as long.
+pyproject.toml bounds Numba's version, and tests/diagnosis/test_model.py compares the compiled code with the NumPy.
+"""
 
 import operator
 from collections.abc import Callable

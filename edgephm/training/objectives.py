@@ -100,7 +100,7 @@ class WeightsObjective:
         return np.array([error / len(self.examples) for error in errors])
 
 
-@kernel()
+@kernel(allocates=True)
 def _pnn_error(patterns: Weights, summation: Weights, inputs: Tiles, targets: Tiles, own_patterns: int) -> float:
     kernels = np.empty((patterns.shape[1], LANES), np.float32)
     outputs, errors = np.empty((_N_FAULTS, LANES), np.float32), np.zeros((1, LANES), np.float32)
@@ -113,7 +113,7 @@ def _pnn_error(patterns: Weights, summation: Weights, inputs: Tiles, targets: Ti
     return float(errors.sum())
 
 
-@kernel()
+@kernel(allocates=True)
 def _bpnn_error(hidden: Weights, output: Weights, inputs: Tiles, targets: Tiles) -> float:
     activations = np.empty((hidden.shape[1], LANES), np.float32)
     outputs, errors = np.empty((_N_FAULTS, LANES), np.float32), np.zeros((1, LANES), np.float32)

@@ -25,7 +25,7 @@ Code = Annotated[int, "i1"]
 Flag = Annotated[bool, "i1"]  # Numba has no arrays of booleans inside records
 
 # For kernels that only kernels call: without wrappers for Python, reference counts or a cache, they compile sooner.
-inner = kernel(cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+inner = kernel(cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 # For one that mostly calls others: each level of calls has all those below it optimised again.
 inlined = kernel(cache=False, inline="always")
 

@@ -1,0 +1,57 @@
+"""What edgephm/jit.py assumes of Numba."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import grimp
+import pytest
+
+from edgephm import jit
+
+pytestmark = pytest.mark.skipif(not jit.COMPILED or "NUMBA_DISABLE_JIT" in os.environ, reason="nothing is compiled")
+
+KERNELS = """
+import sys
+import numpy as np
+from numba.core.runtime import rtsys
+from edgephm.jit import kernel, newly_cached
+
+@kernel()
+def twice(values): return 2 * values[0]
+
+@kernel(allocates=True)
+def twice_one(): return twice(np.ones(1))
+
+print(twice(np.array([21.0])), newly_cached(), "numba.np.linalg" in sys.modules, rtsys._init)
+if sys.argv[1:]:
+    print(twice_one(), newly_cached())
+"""
+
+
+def test_a_cached_kernel_loads_without_the_compiler_and_can_still_be_called_by_a_new_one(tmp_path):
+    (tmp_path / "kernels.py").write_text(KERNELS)
+
+    def run(*arguments):
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output(
+            [sys.executable, tmp_path / "kernels.py", *arguments], env=env, text=True
+        ).split()
+
+    assert run() == ["42.0", "True", "True", "True"]
+    assert run("both") == ["42.0", "False", "False", "False", "2.0", "True"]
+    assert run("both") == ["42.0", "False", "False", "False", "2.0", "False"]
+
+
+def test_a_kernels_cache_depends_on_every_module_that_it_imports():
+    graph = grimp.build_graph("edgephm", cache_dir=None, exclude_type_checking_imports=True)
+    with_kernels = graph.find_downstream_modules("edgephm.jit")
+    root = Path(jit.__file__).parent.parent
+    checked = 0
+    for module in with_kernels:
+        path = root / f"{module.replace('.', '/')}.py"
+        if path.is_file() and any(mark in path.read_text() for mark in ("@kernel(", "= kernel(")):
+            assert graph.find_upstream_modules(module) <= set(jit._sources(module, {})), module
+            checked += 1
+    assert checked > 10
