@@ -31,14 +31,14 @@ if TYPE_CHECKING:
     from edgephm.sources.files import Log, Readings
 
 
-class Progress(Protocol):
+class ProgressSink(Protocol):
     def begin(self, what: str, total: float | None = None) -> None: ...
 
     def counting(self, items: Iterable[Reading]) -> Iterator[Reading]: ...
 
 
 class Reporting:
-    def __init__(self, settings: Settings, model: Model, progress: Progress, clock: Clock) -> None:
+    def __init__(self, settings: Settings, model: Model, progress: ProgressSink, clock: Clock) -> None:
         self._settings, self._model, self._progress, self._clock = settings, model, progress, clock
 
     def of_store(self, history: History, names: Sequence[str]) -> ReportContents:
