@@ -26,10 +26,11 @@ READING: Final = f"time, lab, doubtful_time, moved_to, invalid, {', '.join(QUANT
 
 def row_of(reading: Reading, history: int, place: int, generation: int = 0, is_voided: bool = False) -> Row:
     """It ends with the last value that it has."""
-    values = [value if value == value else None for value in reading.values]
+    packed = pack_values(reading.values)  # eight bytes each, without most of those that are absent at the end
+    values = [value if value == value else None for value in reading.values[: len(packed) // 8]]
     while values and values[-1] is None:
         values.pop()
-    digest = zlib.crc32(pack_values(reading.values)) >> 1
+    digest = zlib.crc32(packed) >> 1
     invalid = msgspec.json.encode(reading.invalid).decode() if reading.invalid else None
     filing = reading.origin == "lab", is_voided, reading.doubtful_time, reading.moved_to, invalid
     return history, reading.time, digest, place, generation, *filing, *values

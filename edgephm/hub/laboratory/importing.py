@@ -28,7 +28,7 @@ from edgephm.reading import ORIGINS, Origin, Reading, values_of
 from edgephm.records.command import Command
 from edgephm.records.event import Action, Event
 from edgephm.records.logbook import known_values
-from edgephm.sources.files import Readings, open_log
+from edgephm.sources.files import Log, Readings, open_log
 from edgephm.sources.files.nameplates import Facts
 from edgephm.sources.files.typed import typed_values
 from edgephm.store.packing import pack_values, what_it_adds
@@ -42,7 +42,7 @@ _MOST_REMARKS: Final = 200
 _Stored = Mapping[tuple[str, str], list[StoredReading]]  # by gateway and name
 
 
-@dataclass
+@dataclass(slots=True)
 class FileTransformer:
     """One of a file's transformers."""
 
@@ -151,7 +151,6 @@ def _opened(
         if len(remarks) < _MOST_REMARKS:
             remarks.append(remark)
 
-    index = NameIndex(hub.gateway, chosen)
     with open_log(path, replace(options.configured(hub.zone, _ratings()), tell=tell), with_nameplates=True) as log:
         if not log.named:
             raise InputError("the file does not name its transformer; give its name (--transformer)")
@@ -159,10 +158,15 @@ def _opened(
             raise InputError(f"the file has over {MOST_TRANSFORMERS:,} transformers; split it")
         if strays := chosen.keys() - log.readings.keys():
             raise InputError(f"the file has no transformer {min(strays)[:64]!r}")
-        gateways = {each.name: each for each in models.Gateway.objects.filter(is_hub=False).defer("report")}
-        found = [_found(own, log.nameplates[name], index, gateways, now) for name, own in log.readings.items()]
-        _keep_apart(found)
-        yield ImportPlan(found, remarks, log.caveats), log.readings
+        yield ImportPlan(_matched(log, chosen, now), remarks, log.caveats), log.readings
+
+
+def _matched(log: Log[Readings], chosen: Mapping[str, str], now: float) -> list[FileTransformer]:
+    index = NameIndex(project.current().gateway, chosen)
+    gateways = {each.name: each for each in models.Gateway.objects.filter(is_hub=False).defer("report")}
+    found = [_found(own, log.nameplates[name], index, gateways, now) for name, own in log.readings.items()]
+    _keep_apart(found)
+    return found
 
 
 def _ratings() -> dict[str, Nameplate]:
@@ -171,7 +175,7 @@ def _ratings() -> dict[str, Nameplate]:
     nameplate = cache(lambda kv, mva, amps: Nameplate(kv=kv, mva=mva, amps=amps))
     return {
         name: nameplate(asset.get("kv"), asset.get("mva"), asset.get("amps"))
-        for name, asset in rated.values_list("transformer__name", "asset")
+        for name, asset in rated.values_list("transformer__name", "asset").iterator()
     }
 
 

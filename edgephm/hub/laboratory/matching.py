@@ -1,7 +1,7 @@
 """Which known transformer a name in a laboratory's file stands for."""
 
 import re
-from collections import defaultdict
+import sys
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -14,32 +14,36 @@ from edgephm.sources.files.reader import letters_and_numbers
 # `spelling`: but for capitals, spaces and punctuation. `site`: with its site's name. `chosen`: by whoever imports it.
 How = Literal["new", "name", "serial", "spelling", "site", "chosen"]
 
+_Key = tuple[str, str]  # gateway and name
+
 
 class Match(NamedTuple):
     how: How
-    candidates: list[tuple[str, str]]  # gateway and name; more than one if the name is ambiguous
+    candidates: list[_Key]  # more than one if the name is ambiguous
 
 
 class NameIndex:
     def __init__(self, hub: str, chosen: Mapping[str, str]) -> None:
         """`chosen` gives GATEWAY/NAME for some of the file's names."""
         self._hub, self._chosen = hub, chosen
-        self._known: dict[tuple[How, str], list[tuple[str, str]]] = defaultdict(list)
-        self._sites: dict[tuple[str, str], str | None] = {}
+        self._known: dict[How, dict[str, list[_Key]]] = {how: {} for how in ("name", "spelling", "site", "serial")}
+        self._sites: dict[_Key, str | None] = {}
         watched = models.Transformer.objects.filter(is_retired=False).exclude(name=GATEWAY).order_by("id")
-        for gateway, name, serial, site in watched.values_list("gateway__name", "name", "serial", "site"):
-            self._sites[gateway, name] = site
-            keys: list[tuple[How, str]] = [("name", f"{gateway}/{name}"), ("name", name), ("spelling", _folded(name))]
-            keys += [("site", _at(site or gateway, name))]
-            for key in keys + ([("serial", _folded(serial))] if serial else []):
-                self._known[key].append((gateway, name))
+        for gateway, name, serial, site in watched.values_list("gateway__name", "name", "serial", "site").iterator():
+            key = sys.intern(gateway), name
+            self._sites[key] = site
+            texts: dict[How, str] = {"name": name, "spelling": _folded(name), "site": _at(site or gateway, name)}
+            if serial:
+                texts["serial"] = _folded(serial)
+            for how, text in texts.items():
+                self._known[how].setdefault(text, []).append(key)
 
     def match(self, given: str, site: str = "") -> Match:
         """Most sites have a T1, so a name that is known only at other sites is in doubt."""
         if choice := self._chosen.get(given):
             return Match("chosen", [self._choice(given, choice)])
         in_full = _at(site, given)
-        here = self._known.get(("site", in_full)) or self._known.get(("spelling", in_full))
+        here = self._known["site"].get(in_full) or self._known["spelling"].get(in_full)
         if site and here:
             return Match("name" if here[0][1] == given else "site", here)
         how, named = self._by_name(given)
@@ -49,18 +53,18 @@ class NameIndex:
         return Match(how, near or list(dict.fromkeys([*named, (self._hub, _as_name(f"{site}-{given}"))])))
 
     def _by_name(self, given: str) -> Match:
-        name = _as_name(given)
-        keys: list[tuple[How, str]] = [("name", given), ("name", name)]
-        keys += [("serial", _folded(given)), ("spelling", _folded(given))] if _folded(given) else []
-        found = (Match(key[0], self._known[key]) for key in keys if key in self._known)
+        gateway, _, rest = given.partition("/")
+        if (gateway, rest) in self._sites:
+            return Match("name", [(gateway, rest)])
+        name, folded = _as_name(given), _folded(given)
+        tries: list[tuple[How, str]] = [("name", given), ("name", name)]
+        tries += [("serial", folded), ("spelling", folded)] if folded else []
+        found = (Match(how, self._known[how][text]) for how, text in tries if text in self._known[how])
         return next(found, Match("new", [(self._hub, name)]))
-
-    def is_known(self, gateway: str, name: str) -> bool:
-        return ("name", f"{gateway}/{name}") in self._known
 
     def _choice(self, given: str, choice: str) -> tuple[str, str]:
         gateway, _, name = choice.partition("/")
-        if not (self.is_known(gateway, name) or (gateway == self._hub and is_name(name) and name == _as_name(name))):
+        if not ((gateway, name) in self._sites or (gateway == self._hub and is_name(name) and name == _as_name(name))):
             raise InputError(f"{given[:64]}: {choice[:130]} is neither a known GATEWAY/NAME nor a new {self._hub}/NAME")
         return gateway, name
 

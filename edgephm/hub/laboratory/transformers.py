@@ -67,6 +67,8 @@ def stored_readings(names: dict[int, str], times: Collection[float] = ()) -> dic
     """The readings of some histories, voided or not, each under the name given: all, or those of some times."""
     query = f"SELECT history_id, place, voided, {readings.READING} FROM hub_reading"
     query += f" WHERE history_id IN ({sql.placeholders(names)})"
+    # Until PostgreSQL has analysed a table that has just been loaded, it would read all of it for the list alone.
+    query += f" AND history_id BETWEEN {min(names, default=0):d} AND {max(names, default=0):d}"
     if times:
         query += f" AND time IN ({sql.placeholders(times)})"
     found: dict[int, list[StoredReading]] = defaultdict(list)
@@ -98,7 +100,7 @@ class LabTransformer:
 
     def keep(self, saved: Saved) -> None:
         """Take a tracker's state for its own."""
-        self.state.durable, self.state.learned = saved[0], zlib.compress(saved[1], level=1)
+        self.state.durable, self.state.learned = saved[0], _compressed(saved[1])
         self._tracker = None
 
     def describe(self, asset: dict[str, Any], by: str, now: float) -> None:
@@ -186,13 +188,13 @@ class LabEditor:
         if stored is None:
             by_history = stored_readings({ids[gateway, name]: name for name in names})
             stored = {name: by_history[ids[gateway, name]] for name in names}
-        found = models.LabState.objects.filter(transformer__gateway=gateway, transformer__name__in=names)
-        known = {name: rest for name, *rest in found.values_list("transformer__name", "transformer__alarms", *_STATE)}
+        rows = histories.by_name("hub_transformer", [(gateway, name) for name in names], "id", "alarms")
+        kept = models.LabState.objects.in_bulk([number for number, _ in rows.values()])
         loaded = {}
         for name in names:
-            alarms, *kept = known.get(name, ["[]"])
+            number, alarms = rows.get((gateway, name), (None, "[]"))
             row = models.Transformer(gateway_id=gateway, name=name, alarms=alarms)
-            state = models.LabState(**dict(zip(_STATE, kept, strict=False)))
+            state = kept.get(number) or models.LabState()
             loaded[name] = LabTransformer(self, row, state, ids[gateway, name])
             loaded[name].stored = stored[name]
         return loaded
@@ -216,6 +218,12 @@ class LabEditor:
         models.Outgoing.objects.bulk_create(self._outgoing)
         self.gateway.save(update_fields=["place"])
         self._assessed, self._outgoing = [], []
+
+
+def _compressed(learned: bytes) -> bytes:
+    """With a small window, since setting up the usual one takes longer than compressing so little."""
+    compressor = zlib.compressobj(level=1, wbits=12, memLevel=5)
+    return compressor.compress(learned) + compressor.flush()
 
 
 def _columns_of(state: models.LabState) -> sql.Row:

@@ -4,6 +4,7 @@ import logging
 import re
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ import pydantic
 from django import forms
 from django.contrib import messages
 from django.core.files.uploadedfile import UploadedFile
+from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
@@ -145,14 +147,18 @@ def upload(request: HttpRequest) -> HttpResponse:
         return page(request, "upload.html", title="Upload samples", form=form, limit=current().web.max_upload_mb)
     file, waiting = form.cleaned_data["file"], Upload.objects.filter(owner=person(request)).order_by("-created")
     Upload.objects.filter(pk__in=list(waiting.values_list("pk", flat=True)[_MOST_WAITING - 1 :])).delete()
-    kept = Upload.objects.create(owner=person(request), name=file.name[-_LONGEST_NAME:], content=file.read())
+    name, content = file.name[-_LONGEST_NAME:], zlib.compress(file.read(), level=1)
+    kept = Upload.objects.create(owner=person(request), name=name, content=content)
+    connection.close()  # or it would keep a buffer of that size
     return redirect("preview", kept.pk)
 
 
 @contextmanager
 def _as_file(kept: Upload) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="edgephm-upload-") as folder:
-        (path := Path(folder, kept.name)).write_bytes(kept.content)
+        path = Path(folder, kept.name)
+        path.write_bytes(zlib.decompress(kept.content))
+        connection.close()  # as after storing it
         yield path
 
 

@@ -17,7 +17,7 @@ class Upload(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, on_delete=models.CASCADE)
     name = models.CharField(max_length=255)
-    content = models.BinaryField()
+    content = models.BinaryField()  # compressed, since PostgreSQL's driver holds several copies of it in hexadecimal
     created = models.DateTimeField(default=timezone.now)
 
     @classmethod
