@@ -151,6 +151,7 @@ def test_each_action_is_done_in_the_persons_name(operator):
     shelf = {"alarm": "gassing", "length": 86400, "reason": "Outage booked"}
     refused = operator.submit(f"{ARCING}/shelve", **shelf)
     assert "Refused" in refused
+    assert "tick the box below" in refused
     assert "--insist" not in refused + operator.read(ARCING)
     sample = {"day": "2026-04-01", "h2": "320", "ch4": "96", "c2h6": "14", "c2h4": "141", "c2h2": "181,5"}
     for action, fields in (
