@@ -13,12 +13,9 @@ def run(
 ) -> None:
     """Run the daemon. SIGHUP reloads the configuration; SIGTERM stops it cleanly."""
     if warm:
-        from edgephm.config.asset import Asset
         from edgephm.daemon.warming import warm_up
-        from edgephm.diagnosis.diagnoser import Diagnoser
-        from edgephm.diagnosis.model import load_model
 
-        warm_up(Diagnoser(load_model(), Asset()))
+        warm_up()
     else:
         from edgephm.daemon import service
 

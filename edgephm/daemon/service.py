@@ -14,11 +14,10 @@ from edgephm.config.loading import load_settings
 from edgephm.daemon import changes, problems
 from edgephm.daemon.control import ControlServer
 from edgephm.daemon.core import Core
-from edgephm.daemon.memory import settle_after_warm_up
 from edgephm.daemon.requests import Change, Status
 from edgephm.daemon.startup import Plan, open_core
 from edgephm.daemon.systemd import SummarisingHandler, notify, start_logging, watchdog_timeout
-from edgephm.daemon.warming import warm_up
+from edgephm.daemon.warming import keep_small, restart_if_compiled, warm_up
 from edgephm.daemon.workers import Workers
 from edgephm.errors import InputError
 from edgephm.records.event import GATEWAY
@@ -39,8 +38,9 @@ def run(config: Path | None) -> None:
     logs = start_logging()
     plan = Plan(load_settings(config))
     with locked(plan.settings.state_dir):
-        warm_up(plan.diagnosers[GATEWAY])
-        settle_after_warm_up()
+        warm_up()
+        restart_if_compiled()
+        keep_small()
         damaged = False
         while True:
             try:

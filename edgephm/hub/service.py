@@ -18,8 +18,8 @@ from django.utils import timezone
 from edgephm import __version__
 from edgephm.config.hub import HubSettings
 from edgephm.config.network import is_loopback
-from edgephm.daemon.memory import keep_small
 from edgephm.daemon.systemd import notify, start_logging
+from edgephm.daemon.warming import keep_small
 from edgephm.hub import project
 from edgephm.outputs.web.server import WebServer, load_tls
 from edgephm.times import HOUR
