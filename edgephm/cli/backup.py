@@ -65,7 +65,7 @@ def move_in(
 
     from edgephm.daemon.moving import in_batches
     from edgephm.daemon.requests import Adopt, Loaded
-    from edgephm.daemon.writer import open_writer
+    from edgephm.daemon.writer import BATCH_SIZE, open_writer
     from edgephm.records.event import Event
     from edgephm.store import transfer
 
@@ -79,7 +79,7 @@ def move_in(
         progress.begin("Checking the file")
         total = sum(1 for _ in progress.counting(transfer.records_of(file, name)))
         progress.begin(f"Storing {name}", total)
-        for batch in in_batches(name, progress.counting(transfer.records_of(file, name)), by, writer.batch_size):
+        for batch in in_batches(name, progress.counting(transfer.records_of(file, name)), by, BATCH_SIZE):
             writer.write(batch)
         progress.begin(f"Judging {name}")
         events = msgspec.json.decode(writer.write(adoption), type=list[Event])

@@ -6,7 +6,7 @@ from itertools import islice
 import msgspec
 
 from edgephm.daemon.requests import Load, Loaded, Rebuild
-from edgephm.daemon.writer import Writer
+from edgephm.daemon.writer import BATCH_SIZE, Writer
 from edgephm.errors import InputError
 from edgephm.health.timeline import horizon
 from edgephm.reading import Reading
@@ -30,7 +30,7 @@ def refuse_the_future(name: str, newest: Reading, now: float) -> None:
 def load_readings(writer: Writer, name: str, readings: Iterable[Reading], refile_by: str | None = None) -> Loaded:
     """Store readings, oldest first, for `judge_loaded`."""
     total, rest = Loaded(), iter(readings)
-    while batch := list(islice(rest, writer.batch_size)):
+    while batch := list(islice(rest, BATCH_SIZE)):
         loaded = msgspec.json.decode(writer.write(Load(name, batch, refile_by)), type=Loaded)
         total = Loaded(total.new + loaded.new, total.other_origin + loaded.other_origin)
     return total

@@ -17,15 +17,12 @@ from edgephm.daemon.control_client import NotRunningError, ask
 from edgephm.daemon.requests import Change, Status
 from edgephm.errors import InputError
 
+BATCH_SIZE = 5000  # readings in one request: few enough that live ones hardly wait for it
+
 
 class Writer(NamedTuple):
     write: Callable[[Change], bytes]  # commits, and gives the JSON of the answer
     is_daemon: bool
-
-    @property
-    def batch_size(self) -> int:
-        """How many readings to write at once. Each batch waits for the disk, and a daemon's live readings for it."""
-        return 5000 if self.is_daemon else 20_000
 
 
 def open_writer(config: Path | None) -> contextlib.AbstractContextManager[Writer]:

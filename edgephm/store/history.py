@@ -151,7 +151,10 @@ class History:
             taken.append(row)
         for cursor in cursors:
             cursor.close()
-        return [(row[1], _reading(name, *row[2:])) for row in taken]
+        return [
+            (place, _reading(name, time, packed, lab, doubtful_time, invalid, moved_to))
+            for _, place, time, packed, lab, doubtful_time, invalid, moved_to in taken
+        ]
 
     def latest(self, name: str) -> Reading | None:
         """The last reading of gases by judged time, which no wrong clock misleads."""

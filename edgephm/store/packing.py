@@ -1,10 +1,12 @@
 """A reading's values as the bytes that are stored, which are part of its identity."""
 
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from edgephm.reading import ABSENT, FURTHER, GASES, MONITORED, QUANTITIES, Reading, values_of
 from edgephm.records.logbook import known_values
@@ -37,6 +39,14 @@ def unpack_values(packed: bytes) -> tuple[float, ...]:
     if len(packed) == _USUAL_SIZE:  # as most are
         return _MONITORED_PACKING.unpack(packed) + _FURTHER_ABSENT
     return _PACKING.unpack(padded(packed))
+
+
+def unpack_table(rows: Sequence[bytes]) -> NDArray[np.float64]:
+    """`unpack_values`, for many at once."""
+    if len(set(map(len, rows))) > 1:
+        rows = list(map(padded, rows))
+    stored = np.frombuffer(b"".join(rows), "<f8").reshape(len(rows), -1)[:, : len(QUANTITIES)]
+    return np.hstack([stored, np.full((len(rows), len(QUANTITIES) - stored.shape[1]), ABSENT)])
 
 
 def padded(packed: bytes, absent: bytes = _ALL_ABSENT) -> bytes:

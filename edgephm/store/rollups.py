@@ -14,8 +14,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.reading import QUANTITIES, Origin
-from edgephm.store.packing import padded
+from edgephm.reading import Origin
+from edgephm.store.packing import padded, unpack_table
 from edgephm.store.trend import BLOCK, NOTHING, POINT, WIDTHS, Floats, PointBlock, joined, points_of
 from edgephm.times import DAY
 
@@ -134,8 +134,7 @@ def _blocks(rows: Iterator[_Row]) -> Iterator[PointBlock]:
 
 def _columns(readings: list[tuple[float, bytes, int]]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     times, packed, doubtful_time = zip(*readings, strict=True)
-    values = np.frombuffer(b"".join(map(padded, packed)), "<f8").reshape(-1, len(QUANTITIES))
-    return np.array(times), values, np.array(doubtful_time, bool)
+    return np.array(times), unpack_table(packed), np.array(doubtful_time, bool)
 
 
 def _of_readings(rows: list[tuple[float, bytes, int]]) -> PointBlock:

@@ -21,7 +21,7 @@ from edgephm.store.scada_queue import ScadaQueue
 
 MarkKind = Literal["command", "done", "merging", "moved", "retained", "notice", "remark", "replaced", "run", "session"]
 _Key = tuple[int, float, bytes]  # a reading's identity
-_Row = tuple[int, int, float, bytes, int, int, bytes | int, float]  # of the table of readings
+_Row = tuple[int, int, float, bytearray, int, int, bytes | int, float]  # of the table of readings
 
 # Ageing is measured from this many readings back, so that a clock that has leapt ahead cannot purge the history.
 _READINGS_TO_TRUST = 500
@@ -29,7 +29,7 @@ _PURGED_AT_ONCE = 5000
 _MERGED_AT_ONCE = 5000
 _ROWS_A_STATEMENT = 100  # each statement has a fixed cost, which a trigger doubles
 
-# The sqlite3 module is slow to bind None, so the nulls are made in SQL.
+# The sqlite3 module is slow to bind None, bool and bytes: nulls are made in SQL, and the values go as a bytearray.
 _INSERT_READING = "INSERT INTO readings VALUES (?1, ?2, ?3, ?4, ?5, ?6, nullif(?7, 0), nullif(?8, ?3))"
 _INSERT_READINGS = (
     "INSERT INTO readings SELECT column1, column2, column3, column4, column5, column6, nullif(column7, 0),"
@@ -130,7 +130,8 @@ class Store:
 
         Return what was added, and the readings that are stored under the other origin, each with its place.
         """
-        added, misfiled, stored = [], [], self._stored_at(entry, [reading.time for reading in readings])
+        times = [reading.time for reading in readings]
+        added, misfiled, stored = [], [], self._stored_at(entry, times)
         for given in readings:
             reading, packed, rows = given, pack_values(given.values), stored.get(given.time)
             if rows and packed not in rows:
@@ -146,7 +147,7 @@ class Store:
                 continue
             if lab is not None and lab != (reading.origin == "lab"):
                 misfiled.append((place, reading))
-        self._newest[entry.id] = max([self._newest_of(entry), *(reading.time for reading in added)])
+        self._newest[entry.id] = max([self._newest_of(entry), *times])
         return added, misfiled
 
     def _stored_at(self, entry: Entry, times: list[float]) -> dict[float, dict[bytes, tuple[int, int | None]]]:
@@ -175,13 +176,16 @@ class Store:
 
     def _add(self, key: _Key, reading: Reading) -> None:
         self.position += 1
+        transformer, time, packed = key
         self._readings[key] = (
             self.position,
-            *key,
+            transformer,
+            time,
+            bytearray(packed),
             1 if reading.origin == "lab" else 0,
             1 if reading.doubtful_time else 0,
             msgspec.json.encode(reading.invalid) if reading.invalid else 0,
-            reading.judged_time,
+            time if reading.moved_to is None else reading.moved_to,
         )
 
     def refile(self, place: int, origin: Origin) -> None:
