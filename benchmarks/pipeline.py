@@ -9,6 +9,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import islice
 from statistics import median
 
 import paho.mqtt.client as mqtt
@@ -68,7 +69,7 @@ class Bench:
         threading.Thread(target=self._discard_acknowledgements, daemon=True).start()
         address = ["-h", "127.0.0.1", "-p", str(broker.port)]
         topics = ["-t", "edgephm/+/+/reading", "-t", "edgephm/+/status"]
-        self._sink = subprocess.Popen(["mosquitto_sub", *address, *topics, "-F", "%U"], stdout=subprocess.PIPE)
+        self._sink = subprocess.Popen(["mosquitto_sub", *address, *topics, "-F", "%U %t"], stdout=subprocess.PIPE)
         wait_for(lambda: (broker.folder / "mosquitto.log").read_text().count("New client connected") == 2)
 
     def _discard_acknowledgements(self) -> None:
@@ -76,8 +77,10 @@ class Bench:
             while self._wire.recv(1 << 16):
                 pass
 
-    def arrivals(self, count: int) -> list[float]:
-        return [float(self._sink.stdout.readline()) for _ in range(count)]
+    def arrivals(self, count: int, topic_ends: bytes = b"/reading\n") -> list[float]:
+        """A heartbeat on `status` must not pass for a reading."""
+        wanted = (line for line in self._sink.stdout if line.endswith(topic_ends))
+        return [float(line.split()[0]) for line in islice(wanted, count)]
 
     def _packets(self, count: int) -> list[bytes]:
         self._sent += count
@@ -111,7 +114,7 @@ def rows() -> Iterator[Row]:
             broker = stack.enter_context(running_broker())
             benches[name] = stack.enter_context(contextlib.closing(Bench(broker)))
             processes[name] = psutil.Process(stack.enter_context(contender(broker)))
-            benches[name].arrivals(1)  # online
+            benches[name].arrivals(1, b"/status\n")  # online
         for _ in range(ROUNDS):
             for name, bench in benches.items():
                 rates[name].append(bench.throughput(BURST_HOURS * TRANSFORMERS))

@@ -75,7 +75,7 @@ def soak() -> Iterator[YearEnd]:
 
 
 def bytes_written_a_reading(readings: int) -> float:
-    """The dearest case, and the usual one: a commit for each reading, and another when its message has gone."""
+    """The dearest case, and the usual one: a commit for each reading."""
     brisk = "[transformers.T0.alarms]\ninterval = 1\n"  # makes the daemon tick often, so that this is soon over
     with running_broker() as broker, running_daemon(broker.toml() + subscribed(1) + brisk) as daemon:
         seen, process = broker.client("edgephm/#"), psutil.Process(daemon.process.pid)

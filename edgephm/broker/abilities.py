@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple, Self
 
 from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
 
 _WIDEST_WINDOW = 200
 _PUBLISH_HEADER = 10  # bytes, at most, besides the topic and the payload
@@ -30,9 +31,6 @@ class Abilities(NamedTuple):
             session_expiry=getattr(connack, "SessionExpiryInterval", math.inf),
         )
 
-    def within(self, terms: "WillTerms") -> Self:
-        return self._replace(qos=min(self.qos, terms.qos), retain=self.retain and terms.retain)
-
     def room_for_payload(self, topic: str) -> float:
         return self.largest_packet - _PUBLISH_HEADER - len(topic.encode())
 
@@ -45,24 +43,33 @@ class WillTerms(NamedTuple):
 
 
 # Best first. A broker that lacks either feature turns away a client whose will asks for it.
-WILL_TERMS = (WillTerms(1, True), WillTerms(1, False), WillTerms(0, True), WillTerms(0, False))
-REFUSALS_OF_A_WILL = ("Retain not supported", "QoS not supported")
+_WILL_TERMS = (WillTerms(1, True), WillTerms(1, False), WillTerms(0, True), WillTerms(0, False))
+_REFUSALS_OF_A_WILL = ("Retain not supported", "QoS not supported")
 
 
 class WillNegotiation:
     """Finds the best terms that a broker takes, afresh for each connection."""
 
-    def __init__(self) -> None:
+    def __init__(self, speaks_mqtt5: bool, has_will: bool) -> None:
+        self._speaks_mqtt5, self._has_will = speaks_mqtt5, has_will
         self._offered = self._last_taken = 0
         self._has_new_offer = False
 
     @property
     def offer(self) -> WillTerms:
-        return WILL_TERMS[self._offered]
+        return _WILL_TERMS[self._offered]
 
-    def refused(self) -> None:
-        self._offered = (self._offered + 1) % len(WILL_TERMS)
-        self._has_new_offer = bool(self._offered)
+    def refused(self, reason: ReasonCode | None) -> None:
+        """Offer plainer terms next, if the will may be the cause. With no `reason`, the broker hung up."""
+        may_be_for_the_will = not self._speaks_mqtt5 if reason is None else str(reason) in _REFUSALS_OF_A_WILL
+        if self._has_will and may_be_for_the_will:
+            self._offered = (self._offered + 1) % len(_WILL_TERMS)
+            self._has_new_offer = bool(self._offered)
+
+    def abilities(self, connack: Properties | None) -> Abilities:
+        """Those of a broker that has accepted the offer."""
+        stated = Abilities.stated(connack) if self._speaks_mqtt5 else Abilities()
+        return stated._replace(qos=min(stated.qos, self.offer.qos), retain=stated.retain and self.offer.retain)
 
     def goes_on(self) -> bool:
         """Return whether the connection that has just ended was only a step, so that the next need not wait."""

@@ -12,7 +12,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edgephm.broker.abilities import REFUSALS_OF_A_WILL, WILL_TERMS, Abilities, WillTerms
+from edgephm.broker.abilities import Abilities, WillNegotiation, WillTerms
 from edgephm.broker.client import Broker, send_barrier
 from edgephm.errors import InputError
 
@@ -33,6 +33,7 @@ class ProbeConnection:
         self._client: Client | None = None
         self._filters: list[str] = []
         self._answers: list[ReasonCode] = []
+        self._connack: Properties | None = None
         self._resumed = self._has_hung_up = False
 
     def __enter__(self) -> Self:
@@ -98,20 +99,23 @@ class ProbeConnection:
         return client
 
     def _connect(self, persistent: bool = False) -> Client:
-        for terms in WILL_TERMS if self._will_topic else WILL_TERMS[:1]:
-            client = self._open(terms, persistent)
-            if not self.wait_until(lambda: bool(self._answers), _ANSWER_WAIT):
-                cause = self._broker.explain_silence() if self._has_hung_up else "no MQTT answer; check port and tls"
-                maybe_for_the_will = self._has_hung_up and not self._broker.speaks_mqtt5
-            elif (answer := self._answers.pop()).is_failure:
+        negotiation = WillNegotiation(self._broker.speaks_mqtt5, bool(self._will_topic))
+        while True:
+            client = self._open(negotiation.offer, persistent)
+            if self.wait_until(lambda: bool(self._answers), _ANSWER_WAIT):
+                answer = self._answers.pop()
+                if not answer.is_failure:
+                    self.abilities = negotiation.abilities(self._connack)
+                    return client
                 cause = f"it refuses the connection: {self._broker.explain(answer)}"
-                maybe_for_the_will = str(answer) in REFUSALS_OF_A_WILL
+                negotiation.refused(answer)
+            elif self._has_hung_up:
+                cause = self._broker.explain_silence()
+                negotiation.refused(None)
             else:
-                self.abilities = self.abilities.within(terms)
-                return client
-            if not maybe_for_the_will:
-                break
-        raise self._failure(cause)
+                cause = "no MQTT answer; check port and tls"
+            if not negotiation.goes_on():
+                raise self._failure(cause)
 
     def _open(self, terms: WillTerms, persistent: bool) -> Client:
         self._disconnect()
@@ -139,8 +143,7 @@ class ProbeConnection:
     def _on_connect(
         self, _c: Client, _d: object, flags: ConnectFlags, reason: ReasonCode, said: Properties | None
     ) -> None:
-        self.abilities = Abilities.stated(said) if self._broker.speaks_mqtt5 else Abilities()
-        self._resumed = flags.session_present
+        self._connack, self._resumed = said, flags.session_present
         self._answers.append(reason)
 
     def _published(self, _client: Client, _data: object, _id: int, reason: ReasonCode, _properties: object) -> None:

@@ -18,7 +18,7 @@ from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edgephm.broker.abilities import REFUSALS_OF_A_WILL, Abilities, WillNegotiation
+from edgephm.broker.abilities import Abilities, WillNegotiation
 from edgephm.broker.client import CLOSED, Broker
 from edgephm.broker.fast_client import BufferedSocket, FastClient
 from edgephm.times import MINUTE
@@ -71,9 +71,11 @@ class Session:
     """Subscribes to `topics`, and calls the `on_` methods, which subclasses fill in."""
 
     persistent = True  # the broker keeps the session's messages while it is away
-    will: tuple[str, bytes] | None = None  # its topic and payload
 
-    def __init__(self, connector: Connector, client_id: str, topics: Collection[str]) -> None:
+    def __init__(
+        self, connector: Connector, client_id: str, topics: Collection[str], will: tuple[str, bytes] | None = None
+    ) -> None:
+        """`will` is the topic and payload of a last will."""
         self.broker = connector.broker
         self.ready = False  # connected and subscribed
         self.trouble: str | None = None  # why it is not, once an attempt has failed
@@ -83,8 +85,8 @@ class Session:
         self._loop = asyncio.get_running_loop()
         self.down_since: float | None = self._loop.time()
         self._connector = connector
-        self._topics = topics
-        self._negotiation = WillNegotiation()
+        self._topics, self._will = topics, will
+        self._negotiation = WillNegotiation(self.broker.speaks_mqtt5, bool(will))
         self._awaited_filters: dict[int, list[str]] = {}  # by message id
         self._is_admitted = False
         self._since = 0.0  # when the connection was made
@@ -148,8 +150,8 @@ class Session:
         client.on_disconnect = self._disconnected
         client.on_socket_close = lambda *_: self._unwatch()
         client.on_socket_register_write = lambda *_: None  # makes paho leave the writing to `send`
-        if self.will:
-            client.will_set(*self.will, *self._negotiation.offer)
+        if self._will:
+            client.will_set(*self._will, *self._negotiation.offer)
         self.prepare(client)
         self._connector.connect(client, self._socket_opened)
 
@@ -240,7 +242,8 @@ class Session:
     def _socket_opened(self, client: FastClient, failure: str | None) -> None:
         self.client, self._since = client, self._loop.time()
         if failure or self._closed:
-            self._brief_connections, self._negotiation = 0, WillNegotiation()  # it is away, and may come back changed
+            self._brief_connections = 0  # it is away, and may come back changed
+            self._negotiation = WillNegotiation(self.broker.speaks_mqtt5, bool(self._will))
             self.drop(failure or "closed")
             return
         self._descriptor = cast(BufferedSocket, client.socket()).fileno()
@@ -286,10 +289,9 @@ class Session:
         self, client: Client, _data: object, flags: ConnectFlags, reason: ReasonCode, limits: Properties | None
     ) -> None:
         if reason.is_failure:
-            self._turned_away(self.broker.explain(reason), maybe_for_the_will=str(reason) in REFUSALS_OF_A_WILL)
+            self._turned_away(self.broker.explain(reason), reason)
             return
-        stated = Abilities.stated(limits) if self.broker.speaks_mqtt5 else Abilities()
-        abilities = stated.within(self._negotiation.offer)
+        abilities = self._negotiation.abilities(limits)
         self._is_admitted, self._resumed = True, self._resumed and flags.session_present
         if not self._negotiation.taken():
             self._fail("making sure that it lacks retained messages or QoS 1")
@@ -299,15 +301,15 @@ class Session:
             self._keep_alive_as_told(client.keepalive)
         self._subscribe(client, list(self._topics))
 
-    def _turned_away(self, cause: str, maybe_for_the_will: bool) -> None:
-        if self.will and maybe_for_the_will and not self._failure:
-            self._negotiation.refused()
+    def _turned_away(self, cause: str, reason: ReasonCode | None) -> None:
+        if not self._failure:
+            self._negotiation.refused(reason)
         self._fail(cause)
 
     def _disconnected(self, _client: Client, _data: object, _flags: object, reason: ReasonCode, _: object) -> None:
         cause = self.broker.explain(reason)
         if cause == CLOSED and not self._is_admitted:
-            self._turned_away(self.broker.explain_silence(), maybe_for_the_will=not self.broker.speaks_mqtt5)
+            self._turned_away(self.broker.explain_silence(), None)
         elif filters := next(iter(self._awaited_filters.values()), None):
             self._fail(f"it hangs up on a subscription to {', '.join(filters)}; check its ACL")
         else:

@@ -14,7 +14,7 @@ from edgephm.daemon.transformer import Transformer
 from edgephm.errors import InputError
 from edgephm.health.timeline import horizon, in_the_past
 from edgephm.reading import ORIGINS, QUANTITY, Reading, values_of
-from edgephm.records.event import GATEWAY, LONGEST_NOTE, Action
+from edgephm.records.event import LONGEST_NOTE, Action
 from edgephm.records.logbook import known_values, values_in_words
 from edgephm.store.packing import pack_values, what_it_adds
 from edgephm.store.store import Store
@@ -36,8 +36,6 @@ def check(action: Action) -> None:
         raise InputError("a note can be about an earlier moment, but not one in the future")
     if any(len(text or "") > LONGEST_NOTE for text in (action.note, action.reason, action.by)):
         raise InputError(f"a note, reason or name has at most {LONGEST_NOTE:,} characters")
-    if action.action == "sample" and action.transformer == GATEWAY:
-        raise InputError(f"{GATEWAY} stands for the gateway itself; name a transformer")
 
 
 def load(store: Store, transformer: Transformer, request: Load, now: float) -> Loaded:

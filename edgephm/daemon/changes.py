@@ -17,6 +17,8 @@ from edgephm.times import HOUR, MINUTE, as_datetime
 
 _BOOKKEEPING = {"sample": bookkeeping.enter_sample, "void": bookkeeping.void, "undo-void": bookkeeping.undo_void}
 _RELEARNING_ACTIONS = ("rebaseline", "undo-rebaseline", *_BOOKKEEPING)
+# The gateway has alarms and a logbook, but no oil. `return` ends a `service` that an earlier release accepted.
+_GATEWAY_ACTIONS = ("ack", "shelve", "unshelve", "test-alarm", "note", "return")
 _IMPORT_IS_ABANDONED = 10 * MINUTE  # after its last batch
 _REST_AFTER_RELEARNING = 20  # times as long as it took, and an hour at the most, before one that nobody asked for
 
@@ -31,11 +33,11 @@ def carry_out(core: Core, request: Change) -> Iterator[list[Event] | Loaded]:
     name = request.action.transformer if isinstance(request, Act) else request.transformer
     if not (transformer := core.transformers.get(name)):
         raise InputError(f"there is no transformer {name!r}{did_you_mean(name, core.transformers)}")
+    if name == GATEWAY and not (isinstance(request, Act) and request.action.action in _GATEWAY_ACTIONS):
+        raise InputError(f"{GATEWAY} stands for the gateway itself; name a transformer")
     if isinstance(request, Act) and request.action.action not in _RELEARNING_ACTIONS:
         yield _act(core, transformer, request.action)
         return
-    if name == GATEWAY and isinstance(request, MoveIn | Adopt):
-        raise InputError(f"{GATEWAY} stands for the gateway itself; name a transformer")
     if core.store_failure or not core.commit():
         raise InputError(core.store_failure)  # the history lacks its newest readings, and would tell another story
     if isinstance(request, Load):

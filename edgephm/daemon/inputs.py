@@ -349,5 +349,5 @@ def remembered(saved: bytes | None, label: str) -> bytes:
 def _restored(saved: bytes | None) -> _Saved:
     try:
         return msgspec.msgpack.decode(saved, type=_Saved) if saved else _Saved()
-    except (msgspec.DecodeError, UnicodeDecodeError):  # an earlier release kept only the monitor's own memory here
-        return _Saved({"": _Known(memory=saved or b"")})
+    except (msgspec.DecodeError, UnicodeDecodeError):  # damaged; the inputs will soon tell it all again
+        return _Saved()

@@ -16,7 +16,7 @@ from edgephm.health.relearning import Voiding
 from edgephm.health.tracker import Tracker
 from edgephm.reading import Reading
 from edgephm.records.event import Action, Event
-from edgephm.records.logbook import known_values
+from edgephm.records.logbook import known_values, last_void_at
 from edgephm.store.history import Voided
 from edgephm.store.store import Store
 from edgephm.store.transfer import Record
@@ -54,11 +54,11 @@ def store_batch(store: Store, transformer: Transformer, batch: MoveIn, gateway: 
             actions.append(moved)
     voids = sorted((action for action in actions if action.action in ("void", "undo-void")), key=attrgetter("time"))
     for reading in batch.voided:
-        _void(store, transformer, reading, _last_word(voids, reading), batch.by)
+        _void(store, transformer, reading, _last_void(voids, reading), batch.by)
     for reading in batch.readings:
         if not store.find(entry, reading):
             store.add_reading(entry, reading)
-        elif store.is_voided(entry, reading) and (word := _last_word(voids, reading)) and word.action == "undo-void":
+        elif store.is_voided(entry, reading) and (last := _last_void(voids, reading)) and last.action == "undo-void":
             transformer.tracker.unvoid([reading])
             store.unvoid(entry, reading)
     for event in batch.events:
@@ -67,27 +67,24 @@ def store_batch(store: Store, transformer: Transformer, batch: MoveIn, gateway: 
     return Loaded(store.position - before)
 
 
-def _void(store: Store, transformer: Transformer, reading: Reading, word: Action | None, mover: str) -> None:
+def _void(store: Store, transformer: Transformer, reading: Reading, last: Action | None, mover: str) -> None:
     """If it has been judged here too, its alarms go as they would have, had that person voided it here."""
     entry, found = transformer.entry, store.find(transformer.entry, reading)
-    if store.is_voided(entry, reading) or (found and word and word.action == "undo-void"):
+    if store.is_voided(entry, reading) or (found and last and last.action == "undo-void"):
         return
     if found:
-        by, insists = (word.by, word.insist) if word else (mover, False)
+        by, insists = (last.by, last.insist) if last else (mover, False)
         transformer.tracker.rejudge(Voiding(by, [(found[0], reading)], insists))
     else:
         store.add_reading(entry, reading)
     store.void(entry, reading, found[0] if found else store.position)
 
 
-def _last_word(voids: list[Action], reading: Reading) -> Action | None:
+def _last_void(voids: list[Action], reading: Reading) -> Action | None:
     """The latest void of a reading, or undoing of one, on either gateway."""
-    time, values = as_datetime(reading.time), known_values(reading)
-    for action in reversed(voids):
-        covers = action.at is not None and action.at <= time <= (action.until or action.at)
-        if covers and action.values in (None, values) and action.origin in (None, reading.origin):
-            return action
-    return None
+    values = known_values(reading)
+    fitting = (each for each in voids if each.values in (None, values) and each.origin in (None, reading.origin))
+    return last_void_at(fitting, as_datetime(reading.time))
 
 
 def _as_moved(action: Action, name: str) -> Action:

@@ -29,13 +29,14 @@ def take_over_from_replaced(store: Store, tracker_of: TrackerOf, problems: Probl
 
 def _take_over(store: Store, replaced: History, tracker_of: TrackerOf) -> None:
     newer = {entry.id: (entry, tracker_of(entry)) for entry in replaced.entries()}
-    same = {own.id: own for own in store.entries if own.id in newer and tracker_of(own).began_with(newer[own.id][1])}
+    ours = {own.id: tracker_of(own) for own in store.entries}
+    same = {own.id: own for own in store.entries if own.id in newer and ours[own.id].began_with(newer[own.id][1])}
     others, entries = [own for own in store.entries if own.id not in same], {}
     for entry, theirs in newer.values():
         by_source = (own for own in others if entry.source and own.source == entry.source)
         by_name = (own for own in others if own.name == entry.name)
         own = same.get(entry.id) or next(by_source, None) or next(by_name, None) or store.new_entry(entry.name)
-        entries[entry.name], tracker = own, tracker_of(own)
+        entries[entry.name], tracker = own, ours.pop(own.id, None) or tracker_of(own)
         if theirs.continues(tracker):
             theirs.await_answers_as(tracker)
             own.durable, own.learned = theirs.save()[0], None  # the restored history is to be learned from

@@ -174,3 +174,12 @@ def _in_words(action: Action, echoes: list[Event]) -> str:
 def _to_the_second(entry: LogEntry) -> LogEntry:
     at, until = (time and time.replace(microsecond=0) for time in (entry.at, entry.until))
     return structs.replace(entry, time=entry.time.replace(microsecond=0), at=at, until=until)
+
+
+def last_void_at(voids: Iterable[Action], time: datetime) -> Action | None:
+    """Of voids and their undoings, oldest first, return the last whose period has a time, to the second."""
+    second, last = int(time.timestamp()), None
+    for action in voids:
+        if action.at and int(action.at.timestamp()) <= second <= int((action.until or action.at).timestamp()):
+            last = action
+    return last

@@ -116,7 +116,7 @@ def migrate(connection: sqlite3.Connection) -> None:
         "SELECT id, name, configured, source, state, poll_memory FROM old_transformers"
     ).fetchall():
         judged_to = _copy_readings(connection, number)
-        row = (number, name, configured, source, state and _durable(name, state, judged_to), polled)
+        row = (number, name, configured, source, state and _durable(name, state, judged_to), _inputs(polled))
         run("INSERT INTO transformers VALUES (?, ?, ?, ?, NULL, ?, NULL, ?)", row)
     (end,) = run("SELECT coalesce(max(sequence), 0) FROM readings").fetchone()
     run("INSERT INTO actions SELECT sequence + ?, transformer, record FROM old_actions", (end,))
@@ -131,6 +131,11 @@ def migrate(connection: sqlite3.Connection) -> None:
     for change, versions in _TRIGGERS.items():
         body = "".join(_DAY_CHANGED.format(version, "") for version in versions)
         run(f"CREATE TRIGGER readings_{change.lower()} AFTER {change} ON readings BEGIN {body} END")
+
+
+def _inputs(polled: bytes | None) -> bytes | None:
+    """Format 1 had one input for each transformer, the monitor, whose label is empty."""
+    return msgspec.msgpack.encode({"inputs": {"": {"memory": polled}}}) if polled else None
 
 
 def _time_of(event: bytes) -> float:

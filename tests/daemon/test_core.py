@@ -194,3 +194,10 @@ def test_a_restore_onto_an_empty_machine_says_that_newer_alarms_are_lost(gateway
         (gateway.folder / "edgephm.db").unlink()
         restore(gateway.folder, gateway.folder / "backup.db")
     assert "any alarm raised since it was made is lost" in gateway.new_events()[0].message
+
+
+@pytest.mark.parametrize("action", ["service", "rebaseline", "undo-rebaseline", "sample", "void"])
+def test_the_gateway_refuses_what_only_a_transformer_can_have(gateway, action):
+    with pytest.raises(InputError, match="stands for the gateway itself"):
+        gateway.act(action, "gateway", lasts=HOUR, reason="degassed")
+    assert gateway.new_events() == []

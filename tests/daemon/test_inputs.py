@@ -1,7 +1,11 @@
 """Transformers with several inputs."""
 
+import contextlib
 import math
 import random
+import shutil
+import sqlite3
+from pathlib import Path
 
 import pytest
 from edgephm_sim.modbus import SimulatedLine
@@ -13,9 +17,10 @@ from edgephm.errors import InputError
 from edgephm.health.replay import replay
 from edgephm.reading import H2, OIL_TEMP, Invalid
 from edgephm.sources.contract import Alive, LinkChange, Measured, SaveState, Unreadable
+from edgephm.store.database import DATABASE
 from edgephm.times import DAY, HOUR, MINUTE
 from tests.support.gassing import T1_OVER_MQTT, arcing, healthy, payload
-from tests.support.gateway import reading_of
+from tests.support.gateway import Gateway, reading_of
 from tests.support.modbus import simulated
 from tests.support.waiting import wait_for
 
@@ -283,12 +288,13 @@ def test_a_faster_input_neither_raises_an_alarm_nor_delays_one(gateway, quantity
     assert gateway.active()["gassing"] == "critical"
 
 
-def test_the_poll_memory_of_the_released_store_is_the_monitors(gateway):
-    entry = gateway.core.transformers["T1"].entry
-    gateway.core.commit()
-    entry.poll_memory = released = b'{"version":1,"gases":{"h2":12.3},"invalid":[],"measured_at":1772352000.0}'
-    gateway.configure(T1=inputs())
-    assert gateway.core.transformers["T1"].inputs.memory("") == released
+def test_the_poll_memory_of_the_released_store_is_the_monitors(tmp_path):
+    released = b'{"version":1,"gases":{"h2":12.3},"invalid":[],"measured_at":1772352000.0}'
+    database = shutil.copy(Path(__file__).parents[1] / "fixtures" / "store-1.db", tmp_path / DATABASE)
+    with contextlib.closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE transformers SET poll_memory = ? WHERE name = 'T1'", (released,))
+    with contextlib.closing(Gateway(tmp_path, transformers={"T1": inputs()})) as gateway:
+        assert gateway.core.transformers["T1"].inputs.memory("") == released
 
 
 def test_settings_that_would_mix_two_instruments_are_refused():

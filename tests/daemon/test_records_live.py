@@ -17,7 +17,8 @@ def test_samples_notes_and_voids_reach_a_running_daemon_by_mqtt_and_by_command(s
     assert "did you mean c2h2" in command("2", action="sample", at=at, values={"c2h22": 50})
     assert command("3", action="sample", at=at, values=sound | {"h2": 110, "c2h2": 50}) is None
     site.seen.wait_for("T1/summary", state="critical")
-    assert "insist" in command("4", action="void", at=at, reason="mistyped")
+    assert "this could clear it" in command("4", action="void", at=at, reason="mistyped")
+    assert site.seen.wait_for("T1/result", id="4")["must_insist"]
     assert command("5", action="void", at=at, reason="mistyped", insist=True) is None
     site.seen.wait_for("T1/event", alarm="gassing", event="cleared", by="hub (over MQTT)")
     wait_for(lambda: site.retained()["edgephm/north/T1/summary"]["state"] == "normal")

@@ -33,9 +33,9 @@ class HubPublisher(Session):
     persistent = False
 
     def __init__(self, connector: Connector, hub: str, session_loop: SessionLoop) -> None:
-        super().__init__(connector, publisher_id(connector.broker.settings, hub), ())
         self._hub, self._session_loop = hub, session_loop
-        self.will = topics.status(hub), self._offline("connection lost")
+        will = topics.status(hub), self._offline("connection lost")
+        super().__init__(connector, publisher_id(connector.broker.settings, hub), (), will)
         self._in_flight: dict[int, tuple[int, str]] = {}  # each row's id and topic, by message id
         self._taken: list[int] = []
         self._refused: dict[str, float] = {}  # topics, and when to try them again

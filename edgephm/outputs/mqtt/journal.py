@@ -45,6 +45,10 @@ class JournalServer:
         self._rests_until = -math.inf
         self._asks: dict[Cursor, tuple[Ask, int | None]] = {}  # each with the position at which it had no answer
 
+    @property
+    def is_asked(self) -> bool:
+        return bool(self._asks)
+
     def asked(self, payload: bytes) -> None:
         try:
             ask = msgspec.json.decode(payload[:_LONGEST_ASK], type=Ask)

@@ -40,10 +40,10 @@ class Publisher(Sender):
         hooks: PublisherHooks,
     ) -> None:
         """`retired` has the `GATEWAY/TRANSFORMER` names that are no longer configured."""
-        super().__init__(connector, client_id, SendQueue(outbox))
+        self._gateway, self._status_topic = gateway, topics.status(gateway)
+        will = self._status_topic, self._offline("connection lost")
+        super().__init__(connector, client_id, SendQueue(outbox), will)
         self.readback = Readback(gateway)
-        self._gateway = gateway
-        self._status_topic = topics.status(gateway)
         self._outbox = outbox
         self._hooks = hooks
         self._to_clear = self.queue.unretained = frozenset(_topics_of(retired, gateway))
@@ -52,7 +52,6 @@ class Publisher(Sender):
         self.takes_asks = bool(hooks.journal)  # until the broker refuses the subscription
         self._awaits_asks = False  # on this connection
         self._largest_page: float = LARGEST_PAGE
-        self.will = self._status_topic, self._offline("connection lost")
 
     def on_ready(self, resumed: bool) -> None:
         if self._hooks.command:
@@ -131,9 +130,11 @@ class Publisher(Sender):
             self.client.ack(message.mid, message.qos)
 
     def on_read(self) -> None:
-        if self._journal and self.ready and not self.queue.pages:
-            self._offer_page(self._journal)
         super().on_read()
+        if self._journal and self._journal.is_asked and self.ready and not self.queue.pages:
+            self.send()  # making a page takes a while
+            self._offer_page(self._journal)
+            super().on_read()
         # This waits until all else has gone, as a broker may hang up on it.
         if self.takes_asks and self.ready and not (self._awaits_asks or self._in_flight):
             self.queue.subscribe(topics.ask(self._gateway))

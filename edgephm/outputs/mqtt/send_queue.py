@@ -22,7 +22,7 @@ class SendQueue:
         self.pages: deque[Message] = deque()  # of the journal; one stays here until it is taken
         self._outbox = outbox
         self._subscriptions: dict[str, None] = {}
-        self._states: dict[str, bytes] = {}
+        self._states: dict[str, bytes] = {}  # until the broker has taken them
         self._news: dict[str, None] = {}  # these two are ordered sets of the topics in `_states`
         self._refreshers: dict[str, None] = {}
         self._repeats: dict[str, bool] = {}  # and whether each is retained
@@ -130,8 +130,13 @@ class SendQueue:
             self._busy.discard(message.topic)
             if kind == "event":
                 self._outbox.event_sent(message)
+            elif kind == "state" and not self._is_waiting(message.topic):
+                self._states.pop(message.topic, None)
             elif kind == "page" and self.pages and self.pages[0] is message:
                 self.pages.popleft()
+
+    def _is_waiting(self, topic: str) -> bool:
+        return topic in self._news or topic in self._refreshers or topic in self._repeats
 
     def put_back(self, kind: MessageKind, message: Message) -> None:
         self._busy.discard(message.topic)

@@ -54,8 +54,8 @@ class _Wait(Struct):
 
 
 class Sender(Session):
-    def __init__(self, connector: Connector, client_id: str, queue: SendQueue) -> None:
-        super().__init__(connector, client_id, ())
+    def __init__(self, connector: Connector, client_id: str, queue: SendQueue, will: tuple[str, bytes]) -> None:
+        super().__init__(connector, client_id, (), will)
         self.queue = queue
         self.refusals = Refusals()
         self.rate = RateLimit()

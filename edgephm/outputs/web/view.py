@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from edgephm.outputs.web.histories import Histories
 from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Event, Severity
-from edgephm.records.logbook import LogEntry, logbook
+from edgephm.records.logbook import LogEntry, last_void_at, logbook
 from edgephm.records.summary import Summary
 from edgephm.times import DAY, as_datetime, parse_iso
 
@@ -167,13 +167,8 @@ def _standing(summary: Summary, until: float) -> EpisodeBand | None:
 
 def _is_withdrawn(event: Event, voids: Sequence[Action]) -> bool:
     """Whether it is news of a reading that stands voided, which the charts do not show either."""
-    time = (event.measured or event.time).timestamp()
-    words = [each.action for each in voids if each.at and _covers(each.at, each.until or each.at, time)]
-    return event.event != "cleared" and words[-1:] == ["void"]
-
-
-def _covers(since: datetime, until: datetime, time: float) -> bool:
-    return int(since.timestamp()) <= int(time) <= int(until.timestamp())
+    last = last_void_at(voids, event.measured or event.time)
+    return event.event != "cleared" and last is not None and last.action == "void"
 
 
 def _levels(summary: Summary) -> dict[str, dict[str, float]]:
