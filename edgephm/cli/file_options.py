@@ -6,12 +6,13 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Literal, cast
+from typing import Annotated, cast
 from zoneinfo import ZoneInfo
 
 import typer
 from typer.models import OptionInfo
 
+from edgephm.cli.options import DECIMAL_MARKS, DecimalMark
 from edgephm.config.files import DateOrder, FileOptions
 from edgephm.errors import InputError, did_you_mean
 from edgephm.outputs.text import printable
@@ -45,9 +46,7 @@ def _file_options(
     date_order: Annotated[DateOrder | None, _flag("The order of day, month and year in 01/02/2026.")] = None,
     swap_dates: Annotated[bool, _switch("--swap-dates", "Swap back day and month where both are 12 or less.")] = False,
     timezone: Annotated[str | None, _flag("The zone of times that state none, such as Asia/Shanghai.", "ZONE")] = None,
-    decimal: Annotated[
-        Literal["point", "comma"] | None, _flag("The decimal mark, where 1,234 could be read either way.")
-    ] = None,
+    decimal: Annotated[DecimalMark | None, _flag("The decimal mark, where 1,234 could be read either way.")] = None,
     encoding: Annotated[str | None, _flag("The text's encoding, such as cp1252 or gbk.", "NAME")] = None,
     strict: Annotated[bool, _switch("--strict", "Refuse a file whose result would have a caveat.")] = False,
 ) -> FileOptions:
@@ -64,7 +63,7 @@ def _file_options(
         date_order=date_order,
         swap_dates=swap_dates,
         zone=_zone(timezone) if timezone else None,
-        decimal={"point": ".", "comma": ",", None: None}[decimal],
+        decimal=DECIMAL_MARKS[decimal],
         encoding=encoding,
         strict=strict,
         tell=lambda remark: print(printable(remark), file=sys.stderr),

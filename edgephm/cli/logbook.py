@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, tzinfo
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edgephm.cli.actions import By, Insist, Name, Note, Reason, do, now
-from edgephm.cli.options import ConfigOption, Format, FormatOption
+from edgephm.cli.options import DECIMAL_MARKS, ConfigOption, DecimalMark, Format, FormatOption
 from edgephm.cli.printing import print_records
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import QUANTITY, Origin
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from edgephm.config.asset import Nameplate
     from edgephm.config.settings import Settings
 
-Decimal = Annotated[Literal["point", "comma"] | None, typer.Option(help="The decimal mark, if 1,234 leaves it open.")]
+Decimal = Annotated[DecimalMark | None, typer.Option(help="The decimal mark, if 1,234 leaves it open.")]
 
 _FOR_PEOPLE = ("time", "transformer", "by", "what", "text")
 _DATE = re.compile(r"\d{4}-?\d\d-?\d\d")
@@ -188,8 +188,7 @@ def _values(texts: dict[str, str], decimal: str | None, nameplate: "Nameplate | 
     from edgephm.sources.files.typed import typed_values
     from edgephm.sources.units import NO_RATING, Rating
 
-    mark = {"point": ".", "comma": ",", None: None}[decimal]
-    return typed_values(texts, mark, rating=Rating.of(nameplate) if nameplate else NO_RATING)
+    return typed_values(texts, DECIMAL_MARKS[decimal], rating=Rating.of(nameplate) if nameplate else NO_RATING)
 
 
 def _settings(config: Path | None) -> "Settings":

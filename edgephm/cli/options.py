@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,5 +24,8 @@ OptionalConfigOption = Annotated[
     Path | None,
     typer.Option("--config", "-c", metavar="FILE", help="Take the model, zone and transformers' settings from here."),
 ]
+
+DecimalMark = Literal["point", "comma"]
+DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
 
 EVENT_COLUMNS = ("time", "transformer", "alarm", "event", "severity", "fault", "message")

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Annotated, Final, Self
+from typing import Annotated, Any, Final, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -62,6 +62,10 @@ class ModbusSettings(LineOptions, SourceSettings):
     @property
     def place(self) -> str:
         return self.url if self.unit is None else f"{self.url} unit {self.unit}"
+
+    def overrides(self) -> dict[str, Any]:
+        """Return the keys that it sets in place of its profile's."""
+        return self.model_dump(include={*LineOptions.model_fields, "cycle"}, exclude_unset=True, exclude_none=True)
 
 
 def _one_topic(topic: str) -> str:

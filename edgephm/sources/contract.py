@@ -61,7 +61,7 @@ class SaveState(Struct, frozen=True):
     """What the source needs back after a restart. It is committed with the news that it came with."""
 
     input: str
-    memory: bytes
+    state: bytes
 
 
 News = Measured | Alive | LinkChange | Unreadable | SaveState
@@ -91,7 +91,7 @@ class Host(NamedTuple):
 
     tell: Callable[[News], None]
     settle: Callable[[], None]  # all that was to hand has been told, and may be committed
-    memory: Mapping[str, bytes]
+    saved: Mapping[str, bytes]  # by input: the state in its last SaveState
     numbers: Mapping[str, int]  # of the transformers; unlike their names, these survive a rename
     sessions: InputSessions  # for those that a broker keeps, so that the loss of one is noticed
 

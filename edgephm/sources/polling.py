@@ -10,7 +10,7 @@ from edgephm.reading import GASES, Invalid
 from edgephm.sources.contract import Found
 from edgephm.times import MINUTE
 
-LONGEST_RETRY = MINUTE
+_LONGEST_RETRY = MINUTE
 FAILURES_FOR_DOWN, _SUCCESSES_FOR_UP = 3, 2
 _STATE_VERSION = 1
 # How far a live value, such as the oil temperature, may move between reads that are moments apart.
@@ -31,6 +31,12 @@ class Link:
     def failed(self) -> bool:
         self.failures, self._successes = self.failures + 1, 0
         return self.failures >= FAILURES_FOR_DOWN and self._becomes(False)
+
+    def next_poll(self, due: float, now: float, every: float) -> float:
+        """Return when to poll again after the one that was `due`: on schedule, or sooner while the link is in doubt."""
+        if self.up and not self.failures:
+            return max(due + every, now)
+        return now + min(every, _LONGEST_RETRY)
 
     def _becomes(self, up: bool) -> bool:
         was, self.up = self.up, up
@@ -115,7 +121,7 @@ class Sampler:
 
 
 def _restored(saved: bytes | None) -> _SamplerState:
-    """Memory that cannot be read costs one repeated reading, which is no reason to stop polling."""
+    """State that cannot be read costs one repeated reading, which is no reason to stop polling."""
     try:
         state = msgspec.json.decode(saved or b"{}", type=_SamplerState)
     except (msgspec.DecodeError, UnicodeDecodeError):

@@ -9,7 +9,7 @@ from edgephm.config.section import Duration, Section
 from edgephm.reading import ABSENT, GASES, KEY_GASES, LOAD, MAX_PPM, MONITORED, OPERATING, QUANTITIES
 from edgephm.times import DAY, HOUR
 from edgephm_sim.oil import Ppm
-from edgephm_sim.series import Dissolved, Floats, Fraction, Period, Quantity, Span, columns_of, row_of
+from edgephm_sim.series import Dissolved, Floats, Fraction, Quantity, Span, TimeWindow, columns_of, row_of
 
 # Standard deviations and limits in ppm (or the quantity's own unit), of the order that multi-gas monitors show.
 _NOISE: Final = {
@@ -24,7 +24,7 @@ _MOST_OF_A_KIND: Final = 100
 Offsets = dict[Dissolved, Annotated[float, Field(ge=-MAX_PPM, le=MAX_PPM)]]
 
 
-class Freeze(Period):
+class Freeze(TimeWindow):
     gases: list[Quantity] = Field(list(QUANTITIES), min_length=1)
 
     def distort(self, elapsed: Floats, values: Floats) -> None:
@@ -77,8 +77,8 @@ class MonitorModel(Section):
     step: list[CalibrationStep] = Field([], max_length=_MOST_OF_A_KIND)
     warm_up: list[WarmUp] = Field([], max_length=_MOST_OF_A_KIND)
     freeze: list[Freeze] = Field([], max_length=_MOST_OF_A_KIND)
-    zeros: list[Period] = Field([], max_length=_MOST_OF_A_KIND)
-    outage: list[Period] = Field([], max_length=_MOST_OF_A_KIND)
+    zeros: list[TimeWindow] = Field([], max_length=_MOST_OF_A_KIND)
+    outage: list[TimeWindow] = Field([], max_length=_MOST_OF_A_KIND)
 
     def measure(self, elapsed: Floats, truth: Floats, seed: int) -> Floats:
         """Return what the monitor reports of the true values at those times."""
@@ -89,11 +89,11 @@ class MonitorModel(Section):
         values = self._resolved(self._noisy(values, seed))
         for freeze in self.freeze:
             freeze.distort(elapsed, values)
-        for period in self.zeros:
-            values[period.covers(elapsed)] = 0.0
+        for window in self.zeros:
+            values[window.covers(elapsed)] = 0.0
         values[:, ~columns_of(self.measures)] = ABSENT
-        for period in self.outage:
-            values[period.covers(elapsed)] = ABSENT
+        for window in self.outage:
+            values[window.covers(elapsed)] = ABSENT
         return values
 
     def _noisy(self, values: Floats, seed: int) -> Floats:

@@ -19,7 +19,7 @@ from edgephm.errors import InputError
 from edgephm.reading import LOAD
 from edgephm.sources.units import Rating
 from edgephm.times import DAY, HOUR, MINUTE, YEAR
-from edgephm_sim.series import Floats, Fraction, Period, Series, Span
+from edgephm_sim.series import Floats, Fraction, Series, Span, TimeWindow
 
 STEP: Final = 5 * MINUTE
 LONGEST: Final = 10 * YEAR
@@ -64,7 +64,7 @@ def _smooth_noise(times: Floats, lasting: float, seed: int, stream: int) -> Floa
     return np.interp(times + _RUN_IN, lasting * np.arange(len(moods)), moods) * math.sqrt(1.5)
 
 
-class Overload(Period):
+class Overload(TimeWindow):
     load: _PerUnit
 
 

@@ -56,7 +56,7 @@ class Scenario(Section):
         return Series(elapsed, monitor.measure(elapsed, self.oil.contents(elapsed, self.source, running), self.seed))
 
     def measuring(self, quantities: Iterable[str]) -> Self:
-        """Return the same story as told by a monitor of other quantities. One of load or heat brings a plant."""
+        """Return the same scenario with a monitor of other quantities. One of load or heat brings a plant."""
         monitor = self.monitor.model_copy(update={"measures": list(quantities)})
         needs_plant = {"load", "ambient_temp", "winding_temp"}.intersection(
             monitor.measures

@@ -26,7 +26,7 @@ Quantity = Annotated[str, one_of(QUANTITIES)]
 Dissolved = Annotated[str, one_of(DISSOLVED)]
 
 
-class Period(Section):
+class TimeWindow(Section):
     """A stretch of time in which something is wrong."""
 
     at: Duration

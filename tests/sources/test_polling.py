@@ -13,13 +13,13 @@ EPOCH = 1.8e9
 
 def minutes_with_readings(profile, polls, restart_at=None, clock_step=0):
     """Poll once a minute."""
-    sampler, memory, taken = Sampler(profile, None, 0, EPOCH), None, []
+    sampler, state, taken = Sampler(profile, None, 0, EPOCH), None, []
     for minute, found in enumerate(polls):
         now = minute * 60.0
         if minute == restart_at:
-            sampler = Sampler(profile, memory, now, EPOCH + now + clock_step)
+            sampler = Sampler(profile, state, now, EPOCH + now + clock_step)
         if sampler.is_reading(found, now):
-            sampler.taken(found, memory := sampler.state_with(found, EPOCH + now), now)
+            sampler.taken(found, state := sampler.state_with(found, EPOCH + now), now)
             taken.append(minute)
     return taken
 
@@ -61,7 +61,7 @@ def test_a_restart_changes_nothing(levels, restart_at):
 
 
 @pytest.mark.parametrize("saved", [b"\0\0\0", b'{"\xff": 1}', b'{"version": 9, "gases": {"h2": 1}, "measured_at": 0}'])
-def test_unreadable_memory_costs_one_reading(saved):
+def test_unreadable_state_costs_one_reading(saved):
     assert Sampler(OPT100, saved, 0, 0).is_reading({"h2": 1.0}, 0)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from edgephm.cli.options import ConfigOption
+from edgephm.cli.options import DECIMAL_MARKS, ConfigOption, DecimalMark
 from edgephm.cli.printing import write
 from edgephm.errors import InputError
 
@@ -42,7 +42,7 @@ def probe(
     afresh: Annotated[bool, _learning("Forget the earlier measurements.", "--afresh")] = False,
     word_order: Annotated[Literal["high-first", "low-first"] | None, _learning("If the manual gives it.")] = None,
     bits: Annotated[Literal["16", "32"] | None, _learning("Of each gas, if the manual gives it.")] = None,
-    decimal: Annotated[Literal["point", "comma"] | None, _learning("The decimal mark, if 1,234 is unclear.")] = None,
+    decimal: Annotated[DecimalMark | None, _learning("The decimal mark, if 1,234 is unclear.")] = None,
 ) -> None:
     """Read each monitor once, try the broker, and name the likely mistake. Exits 1 if anything fails."""
     from edgephm.config.loading import load_settings
@@ -57,7 +57,7 @@ def probe(
         from edgephm.cli.probe.learn import LearnRequest, learn_profile
         from edgephm.sources.modbus.learn.deciding import Hints
 
-        hints, mark = Hints(word_order, int(bits) if bits else None), decimal and {"point": ".", "comma": ","}[decimal]
+        hints, mark = Hints(word_order, int(bits) if bits else None), DECIMAL_MARKS[decimal]
         request = LearnRequest(words, ranges or [], hints, mark, output, partial, overwrite, afresh)
         passed = learn_profile(load_settings(config), request)
     else:

@@ -8,7 +8,7 @@ from edgephm.cli.probe.printing import in_words, say
 from edgephm.config.inputs import Iec61850Settings
 from edgephm.config.settings import Settings
 from edgephm.reading import Invalid
-from edgephm.sources.iec61850.sampling import NodeError, Snapshot
+from edgephm.sources.iec61850.sampling import NodeError, NodeValue, Snapshot
 from edgephm.times import iso
 
 
@@ -47,6 +47,12 @@ def _read(name: str, table: Iec61850Settings) -> bool:
     return passed
 
 
+def _stamp_of(value: NodeValue) -> str:
+    if not value.stamped:
+        return ""
+    return iso(value.stamped) if value.is_true_time else f"{iso(value.stamped)}, not trusted"
+
+
 def _print_node(snapshot: Snapshot) -> None:
     say(f"\n{': '.join(filter(None, (snapshot.node, snapshot.description)))}")
     rows = [
@@ -54,7 +60,7 @@ def _print_node(snapshot: Snapshot) -> None:
             "name": quantity,
             "object": each.object,
             "value": in_words(quantity, each.value),
-            "stamped": iso(each.stamped) + ", not trusted" * (not each.is_true_time) if each.stamped else "",
+            "stamped": _stamp_of(each),
         }
         for quantity, each in snapshot.values.items()
     ]

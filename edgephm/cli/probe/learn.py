@@ -1,4 +1,4 @@
-"""`edgephm probe --learn`: one look at a monitor, added to those that earlier runs have noted."""
+"""`edgephm probe --learn`: one observation of a monitor, added to those that earlier runs have noted."""
 
 import math
 import time
@@ -13,7 +13,7 @@ from edgephm.cli.printing import print_records
 from edgephm.cli.probe.printing import in_words, say
 from edgephm.cli.progress import Progress
 from edgephm.config.inputs import ModbusSettings, split_input
-from edgephm.config.modbus import LineOptions, is_profile_path
+from edgephm.config.modbus import is_profile_path
 from edgephm.config.section import validated
 from edgephm.config.settings import Settings
 from edgephm.errors import InputError
@@ -80,7 +80,7 @@ def learn_profile(settings: Settings, request: LearnRequest) -> bool:
     _save(notes_path, msgspec.json.encode(notes))  # before the wait, so that a folder that is not writable costs none
     line = {"profile": str(TEMPLATE), "quantities": [], "request_pause": table.request_pause or GENTLE_PAUSE}
     [monitor] = resolve({name: table.model_copy(update=line)})
-    say(f"{name}: {monitor}" + f", {monitor.line}" * monitor.endpoint.is_serial)
+    say(f"{name}: {monitor}, {monitor.line}" if monitor.endpoint.is_serial else f"{name}: {monitor}")
     with Port() as port:
         read = SurveyReader(port, monitor)
         try:
@@ -165,7 +165,7 @@ def _save(path: Path, content: bytes, overwrite: bool = True) -> None:
 def _observe(
     read: SurveyReader, monitor: ModbusMonitor, notes: _Notes, shown: dict[str, DisplayedValue]
 ) -> dict[str, str]:
-    """Add a look to the notes, less the values that fit nothing: they may be mistyped. Return why, for each."""
+    """Note an observation, less the values that fit nothing: they may be mistyped. Return why, for each."""
     if not notes.requests:
         began = time.monotonic()
         blocks = _survey(read, monitor, notes.ranges)
@@ -239,7 +239,7 @@ def _say_how_to_go_on(decision: Decision, is_usable: bool, notes_path: Path) -> 
         say(f"{_WITHOUT_ACETYLENE} {advice}", "  warning: ")
     say(
         f"\nNo profile yet. This is kept in {notes_path}: run the command again with the values of a later measurement."
-        + " To write what is settled and leave out the rest, add --partial." * is_usable
+        + (" To write what is settled and leave out the rest, add --partial." if is_usable else "")
     )
 
 
@@ -247,8 +247,7 @@ def _tried(
     port: Port, monitor: ModbusMonitor, settings: Settings, table: ModbusSettings, decision: Decision, notes: _Notes
 ) -> str | None:
     """Return the profile, once it has been polled as the daemon would poll it."""
-    keys = table.model_dump(include={*LineOptions.model_fields, "cycle"}, exclude_unset=True, exclude_none=True)
-    keys = {"unit": monitor.unit} | keys
+    keys = {"unit": monitor.unit} | table.overrides()
     for limit in ({}, {"max_registers": max(2, *(span.size for span in notes.requests))}):
         text = profile_text(decision, notes.observations, keys | limit)
         profile = validated(Profile, msgspec.toml.decode(text), Path("the learned profile"))

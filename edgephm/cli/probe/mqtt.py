@@ -29,7 +29,7 @@ class _Listener:
     def __init__(self, settings: Settings, name: str, table: SubscriptionSettings) -> None:
         self.table = table
         self.handler = MessageHandler(
-            name, table, settings.zone, _daemons_memory(settings, name), lambda _: None, rating_of(settings, name)
+            name, table, settings.zone, _daemons_state(settings, name), lambda _: None, rating_of(settings, name)
         )
         self.heard: dict[str, tuple[InputMessage, ParsedMessage | InputError]] = {}
         self.awaited = set(table.own_topics)
@@ -47,7 +47,7 @@ class _Listener:
                     self.awaited.remove(topic)
 
 
-def _daemons_memory(settings: Settings, name: str) -> bytes:
+def _daemons_state(settings: Settings, name: str) -> bytes:
     """With it, a Sparkplug device's aliases are known, and a second device is told from the first."""
     transformer, label = split_input(name)
     with contextlib.suppress(InputError), History.open(settings.state_dir / DATABASE) as history:

@@ -19,10 +19,10 @@ from edgephm.outputs.scada.points import (
     PointValue,
     Quality,
     block_owners,
+    code_or_unknown,
     points_of,
     read_block,
     read_reading,
-    verdict,
 )
 from edgephm.reading import Reading
 from edgephm.records.event import GATEWAY
@@ -122,12 +122,12 @@ def _said(block: int, queued: Queued) -> Iterator[tuple[Point, PointValue]]:
     is_silent = any(alarm.active and is_silence(alarm) for alarm in news.after)
     doubt = Quality.STALE if (news.is_blind or is_silent) and block != GATEWAY_BLOCK else None
     for point in points_of(block):
-        if point.judge:
-            code = point.judge(news.after)
+        if point.from_alarms:
+            code = point.from_alarms(news.after)
             # An alarm that is heard again may be no graver than it was.
             is_called = point.type == "code" and news.called and point.name in ("severity", *news.called)
-            if is_called or code != point.judge(news.before):
-                yield point, verdict(code, doubt)._replace(time=queued.time)
+            if is_called or code != point.from_alarms(news.before):
+                yield point, code_or_unknown(code, doubt)._replace(time=queued.time)
 
 
 class EventStream:
@@ -181,7 +181,7 @@ class EventStream:
         changes = [
             change
             for change in self._differences(present)
-            if not (alarms_wait if change.point.judge else change.point in QUANTITY_POINTS)
+            if not (alarms_wait if change.point.from_alarms else change.point in QUANTITY_POINTS)
         ]
         return EventBatch(changes) if changes else None
 

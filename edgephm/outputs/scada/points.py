@@ -54,7 +54,7 @@ class PointValue(NamedTuple):
 
 NOTHING: Final = PointValue(None, Quality.ABSENT)
 
-Judge = Callable[[Sequence[Alarm]], int]
+FromAlarms = Callable[[Sequence[Alarm]], int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Point:
     read: Callable[[Any], PointValue]  # of the gateway's status, or of TransformerValues
     unit: str = ""
     type: Literal["code", "measurement", "flag"] = "code"  # flags have addresses of their own
-    judge: Judge | None = None  # its code, where the block's own alarms decide that
+    from_alarms: FromAlarms | None = None  # its code, where the block's own alarms decide that
     modbus_only: bool = False  # it stands in for the quality and time that other protocols carry themselves
 
     def address(self, block: int) -> int:
@@ -78,7 +78,7 @@ class Point:
         return sample.value
 
 
-def verdict(code: int, doubt: Quality | None) -> PointValue:
+def code_or_unknown(code: int, doubt: Quality | None) -> PointValue:
     """An alarm stands whatever becomes of the data, but "no alarm" needs current data behind it."""
     return PointValue(None, doubt) if doubt and not code else PointValue(code)
 
@@ -183,8 +183,17 @@ def _blind(status: GatewayStatus) -> int:
     return sum(not _is_watched(transformer, status) for transformer in status.transformers)
 
 
-def _overall(judge: Judge, status: GatewayStatus) -> PointValue:
-    return verdict(judge(status.every_alarm), Quality.STALE if _blind(status) or not status.healthy else None)
+def _overall(from_alarms: FromAlarms, status: GatewayStatus) -> PointValue:
+    doubt = Quality.STALE if _blind(status) or not status.healthy else None
+    return code_or_unknown(from_alarms(status.every_alarm), doubt)
+
+
+def _of_every_alarm(from_alarms: FromAlarms, status: GatewayStatus) -> PointValue:
+    return PointValue(from_alarms(status.every_alarm))
+
+
+def _of_gateway(from_alarms: FromAlarms, status: GatewayStatus) -> PointValue:
+    return PointValue(from_alarms(status.alarms))
 
 
 def _delivery(status: GatewayStatus) -> PointValue:
@@ -195,27 +204,27 @@ def _heartbeat(status: GatewayStatus) -> PointValue:
     return PointValue(status.heartbeat % _INT16_MAX + 1)
 
 
-def _of_transformer(judge: Judge, unit: TransformerValues) -> PointValue:
-    return verdict(judge(unit.status.alarms), unit.doubt)
+def _of_transformer(from_alarms: FromAlarms, values: TransformerValues) -> PointValue:
+    return code_or_unknown(from_alarms(values.status.alarms), values.doubt)
 
 
 def _severity(
     offset: int,
     name: str,
     meaning: str,
-    judge: Judge,
-    read: Callable[[Judge, Any], PointValue] = _of_transformer,
+    from_alarms: FromAlarms,
+    read: Callable[[FromAlarms, Any], PointValue] = _of_transformer,
     own: bool = True,
 ) -> Iterator[Point]:
     """A severity, and beside it the flag that most alarm lists want. `own` says that it reads only its block's."""
 
     def is_raised(alarms: Sequence[Alarm]) -> int:
-        return int(judge(alarms) >= WARNING)
+        return int(from_alarms(alarms) >= WARNING)
 
     flag = f"{name.removesuffix('severity').removesuffix('_')}_alarm".removeprefix("_")
-    yield Point(offset, name, meaning, partial(read, judge), judge=judge if own else None)
+    yield Point(offset, name, meaning, partial(read, from_alarms), from_alarms=from_alarms if own else None)
     meaning = f"On while {name} is warning or critical"
-    yield Point(offset, flag, meaning, partial(read, is_raised), type="flag", judge=is_raised if own else None)
+    yield Point(offset, flag, meaning, partial(read, is_raised), type="flag", from_alarms=is_raised if own else None)
 
 
 def _fault(alarms: Sequence[Alarm]) -> int:
@@ -232,7 +241,7 @@ def _quantity(name: str) -> Iterator[Point]:
 
 def _quality_of(offset: int, name: str, read: Callable[[TransformerValues], PointValue]) -> Point:
     codes = ", ".join(f"{quality.value} {quality.name.lower().replace('_', ' ')}" for quality in Quality)
-    return Point(offset, f"{name}_quality", codes, lambda unit: PointValue(read(unit).quality), modbus_only=True)
+    return Point(offset, f"{name}_quality", codes, lambda values: PointValue(read(values).quality), modbus_only=True)
 
 
 def _heat(offset: int, name: str, meaning: str, unit: str, figure: Callable[[Thermal], float | None]) -> Point:
@@ -261,12 +270,8 @@ GATEWAY_POINTS: Final = _in_order(
         1, "health", "1 good, 2 degraded, 3 stalled", lambda it: PointValue(1 + bool(it.problems) if it.healthy else 3)
     ),
     *_severity(2, "severity", f"Worst active alarm of the whole gateway: {_SEVERITIES}", _worst, _overall, own=False),
-    *_severity(
-        3, "unacknowledged", _AWAITING, _unacknowledged, lambda judge, it: PointValue(judge(it.every_alarm)), False
-    ),
-    *_severity(
-        4, "system", "Severity of the gateway's own alarms", _worst, lambda judge, it: PointValue(judge(it.alarms))
-    ),
+    *_severity(3, "unacknowledged", _AWAITING, _unacknowledged, _of_every_alarm, False),
+    *_severity(4, "system", "Severity of the gateway's own alarms", _worst, _of_gateway),
     Point(5, "blind", "Transformers without current data", lambda status: PointValue(_blind(status))),
     Point(6, "transformers", "Transformers configured", lambda status: PointValue(len(status.transformers))),
     Point(7, "map_version", "Version of this register map", lambda _: PointValue(MAP_VERSION)),
@@ -281,12 +286,12 @@ GATEWAY_POINTS: Final = _in_order(
 )
 
 TRANSFORMER_POINTS: Final = _in_order(
-    Point(0, "heartbeat", _HEARTBEAT, lambda unit: _heartbeat(unit.gateway), modbus_only=True),
+    Point(0, "heartbeat", _HEARTBEAT, lambda values: _heartbeat(values.gateway), modbus_only=True),
     Point(
         1,
         "quality",
         "1 good, 3 stale, 4 partly invalid or suspect, 5 no reading",
-        lambda unit: PointValue(unit.quality),
+        lambda values: PointValue(values.quality),
     ),
     *_severity(2, "severity", f"Worst active alarm: {_SEVERITIES}", _worst),
     *_severity(3, "unacknowledged", _AWAITING, _unacknowledged),
@@ -299,7 +304,7 @@ TRANSFORMER_POINTS: Final = _in_order(
         "fault",
         "The active alarm's fault: " + ", ".join(f"{code} {fault or 'none'}" for fault, code in _FAULT_CODES.items()),
         partial(_of_transformer, _fault),
-        judge=_fault,
+        from_alarms=_fault,
     ),
     Point(7, "ieee_status", "IEEE C57.104 status, 1 to 3", TransformerValues.ieee_status),
     Point(8, "age", f"Since the latest reading; stops at {_INT16_MAX}", TransformerValues.age, "min", modbus_only=True),
@@ -334,8 +339,8 @@ def read_block(status: GatewayStatus, block: int, name: str, modbus: bool = Fals
     if block == GATEWAY_BLOCK:
         return {point: point.read(status) for point in points_of(block, modbus)}
     found = next((transformer for transformer in status.transformers if transformer.name == name), None)
-    unit = TransformerValues(found, status) if found else None
-    return {point: point.read(unit) if unit else NOTHING for point in points_of(block, modbus)}
+    values = TransformerValues(found, status) if found else None
+    return {point: point.read(values) if values else NOTHING for point in points_of(block, modbus)}
 
 
 def read_reading(reading: Reading) -> dict[Point, PointValue]:

@@ -92,7 +92,10 @@ def _add_device(server: Element, block: int, name: str) -> dict[str, tuple[str, 
     """Return the class and the objects of each type of logical node that it uses."""
     device = SubElement(server, "LDevice", inst=logical_device(block, name), desc=printable(name))
     points = points_of(block)
-    sets = {ALARMS: [each for each in points if each.judge], VALUES: [each for each in points if not each.judge]}
+    sets = {
+        ALARMS: [each for each in points if each.from_alarms],
+        VALUES: [each for each in points if not each.from_alarms],
+    }
     _add_reports(SubElement(device, "LN0", lnClass="LLN0", inst="", lnType="LLN0"), device.attrib["inst"], sets)
     if block == GATEWAY_BLOCK:
         SubElement(device, "LN", lnClass="LPHD", inst="1", lnType="LPHD")

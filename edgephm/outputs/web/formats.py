@@ -46,7 +46,7 @@ def when(moment: datetime, sampled: bool = False, seconds: bool = False, *, zone
     if sampled and local.time() == time():
         return day(moment, zone=zone)
     local = local.replace(second=local.second if seconds else 0, microsecond=0)
-    words = f"{local.day} {local:%b %Y, %H:%M}{f':{local:%S}' * seconds}"
+    words = f"{local.day} {local:%b %Y}, {local:{'%H:%M:%S' if seconds else '%H:%M'}}"
     return Markup(f'<time datetime="{iso(local.timestamp())}">{words}</time>')
 
 

@@ -75,19 +75,19 @@ class Pages:
     def overview(self, title: str, summaries: Iterable[Summary], **context: object) -> Reply:
         return Reply(self.render("overview.html", title=title, summaries=ranked(summaries), **context).encode(), HTML)
 
-    def transformer(self, summary: Summary, past: Histories, query: Mapping[str, str], **context: object) -> Reply:
+    def transformer(self, summary: Summary, histories: Histories, query: Mapping[str, str], **context: object) -> Reply:
         """Answer any request to a transformer's address: for its page or, by `format`, for its data."""
         name = summary.transformer
         match query.get("format"):
             case None:
-                view = view_of(summary, past, MAX_ENTRIES, self._page_end(query))
+                view = view_of(summary, histories, MAX_ENTRIES, self._page_end(query))
                 return Reply(self.render("transformer.html", view=view, **context).encode(), HTML)
             case "json":
-                return Reply(msgspec.json.encode(chart_data(past, name, *self._period(query, summary))), JSON)
+                return Reply(msgspec.json.encode(chart_data(histories, name, *self._period(query, summary))), JSON)
             case "sparkline":
-                return Reply(sparkline(summary, past).encode(), PLAIN)
+                return Reply(sparkline(summary, histories).encode(), PLAIN)
             case "csv":
-                return Reply(csv_download(past, name, *self._period(query, summary)), CSV, f"{name}.csv")
+                return Reply(csv_download(histories, name, *self._period(query, summary)), CSV, f"{name}.csv")
         raise BadQueryError("format is one of json, csv and sparkline.")
 
     def _period(self, query: Mapping[str, str], summary: Summary) -> tuple[float, float]:

@@ -26,7 +26,7 @@ class ReportContents(NamedTuple):
 
     title: str
     summaries: Iterable[Summary]
-    past_of: Callable[[Summary], Histories]
+    histories_of: Callable[[Summary], Histories]
     caveats: Sequence[str] = ()  # what was skipped or doubted in the input
     alarms: Sequence[Alarm] = ()  # the gateway's own
     is_of_a_file: bool = False  # so each summary is as at its last reading, and nobody could have acted
@@ -42,20 +42,20 @@ def report(pages: Pages, subject: ReportContents, written: datetime) -> str:
     summaries = ranked(subject.summaries)
     worst = summaries[:MAX_DETAILED]
     chapters = [_chapter(each, subject, min(MAX_READINGS, _MAX_READINGS_IN_ALL // len(worst))) for each in worst]
-    sparklines = [sparkline(each, subject.past_of(each)) for each in summaries] if summaries[1:] else []
+    sparklines = [sparkline(each, subject.histories_of(each)) for each in summaries] if summaries[1:] else []
     context = {"summaries": summaries, "chapters": chapters, "sparklines": sparklines, "written": written}
     return pages.render("report.html", subject=subject, title=subject.title, **context)
 
 
 def _chapter(summary: Summary, subject: ReportContents, most_readings: int) -> Chapter:
-    past = subject.past_of(summary)
-    view = view_of(summary, past)
+    histories = subject.histories_of(summary)
+    view = view_of(summary, histories)
     if not (chart_context := view.chart_context):
         return Chapter(view)
     if subject.is_of_a_file:
         chart_context.span = "all"
     until = max(chart_context.last, chart_context.now)
-    outline, detail = outline_and_detail(past, summary.transformer, -math.inf, until, most_readings, view.calls)
+    outline, detail = outline_and_detail(histories, summary.transformer, -math.inf, until, most_readings, view.calls)
     return Chapter(
         view, outline, [base64.b64encode(zlib.compress(msgspec.json.encode(each))).decode() for each in detail]
     )

@@ -58,31 +58,31 @@ class ChartData(Struct):
     facts: dict[str, str] = {}  # about the period's data, in words
 
 
-def chart_data(past: Histories, name: str, since: float, until: float, about: int = COLUMNS) -> ChartData:
-    return _chart_data_of(past.trend(name, since, until, about), past.readings(name, since, until))
+def chart_data(histories: Histories, name: str, since: float, until: float, about: int = COLUMNS) -> ChartData:
+    return _chart_data_of(histories.trend(name, since, until, about), histories.readings(name, since, until))
 
 
 def outline_and_detail(
-    past: Histories, name: str, since: float, until: float, most: int, calls: Sequence[float]
+    histories: Histories, name: str, since: float, until: float, most: int, calls: Sequence[float]
 ) -> tuple[ChartData, Iterator[ChartData]]:
     """For a report: the whole period as a chart first shows it, and again in consecutive pieces to zoom into.
 
     The pieces have every reading if there are no more than `most`. Otherwise they have ranges, which are finer
     towards the end and around the latest calls.
     """
-    trend = past.trend(name, since, until, COLUMNS)
-    outline = _chart_data_of(trend, past.readings(name, since, until))
+    trend = histories.trend(name, since, until, COLUMNS)
+    outline = _chart_data_of(trend, histories.readings(name, since, until))
     if _is_exact(trend):
         return outline, iter(())
     if count_of(trend) <= most:
-        readings = past.readings(name, since, until)
+        readings = histories.readings(name, since, until)
         return outline, (_stored(some) for some in iter(lambda: list(islice(readings, _READINGS_AT_ONCE)), []))
     cuts = {until - length for length in _RECENT}
     cuts |= {call + offset for call in calls[-_CALLS_IN_DETAIL:] for offset in _AROUND_A_CALL}
     ends = [since, *sorted(cut for cut in cuts if since < cut < until), math.nextafter(until, math.inf)]
     about = max(most // (5 * len(ends)), COLUMNS)  # a range takes the room of five readings
     return outline, (
-        chart_data(past, name, start, math.nextafter(end, -math.inf), about) for start, end in pairwise(ends)
+        chart_data(histories, name, start, math.nextafter(end, -math.inf), about) for start, end in pairwise(ends)
     )
 
 
@@ -176,13 +176,13 @@ def rate_of(summary: Summary, gas: str) -> float | None:
     return summary.gassing.per_day if summary.gassing and summary.gassing.gas == gas else summary.values[gas].per_day
 
 
-def sparkline(summary: Summary, past: Histories) -> str:
+def sparkline(summary: Summary, histories: Histories) -> str:
     """An SVG path of the leading gas, from zero: a monitor's last month, or all the samples."""
     if not (gas := leading_gas(summary)):
         return ""
     latest = summary.values[gas]
     until = latest.time.timestamp()
-    trend = past.trend(summary.transformer, until - _LOOKS_BACK[latest.origin], until + 1, _POINTS)
+    trend = histories.trend(summary.transformer, until - _LOOKS_BACK[latest.origin], until + 1, _POINTS)
     points = getattr(trend, latest.origin)["values"][:, INDEX[gas]]
     if not len(points := points[points["count"] > 0]):
         return ""
@@ -191,11 +191,11 @@ def sparkline(summary: Summary, past: Histories) -> str:
     return f"M{' '.join(map('{:.0f},{:.1f}'.format, across, down))}h0"
 
 
-def csv_download(past: Histories, name: str, since: float, until: float) -> Iterator[bytes]:
+def csv_download(histories: Histories, name: str, since: float, until: float) -> Iterator[bytes]:
     """The readings as `edgephm export` writes them, with the gases and whatever else was measured."""
     from edgephm.outputs.reading_rows import csv_lines  # which brings in the readers of files
 
-    trend = past.trend(name, since, until, about=1)
+    trend = histories.trend(name, since, until, about=1)
     if (count := count_of(trend)) > MAX_ROWS:
         raise BadQueryError(
             f"This period has {count:,} readings, more than a spreadsheet holds. Choose a shorter one, or use "
@@ -207,7 +207,7 @@ def csv_download(past: Histories, name: str, since: float, until: float) -> Iter
 
     def pieces() -> Iterator[bytes]:
         yield "\N{BYTE ORDER MARK}".encode()  # without it, Excel misreads all but ASCII
-        lines = csv_lines(past.readings(name, since, until), columns)
+        lines = csv_lines(histories.readings(name, since, until), columns)
         while some := "".join(islice(lines, _ROWS_AT_ONCE)):
             yield some.encode()
 

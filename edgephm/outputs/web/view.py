@@ -70,27 +70,29 @@ class TransformerView(NamedTuple):
         return [entry.time.timestamp() for entry in self.entries if entry.what in ("raised", "escalated")]
 
 
-def view_of(summary: Summary, past: Histories, most: int = sys.maxsize, until: float = math.inf) -> TransformerView:
+def view_of(
+    summary: Summary, histories: Histories, most: int = sys.maxsize, until: float = math.inf
+) -> TransformerView:
     """A logbook of more than `most` entries is cut to the last of them up to `until`."""
     name = summary.transformer
-    gassing = list(past.gassing_events(name))
+    gassing = list(histories.gassing_events(name))
     told = (event.evidence for event in reversed(gassing) if event.evidence and "rise" in event.evidence)
     evidence = next(told, {}) if summary.gassing else {}
     events, actions, samples = (
-        list(past.events(name, most, math.inf)),
-        list(past.actions(name)),
-        list(past.samples(name)),
+        list(histories.events(name, most, math.inf)),
+        list(histories.actions(name)),
+        list(histories.samples(name)),
     )
 
     entries, is_whole = _last_entries(events, actions, samples, most, math.inf)
     if not is_whole and until < math.inf:
-        entries, _ = _last_entries(list(past.events(name, most, until)), actions, samples, most, until)
+        entries, _ = _last_entries(list(histories.events(name, most, until)), actions, samples, most, until)
     by_people = logbook(events, [action for action in actions if action.by][-_LATEST_ACTIONS:])
     latest_actions = [entry for entry in by_people if entry.by and entry.kind != "alarm"]
     sampled = {as_datetime(sample.time) for sample in samples} | {action.at for action in actions if action.at}
     voids = [action for action in actions if action.action in ("void", "undo-void")]
     upheld = [event for event in gassing if not _is_withdrawn(event, voids)]
-    chart_context = _chart_context(summary, past, upheld, evidence.get("rise"))
+    chart_context = _chart_context(summary, histories, upheld, evidence.get("rise"))
     return TransformerView(summary, chart_context, evidence, entries, is_whole, latest_actions, sampled)
 
 
@@ -108,10 +110,10 @@ def _last_entries(
 
 
 def _chart_context(
-    summary: Summary, past: Histories, gassing: Sequence[Event], rise: dict[str, float] | None
+    summary: Summary, histories: Histories, gassing: Sequence[Event], rise: dict[str, float] | None
 ) -> ChartContext | None:
     now, latest = summary.time.timestamp(), summary.latest
-    readings = past.readings(summary.transformer, -math.inf, now + MOST_LEAD)
+    readings = histories.readings(summary.transformer, -math.inf, now + MOST_LEAD)
     drawn = (each.time for each in readings if not (each.doubtful_time or each.is_blank))
     if (first := next(drawn, None)) is None:
         return None
@@ -120,7 +122,7 @@ def _chart_context(
     origins = (each.origin for each in summary.values.values())
     origin: Origin = latest.origin if latest else next(origins, "monitor")
     fitting = (span for span, length in _FITTING_SPANS.items() if now - first <= length)
-    lately = list(islice(past.readings(summary.transformer, now - 30 * DAY, last), _FILL_A_MONTH))
+    lately = list(islice(histories.readings(summary.transformer, now - 30 * DAY, last), _FILL_A_MONTH))
     usual = next(fitting, "month" if len(lately) == _FILL_A_MONTH else "all")
     return ChartContext(
         first=first,

@@ -43,7 +43,7 @@ def chosen_node(nodes: Collection[str], wanted: str | None) -> str:
 
 
 def _listed(names: Collection[str]) -> str:
-    return ", ".join(sorted(names)[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
+    return ", ".join(sorted(names)[:_MOST_LISTED]) + (", ..." if len(names) > _MOST_LISTED else "")
 
 
 def read_node(client: Iec61850Client, table: Iec61850Settings, node: str) -> Snapshot:

@@ -1,4 +1,4 @@
-"""What one input makes of each look at its node. It does no I/O and reads no clock."""
+"""What one input makes of each read of its node. It does no I/O and reads no clock."""
 
 from typing import NamedTuple
 
@@ -38,8 +38,8 @@ class Snapshot(NamedTuple):
         the node vouches for it.
         """
         gases = [value for quantity, value in self.values.items() if quantity in GASES]
-        telling = gases if len(gases) > 1 else self.values.values()
-        timed = [each for each in telling if each.stamped and not isinstance(each.value, Invalid)]
+        candidates = gases if len(gases) > 1 else self.values.values()
+        timed = [each for each in candidates if each.stamped and not isinstance(each.value, Invalid)]
         return max(timed, key=lambda each: each.stamped or 0, default=None)
 
 
@@ -68,7 +68,7 @@ class NodeSampler:
             return [Alive(name)] if is_renewed and sampler.valid(found) else []
         # What has changed under an old time, or under one that has gone back, is news all the same.
         is_own = latest and latest.is_true_time and stamped and stamped > (sampler.stamped or 0)
-        memory = sampler.state_with(found, wall, stamped)
-        sampler.taken(found, memory, now)
+        state = sampler.state_with(found, wall, stamped)
+        sampler.taken(found, state, now)
         measured = Measured(name, found, "own", stamped) if is_own else Measured(name, found, "polled")
-        return [measured, SaveState(name, memory)]
+        return [measured, SaveState(name, state)]

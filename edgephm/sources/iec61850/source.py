@@ -16,7 +16,7 @@ from edgephm.config.section import require_extra
 from edgephm.config.settings import Settings
 from edgephm.sources.contract import Host, LinkChange, Source, Unreadable
 from edgephm.sources.iec61850.sampling import NodeError, NodeSampler, Snapshot
-from edgephm.sources.polling import LONGEST_RETRY, Link
+from edgephm.sources.polling import Link
 
 _LONGEST_POLL = 12  # timeouts; the first on a connection lists the server's whole model
 _Result = TypeVar("_Result")
@@ -61,7 +61,7 @@ class _PolledInput:
     def __init__(self, name: str, table: Iec61850Settings, host: Host, counters: Counter[str]) -> None:
         self.name, self.table, self.due = name, table, time.monotonic()
         self._host, self._counters, self._link = host, counters, Link()
-        self._sampler = NodeSampler(name, table, host.memory.get(name), time.monotonic(), time.time())
+        self._sampler = NodeSampler(name, table, host.saved.get(name), time.monotonic(), time.time())
         self._refusal: str | None = ""  # not yet known, so that one from before a restart is ended
         self._failure = ""
 
@@ -90,9 +90,7 @@ class _PolledInput:
 
     def _polled(self) -> None:
         self._counters["polls"] += 1
-        now, poll = time.monotonic(), self.table.poll
-        is_sound = self._link.up and not self._link.failures
-        self.due = max(self.due + poll, now) if is_sound else now + min(poll, LONGEST_RETRY)
+        self.due = self._link.next_poll(self.due, time.monotonic(), self.table.poll)
         self._host.settle()
 
 

@@ -18,7 +18,7 @@ from edgephm.sources.modbus.port import Port, Stopped
 from edgephm.sources.modbus.profile import plan_requests
 from edgephm.sources.modbus.registers import decode
 from edgephm.sources.modbus.serial_port import other_users
-from edgephm.sources.polling import FAILURES_FOR_DOWN, LONGEST_RETRY, Link, Sampler, agreed
+from edgephm.sources.polling import FAILURES_FOR_DOWN, Link, Sampler, agreed
 from edgephm.sources.thinning import has_moved
 from edgephm.times import HOUR, MINUTE
 
@@ -47,12 +47,12 @@ class Emit(Protocol):
 
 
 class MonitorPoller:
-    def __init__(self, monitor: ModbusMonitor, port: Port, memory: bytes | None, emit: Emit) -> None:
+    def __init__(self, monitor: ModbusMonitor, port: Port, saved: bytes | None, emit: Emit) -> None:
         self.monitor = monitor
         self._emit = emit
         self._client = ModbusClient(port, monitor)
         self._requests = plan_requests(monitor.profile)
-        self._sampler = Sampler(monitor.profile, memory, time.monotonic(), time.time())
+        self._sampler = Sampler(monitor.profile, saved, time.monotonic(), time.time())
         self._metered = monitor.profile.metered
         self._last_confirmed: Found = {}
         self._link = Link()
@@ -72,15 +72,12 @@ class MonitorPoller:
 
     def next_poll(self, due: float, now: float, *, shares_bus: bool) -> float:
         """Return when to poll again, after the poll that was `due` has ended."""
-        poll = self.monitor.poll
-        if self._link.up and not self._link.failures:
-            return max(due + poll, now)
-        retry = min(poll, LONGEST_RETRY)
+        next_poll = self._link.next_poll(due, now, self.monitor.poll)
         if shares_bus and self._link.failures >= FAILURES_FOR_DOWN:
             # Each try at a dead unit costs its neighbours a timeout and the quiet period.
             factor = min(2 * (self._link.failures - FAILURES_FOR_DOWN + 1), _MOST_BACK_OFF)
-            return now + min(factor * max(retry, 2 * self.monitor.profile.timeout), _LONGEST_BACK_OFF)
-        return now + retry
+            return now + min(factor * max(next_poll - now, 2 * self.monitor.profile.timeout), _LONGEST_BACK_OFF)
+        return next_poll
 
     def count_noise(self, stray: bytes) -> None:
         self._client.counters["noise_bytes"] += len(stray)
@@ -110,8 +107,8 @@ class MonitorPoller:
     def _take(self, found: Found) -> None:
         now = time.monotonic()  # read once, or a cycle that ends in between would let an unconfirmed poll through
         is_meter = self._metered == found.keys()
-        has_leapt = any(has_moved(name, self._last_confirmed.get(name), found[name]) for name in self._metered)
-        if has_leapt or (not is_meter and self._sampler.is_reading(found, now)):
+        has_jumped = any(has_moved(name, self._last_confirmed.get(name), found[name]) for name in self._metered)
+        if has_jumped or (not is_meter and self._sampler.is_reading(found, now)):
             if (confirmed := self._confirmed(found)) is None:
                 self._client.counters["unconfirmed"] += 1
                 self._warn("the gases differ from one read to the next, so none is taken")
@@ -122,9 +119,9 @@ class MonitorPoller:
             self._emit(Measured(name, found, "polled"))
             self._warn_of_invalid(found)
         elif self._sampler.is_reading(found, now):
-            memory = self._sampler.state_with(found, time.time())
-            self._emit(Measured(name, found, "polled"), SaveState(name, memory))
-            self._sampler.taken(found, memory, now)
+            state = self._sampler.state_with(found, time.time())
+            self._emit(Measured(name, found, "polled"), SaveState(name, state))
+            self._sampler.taken(found, state, now)
             self._warn_of_invalid(found)
         else:
             if self._metered:
@@ -161,9 +158,9 @@ class MonitorPoller:
 
 
 class Poller:
-    def __init__(self, monitors: Iterable[ModbusMonitor], memory: Mapping[str, bytes], emit: Emit) -> None:
+    def __init__(self, monitors: Iterable[ModbusMonitor], saved: Mapping[str, bytes], emit: Emit) -> None:
         """`emit` is called on the buses' threads, and may block."""
-        self._buses = [_Bus(members, memory, emit) for members in by_bus(monitors)]
+        self._buses = [_Bus(members, saved, emit) for members in by_bus(monitors)]
         self._pollers = {poller.monitor.name: poller for bus in self._buses for poller in bus.pollers}
 
     def start(self) -> None:
@@ -188,7 +185,7 @@ class Poller:
 
 
 class _Bus:
-    def __init__(self, monitors: list[ModbusMonitor], memory: Mapping[str, bytes], emit: Emit) -> None:
+    def __init__(self, monitors: list[ModbusMonitor], saved: Mapping[str, bytes], emit: Emit) -> None:
         self.name = str(monitors[0].endpoint)
         self.thread = threading.Thread(target=self._run, name=self.name, daemon=True)
         self.progress_by = math.inf
@@ -196,9 +193,7 @@ class _Bus:
         self._port = Port()
         self._stop_switch: socket.socket | None = None
         self._stopping = False
-        self.pollers = [
-            MonitorPoller(monitor, self._port, memory.get(monitor.name), self._tell) for monitor in monitors
-        ]
+        self.pollers = [MonitorPoller(monitor, self._port, saved.get(monitor.name), self._tell) for monitor in monitors]
 
     def start(self) -> None:
         self._stop_switch = self._port.stop_switch()

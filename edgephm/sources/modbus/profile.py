@@ -243,7 +243,7 @@ def load_profile(name_or_path: str | Path) -> Profile:
 
 def profile_for(settings: ModbusSettings) -> Profile:
     """Return a monitor's profile, with the configuration's keys in place of the profile's own."""
-    overrides = settings.model_dump(include={*LineOptions.model_fields, "cycle"}, exclude_unset=True, exclude_none=True)
+    overrides = settings.overrides()
     profile = load_profile(settings.profile)
     if wanted := settings.quantities:
         if unread := [quantity for quantity in wanted if quantity not in profile.values]:

@@ -50,7 +50,7 @@ class ModbusSource(Source[ModbusSettings]):
                 if not isinstance(news[0], Alive):
                     host.settle()
 
-        self._poller = poller = Poller(self._monitors.values(), host.memory, post)
+        self._poller = poller = Poller(self._monitors.values(), host.saved, post)
         poller.start()
 
     def stop(self) -> None:

@@ -34,11 +34,11 @@ class Device(Struct):
     def __str__(self) -> str:
         return "/".join((*self.names.values(), *self.path))
 
-    def admit(self, part: ValueGroup) -> None:
-        """Note the device of a part, or raise an error if it is another."""
-        steps = part.place.steps
+    def admit(self, group: ValueGroup) -> None:
+        """Note the device of a group, or raise an error if it is another."""
+        steps = group.context.steps
         path = tuple(step.name for step in steps if step.kind == "path")
-        other = Device(path, {step.key: step.name for step in steps if step.kind == "device"}, part.has_gas)
+        other = Device(path, {step.key: step.name for step in steps if step.kind == "device"}, group.has_gas)
         if self.rivals and str(other):
             raise InputError(f"the topic carries several devices ({self.rivals}); say which in `device` or `fields`")
         differs = any(squeezed(self.names.get(key, name)) != squeezed(name) for key, name in other.names.items())
@@ -47,27 +47,29 @@ class Device(Struct):
                 raise NothingToReadError(f"the payload has no gas, and is of {other}")
         elif other.has_gas and not self.has_gas:
             self.path, self.names, self.has_gas = path, other.names, True
-        elif differs or (path != self.path and (self.path or self.has_gas) and (path or not part.overrules)):
+        elif differs or (path != self.path and (self.path or self.has_gas) and (path or not group.overrules)):
             was, now = (str(each) or _UNNAMED for each in (self, other))
             raise TwoDevicesError(f"the topic has carried {was}, and now {now} too; say which in `device` or `fields`")
         else:
             self.path, self.names = path or self.path, self.names | other.names
 
 
-def of_one_device(parts: list[ValueGroup], wanted: tuple[str, ...], so_far: Device) -> list[ValueGroup]:
-    """Return the parts that are of the wanted device, or of the only one. Those with gases come first."""
+def of_one_device(groups: list[ValueGroup], wanted: tuple[str, ...], so_far: Device) -> list[ValueGroup]:
+    """Return the groups that are of the wanted device, or of the only one. Those with gases come first."""
     if wanted:
-        if not (chosen := [part for part in parts if _is_of(part.place.steps, wanted)]):
-            others = _listed([_identity(part) for part in parts])
+        if not (chosen := [group for group in groups if _is_of(group.context.steps, wanted)]):
+            others = _listed([_identity(group) for group in groups])
             raise OtherDeviceError(f"the payload has nothing of the `device` {'/'.join(wanted)}, only of {others}")
-        parts = chosen
-    if len(parts) == 1:
-        return parts
-    values = [part for part in parts if not part.overrules]
-    leading = next(filter(None, ([part for part in some if part.has_gas] for some in (values, parts))), values or parts)
+        groups = chosen
+    if len(groups) == 1:
+        return groups
+    values = [group for group in groups if not group.overrules]
+    leading = next(
+        filter(None, ([group for group in some if group.has_gas] for some in (values, groups))), values or groups
+    )
     depths: dict[_Identity, int] = {}
-    for part in leading:
-        depths[_identity(part)] = min(depths.get(_identity(part), part.place.depth), part.place.depth)
+    for group in leading:
+        depths[_identity(group)] = min(depths.get(_identity(group), group.context.depth), group.context.depth)
     outermost = [
         identity
         for identity, depth in depths.items()
@@ -79,14 +81,14 @@ def of_one_device(parts: list[ValueGroup], wanted: tuple[str, ...], so_far: Devi
             so_far.rivals = listed
         raise InputError(f"the payload has several objects with gases ({listed}); say which in `device` or `fields`")
     (device,) = outermost
-    around = (part for part in parts if part.overrules or not part.has_gas)
-    own = {id(part): part for part in leading if _identity(part) == device}
-    own |= {id(part): part for part in around if (identity := _identity(part)) == device[: len(identity)]}
+    around = (group for group in groups if group.overrules or not group.has_gas)
+    own = {id(group): group for group in leading if _identity(group) == device}
+    own |= {id(group): group for group in around if (identity := _identity(group)) == device[: len(identity)]}
     return list(own.values())
 
 
-def _identity(part: ValueGroup) -> _Identity:
-    return tuple(step for step in part.place.steps if step.kind != "nameless")
+def _identity(group: ValueGroup) -> _Identity:
+    return tuple(step for step in group.context.steps if step.kind != "nameless")
 
 
 def _is_of(steps: tuple[PathStep, ...], wanted: tuple[str, ...]) -> bool:

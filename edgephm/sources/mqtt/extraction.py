@@ -94,9 +94,9 @@ TOP: Final = ValueContext()
 class ValueGroup(Struct):
     """Values that are of one device and one time."""
 
-    place: ValueContext
+    context: ValueContext
     found: Found
-    times: tuple[RawTime, ...] = ()  # the values' own, where their place has none
+    times: tuple[RawTime, ...] = ()  # the values' own, where their context has none
     overrules: bool = False  # it only says which values are invalid
     is_further: bool = False  # found by an everyday word, such as `load`, so nothing about it may cost a gas
 
@@ -124,23 +124,23 @@ class Extractor:
     def layout(self, node: dict[str, Any]) -> ObjectLayout:
         return layout_of(tuple(node), self.vocabulary)
 
-    def parts(self, node: object, place: ValueContext) -> Iterator[ValueGroup]:
+    def groups(self, node: object, context: ValueContext) -> Iterator[ValueGroup]:
         if isinstance(node, list):
             for item in node:
-                yield from self.parts(item, place)
+                yield from self.groups(item, context)
         elif isinstance(node, dict):
             layout = self.layout(node)
             if layout.tags and (name := self._tag_name(node, layout)):
                 if self._may_enter(*name.path):
-                    found = self._found(name.quantity, node, name.unit, place)
-                    place = self.enter(node, layout, place, is_tag=True)
+                    found = self._found(name.quantity, node, name.unit, context)
+                    context = self.enter(node, layout, context, is_tag=True)
                     if layout.value and isinstance(inner := node[layout.value], dict):  # OPC UA's has the time
-                        place = self.enter(inner, self.layout(inner), place, is_tag=True)
+                        context = self.enter(inner, self.layout(inner), context, is_tag=True)
                     yield ValueGroup(
-                        place.under(*name.path), found, is_further=name.is_further or name.quantity not in found
+                        context.under(*name.path), found, is_further=name.is_further or name.quantity not in found
                     )
             elif not (layout.kinds and any(LIMITS.search(str(node[key])[:MAX_HEADER]) for key in layout.kinds)):
-                yield from self._parts_of_object(node, layout, self.enter(node, layout, place))
+                yield from self._groups_of_object(node, layout, self.enter(node, layout, context))
 
     def _tag_name(self, node: dict[str, Any], layout: ObjectLayout) -> KeyName | None:
         if not (layout.value or layout.errors or layout.qualities) or layout.quantities:
@@ -151,61 +151,63 @@ class Extractor:
                     return name
         return None
 
-    def _found(self, quantity: str, raw: object, unit: Unit, place: ValueContext) -> Found:
+    def _found(self, quantity: str, raw: object, unit: Unit, context: ValueContext) -> Found:
         """Water whose unit is %RS or aw is the relative saturation."""
         stated = raw.get(self.layout(raw).unit or "") if quantity == "water" and isinstance(raw, dict) else None
         if isinstance(stated, str) and stated.strip() != "%" and unit_named(stated[:MAX_HEADER], "water_rs"):
             quantity = "water_rs"
-        return {quantity: self.value(quantity, raw, unit, place)}
+        return {quantity: self.value(quantity, raw, unit, context)}
 
-    def _parts_of_object(self, node: dict[str, Any], layout: ObjectLayout, place: ValueContext) -> Iterator[ValueGroup]:
+    def _groups_of_object(
+        self, node: dict[str, Any], layout: ObjectLayout, context: ValueContext
+    ) -> Iterator[ValueGroup]:
         has_gas = False
         for path, keys in layout.quantities.items():
             if path and not self._may_enter(*path):
                 continue
-            part = self._part_at(path, keys, node, place)
+            group = self._group_at(path, keys, node, context)
             has_gas |= not (path or _GASES.isdisjoint(keys))
-            if part.found:
-                yield part
+            if group.found:
+                yield group
         for path, keys in layout.further.items():
-            if self._may_enter(*path) and (part := self._part_at(path, keys, node, place)).found:
-                yield structs.replace(part, is_further=True)
+            if self._may_enter(*path) and (group := self._group_at(path, keys, node, context)).found:
+                yield structs.replace(group, is_further=True)
         if layout.errors or layout.qualities or layout.qualities_of:
-            yield from self.objections(node, layout, place)
+            yield from self.quality_groups(node, layout, context)
         if self.vocabulary.device or not has_gas:  # what lies within an object of gases is about them
-            yield from self._parts_within(node, layout, place)
+            yield from self._groups_within(node, layout, context)
 
-    def _part_at(
-        self, path: tuple[str, ...], keys: dict[str, tuple[str, Unit]], node: dict[str, Any], place: ValueContext
+    def _group_at(
+        self, path: tuple[str, ...], keys: dict[str, tuple[str, Unit]], node: dict[str, Any], context: ValueContext
     ) -> ValueGroup:
-        part = ValueGroup(place.under(*path), {})
+        group = ValueGroup(context.under(*path), {})
         for quantity, (key, unit) in keys.items():
             if type(raw := node[key]) is dict:
-                part.found |= self._found(quantity, raw, unit, place)
-                if not (place.time and place.time.trust == "sure") and (time := self._time(raw, self.layout(raw))):
-                    part.times += (time,)
+                group.found |= self._found(quantity, raw, unit, context)
+                if not (context.time and context.time.trust == "sure") and (time := self._time(raw, self.layout(raw))):
+                    group.times += (time,)
             elif raw is not None:
-                part.found[quantity] = self.value(quantity, raw, unit, place)
-        return part
+                group.found[quantity] = self.value(quantity, raw, unit, context)
+        return group
 
-    def _parts_within(self, node: dict[str, Any], layout: ObjectLayout, place: ValueContext) -> Iterator[ValueGroup]:
+    def _groups_within(self, node: dict[str, Any], layout: ObjectLayout, context: ValueContext) -> Iterator[ValueGroup]:
         taken = {key for keys in layout.quantities.values() for key, _ in keys.values()}
         keys = [
             key for key in node if isinstance(node[key], dict | list) and key not in taken and len(key) <= MAX_HEADER
         ]
-        unnamed = [part for key in filter(is_nameless, keys) for part in self.parts(node[key], place.under(key))]
+        unnamed = [group for key in filter(is_nameless, keys) for group in self.groups(node[key], context.under(key))]
         yield from unnamed
-        # Where the place for readings has no gas, gases under any other key are not those readings.
-        has_place = "values" in keys or any(node[key] in ({}, [], None) and holds_readings(key) for key in node)
-        if self.vocabulary.device or not has_place or any(part.has_gas for part in unnamed):
+        # Where the key for readings has no gas, gases under any other key are not those readings.
+        has_readings_key = "values" in keys or any(node[key] in ({}, [], None) and holds_readings(key) for key in node)
+        if self.vocabulary.device or not has_readings_key or any(group.has_gas for group in unnamed):
             for key in keys:
                 if not is_nameless(key) and self._may_enter(key):
-                    yield from self.parts(node[key], place.under(*steps_of(key)))
+                    yield from self.groups(node[key], context.under(*steps_of(key)))
 
     def _may_enter(self, *steps: str) -> bool:
         return all(step.casefold() in self._trusted or not holds_other_figures(step) for step in steps)
 
-    def objections(self, node: dict[str, Any], layout: ObjectLayout, place: ValueContext) -> Iterator[ValueGroup]:
+    def quality_groups(self, node: dict[str, Any], layout: ObjectLayout, context: ValueContext) -> Iterator[ValueGroup]:
         """Yield the errors and qualities that an object gives by gas, apart from the values."""
         said = []
         for key, word, of in layout.qualities_of:
@@ -223,20 +225,20 @@ class Extractor:
         for name, code, reason in said:
             if reason:
                 found: Found = {name.quantity: Invalid(_shown(code), reason)}
-                yield ValueGroup(place.under(*name.path), found, overrules=True, is_further=name.is_further)
+                yield ValueGroup(context.under(*name.path), found, overrules=True, is_further=name.is_further)
 
     def enter(
-        self, node: dict[str, Any], layout: ObjectLayout, place: ValueContext, is_tag: bool = False
+        self, node: dict[str, Any], layout: ObjectLayout, context: ValueContext, is_tag: bool = False
     ) -> ValueContext:
-        """Return the place within an object."""
-        steps, doubt, time = place.steps, place.doubt, self._time(node, layout)
-        if place.time and (not time or (time.trust == "unknown" and place.time.trust != "unknown")):
-            time = place.time
+        """Return the context within an object."""
+        steps, doubt, time = context.steps, context.doubt, self._time(node, layout)
+        if context.time and (not time or (time.trust == "unknown" and context.time.trust != "unknown")):
+            time = context.time
         if layout.devices or (layout.tag_records if is_tag else layout.labels or layout.records) or "tags" in node:
             steps += tuple(_identity(node, layout, is_tag))
         for key in () if is_tag else layout.qualities:
             doubt = doubt or plainly_bad(key, node[key])
-        return ValueContext(steps, place.depth, time, doubt, node[layout.unit] if layout.unit else place.unit)
+        return ValueContext(steps, context.depth, time, doubt, node[layout.unit] if layout.unit else context.unit)
 
     def _time(self, node: dict[str, Any], layout: ObjectLayout) -> RawTime | None:
         if self._time_path:
@@ -251,16 +253,16 @@ class Extractor:
                 return RawTime(key, node[key], "likely")
         return RawTime(layout.other_times[0], None, "unknown") if layout.other_times else None
 
-    def value(self, quantity: str, raw: object, unit: Unit | str, place: ValueContext) -> float | Invalid:
+    def value(self, quantity: str, raw: object, unit: Unit | str, context: ValueContext) -> float | Invalid:
         if isinstance(raw, dict):
             layout = self.layout(raw)
-            return self.described(quantity, raw, layout.value, unit, place)
-        if place.doubt:
-            return Invalid(_shown(raw), place.doubt)
+            return self.described(quantity, raw, layout.value, unit, context)
+        if context.doubt:
+            return Invalid(_shown(raw), context.doubt)
         if quantity in _TRACE_GASES and type(raw) is not list and raw in _FULL_REGISTERS:
             return Invalid(_shown(raw), "a full register, which stands for no value")
-        if place.unit and (unit == OWN_UNIT or (isinstance(unit, Unit) and unit.doubt)):
-            unit = self._unit_around(quantity, place.unit) or unit
+        if context.unit and (unit == OWN_UNIT or (isinstance(unit, Unit) and unit.doubt)):
+            unit = self._unit_around(quantity, context.unit) or unit
         if self._units and isinstance(unit, Unit) and (unit == OWN_UNIT or unit.doubt):
             unit = self._units.get(quantity, unit)
         is_number = type(raw) is float or (type(raw) is int and abs(raw) < _EXACT_INTEGERS)
@@ -271,7 +273,7 @@ class Extractor:
         return Invalid(_shown(raw), "not a number")
 
     def described(
-        self, quantity: str, description: dict[str, Any], key: str | None, unit: Unit | str, place: ValueContext
+        self, quantity: str, description: dict[str, Any], key: str | None, unit: Unit | str, context: ValueContext
     ) -> float | Invalid:
         """Read `{"value": 12.5, "unit": "ppm"}`, or IEC 61850's `{"mag": {"f": 12.5}, "q": {"validity": "good"}}`."""
         layout, raw = self.layout(description), description.get(key) if key else None
@@ -283,7 +285,7 @@ class Extractor:
             if reason := not_good(quality, description[quality], self._good, is_iec_61850):
                 return Invalid(_shown(raw), reason)
         stated = description[layout.unit] if layout.unit else None
-        return self.value(quantity, raw, stated if stated and isinstance(stated, str) else unit, place)
+        return self.value(quantity, raw, stated if stated and isinstance(stated, str) else unit, context)
 
     def _unit_around(self, quantity: str, stated: object) -> Unit | str | None:
         """Beside several quantities, `unit` may be of only some of them, or the number of a device."""
@@ -296,9 +298,9 @@ class Extractor:
 
 def units_for(settings: SubscriptionSettings) -> dict[str, Unit]:
     """Return the units of values that state none: those in `units`, or else what a listed path or topic says."""
-    listed = {name: place for name, place in (settings.topics | settings.fields).items() if name in FURTHER}
+    listed = {name: path for name, path in (settings.topics | settings.fields).items() if name in FURTHER}
     units = dict.fromkeys(settings.topics, OWN_UNIT)
-    units |= {name: stated_unit(place, name) or unit_by_name(name) for name, place in listed.items()}
+    units |= {name: stated_unit(path, name) or unit_by_name(name) for name, path in listed.items()}
     return units | {name: declared_unit(unit, name) for name, unit in settings.units.items()}
 
 

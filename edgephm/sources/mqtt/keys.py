@@ -132,7 +132,7 @@ def _name_of(text: str, vocabulary: Vocabulary) -> KeyName | None:
     if vocabulary.listed:
         quantity = dict(vocabulary.listed).get(text)
         is_within_device = bool(vocabulary.device) and set(vocabulary.device) <= set(steps_of(text.casefold()))
-        path = vocabulary.device * is_within_device
+        path = vocabulary.device if is_within_device else ()
         return KeyName(path, quantity, stated_unit(text, quantity) or OWN_UNIT) if quantity else None
     if whole := _plain((), text, vocabulary):
         return whole
@@ -196,8 +196,15 @@ def _layout(keys: tuple[str, ...], vocabulary: Vocabulary) -> ObjectLayout:
 _cached_layout = lru_cache(maxsize=128)(_layout)
 
 
+def _rank(key: str, name: KeyName) -> int:
+    """The lowest is taken: the quantity's own name, then its own unit, then any stated unit."""
+    if key == name.quantity:
+        return 0
+    return {OWN_UNIT: 1, UNSTATED: 3}.get(name.unit, 2)
+
+
 def _quantities(keys: tuple[str, ...], vocabulary: Vocabulary) -> dict[tuple[str, ...], dict[str, tuple[str, Unit]]]:
-    """Of two keys for one quantity, its own name is taken, or else the one in its own unit."""
+    """Choose one key for each quantity."""
     rivals: dict[tuple[tuple[str, ...], str], list[tuple[int, str, Unit]]] = {}
     headings = {key: heading for key in keys if len(key) <= MAX_HEADER and (heading := heading_of(key))}
     has_phases = any(heading.qualifiers in ({"a"}, {"b"}) for heading in headings.values())
@@ -206,7 +213,7 @@ def _quantities(keys: tuple[str, ...], vocabulary: Vocabulary) -> dict[tuple[str
         is_lettered = key in headings and headings[key].qualifiers in ({"c"}, {"f"}) and not has_phases
         plain = _LETTER.sub("", key) if is_lettered and not vocabulary.listed else key
         if name := name_of(key, vocabulary) or name_of(plain, vocabulary):
-            rank = (key != name.quantity) * (1 + (name.unit != OWN_UNIT) + (name.unit == UNSTATED)) + 2 * (plain != key)
+            rank = _rank(key, name) + (2 if plain != key else 0)
             rivals.setdefault((name.path, name.quantity), []).append((rank, key, name.unit))
     chosen: dict[tuple[str, ...], dict[str, tuple[str, Unit]]] = {}
     for (path, quantity), ranked in rivals.items():

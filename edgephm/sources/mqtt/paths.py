@@ -42,19 +42,19 @@ class Paths:
         description = 1 + max((at for at, step in enumerate(steps) if squeezed(step) not in VALUE_KEYS), default=0)
         return _Path(quantity, steps, position, description, not any(map(self._named, steps)))
 
-    def parts(self, content: Any) -> list[ValueGroup]:
+    def groups(self, content: Any) -> list[ValueGroup]:
         first = self._paths[0].steps[0]
         if isinstance(content, list) and not (first.isdecimal() or first == _EVERY):
-            return [part for item in content if isinstance(item, dict) for part in self.parts(item)]
+            return [group for item in content if isinstance(item, dict) for group in self.groups(item)]
         at, records = self._batch(content) if self._may_be_batch else (0, ())
         if not records:
             return self._bare_reading(content) or self._reading(content, self._paths, None)
-        parts, time = [], self._time
+        groups, time = [], self._time
         for index in records:
             if self._time and self._time[: at + 1] == self._shared[: at + 1]:
                 time = (*self._time[:at], str(index), *self._time[at + 1 :])
-            parts += self._reading(content, [path.with_step(at, index) for path in self._paths], time or ())
-        return parts
+            groups += self._reading(content, [path.with_step(at, index) for path in self._paths], time or ())
+        return groups
 
     def _batch(self, content: Any) -> tuple[int, Iterable[int]]:
         """Where all the paths go into one record of a batch, return the step that does, and every record's index."""
@@ -62,24 +62,24 @@ class Paths:
             if isinstance(items := node_at(content, self._shared[:at]), list):
                 if self._shared[at] == _EVERY:
                     return at, range(len(items))
-                if fellows := self._fellows(items, self._shared[at], self._time and self._time[at + 1 :]):
-                    return at, fellows
+                if indexes := self._same_batch(items, self._shared[at], self._time and self._time[at + 1 :]):
+                    return at, indexes
         return 0, ()
 
-    def _fellows(self, items: list[Any], step: str, time: _Steps | None) -> list[int]:
+    def _same_batch(self, items: list[Any], step: str, time: _Steps | None) -> list[int]:
         """Records are of one batch if they name the same device, and each has its own time."""
         is_record = len(self._paths) > 1 or not self._paths[0].is_bare
         if not (is_record and isinstance(chosen := child_of(items, step), dict)):
             return []
         steps, times = self._within(chosen, TOP).steps, {}
         for index, item in enumerate(items):
-            if isinstance(item, dict) and (place := self._within(item, TOP)).steps == steps:
-                times[index] = node_at(item, time) if time else place.time and place.time.raw
+            if isinstance(item, dict) and (context := self._within(item, TOP)).steps == steps:
+                times[index] = node_at(item, time) if time else context.time and context.time.raw
         are_timed = None not in times.values() and len(set(map(str, times.values()))) == len(times)
         return list(times) if are_timed else []
 
-    def _within(self, node: dict[str, Any], place: ValueContext, is_tag: bool = False) -> ValueContext:
-        return self._extractor.enter(node, self._extractor.layout(node), place, is_tag)
+    def _within(self, node: dict[str, Any], context: ValueContext, is_tag: bool = False) -> ValueContext:
+        return self._extractor.enter(node, self._extractor.layout(node), context, is_tag)
 
     def _bare_reading(self, content: Any) -> list[ValueGroup]:
         """The usual case, quickly: every path leads to a bare value, and only the whole message says more of them."""
@@ -104,18 +104,20 @@ class Paths:
     def _reading(self, content: Any, paths: list[_Path], record_time: _Steps | None) -> list[ValueGroup]:
         """The paths make one reading, whatever objects they go through, unless a tag comes twice."""
         top = self._within(content, TOP) if isinstance(content, dict) else TOP
-        parts = [part for path in self._by_name(content, paths) if (part := self._at(content, top, path))]
-        if not parts:
+        groups = [group for path in self._by_name(content, paths) if (group := self._at(content, top, path))]
+        if not groups:
             return []
-        found = {quantity: value for part in parts for quantity, value in part.found.items()}
-        steps = tuple(step for step in parts[0].place.steps if all(step in part.place.steps for part in parts))
-        if len(found) < len(parts):
-            return [ValueGroup(ValueContext(steps, time=part.place.time), part.found) for part in parts]
+        found = {quantity: value for group in groups for quantity, value in group.found.items()}
+        steps = tuple(step for step in groups[0].context.steps if all(step in group.context.steps for group in groups))
+        if len(found) < len(groups):
+            return [ValueGroup(ValueContext(steps, time=group.context.time), group.found) for group in groups]
         if (time := record_time or self._time) and (raw := node_at(content, time)) is not None:
             return [ValueGroup(ValueContext(steps, time=RawTime(self._fields["time"], raw, "sure")), found)]
         if record_time is None and top.time and top.time.trust == "sure":
             return [ValueGroup(ValueContext(steps, time=top.time), found)]
-        return [ValueGroup(ValueContext(steps), found, tuple(part.place.time for part in parts if part.place.time))]
+        return [
+            ValueGroup(ValueContext(steps), found, tuple(group.context.time for group in groups if group.context.time))
+        ]
 
     def _by_name(self, content: Any, paths: list[_Path]) -> Iterator[_Path]:
         """Gateways send only the tags that changed, so a position is trusted once, to learn the tag's name."""
@@ -149,22 +151,24 @@ class Paths:
     def _named(self, tag: str) -> str | None:
         return name.quantity if (name := name_of(tag, self._extractor.vocabulary)) else None
 
-    def _at(self, content: Any, place: ValueContext, path: _Path) -> ValueGroup | None:
+    def _at(self, content: Any, context: ValueContext, path: _Path) -> ValueGroup | None:
         extractor, node, (quantity, steps, _, description, _) = self._extractor, content, path
         if isinstance(content, dict) and self._fields[quantity] in content:  # a key with dots in it
             steps, description = (self._fields[quantity],), 1
         for at, step in enumerate(steps):
             if isinstance(node, dict):
-                place = self._within(node, place, at >= description) if at else place
+                context = self._within(node, context, at >= description) if at else context
                 if isinstance(errors := node.get("errors"), dict) and (reason := error_in(errors.get(steps[-1]))):
-                    return ValueGroup(place, {quantity: Invalid(str(errors[steps[-1]])[:40], reason)})
+                    return ValueGroup(context, {quantity: Invalid(str(errors[steps[-1]])[:40], reason)})
                 if at == description and (step in node or extractor.layout(node).errors):
                     whole = node if at == len(steps) - 1 else node | {step: node_at(node, steps[at:])}
-                    return ValueGroup(place, {quantity: extractor.described(quantity, whole, step, OWN_UNIT, place)})
+                    return ValueGroup(
+                        context, {quantity: extractor.described(quantity, whole, step, OWN_UNIT, context)}
+                    )
             node = child_of(node, step)
         if node is None:
             return None
-        value = extractor.value(quantity, node, OWN_UNIT, place)
+        value = extractor.value(quantity, node, OWN_UNIT, context)
         return ValueGroup(
-            self._within(node, place, is_tag=True) if isinstance(node, dict) else place, {quantity: value}
+            self._within(node, context, is_tag=True) if isinstance(node, dict) else context, {quantity: value}
         )

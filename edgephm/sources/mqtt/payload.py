@@ -132,20 +132,20 @@ class PayloadReader:
         if not isinstance(content, dict | list):
             raise InputError("the payload is not a JSON object")
         if not self._listed:
-            parts = list(self._extractor.parts(content, TOP))
-            if not (parts and any(part.has_gas for part in parts)):
-                parts = self._under_status(content) or parts
-            if any(part.is_further for part in parts):
-                return self._with_further(parts)
-            return self._assembled(parts, self._learned.device)
-        parts = self._paths.parts(content)
-        return self._assembled(parts or list(self._listed_extractor.parts(content, TOP)), self._learned.device)
+            groups = list(self._extractor.groups(content, TOP))
+            if not (groups and any(group.has_gas for group in groups)):
+                groups = self._under_status(content) or groups
+            if any(group.is_further for group in groups):
+                return self._with_further(groups)
+            return self._assembled(groups, self._learned.device)
+        groups = self._paths.groups(content)
+        return self._assembled(groups or list(self._listed_extractor.groups(content, TOP)), self._learned.device)
 
-    def _with_further(self, parts: list[ValueGroup]) -> ParsedMessage:
+    def _with_further(self, groups: list[ValueGroup]) -> ParsedMessage:
         """The gases are read as if nothing else were there, and whatever else is plain is added to them."""
-        learned, first = self._learned, [part for part in parts if not part.is_further]
-        passed_over = _take_out_unusable(parts)
-        further = [part for part in parts if part.is_further and part.found]
+        learned, first = self._learned, [group for group in groups if not group.is_further]
+        passed_over = _take_out_unusable(groups)
+        further = [group for group in groups if group.is_further and group.found]
         if not first:
             try:
                 device = structs.replace(learned.device) if learned.device.has_gas else learned.meter
@@ -156,9 +156,9 @@ class PayloadReader:
         parsed = self._assembled(first, learned.device)
         try:
             own = of_one_device(first + further, self._extractor.vocabulary.device, Device())
-            others = self._batched([(part, self._time(part)) for part in own if part.is_further])
+            others = self._batched([(group, self._time(group)) for group in own if group.is_further])
         except InputError as error:
-            passed_over |= {name: Invalid("", str(error)) for part in further for name in part.found}
+            passed_over |= {name: Invalid("", str(error)) for group in further for name in group.found}
             others = []
         return parsed._replace(reports=self._beside(parsed.reports, others), passed_over=passed_over)
 
@@ -173,10 +173,12 @@ class PayloadReader:
 
     def _under_status(self, content: Any) -> list[ValueGroup]:
         """Gases under `status` may be codes, unless a value has shown a fraction."""
-        parts = list(self._status_extractor.parts(content, TOP))
-        values = (value for part in parts if part.has_gas for value in part.found.values() if isinstance(value, float))
+        groups = list(self._status_extractor.groups(content, TOP))
+        values = (
+            value for group in groups if group.has_gas for value in group.found.values() if isinstance(value, float)
+        )
         was_read = any(step.casefold() == "status" for step in self._learned.device.path)
-        return parts if was_read or any(value % 1 > 0 for value in values) else []
+        return groups if was_read or any(value % 1 > 0 for value in values) else []
 
     def read_gas(self, payload: bytes | bytearray, quantity: str) -> ParsedMessage:
         """Read the message of a topic that carries one gas: a bare value, or JSON."""
@@ -189,45 +191,45 @@ class PayloadReader:
             return self._bare(quantity, content)
         if quantity in self._listed:
             fields = {name: path for name, path in self._settings.fields.items() if name in (quantity, "time")}
-            return self._assembled(Paths(extractor, fields, {}).parts(content), Device())
-        parts = [part for part in extractor.parts(content, TOP) if quantity in part.found]
-        for part in parts:
-            part.found = {quantity: part.found[quantity]}
+            return self._assembled(Paths(extractor, fields, {}).groups(content), Device())
+        groups = [group for group in extractor.groups(content, TOP) if quantity in group.found]
+        for group in groups:
+            group.found = {quantity: group.found[quantity]}
         if isinstance(content, dict):
             layout = extractor.layout(content)
-            if not parts or (layout.value and all(part.place.depth for part in parts)):
-                place = extractor.enter(content, layout, TOP, is_tag=True)
-                parts = [ValueGroup(place, {quantity: extractor.value(quantity, content, OWN_UNIT, TOP)})]
-        return self._assembled(parts, Device())  # its topic says whose it is
+            if not groups or (layout.value and all(group.context.depth for group in groups)):
+                context = extractor.enter(content, layout, TOP, is_tag=True)
+                groups = [ValueGroup(context, {quantity: extractor.value(quantity, content, OWN_UNIT, TOP)})]
+        return self._assembled(groups, Device())  # its topic says whose it is
 
     def _bare(self, quantity: str, text: str) -> ParsedMessage:
         value = parse_value(quantity, text, ".", self._units.get(quantity, OWN_UNIT), self._rating)
         return ParsedMessage([TimedValues(None, {quantity: value})])
 
-    def _assembled(self, parts: list[ValueGroup], device: Device) -> ParsedMessage:
-        if not parts:
+    def _assembled(self, groups: list[ValueGroup], device: Device) -> ParsedMessage:
+        if not groups:
             where = "at any path of `fields`" if self._listed else "that is known by name; see `fields` and `device`"
             raise NothingToReadError(f"the payload has no gas {where}")
-        parts = of_one_device(parts, self._extractor.vocabulary.device, device)
+        groups = of_one_device(groups, self._extractor.vocabulary.device, device)
         timed, left_out = [], None
-        for part in parts:
+        for group in groups:
             try:
-                timed.append((part, self._time(part)))
+                timed.append((group, self._time(group)))
             except InputError as error:
                 left_out = str(error)
-        if not timed or (left_out and not timed[0][0].has_gas and parts[0].has_gas):
+        if not timed or (left_out and not timed[0][0].has_gas and groups[0].has_gas):
             raise InputError(left_out)
         reports = [TimedValues(timed[0][1], timed[0][0].found)] if len(timed) == 1 else self._batched(timed)
-        if parts[0].place.steps or device.path or not device.has_gas:
-            device.admit(parts[0])
-        untimed = parts[0].place.time.key if reports[0].time is None and parts[0].place.time else None
+        if groups[0].context.steps or device.path or not device.has_gas:
+            device.admit(groups[0])
+        untimed = groups[0].context.time.key if reports[0].time is None and groups[0].context.time else None
         return ParsedMessage(reports, left_out, untimed)
 
-    def _time(self, part: ValueGroup) -> float | None:
-        if (own := part.place.time) and not part.times:
+    def _time(self, group: ValueGroup) -> float | None:
+        if (own := group.context.time) and not group.times:
             time = self._parsed(own)
         else:  # a value's own time may be that of its last change, so the latest is the reading's
-            times = (self._parsed(each) for each in part.times)
+            times = (self._parsed(each) for each in group.times)
             time = max((time for time in times if time is not None), default=own and self._parsed(own))
         if time is None and (path := self._settings.fields.get("time")):
             raise InputError(f"the payload has no time at {path}")
@@ -242,22 +244,22 @@ class PayloadReader:
             return None
 
     def _batched(self, timed: list[tuple[ValueGroup, float | None]]) -> list[TimedValues]:
-        """Join the parts that are of one time into readings."""
-        values = [(part, time) for part, time in timed if not part.overrules]
-        depth = min((part.place.depth for part, _ in values if part.has_gas), default=0)
-        last = max((time for part, time in values if part.has_gas and time is not None), default=None)
+        """Join the groups that are of one time into readings."""
+        values = [(group, time) for group, time in timed if not group.overrules]
+        depth = min((group.context.depth for group, _ in values if group.has_gas), default=0)
+        last = max((time for group, time in values if group.has_gas and time is not None), default=None)
         by_time: dict[float | None, Found] = {}
-        for part, time in values:
+        for group, time in values:
             # What stands around the gases is of their time, rather than of the time of sending.
-            found = by_time.setdefault(last if part.place.depth < depth else time, {})
-            for quantity, value in part.found.items():
+            found = by_time.setdefault(last if group.context.depth < depth else time, {})
+            for quantity, value in group.found.items():
                 if not _is_same(found.setdefault(quantity, value), value):
                     when = "and no time for each" if time is None else "for one time"
                     raise InputError(f"the payload has two values of {quantity} {when}; see `device` and `fields`")
-        for part, time in timed:
-            if part.overrules:
+        for group, time in timed:
+            if group.overrules:
                 by_time.setdefault(time if time in by_time or len(by_time) != 1 else next(iter(by_time)), {}).update(
-                    part.found
+                    group.found
                 )
         reports: list[TimedValues] = []
         for time in sorted(by_time, key=lambda time: math.inf if time is None else time):
@@ -268,14 +270,14 @@ class PayloadReader:
         return reports
 
 
-def _take_out_unusable(parts: list[ValueGroup]) -> dict[str, Invalid]:
+def _take_out_unusable(groups: list[ValueGroup]) -> dict[str, Invalid]:
     """A `load` that is no load may be anything, so it is no fault, unless its sender marks it as one."""
     unusable = {}
-    for part in (part for part in parts if part.is_further):
-        for name, value in list(part.found.items()):
+    for group in (group for group in groups if group.is_further):
+        for name, value in list(group.found.items()):
             if isinstance(value, Invalid) and not value.reason.startswith(MARKED):
                 unusable[name] = value
-                del part.found[name]
+                del group.found[name]
     return unusable
 
 

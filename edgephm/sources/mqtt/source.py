@@ -54,7 +54,7 @@ class MqttSource(Source[SubscriptionSettings]):
             transformer, label = split_input(name)
             client_id = input_id(self._broker.settings, self._settings.gateway, host.numbers[transformer], label)
             handler = MessageHandler(
-                name, table, self._settings.zone, host.memory[name], host.tell, rating_of(self._settings, name)
+                name, table, self._settings.zone, host.saved[name], host.tell, rating_of(self._settings, name)
             )
             subscription = subscriptions[name] = Subscription(self, host, self._connector, client_id, name, handler)
             for topic in table.all_topics:

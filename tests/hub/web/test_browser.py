@@ -75,6 +75,6 @@ def test_sign_in_upload_find_the_worst_and_acknowledge_at_a_gateway(
 
     reader.visit(f"http://{own_page}/?transformer=T1")
     assert "Critical acknowledged" in reader.text(".lead")
-    assert reader.text(".deed").count("“Crew on its way” ana") == 1
+    assert reader.text(".action-taken").count("“Crew on its way” ana") == 1
     reader.visit(f"{url}/transformers/north/T1")
     assert reader.count(".order") == len(calling)

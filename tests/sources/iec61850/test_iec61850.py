@@ -201,7 +201,7 @@ def test_what_becomes_a_reading(polls, expected):
 def test_a_restart_repeats_no_reading():
     [[_, remembered]] = follow(gases(5.0, NOON))
     assert isinstance(remembered, SaveState)
-    assert told(*[gases(5.0, NOON)] * 3, saved=remembered.memory) == [None] * 3
+    assert told(*[gases(5.0, NOON)] * 3, saved=remembered.state) == [None] * 3
 
 
 @pytest.mark.parametrize(

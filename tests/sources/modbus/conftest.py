@@ -23,11 +23,11 @@ def poll(serve):
     """Polls one transformer, T1, or else one for each of `units`, which maps an address N to the keys of TN."""
     started = []
 
-    def start(url, units=(), memory=None, emit=None, **keys):
+    def start(url, units=(), saved=None, emit=None, **keys):
         named = {f"T{unit}": {"unit": unit, **own} for unit, own in dict(units).items()} or {"T1": {}}
         monitors = {name: ModbusSettings(**monitor_keys(url, **keys) | own) for name, own in named.items()}
         polls = Polls()
-        polls.poller = Poller(resolve(monitors), memory or {}, emit or polls.emit)
+        polls.poller = Poller(resolve(monitors), saved or {}, emit or polls.emit)
         started.append(polls.poller)
         polls.poller.start()
         return polls

@@ -32,7 +32,7 @@ def test_the_last_block_survives_a_restart(serve, poll):
     before = poll(line.url)
     before.wait_for_reading(OIL)
     before.poller.stop()
-    after = poll(line.url, memory={"T1": before.of(SaveState)[0].memory})
+    after = poll(line.url, saved={"T1": before.of(SaveState)[0].state})
     wait_for(after.signs_of_life)
     assert after.readings() == []
 

@@ -27,8 +27,8 @@ class Topic:
 
     def restart(self, **keys):
         self.settings = SubscriptionSettings(**keys) if keys else self.settings
-        memory = next((each.memory for each in reversed(self.news) if isinstance(each, SaveState)), b"")
-        self.handler = MessageHandler("T1", self.settings, UTC, memory, self.news.append)
+        state = next((each.state for each in reversed(self.news) if isinstance(each, SaveState)), b"")
+        self.handler = MessageHandler("T1", self.settings, UTC, state, self.news.append)
 
     def send(self, *payloads, topic="dga", **flags):
         for payload in payloads:

@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 from edgephm.reading import GASES, LABELS, QUANTITY
 from edgephm.sources.modbus.learn.display import DisplayedValue
+from edgephm.sources.modbus.learn.evidence import orders_against_earlier_results, orders_of_integers
 from edgephm.sources.modbus.learn.fitting import WORD_ORDERS, Observation, RegisterFit, WordOrder, fits_of
-from edgephm.sources.modbus.learn.witnesses import orders_against_earlier_results, orders_of_integers
 from edgephm.sources.modbus.profile import LAST_ADDRESS, RegisterSpan
 
 _A_TABLE = 3  # values, for a pattern among them to count
 _SPARE_SLOTS = 3  # in a table of gases, for totals and whatever was not typed
 _FAR = 10  # steps of the display; an average would lag behind such a change
-_TELLING = 100  # steps, for a float to be no coincidence
+_DISTINCTIVE = 100  # steps, for a float to be no coincidence
 _MOST_TRIED, _MOST_LISTED = 60, 4
 _EMPTY_HIGH_WORDS = (0, 0xFFFF)
 _LARGEST_INT16 = 0x7FFF
@@ -187,7 +187,7 @@ class _Decider:
             )
         if not places:
             return not_found(seen)
-        listed = "; ".join(map(where, places[:_MOST_LISTED])) + "; and more" * (len(places) > _MOST_LISTED)
+        listed = "; ".join(map(where, places[:_MOST_LISTED])) + ("; and more" if len(places) > _MOST_LISTED else "")
         twins = [LABELS[name] for name, its in self._shown.items() if name != quantity and _are_equal(its, seen)]
         cause = f"it equals {' and '.join(twins)}" if twins else "an average, a limit or an earlier result may equal it"
         return f"fits {len(places)} places ({listed}): {cause}. {_AGAIN}"
@@ -212,8 +212,8 @@ class _Decider:
             has_followed = (
                 self._steps_moved(name) >= 0 and len({observed.value(fit) for observed in self._observations}) > 1
             )
-            is_telling = fit.is_float and any(abs(it.number) >= _TELLING * it.step for it in self._shown[name])
-            return has_followed or is_telling or bool(self._stride(name))
+            is_distinctive = fit.is_float and any(abs(it.number) >= _DISTINCTIVE * it.step for it in self._shown[name])
+            return has_followed or is_distinctive or bool(self._stride(name))
 
         for name in [name for name, forms in self._placed.items() if not is_proven(name, _any(forms))]:
             self._leave_open(name, f"fits only {where(_any(self._placed[name]))}, but that may be chance. {_AGAIN}")
@@ -241,8 +241,8 @@ class _Decider:
         if len(orders) > 1:
             at_ends = {order for order in orders if any(self._fills_island(it[order]) for it in wide.values())}
             integers = [fit for fit in map(_any, wide.values()) if not fit.is_float]
-            witnessed = orders_of_integers(self._observations, integers) if integers else None
-            orders = (at_ends or orders) & (witnessed or orders) & self._orders_of_fractions(wide)
+            proven = orders_of_integers(self._observations, integers) if integers else None
+            orders = (at_ends or orders) & (proven or orders) & self._orders_of_fractions(wide)
         for name, forms in list(self._placed.items()):
             chosen = None
             if name in widths and not widths[name]:
@@ -293,7 +293,7 @@ class _Decider:
         return sum(min(anchors) < partner < max(anchors) for partner in partners) <= zeros
 
     def _is_pair(self, like: RegisterFit, anchor: int) -> bool:
-        """Whether there is a small 32-bit integer here, in every look."""
+        """Whether there is a small 32-bit integer here, in every observation."""
         low, high = (like.function, anchor), (like.function, anchor + like.partner - like.anchor)
         has_low = any(observed.words.get(low) for observed in self._observations)
         return has_low and all(observed.words.get(high) in _EMPTY_HIGH_WORDS for observed in self._observations)

@@ -91,13 +91,13 @@ class Observation(Struct, frozen=True, dict=True):
 
 
 def fits_of(quantity: str, observations: Sequence[Observation]) -> list[RegisterFit]:
-    """Return what agrees with every look. Only if nothing does, allow for a register or display with fewer digits."""
+    """Return what agrees with every observation. Only if nothing does, allow for fewer digits on either side."""
     seen = [(observed, observed.shown[quantity]) for observed in observations if quantity in observed.shown]
-    telling = next(((observed, shown) for observed, shown in seen if not shown.is_blank), None)
-    if not telling:
+    non_zero = next(((observed, shown) for observed, shown in seen if not shown.is_blank), None)
+    if not non_zero:
         return []
     spare = HOLDING_REGISTERS if all(observed.is_mirrored for observed in observations) else None
-    near = [fit for fit in _near(quantity, *telling) if fit.function != spare]
+    near = [fit for fit in _near(quantity, *non_zero) if fit.function != spare]
     exact, rough = (
         [fit for fit in near if all(_agrees(observed.value(fit), shown, fit, roughly) for observed, shown in seen)]
         for roughly in (False, True)

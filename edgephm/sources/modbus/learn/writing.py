@@ -28,7 +28,9 @@ def profile_text(decision: Decision, observations: Sequence[Observation], keys: 
     head = {"description": "Learned from the display", **keys, "address_base": 0, "function": fits[0].function}
     lines = _comment(_HEAD)
     lines += [f"{key} = {json.dumps(value)}" for key, value in (head | orders | swap).items()]
-    lines += [*[_ASSUMED_CYCLE] * ("cycle" not in keys), "", "[values]"]
+    if "cycle" not in keys:
+        lines.append(_ASSUMED_CYCLE)
+    lines += ["", "[values]"]
     for quantity in QUANTITY:
         if fit := decision.settled.get(quantity):
             seen = [observed.shown[quantity] for observed in observations if quantity in observed.shown]

@@ -95,7 +95,8 @@ def _setting_mistake(port: Port, trial: TrialPoll, taken_units: Collection[int])
     if any(exchange.echoed for exchange in trial.exchanges):
         return "The adapter hears its own echo, so it works; the monitor is silent. Check its power, wiring and unit."
     is_built_in = monitor.endpoint.is_serial and not re.search("USB|ACM|pts", os.path.realpath(monitor.endpoint.place))
-    direction = ' A built-in RS-485 port may need rs485 = "rts-high".' * (is_built_in and not monitor.profile.rs485)
+    may_need_rts = is_built_in and not monitor.profile.rs485
+    direction = ' A built-in RS-485 port may need rs485 = "rts-high".' if may_need_rts else ""
     wiring = (
         "A and B (makers disagree on which is which)" if monitor.endpoint.is_serial else "the gateway's serial side"
     )
