@@ -18,7 +18,9 @@ MODULES = (
     "metrics",
     "long_history",
     "footprint",
+    "watch",
     "hub",
+    "hub_laboratory",
     "scada",
 )
 

@@ -1,6 +1,7 @@
-"""The hub on PostgreSQL, with a simulated fleet: pages, catching up, live ingest, memory, and a laboratory's file.
+"""The hub on PostgreSQL, with a simulated fleet: pages, the API, catching up, live ingest and memory.
 
-Run as `python -m benchmarks.hub [TRANSFORMERS]`; 10,000 by default, each with 700 hourly readings.
+Run as `python -m benchmarks.hub [TRANSFORMERS [BURSTS]]`: by default 10,000, each with 700 hourly readings, and five
+bursts of live ones. More bursts show whether memory stays flat.
 """
 
 import contextlib
@@ -20,8 +21,10 @@ from django.db import connection
 from msgspec import Raw, structs
 
 import tests.support.hub  # noqa: F401  (sets Django up, so that models can be imported)
+from benchmarks import watch
 from benchmarks.row import Row
 from benchmarks.site import Site, running_broker, scratch, subscribed
+from benchmarks.watch import PER_GATEWAY
 from edgephm.hub import models, project
 from edgephm.hub.data import live, rollups, sql
 from edgephm.records.diagnosis import Diagnosis
@@ -33,29 +36,18 @@ from edgephm.store.store import Store
 from edgephm.times import DAY, HOUR, YEAR, as_datetime, iso
 from tests.hub.web.visiting import Visitor
 from tests.support.broker import Mosquitto
-from tests.support.command import edgephm
-from tests.support.gassing import ARCING, HEALTHY, HOT_SPOT, arcing, healthy
-from tests.support.gateway import Gateway, reading_of
+from tests.support.gassing import HEALTHY, healthy
+from tests.support.gateway import reading_of
 from tests.support.hub import Hub, HubProcess
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_for
 
-PER_GATEWAY = 50
 HOURS = 700
 BURSTS = 5
 MIB = 1 << 20
 NOW = time.time() // HOUR * HOUR
 
 _encode = msgspec.json.encode
-
-
-def _specimens() -> list[Summary]:
-    """Summaries as a real gateway makes them: nine in ten are sound."""
-    with scratch() as folder, contextlib.closing(Gateway(folder, now=NOW - 104 * HOUR)) as gateway:
-        gateway.hourly(healthy(100))
-        sound = gateway.status().summary
-        gateway.hourly(arcing(100))
-        return [structs.replace(each, current_until=None) for each in [sound] * 9 + [gateway.status().summary]]
 
 
 def fill(count: int, specimens: list[Summary]) -> list[tuple[str, str]]:
@@ -141,9 +133,16 @@ def pages(web: HubProcess, units: list[tuple[str, str]]) -> list[Row]:
     usual = [view(*unit, 30 * DAY) for unit in random.Random(1).sample(units, 20)]
     same = [view("late", "T0", 30 * DAY) for _ in range(20)]
     long = [view("late", "T0", 10 * YEAR / 2**halvings) for halvings in range(12)]
+    summaries = f"api/v1/transformers?limit=1000&offset={len(units) // 2}"
+    readings = "api/v1/transformers/late/T0/readings?limit=1000&offset=40000"
     return [
         Row(f"Hub: fleet page, {len(units):,} transformers, slowest of 5", "s", max(fleet), "budget", 0.3),
         Row("Hub: what changed", "s", took("changes"), "budget", 1),
+        Row("Hub: the weekly report", "s", took("report?download"), "budget", 2),
+        Row("Hub: the whole ranking as CSV", "s", took("fleet.csv"), "budget", 3),
+        Row("Hub: metrics", "s", took("metrics"), "budget", 0.3),
+        Row("Hub: API, 1,000 summaries from the middle of the ranking", "s", took(summaries), "budget", 0.5),
+        Row("Hub: API, 1,000 readings from the middle of ten years", "s", took(readings), "budget", 0.5),
         Row("Hub: a transformer's page, slowest of 20", "s", max(usual), "budget", 0.3),
         Row("Hub: the same with ten years, slowest of 12 periods", "s", max(long), "budget", 0.3),
         Row(
@@ -204,7 +203,7 @@ class Race:
             times.append(self._run(messages, taken, at_hub))
         return _live_row("first-release gateways", len(units) // BURSTS, times)
 
-    def of_this_release(self, count: int) -> Row:
+    def of_this_release(self, count: int, bursts: int) -> Row:
         """Each reading comes with a summary, and again in a page. The script takes the first two."""
         gateways = [f"c{number}" for number in range(max(count // PER_GATEWAY, 1))]
         names, times = [f"T{number}" for number in range(PER_GATEWAY)], []
@@ -216,7 +215,7 @@ class Race:
         first = structs.replace(page, anew=True, report=Report(transformers=dict(enumerate(names))))
         self._await_asks(gateways, Cursor())
         self._publish([(f"{each}/gateway/journal", first) for each in gateways])
-        for taken in (NOW + 1 + burst for burst in range(BURSTS)):
+        for taken in (NOW + 1 + burst for burst in range(bursts)):
             self._await_asks(gateways, page.to)
             lines = [
                 ReadingLine(page.to.place + 1 + at, at, taken, tuple(HEALTHY.values())) for at in range(len(names))
@@ -250,26 +249,7 @@ def _live_row(source: str, count: int, times: list[tuple[float, float]]) -> Row:
     )
 
 
-def _peak(process: HubProcess) -> float:
-    status = Path(f"/proc/{process.process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
-def laboratory(hub: Hub, count: int) -> Row:
-    chance, lines = random.Random(1), [f"transformer,date,{','.join(HEALTHY)}"]
-    for number in range(count):
-        fault = {0: ARCING, 1: HOT_SPOT}.get(number % 40, {})
-        for year in range(10):
-            gases = ((ppm + fault.get(gas, 0) * (year == 9)) * chance.gauss(1, 0.05) for gas, ppm in HEALTHY.items())
-            lines.append(f"L{number},{iso(NOW - (9.1 - year) * YEAR)[:10]},{','.join(f'{ppm:.0f}' for ppm in gases)}")
-    (path := hub.config.with_name("samples.csv")).write_text("\n".join(lines))
-    began = time.perf_counter()
-    edgephm("hub", "import", path, "-c", hub.config)
-    took = time.perf_counter() - began
-    return Row(f"`hub import`, {count:,} transformers of ten samples, start-up included", "s", took, "budget", 10)
-
-
-def main(count: int) -> None:
+def main(count: int = 10_000, bursts: int = BURSTS) -> None:
     logging.disable(logging.WARNING)
     with contextlib.ExitStack() as stack:
 
@@ -280,7 +260,7 @@ def main(count: int) -> None:
         postgres.start()
         hub = own(Hub(stack.enter_context(scratch()), postgres.create("fleet")))
         project.prepare_database()
-        broker, specimens = stack.enter_context(running_broker()), _specimens()
+        broker, specimens = stack.enter_context(running_broker()), watch.specimens(NOW)
         units = fill(count, specimens)
         ingest, web = (
             own(HubProcess(stack.enter_context(scratch()), hub, broker.toml(), only=only)) for only in ("ingest", "web")
@@ -290,14 +270,13 @@ def main(count: int) -> None:
             pass
         web.start()
         print(*pages(web, units), sep="\n", flush=True)
-        print(Row("Hub: the web process's peak memory", "MiB", _peak(web), "budget", 250))
+        print(Row("Hub: the web process's peak memory", "MiB", web.peak_mib, "budget", 250))
         race = own(Race(broker, ingest, hub.database, specimens[0]))
         print(race.of_the_first_release(units), flush=True)
-        growth = f"{race.memory[-1] - race.memory[0]:+.1f} MiB from first burst to fifth"
-        print(race.of_this_release(count // BURSTS))
-        print(Row(f"Hub: the ingest process's peak memory ({growth})", "MiB", _peak(ingest), "budget", 250), flush=True)
-        print(laboratory(hub, count))
+        print(race.of_this_release(count // BURSTS, bursts))
+        growth = f"{race.memory[-1] - race.memory[-1 - bursts // 2]:+.1f} MiB over the last {bursts // 2} bursts"
+        print(Row(f"Hub: the ingest process's peak memory ({growth})", "MiB", ingest.peak_mib, "budget", 250))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 10_000)
+    main(*map(int, sys.argv[1:]))

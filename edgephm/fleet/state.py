@@ -4,6 +4,7 @@ import re
 import secrets
 from collections import OrderedDict, defaultdict
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -13,7 +14,7 @@ from edgephm.fleet.messages import MISSED_BEATS, as_published, decode, of
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import GATEWAY, NAMEPLATE, Alarm, Event, Kind
 from edgephm.records.status import Presence
-from edgephm.records.summary import Summary, ranked
+from edgephm.records.summary import Summary, worst_first
 
 MAX_RECORDS = 50_000  # of each sort: gateways, readings, summaries, standing alarms and remembered event ids
 # A gateway publishes an alarm's state ahead of its queued events, so the event itself may yet come.
@@ -49,6 +50,11 @@ class _Beat(NamedTuple):
     period: int
 
 
+class _Row(NamedTuple):
+    rank: tuple[object, ...]
+    summary: Summary
+
+
 class Fleet:
     """`now` is monotonic seconds throughout; `date` only stamps the events that are made here."""
 
@@ -73,10 +79,13 @@ class Fleet:
         self._seen: OrderedDict[int, None] = OrderedDict()
         self._awaited: dict[AlarmKey, float] = {}
         self._critical: dict[AlarmKey, Event] = {}
+        self._rows: dict[tuple[str, ...], _Row] = {}  # as last heard, so that only those with news are ranked again
 
     def receive(self, topic: str, payload: bytes, now: float) -> Event | None:
         """Take one message; an empty one clears its topic. Raises InputError for one that is unusable."""
-        match topic.split("/")[1:]:
+        levels = topic.split("/")[1:]
+        self._rows.pop(tuple(levels[:2]), None)
+        match levels:
             case [gateway, _, "event"] if payload:
                 return self._if_new(of(gateway, decode(payload, Event)))
             case [gateway, transformer, "alarm", kind]:
@@ -161,17 +170,22 @@ class Fleet:
         offline = {gateway: cause for gateway in self.gateways if (cause := self.why_offline(gateway))}
         rows = {*alarms, *self.readings, *self.summaries, *((gateway, GATEWAY) for gateway in offline)}
         rows |= {(gateway, name) for gateway, seen in self.gateways.items() if seen for name in seen.transformers}
-        summaries = []
-        for gateway, name in rows:
-            heard = self.summaries.get((gateway, name)), alarms[gateway, name], self.readings.get((gateway, name))
-            summary = as_published(gateway, name, *heard, date).at(date.timestamp())
+        self._rows = {key: self._rows.get(key) or self._row(*key, alarms[key], date) for key in rows}
+        shown, now = [], date.timestamp()
+        for (gateway, name), row in self._rows.items():
+            summary = row.summary.at(now)
             if name == GATEWAY and gateway in offline:
                 state = "critical" if summary.state == "critical" else "warning"
                 summary = msgspec.structs.replace(summary, state=state, reason=f"OFFLINE: {offline[gateway]}")
             elif gateway in offline or self.broker_outage:
                 summary = summary.unseen("its gateway is offline" if gateway in offline else "the broker is away")
-            summaries.append(summary)
-        return ranked(summaries)
+            shown.append(row if summary is row.summary else _Row(worst_first(summary), summary))
+        return [row.summary for row in sorted(shown, key=attrgetter("rank"))]
+
+    def _row(self, gateway: str, name: str, alarms: list[Alarm], date: datetime) -> _Row:
+        published, latest = self.summaries.get((gateway, name)), self.readings.get((gateway, name))
+        summary = as_published(gateway, name, published, alarms, latest, date)
+        return _Row(worst_first(summary), summary)
 
     def tick(self, now: float, date: datetime) -> list[Event]:
         """Return what the passing of time has made news: missed alarms, and outages that have lasted."""

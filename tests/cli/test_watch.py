@@ -151,3 +151,6 @@ def test_the_table_follows_summaries_to_unknown_and_none_hides_an_alarm():
     assert "north B UNKNOWN Its readings are overdue" in "".join(screen(fleet))
     fleet.receive("edgephm/north/status", msgspec.json.encode(presence(False)), 0)
     assert fleet.worst_first(DATE)[-2].reason == "Its gateway is offline"
+    fleet.receive("edgephm/north/status", msgspec.json.encode(presence(transformers=["A", "B", "T1"])), 0)
+    fleet.receive("edgephm/north/T1/alarm/gassing", b"", 0)
+    assert {each.state for each in fleet.worst_first(DATE)} == {"normal"}
