@@ -56,7 +56,7 @@ class Additions:
         return record if isinstance(record, Action) else None
 
     def add_reading(self, reading: Reading, history: int, place: int, is_voided: bool) -> None:
-        self._readings.append(readings.row_of(reading, history, place, is_voided=is_voided))
+        self._readings.append(readings.row_of(reading, history, place, is_voided))
 
     def add_record(self, record: Event | Action, text: str, history: int, place: int, generation: int = 0) -> None:
         """`text` is its JSON, which may have fields that this release does not know."""

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import Any, Final
+from typing import Any, Final, cast
 
 import msgspec
 from django.db import connection
@@ -24,24 +24,32 @@ _FIRST_SLICE, _LONGEST_SLICE = 64, 4096  # many callers want only the first read
 READING: Final = f"time, lab, doubtful_time, moved_to, invalid, {', '.join(QUANTITIES)}"  # for `reading_of`
 
 
-def row_of(reading: Reading, history: int, place: int, generation: int = 0, is_voided: bool = False) -> Row:
-    """It ends with the last value that it has."""
+def row_of(reading: Reading, history: int, place: int, is_voided: bool) -> Row:
+    """Of the hub's own transformers. It ends with the last value that there is."""
     packed = pack_values(reading.values)  # eight bytes each, without most of those that are absent at the end
     values = [value if value == value else None for value in reading.values[: len(packed) // 8]]
     while values and values[-1] is None:
         values.pop()
-    digest = zlib.crc32(packed) >> 1
-    invalid = msgspec.json.encode(reading.invalid).decode() if reading.invalid else None
-    filing = reading.origin == "lab", is_voided, reading.doubtful_time, reading.moved_to, invalid
-    return history, reading.time, digest, place, generation, *filing, *values
+    return history, reading.time, _digest(packed), place, 0, *_filing(reading, is_voided), *values
 
 
 def row_of_line(line: ReadingLine, history: int, generation: int) -> Row:
-    if len(line.values) > len(QUANTITIES):
+    """It ends where the line's values do."""
+    values = line.values
+    if len(values) > len(QUANTITIES):
         raise InputError("a reading has a quantity that only a later release knows; upgrade the hub")
-    values = tuple([ABSENT if value is None else value for value in line.values]) + _NO_VALUES[len(line.values) :]
-    reading = Reading("", line.time, values, line.origin, line.invalid, line.doubtful_time, line.moved_to)
-    return row_of(reading, history, line.place, generation, line.voided)
+    given = tuple([ABSENT if value is None else value for value in values]) if None in values else values
+    packed = pack_values(cast(tuple[float, ...], given) + _NO_VALUES[len(values) :])
+    return history, line.time, _digest(packed), line.place, generation, *_filing(line, line.voided), *values
+
+
+def _digest(packed: bytes) -> int:
+    return zlib.crc32(packed) >> 1  # to fit a signed column
+
+
+def _filing(reading: Reading | ReadingLine, is_voided: bool) -> Row:
+    invalid = msgspec.json.encode(reading.invalid).decode() if reading.invalid else None
+    return reading.origin == "lab", is_voided, reading.doubtful_time, reading.moved_to, invalid
 
 
 def reading_of(name: str, row: Sequence[Any]) -> Reading:
