@@ -3,6 +3,7 @@
 import contextlib
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,7 +12,8 @@ import psutil
 from edgephm_sim.modbus import SimulatedLine, SimulatedMonitor
 
 from benchmarks.row import Row
-from benchmarks.site import running_broker, running_daemon, subscribed
+from benchmarks.site import running_broker, running_daemon, scratch, subscribed
+from edgephm.cli.main import COMMANDS
 from edgephm.sources.modbus.profile import load_profile
 from tests.support.command import EDGEPHM
 from tests.support.gassing import HEALTHY, payload
@@ -21,6 +23,8 @@ from tests.support.waiting import wait_for
 MONITORS = 10
 SETTLING_SECONDS, IDLE_SECONDS = 10, 120
 REPEATS = 7
+RESIDENT_MIB, PRIVATE_MIB = 165, 71
+ROOT = Path(__file__).parent.parent
 
 
 def median_seconds(task: Callable[[], object]) -> float:
@@ -53,6 +57,35 @@ def starting() -> Iterator[Row]:
     gases = ("--h2", 310, "--ch4", 95, "--c2h6", 14, "--c2h4", 140, "--c2h2", 180)
     yield Row("`diagnose`: start to first diagnosis", "s", command_seconds("diagnose", *gases), "budget", 1)
     yield Row("`--help`", "s", command_seconds("--help"), "budget", 0.25)
+    seconds = {name: command_seconds(name, "--help") for commands in COMMANDS.values() for name in commands}
+    slowest = max(seconds, key=seconds.__getitem__)
+    yield Row(f"The slowest command's `--help` (`{slowest}`)", "s", seconds[slowest], "budget", 0.25)
+
+
+@contextlib.contextmanager
+def without_extras() -> Iterator[list[str]]:
+    """Yield the command of a fresh install of this checkout. Numba imports SciPy, cffi and YAML wherever they are."""
+    with scratch() as folder:
+        python, uv = str(folder / "bin" / "python"), [sys.executable, "-m", "uv", "--quiet"]
+        subprocess.run([*uv, "venv", "--python", sys.executable, folder], check=True)
+        subprocess.run([*uv, "pip", "install", "--python", python, "--compile-bytecode", ROOT], check=True)
+        yield [python, "-I", "-m", "edgephm"]
+
+
+def memory(what: str, pid: int) -> Iterator[Row]:
+    """Private memory is what no file backs, so the kernel can neither share nor drop it."""
+    used = psutil.Process(pid).memory_info()
+    yield Row(f"Resident memory, {what}", "MiB", used.rss / (1 << 20), "budget", RESIDENT_MIB)
+    yield Row("Of that, private", "MiB", (used.rss - used.shared) / (1 << 20), "budget", PRIVATE_MIB)
+
+
+def subscribing(command: list[str]) -> Iterator[Row]:
+    with running_broker() as broker, running_daemon(broker.toml() + subscribed(1), command=command) as daemon:
+        seen = broker.client("edgephm/#")
+        seen.wait_for("status", online=True)
+        seen.publish("dga/T0", payload(0))
+        seen.wait_for("T0/reading")
+        yield from memory("no extra, one monitor over MQTT", daemon.process.pid)
 
 
 def processor_seconds(process: psutil.Process) -> float:
@@ -60,7 +93,7 @@ def processor_seconds(process: psutil.Process) -> float:
     return sum(int(Path(f"/proc/{thread.id}/schedstat").read_text().split()[0]) for thread in process.threads()) / 1e9
 
 
-def idling() -> Iterator[Row]:
+def idling(command: list[str]) -> Iterator[Row]:
     """Each monitor has a bus of its own, the dearest way, and the broker, the page and the watchdog are all on."""
     with contextlib.ExitStack() as stack:
         toml = stack.enter_context(running_broker()).toml() + f'[web]\nlisten = "127.0.0.1:{free_port()}"\n'
@@ -69,7 +102,7 @@ def idling() -> Iterator[Row]:
             monitor.set(HEALTHY)
             line = stack.enter_context(SimulatedLine("tcp://127.0.0.1:0", [monitor]))
             toml += f'[transformers.T{number}.modbus]\nurl = "{line.url}"\nprofile = "vaisala-opt100"\npoll = 60\n'
-        daemon = stack.enter_context(running_daemon(toml, env={"WATCHDOG_USEC": "120000000"}))
+        daemon = stack.enter_context(running_daemon(toml, command=command, env={"WATCHDOG_USEC": "120000000"}))
         wait_for(lambda: all(each["latest"] for each in daemon.status()["transformers"]))
         time.sleep(SETTLING_SECONDS)
         process = psutil.Process(daemon.process.pid)
@@ -77,12 +110,14 @@ def idling() -> Iterator[Row]:
         time.sleep(IDLE_SECONDS)
         share = 100 * (processor_seconds(process) - before) / IDLE_SECONDS
         yield Row(f"Idle CPU, {MONITORS} monitors polled each minute", "% of a core", share, "budget", 0.05)
-        yield Row("Resident memory, the same", "MiB", process.memory_info().rss / (1 << 20), "budget", 180)
+        yield from memory("the same, with no extra", process.pid)
 
 
 def rows() -> Iterator[Row]:
     yield from starting()
-    yield from idling()
+    with without_extras() as command:
+        yield from subscribing(command)
+        yield from idling(command)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,4 @@
-"""Diagnoses as CSV, made a column at a time, since a row at a time takes several times as long.
-
-A line of CSV is a JSON array without its brackets, once its text is given ready-made as `Raw`; and the JSON encoder is
-much the fastest writer of numbers at hand.
-"""
+"""Diagnoses as CSV, made a column at a time, since a row at a time takes several times as long."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +8,6 @@ from typing import Final
 
 import msgspec
 import numpy as np
-from msgspec import Raw
 from numpy.typing import NDArray
 
 from edgephm.cli.diagnosers import Diagnosers
@@ -31,17 +26,16 @@ COLUMNS: Final = (
     *(*METHODS, "unfamiliar", "notes", *FURTHER),
 )
 
-_Column = Iterable[object]
+_Column = Iterable[bytes]
 
 _STEPS: Final = 1000  # of a probability
 _REMEMBERED: Final = 4096
-_EMPTY: Final = Raw(b"")
-_OPENING, _CLOSING = b"\x02", b"\x03"  # stand in for brackets in text, which holds no control character
 _ENCODER: Final = msgspec.json.Encoder()
 # The cell for each code. A table's last cell is what the code -1 finds.
-_STATUSES: Final = np.fromiter([_EMPTY, 1, 2, 3], object)
-_ANSWERS: Final = np.fromiter((Raw(answer.encode()) for answer in (*ANSWERS, "")), object)
-_PROBABILITIES: Final = np.fromiter([*(Raw(b"%r" % (step / _STEPS)) for step in range(_STEPS + 1)), _EMPTY], object)
+_STATUSES: Final = np.array([b"", b"1", b"2", b"3"], object)
+_FLAGS: Final = np.array([b"false", b"true"], object)
+_ANSWERS: Final = np.array([answer.encode() for answer in (*ANSWERS, "")], object)
+_PROBABILITIES: Final = np.array([*(b"%r" % (step / _STEPS) for step in range(_STEPS + 1)), b""], object)
 # A list of candidates is coded as a number, whose digits are places in FAULTS, plus one.
 _BASE: Final = len(FAULTS) + 1
 
@@ -61,18 +55,22 @@ def _row_number(line: bytes) -> int:
 def _lines(batch: Batch, diagnoser: Diagnoser) -> bytes:
     findings = diagnoser.diagnose_batch(batch.values, np.where(batch.doubtful_times, np.nan, batch.times))
     columns = [
-        *(batch.rows, map(_cell, batch.names), _times(batch.times)),
+        *(_numbers(batch.rows), map(_cell, batch.names), _times(batch.times)),
         *(_values(batch, quantity) for quantity in MONITORED),
         *_verdicts(findings, batch.caveats),
         *(_values(batch, quantity) for quantity in FURTHER),
     ]
-    arrays = _ENCODER.encode_lines(zip(*columns, strict=False))
-    return arrays.replace(b"[", b"").replace(b"]", b"").replace(_OPENING, b"[").replace(_CLOSING, b"]")
+    return b"\n".join([*map(b",".join, zip(*columns, strict=False)), b""])
+
+
+def _numbers(numbers: Iterable[float]) -> list[bytes]:
+    """JSON spells a number as CSV does, and its encoder is several times as fast as `repr`."""
+    return _ENCODER.encode_lines(numbers).split()
 
 
 @lru_cache(_REMEMBERED)
-def _cell(text: str) -> Raw:
-    return Raw(csv_line([text]).encode().replace(b"[", _OPENING).replace(b"]", _CLOSING)) if text else _EMPTY
+def _cell(text: str) -> bytes:
+    return csv_line([text]).encode() if text else b""
 
 
 def _spelled(numbers: NDArray[np.number], spell: Callable[..., object]) -> NDArray[np.object_]:
@@ -84,7 +82,7 @@ def _spelled(numbers: NDArray[np.number], spell: Callable[..., object]) -> NDArr
 
 def _times(times: NDArray[np.float64]) -> _Column:
     days, clocks = np.divmod(times, DAY)
-    return map(Raw, (_spelled(days, _date) + _spelled(clocks, _clock)).tolist())
+    return list((_spelled(days, _date) + _spelled(clocks, _clock)).tolist())
 
 
 @lru_cache(_REMEMBERED)
@@ -98,18 +96,18 @@ def _clock(seconds: float) -> bytes:
 
 
 def _values(batch: Batch, quantity: str) -> _Column:
-    def spell(value: float | Invalid) -> object:
+    def spell(value: float | Invalid) -> bytes:
         spelled = spell_value(quantity, value)
-        return _cell(spelled) if isinstance(spelled, str) else _EMPTY if math.isnan(spelled) else spelled
+        return _cell(spelled) if isinstance(spelled, str) else b"" if math.isnan(spelled) else _ENCODER.encode(spelled)
 
     values = batch.values[:, INDEX[quantity]]
     invalid = {row: found[quantity] for row, found in batch.invalid.items() if quantity in found}
     unusual = ~(values >= 0)
     if not invalid and np.isnan(values).all():
-        return repeat(_EMPTY)
+        return repeat(b"")
     if not unusual.any():
-        return values.data  # yields floats one at a time, which spares a list of them
-    cells = values.astype(object)
+        return _numbers(values.data)
+    cells = np.fromiter(_numbers(values.data), object)
     cells[unusual] = _spelled(values[unusual], spell)
     cells[np.searchsorted(batch.rows, list(invalid))] = np.fromiter(map(spell, invalid.values()), object)
     return list(cells.tolist())
@@ -123,17 +121,17 @@ def _verdicts(findings: DiagnosisColumns, caveats: tuple[str, ...]) -> list[_Col
         *(_STATUSES[findings.status], _ANSWERS[findings.fault], _spelled(candidates, _candidates)),
         *_PROBABILITIES[steps.T],
         *(_ANSWERS[answers] for answers in findings.methods.values()),
-        *(findings.unfamiliar, _spelled(findings.notes, partial(_notes, caveats))),
+        *(_FLAGS[findings.unfamiliar.astype(np.intp)], _spelled(findings.notes, partial(_notes, caveats))),
     ]
     return [column.tolist() for column in columns]
 
 
 @lru_cache(_REMEMBERED)
-def _candidates(code: int) -> Raw:
+def _candidates(code: int) -> bytes:
     digits = (code // _BASE**place % _BASE for place in range(len(FAULTS)))
     return _cell(" ".join(FAULTS[digit - 1] for digit in digits if digit))
 
 
 @lru_cache(_REMEMBERED)
-def _notes(caveats: tuple[str, ...], notes: int) -> Raw:
+def _notes(caveats: tuple[str, ...], notes: int) -> bytes:
     return _cell(" ".join([*note_words(notes), *caveats]))

@@ -29,7 +29,7 @@ def print_records(records: Iterable[object], output: Format, columns: Sequence[s
         write(encoder.encode(record) + b"\n" for record in records)
         return
     paths = [column.split(".") for column in columns]
-    rows = ([_field(record, path) for path in paths] for record in map(msgspec.to_builtins, records))
+    rows = (_fields(record, paths) for record in map(msgspec.to_builtins, records))
     headers: list[object] = [path[-1] for path in paths]
     if output is Format.CSV:
         write(csv_line(row).encode() + b"\n" for row in chain([headers], rows))
@@ -56,6 +56,10 @@ def write(pieces: Iterable[bytes]) -> None:
         raise InputError(f"cannot write the output: {error.strerror}") from None
 
 
+def _fields(record: dict[str, object], paths: list[list[str]]) -> list[object]:
+    return [_field(record, path) if len(path) > 1 else record.get(path[0]) for path in paths]
+
+
 def _field(record: object, path: Sequence[str]) -> object:
     for name in path:
         record = record.get(name) if isinstance(record, dict) else None
@@ -72,15 +76,23 @@ def _table(headers: list[object], rows: Iterator[list[object]]) -> Iterator[str]
     widths = [max(map(_width, map(_shown, (header, *column)))) for header, column in zip(headers, columns, strict=True)]
     indent = sum(widths[:-1]) + len(_GAP) * len(widths[:-1])
     room = shutil.get_terminal_size().columns - indent if sys.stdout.isatty() else 0
+    wraps = room >= _NARROWEST_WRAP and not numeric[-1]
+    layout = _GAP.join(f"%{width if right else -width}s" for width, right in zip(widths, numeric, strict=True))
     for row in chain([headers], head, rows):
-        cells = list(map(_padded, map(_shown, row), widths, numeric))
-        if room >= _NARROWEST_WRAP and not numeric[-1]:
+        shown = tuple(map(_shown, row))
+        if not wraps and (line := layout % shown).isascii():  # so each character is one column wide
+            yield line.rstrip()
+            continue
+        cells = list(map(_padded, shown, widths, numeric))
+        if wraps:
             cells[-1] = f"\n{' ' * indent}".join(textwrap.wrap(cells[-1], room))
         yield _GAP.join(cells).rstrip()
 
 
 def _shown(value: object) -> str:
-    return f"{value:.7g}" if isinstance(value, float) else printable(as_text(value))
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    return "" if value is None else printable(value if isinstance(value, str) else as_text(value))
 
 
 def _padded(text: str, width: int, to_right: bool) -> str:

@@ -1,4 +1,8 @@
-"""Serves a site on threads of its own, with a bound on everything that a client can hold."""
+"""Serves a site on threads of its own, with a bound on everything that a client can hold.
+
+Cheroot has no settings for these bounds, so its internals are subclassed. pyproject.toml bounds its version, and
+tests/test_library_internals.py fails if they change.
+"""
 
 import contextlib
 import logging

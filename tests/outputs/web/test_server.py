@@ -163,6 +163,11 @@ def test_an_unfinished_request_is_cut_off_at_the_deadline(serve, monkeypatch):
         assert client.recv(1) == b""
 
 
+def test_a_header_with_an_underscore_cannot_pass_for_one_with_a_hyphen(serve):
+    server = serve()
+    assert fetch(server, Accept_Encoding="gzip").getheader("Content-Encoding") is None
+
+
 def test_an_oversized_header_is_refused(serve):
     assert fetch(serve(), Cookie="x" * 17_000).status == 413
 
