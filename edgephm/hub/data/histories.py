@@ -26,8 +26,8 @@ _IDENTITIES: Final[dict[type[models.JournalRow], tuple[str, ...]]] = {
 _KEY: Final = ("history_id", "key")
 _CORRECTED: Final = ("place", "generation", "record")
 _EVENT_COLUMNS: Final = (*_CORRECTED, "time", "alarm", "change", "severity", "fault", "historic")
-_EVENTS: Final = sql.Upsert(models.Event, _KEY, _EVENT_COLUMNS, _CORRECTED)
-_ACTIONS: Final = sql.Upsert(models.Action, _KEY, (*_CORRECTED, "time", "action"), _CORRECTED)
+_EVENTS: Final = sql.BulkWriter(models.Event, _KEY, _EVENT_COLUMNS, _CORRECTED)
+_ACTIONS: Final = sql.BulkWriter(models.Action, _KEY, (*_CORRECTED, "time", "action"), _CORRECTED)
 
 
 def as_text(text: str, longest: int = 500) -> str:
@@ -42,6 +42,7 @@ class Additions:
         """Unless `correcting`, what is stored already stays as it is."""
         self._correcting = correcting
         self._readings: list[sql.Row] = []
+        self._new_readings: list[sql.Row] = []  # that are known not to be stored
         self._events: list[sql.Row] = []
         self._actions: list[sql.Row] = []
 
@@ -55,7 +56,10 @@ class Additions:
         self.add_record(record, _text_of(line), history, line.place, generation)
         return record if isinstance(record, Action) else None
 
-    def add_reading(self, reading: Reading, history: int, place: int, is_voided: bool) -> None:
+    def add_new_reading(self, reading: Reading, history: int, place: int) -> None:
+        self._new_readings.append(readings.row_of(reading, history, place, is_voided=False))
+
+    def add_correction(self, reading: Reading, history: int, place: int, is_voided: bool) -> None:
         self._readings.append(readings.row_of(reading, history, place, is_voided))
 
     def add_record(self, record: Event | Action, text: str, history: int, place: int, generation: int = 0) -> None:
@@ -71,10 +75,11 @@ class Additions:
         self._events.append((history, record.id, place, generation, text, time, *about))
 
     def write(self) -> None:
+        readings.store(self._new_readings, are_new=True)
         readings.store(self._readings, self._correcting)
-        _EVENTS.write(self._events, self._correcting)
-        _ACTIONS.write(self._actions, self._correcting)
-        self._readings, self._events, self._actions = [], [], []
+        _EVENTS.upsert(self._events, self._correcting)
+        _ACTIONS.upsert(self._actions, self._correcting)
+        self._new_readings, self._readings, self._events, self._actions = [], [], [], []
 
 
 def _text_of(line: EventLine | ActionLine) -> str:

@@ -172,16 +172,18 @@ def _take_states(heard: list[tuple[models.Gateway, LiveMessage]], now: float) ->
     known = histories.by_name("hub_transformer", news, *_HEARD)
     newer, rows = [], []
     for key, own in news.items():
-        stored = dict(zip(_HEARD, known.get(key, ()), strict=False))
+        stored = dict(zip(_HEARD, known[key], strict=True)) if key in known else {}
         if stored.get("alarms", "[]") == "[]" and all(_is_normal(each) for each in own if each.sort == "alarm"):
             own[:] = [each for each in own if each.sort != "alarm"]  # as nearly all the retained ones are
         readings = [
             (_judged(each.record.time, now), each.payload) for each in own if isinstance(each.record, Diagnosis)
         ]
-        if len(readings) < len(own) or (readings and not (stored.get("published") or stored.get("latest"))):
+        is_first_reading = readings and not (stored.get("published") or stored.get("latest"))
+        if len(readings) < len(own) or is_first_reading:
             if stored or any(each.record for each in own):
-                rows.append(row := models.Transformer(gateway_id=key[0], name=key[1], **stored))
+                row = models.Transformer(gateway_id=key[0], name=key[1], **stored)
                 _update(row, gateways[key[0]], watched.get(key[0], []), own, now)
+                rows.append(row)
         elif readings and not stored["published"]:  # a later reading changes no rank
             time, payload = max(readings)
             newer.append((payload.decode(errors="replace"), time, stored["id"], time))

@@ -70,8 +70,7 @@ def _take_report(gateway: models.Gateway, page: Page) -> None:
 def _move_cursor(gateway: models.Gateway, page: Page) -> None:
     if not (page.behind or gateway.is_settled):
         _settle(gateway)
-    with connection.cursor() as cursor:
-        cursor.execute(_MOVE_CURSOR, (page.to.run, page.to.place, page.behind, gateway.id))
+    sql.execute(_MOVE_CURSOR, page.to.run, page.to.place, page.behind, gateway.id)
 
 
 def _begin_again(gateway: models.Gateway) -> None:

@@ -5,18 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Final, cast
 
 import msgspec
-from django.db import connection
 
 from edgephm.errors import InputError
 from edgephm.hub import models
-from edgephm.hub.data.sql import Row, Upsert, fetch, placeholders
+from edgephm.hub.data.sql import BulkWriter, Row, execute, fetch, placeholders
 from edgephm.reading import ABSENT, QUANTITIES, Invalid, Reading
 from edgephm.records.journal import ReadingLine
 from edgephm.store.packing import pack_values
 from edgephm.times import DAY
 
 _CORRECTED: Final = ("place", "generation", "lab", "voided", "doubtful_time", "moved_to", "invalid")
-_READINGS: Final = Upsert(models.Reading, ("history_id", "time", "digest"), (*_CORRECTED, *QUANTITIES), _CORRECTED)
+_READINGS: Final = BulkWriter(models.Reading, ("history_id", "time", "digest"), (*_CORRECTED, *QUANTITIES), _CORRECTED)
 _LAB: Final = 5  # its place in a row
 _NO_VALUES: Final = (ABSENT,) * len(QUANTITIES)
 _FIRST_SLICE, _LONGEST_SLICE = 64, 4096  # many callers want only the first reading
@@ -59,9 +58,12 @@ def reading_of(name: str, row: Sequence[Any]) -> Reading:
     return Reading(name, time, values, "lab" if lab else "monitor", reasons, bool(doubtful_time), moved_to)
 
 
-def store(rows: Sequence[Row], correcting: bool = True) -> None:
+def store(rows: Sequence[Row], correcting: bool = True, are_new: bool = False) -> None:
     """Add readings, in the open transaction. One that is stored already is corrected, or else left as it is."""
-    _READINGS.write(rows, correcting)
+    if are_new:
+        _READINGS.insert(rows)
+    else:
+        _READINGS.upsert(rows, correcting)
     monitored = {(row[0], int(row[1] // DAY)) for row in rows if not row[_LAB]}
     sampled = {(row[0], int(row[1] // DAY)) for row in rows if row[_LAB]}
     mark_changed(monitored | _rolled_up(sampled))  # a sample may have been filed as the monitor's
@@ -79,8 +81,7 @@ def _rolled_up(days: set[tuple[int, int]]) -> set[tuple[int, int]]:
 def mark_changed(days: set[tuple[int, int]]) -> None:
     if days:
         pairs = ", ".join(f"({history:d}, {day:d})" for history, day in days)
-        with connection.cursor() as cursor:
-            cursor.execute(f"INSERT INTO hub_changedday (history_id, day) VALUES {pairs} ON CONFLICT DO NOTHING")
+        execute(f"INSERT INTO hub_changedday (history_id, day) VALUES {pairs} ON CONFLICT DO NOTHING")
 
 
 def slices(history: int, columns: str, start: float, end: float, only: str = "") -> Iterator[list[Row]]:

@@ -18,11 +18,16 @@ def fetch(query: str, *parameters: Any) -> list[Row]:
         return list(cursor.fetchall())
 
 
+def execute(statement: str, *parameters: Any) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+
+
 def placeholders(parameters: Iterable[object]) -> str:
     return ", ".join("%s" for _ in parameters)
 
 
-class Upsert:
+class BulkWriter:
     """Adds rows to a table, in the open transaction. A row may end early, and is null in the remaining columns."""
 
     def __init__(self, model: type[Model], key: Sequence[str], others: Sequence[str], updated: Sequence[str]) -> None:
@@ -31,34 +36,47 @@ class Upsert:
         self._fields = {field.column: field for field in model._meta.fields}
         self._update = "UPDATE SET " + ", ".join(f"{column} = excluded.{column}" for column in updated)
 
-    def write(self, rows: Sequence[Row], updating: bool = True) -> None:
+    def insert(self, rows: Sequence[Row]) -> None:
+        """Their keys must be new, which spares PostgreSQL half the work."""
+        if _is_worth_copying(rows):
+            self._copy(rows, self._table)
+        else:
+            self._insert_each(rows)
+
+    def upsert(self, rows: Sequence[Row], updating: bool = True) -> None:
         """Where a key is stored already, its `updated` columns are set; or with `updating` off, nothing is."""
         on_conflict = f"ON CONFLICT ({', '.join(self._key)}) DO {self._update if updating else 'NOTHING'}"
         distinct = list({row[: len(self._key)]: row for row in rows}.values())
-        if connection.vendor == "postgresql" and len(distinct) >= _WORTH_COPYING:
-            self._copy(distinct, on_conflict)
+        if not _is_worth_copying(distinct):
+            self._insert_each(distinct, on_conflict)
             return
+        # COPY cannot update, so it goes through a table of its own.
+        table, staging, columns = self._table, f"new_{self._table}", ", ".join(self._columns)
+        execute(f"CREATE TEMPORARY TABLE IF NOT EXISTS {staging} AS SELECT {columns} FROM {table} WITH NO DATA")
+        self._copy(distinct, staging)
+        execute(f"INSERT INTO {table} ({columns}) SELECT * FROM {staging} {on_conflict}; TRUNCATE {staging}")
+
+    def _insert_each(self, rows: Sequence[Row], on_conflict: str = "") -> None:
         by_width = defaultdict(list)  # SQLite's driver takes far longer over a null than over a value
-        for row in distinct:
+        for row in rows:
             by_width[len(row)].append(row)
         for width, alike in by_width.items():
             values = f"({', '.join(self._columns[:width])}) VALUES ({placeholders(alike[0])})"
             with connection.cursor() as cursor:
                 cursor.executemany(f"INSERT INTO {self._table} {values} {on_conflict}", alike)
 
-    def _copy(self, rows: list[Row], on_conflict: str) -> None:
-        """COPY is several times as fast as INSERT, but cannot update, so it goes through a table of its own."""
-        width, staging, every = max(map(len, rows)), f"new_{self._table}", ", ".join(self._columns)
-        columns = self._columns[:width]
-        types = [self._fields[column].db_type(connection) for column in columns]
-        with connection.cursor() as cursor, connection.wrap_database_errors:
-            cursor.execute(
-                f"CREATE TEMPORARY TABLE IF NOT EXISTS {staging} AS SELECT {every} FROM {self._table} WITH NO DATA"
-            )
-            with cursor.copy(f"COPY {staging} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
-                copy.set_types(types)
-                for row in rows:
-                    copy.write_row(row + (None,) * (width - len(row)))
-            cursor.execute(
-                f"INSERT INTO {self._table} ({every}) SELECT * FROM {staging} {on_conflict}; TRUNCATE {staging}"
-            )
+    def _copy(self, rows: Sequence[Row], table: str) -> None:
+        columns = self._columns[: max(map(len, rows))]
+        with (
+            connection.cursor() as cursor,
+            connection.wrap_database_errors,
+            cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy,
+        ):
+            copy.set_types([self._fields[column].db_type(connection) for column in columns])
+            for row in rows:
+                copy.write_row(row + (None,) * (len(columns) - len(row)))
+
+
+def _is_worth_copying(rows: Sequence[Row]) -> bool:
+    """For more than a few, COPY is several times as fast as INSERT."""
+    return connection.vendor == "postgresql" and len(rows) >= _WORTH_COPYING

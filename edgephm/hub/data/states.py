@@ -10,7 +10,7 @@ import msgspec
 from edgephm.fleet.messages import as_published
 from edgephm.hub import models
 from edgephm.hub.data.histories import as_text
-from edgephm.hub.data.sql import Upsert
+from edgephm.hub.data.sql import BulkWriter
 from edgephm.records.diagnosis import Diagnosis
 from edgephm.records.event import Alarm
 from edgephm.records.summary import CONDITIONS, OVERDUE, Summary, worst_first
@@ -18,7 +18,7 @@ from edgephm.times import as_datetime
 
 _KEY: Final = ("gateway_id", "name")
 _OTHERS: Final = [field.attname for field in models.Transformer._meta.fields if field.attname not in ("id", *_KEY)]
-_TRANSFORMERS: Final = Upsert(models.Transformer, _KEY, _OTHERS, updated=_OTHERS)
+_TRANSFORMERS: Final = BulkWriter(models.Transformer, _KEY, _OTHERS, updated=_OTHERS)
 _SIGN: Final = 1 << 63
 
 
@@ -51,7 +51,7 @@ def index(row: models.Transformer, summary: Summary) -> None:
 
 def save(rows: Iterable[models.Transformer]) -> None:
     """A new row gets no `id`."""
-    _TRANSFORMERS.write(list(map(attrgetter(*_KEY, *_OTHERS), rows)))
+    _TRANSFORMERS.upsert(list(map(attrgetter(*_KEY, *_OTHERS), rows)))
 
 
 def _sortable(key: Iterable[object]) -> bytes:

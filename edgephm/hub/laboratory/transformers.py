@@ -24,7 +24,7 @@ from edgephm.health.summary import summarise
 from edgephm.health.tracker import Saved, Tracker
 from edgephm.hub import models, project
 from edgephm.hub.data import histories, hub_gateway, readings, sql, states
-from edgephm.reading import GASES, Origin, Reading
+from edgephm.reading import Origin, Reading
 from edgephm.records.event import Action, Event
 from edgephm.store.packing import pack_values
 from edgephm.times import as_datetime
@@ -32,7 +32,7 @@ from edgephm.times import as_datetime
 AT_ONCE: Final = 400  # transformers to a batch of queries
 _REVIEWED_AT_ONCE: Final = 50  # since alarms are not heard meanwhile
 _STATE: Final = ("asset", "durable", "learned", "review_at")
-_STATES: Final = sql.Upsert(models.LabState, ["transformer_id"], _STATE, updated=_STATE)
+_STATES: Final = sql.BulkWriter(models.LabState, ["transformer_id"], _STATE, updated=_STATE)
 _NAMEPLATE: Final = frozenset(Nameplate.model_fields)
 
 
@@ -115,18 +115,20 @@ class LabTransformer:
             note = f"Changed the description: {'; '.join(_differences(before, asset))}."
             self.log(Action(action="note", transformer=self.name, by=by, time=as_datetime(round(now, 3)), note=note))
 
-    def file(self, reading: Reading, is_voided: bool = False) -> None:
+    def file(self, reading: Reading) -> None:
         """Store a new reading. The tracker is not told."""
         place = self._editor.next_place()
-        self.stored.append(StoredReading(place, reading, is_voided))
-        self._editor.additions.add_reading(reading, self.history, place, is_voided)
+        self.stored.append(StoredReading(place, reading))
+        self._editor.additions.add_new_reading(reading, self.history, place)
 
     def correct(self, corrected: Sequence[tuple[Reading, bool]]) -> None:
         """Likewise, readings that it may have already, each with whether it is voided."""
         keys = {(reading.time, pack_values(reading.values)) for reading, _ in corrected}
         self.stored = [it for it in self.stored if (it.reading.time, pack_values(it.reading.values)) not in keys]
         for reading, is_voided in corrected:
-            self.file(reading, is_voided)
+            place = self._editor.next_place()
+            self.stored.append(StoredReading(place, reading, is_voided))
+            self._editor.additions.add_correction(reading, self.history, place, is_voided)
 
     def log(self, record: Event | Action) -> None:
         text = msgspec.json.encode(record).decode()
@@ -151,7 +153,7 @@ class LabTransformer:
             events += tracker.step(Relearn(now, fetch))
         for event in events:
             self.log(event)
-        latest = next((reading for _, reading in reversed(history) if reading.mentions(GASES)), None)
+        latest = next((reading for _, reading in reversed(history) if reading.has_gas), None)
         summary, before, alarms = summarise(tracker, latest, now), states.alarms_of(self.row), tracker.alarms()
         self.row.published, self.row.alarms = (msgspec.json.encode(each).decode() for each in (summary, alarms))
         states.index(self.row, summary)
@@ -213,7 +215,7 @@ class LabEditor:
         gateway, assessed = self.gateway.id, self._assessed
         states.save(each.row for each in assessed)
         ids = histories.by_name("hub_transformer", [(gateway, each.name) for each in assessed], "id")
-        _STATES.write([(*ids[gateway, each.name], *_columns_of(each.state)) for each in assessed])
+        _STATES.upsert([(*ids[gateway, each.name], *_columns_of(each.state)) for each in assessed])
         self.additions.write()
         models.Outgoing.objects.bulk_create(self._outgoing)
         self.gateway.save(update_fields=["place"])
