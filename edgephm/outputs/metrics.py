@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from prometheus_client import Metric, generate_latest
+from prometheus_client.registry import Collector
+
 from edgephm.reading import FURTHER, GASES, QUANTITY
 from edgephm.records.diagnosis import Diagnosis, Prognosis
 from edgephm.records.event import DATA_KINDS, GATEWAY, RANK, TRANSFORMER_KINDS, Alarm, Kind
@@ -54,28 +57,25 @@ _Sample = tuple[str, dict[str, str], float]
 
 
 def render(status: GatewayStatus) -> bytes:
-    """Written here, as prometheus_client takes several times as long, and a scrape holds up the alarms meanwhile."""
-    lines: dict[str, list[str]] = {name: [] for name in _HELP}
-    for name, labels, value in _gateway_samples(status):
-        lines[name].append(_line(name, labels, value))
-    for transformer in status.transformers:
-        for name, labels, value in _transformer_samples(transformer):
-            lines[name].append(_line(name, labels | {"transformer": transformer.name}, value))
-    return "".join(_heading(name) + "".join(own) for name, own in lines.items() if own).encode()
+    return generate_latest(_StatusCollector(status))
 
 
-def _heading(name: str) -> str:
-    kind = "counter" if name.endswith("_total") else "gauge"
-    return f"# HELP edgephm_{name} {_HELP[name]}\n# TYPE edgephm_{name} {kind}\n"
+class _StatusCollector(Collector):
+    def __init__(self, status: GatewayStatus) -> None:
+        self._status = status
+
+    def collect(self) -> list[Metric]:
+        families = {name: _family(name, text) for name, text in _HELP.items()}
+        for name, labels, value in _gateway_samples(self._status):
+            families[name].add_sample(f"edgephm_{name}", labels, value)
+        for transformer in self._status.transformers:
+            for name, labels, value in _transformer_samples(transformer):
+                families[name].add_sample(f"edgephm_{name}", {"transformer": transformer.name, **labels}, value)
+        return [family for family in families.values() if family.samples]
 
 
-def _line(name: str, labels: dict[str, str], value: float) -> str:
-    pairs = ",".join([f'{label}="{_escaped(text)}"' for label, text in sorted(labels.items())])
-    return f"edgephm_{name}{{{pairs}}} {float(value)}\n" if pairs else f"edgephm_{name} {float(value)}\n"
-
-
-def _escaped(text: str) -> str:
-    return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+def _family(name: str, text: str) -> Metric:
+    return Metric(f"edgephm_{name.removesuffix('_total')}", text, "counter" if name.endswith("_total") else "gauge")
 
 
 def _gateway_samples(status: GatewayStatus) -> Iterator[_Sample]:

@@ -17,7 +17,7 @@ HubConfigOption = Annotated[Path, typer.Option("--config", "-c", metavar="FILE",
 
 
 def require_extra() -> None:
-    if not all(find_spec(package) for package in ("django", "axes", "ninja", "prometheus_client")):
+    if not all(find_spec(package) for package in ("django", "axes", "ninja")):
         raise InputError("the hub needs the `hub` extra: pip install 'edgephm[hub]'")
 
 
