@@ -81,7 +81,7 @@ def move_in(
         progress.begin(f"Storing {name}", total)
         for batch in in_batches(name, progress.counting(transfer.records_of(file, name)), by, BATCH_SIZE):
             writer.write(batch)
-        progress.begin(f"Judging {name}")
+        progress.begin(f"Assessing {name}")
         events = msgspec.json.decode(writer.write(adoption), type=list[Event])
     print_records(events, output, EVENT_COLUMNS)
     tell(f"{name} has the {total:,} records and the alarms of {printable(former)}.")

@@ -66,7 +66,7 @@ class Reporting:
         """Each transformer as it stood at its last reading."""
         summaries, events, caveats = [], {}, list(log.caveats)
         end = latest_credible(self._clock.now())
-        self._progress.begin("Judging", sum(map(len, log.readings.values())))
+        self._progress.begin("Assessing", sum(map(len, log.readings.values())))
         for name, own in log.readings.items():
             tracker, judged = self._tracker(Entry(0, name)), _Judged(end)
             events[name] = list(replay(tracker, judged.among(self._progress.counting(own))))
