@@ -130,7 +130,7 @@ def rows() -> Iterator[Row]:
         what = f"MQTT {protocol} latency at {PACE} a second"
         yield Row(what, "ms", median(delays[protocol]), "tuned script", their_delay)
     what = f"Resident memory under that load ({memory[-1] - memory[0]:+.1f} MiB from first burst to last)"
-    yield Row(what, "MiB", memory[-1], "budget", 180)
+    yield Row(what, "MiB", memory[-1], "budget", 165)
 
 
 if __name__ == "__main__":

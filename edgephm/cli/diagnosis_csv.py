@@ -53,11 +53,11 @@ def _row_number(line: bytes) -> int:
 
 
 def _lines(batch: Batch, diagnoser: Diagnoser) -> bytes:
-    findings = diagnoser.diagnose_batch(batch.values, np.where(batch.doubtful_times, np.nan, batch.times))
+    diagnoses = diagnoser.diagnose_batch(batch.values, np.where(batch.doubtful_times, np.nan, batch.times))
     columns = [
         *(_numbers(batch.rows), map(_cell, batch.names), _times(batch.times)),
         *(_values(batch, quantity) for quantity in MONITORED),
-        *_verdicts(findings, batch.caveats),
+        *_diagnosis_cells(diagnoses, batch.caveats),
         *(_values(batch, quantity) for quantity in FURTHER),
     ]
     return b"\n".join([*map(b",".join, zip(*columns, strict=False)), b""])
@@ -113,15 +113,15 @@ def _values(batch: Batch, quantity: str) -> _Column:
     return list(cells.tolist())
 
 
-def _verdicts(findings: DiagnosisColumns, caveats: tuple[str, ...]) -> list[_Column]:
-    steps = np.nan_to_num(findings.probabilities.astype(np.float64) * _STEPS + 0.5, nan=-1).astype(np.intp)
-    ranked = np.argsort(-findings.probabilities, axis=1, kind="stable")
-    candidates = ((findings.candidates[:, None] >> ranked & 1) * (ranked + 1)) @ _BASE ** np.arange(len(FAULTS))
+def _diagnosis_cells(diagnoses: DiagnosisColumns, caveats: tuple[str, ...]) -> list[_Column]:
+    steps = np.nan_to_num(diagnoses.probabilities.astype(np.float64) * _STEPS + 0.5, nan=-1).astype(np.intp)
+    ranked = np.argsort(-diagnoses.probabilities, axis=1, kind="stable")
+    candidates = ((diagnoses.candidates[:, None] >> ranked & 1) * (ranked + 1)) @ _BASE ** np.arange(len(FAULTS))
     columns = [
-        *(_STATUSES[findings.status], _ANSWERS[findings.fault], _spelled(candidates, _candidates)),
+        *(_STATUSES[diagnoses.status], _ANSWERS[diagnoses.fault], _spelled(candidates, _candidates)),
         *_PROBABILITIES[steps.T],
-        *(_ANSWERS[answers] for answers in findings.methods.values()),
-        *(_FLAGS[findings.unfamiliar.astype(np.intp)], _spelled(findings.notes, partial(_notes, caveats))),
+        *(_ANSWERS[answers] for answers in diagnoses.methods.values()),
+        *(_FLAGS[diagnoses.unfamiliar.astype(np.intp)], _spelled(diagnoses.notes, partial(_notes, caveats))),
     ]
     return [column.tolist() for column in columns]
 

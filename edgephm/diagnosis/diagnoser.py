@@ -146,9 +146,9 @@ class Diagnoser:
         opinions[unscored] = NO_OPINION
         scores.probabilities[unscored], scores.candidates[unscored], scores.unfamiliar[unscored] = ABSENT, 0, False
 
-        verdicts, answers = np.empty((3, count), np.int64), np.empty((len(METHODS), count), np.int8)
-        examine_rows(values, times, opinions, self._traits, self._levels["monitor"], self._triangle, verdicts, answers)
-        status, fault, notes = verdicts
+        results, answers = np.empty((3, count), np.int64), np.empty((len(METHODS), count), np.int8)
+        examine_rows(values, times, opinions, self._traits, self._levels["monitor"], self._triangle, results, answers)
+        status, fault, notes = results
         discharges = np.flatnonzero((fault == _D1) | (fault == _D2))
         steps = np.floor(scores.probabilities[discharges].astype(np.float64) * _PROBABILITY_STEPS + 0.5)
         notes[discharges[either_discharge(steps[:, _D1], steps[:, _D2])]] |= EITHER_DISCHARGE

@@ -176,15 +176,15 @@ def examine_rows(
     traits: Traits,
     levels: Floats,
     triangle: Floats,
-    verdicts: NDArray[np.int64],
+    results: NDArray[np.int64],
     answers: NDArray[np.int8],
 ) -> None:
-    """Fill in `verdicts` (status, fault, notes) and `answers` (one for each of METHODS), a column for each row."""
+    """Fill in `results` (status, fault, notes) and `answers` (one for each of METHODS), a column for each row."""
     for index in range(len(rows)):
         row, said = rows[index], opinions[index]
         values = (row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8])
         opinion = (said[0], said[1], said[2], said[3] != 0)
         status, fault, noted, found = examine(values, times[index], opinion, traits, levels, triangle)
-        verdicts[0, index], verdicts[1, index], verdicts[2, index] = status, fault, noted
+        results[0, index], results[1, index], results[2, index] = status, fault, noted
         for method in range(len(found)):
             answers[method, index] = found[method]

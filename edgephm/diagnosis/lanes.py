@@ -1,7 +1,7 @@
 """Arithmetic on sixteen readings at once.
 
 Uncompiled, `Lanes` is a NumPy array. Compiled, it is one LLVM vector, which stays in the processor's vector registers
-from one operation to the next. Numba's own vectoriser cannot do that across the loops of a network, nor for exp or log.
+from one operation to the next. Numba's own vectoriser cannot do that across the loops of a network.
 """
 
 import math

@@ -1,6 +1,7 @@
 """Teaches Numba the vector type of `lanes`, and the LLVM instructions for each operation on it.
 
-This reaches below Numba's documented interface, since the same networks as plain loops take several times as long.
+This reaches below Numba's documented interface. Loops that its own vectoriser takes can match it on the shipped
+networks, but take over twice as long on the papers' 27 inputs, and could not run as NumPy where there is no Numba.
 pyproject.toml bounds Numba's version, and tests/diagnosis/test_model.py compares the compiled code with the NumPy.
 """
 
