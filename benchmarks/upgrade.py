@@ -5,7 +5,8 @@
 
 It needs a package index, takes a few minutes, and installs into a scratch root, with a stand-in for systemd. The
 gateway has an unanswered alarm, an acknowledged one, a shelved one, and events that its broker has not taken. The first
-upgrade fails once the store has been converted, and the second succeeds. The readings are simulated.
+upgrade fails once the store has been converted, and the second succeeds. Then it goes back by hand, as the manual says,
+and upgrades once more. The readings are simulated.
 """
 
 import argparse
@@ -113,6 +114,14 @@ def upgrade(installer: ModuleType, bundle: Path, gateway: InstalledGateway, *, d
     return formats
 
 
+def go_back(bundle: Path, gateway: InstalledGateway) -> None:
+    gateway.daemon.stop()
+    snapshot = max((gateway.root / "var/backups/edgephm").iterdir())
+    run(gateway.command, "restore", snapshot, "-c", gateway.daemon.config)
+    run(sys.executable, bundle / "deploy/install.py", "--root", gateway.root)
+    gateway.daemon.start()
+
+
 @contextlib.contextmanager
 def watching(command: list[str | Path], broker: Mosquitto, folder: Path) -> Iterator[Path]:
     """Run `watch` as its service does, with calls going to `calls.jsonl`. Yield its log."""
@@ -208,6 +217,15 @@ def check(earlier: Path, folder: Path, output: Mosquitto, monitors: Mosquitto) -
         unsent = sum(event["transformer"] == UNSENT for event in history["events"])
         print(f"| {version} to {gateway.version()} | {len(alarms)} alarms as they were; {counts} kept |")
         print(f"| Events that the broker had not taken | All {unsent} delivered; no other call was made or repeated |")
+
+        go_back(old, gateway)
+        assert (gateway.version(), gateway.alarms(), gateway.history()) == (version, alarms, history)
+        gateway.records("ack", UNSENT, "gassing")
+        gateway.records("shelve", SHELVED, "gassing", "--end")
+        alarms = gateway.alarms()
+        upgrade(installer, new, gateway, dies=False)
+        assert gateway.alarms() == alarms, (alarms, gateway.alarms())
+        print("| Going back by hand, and upgrading again | The alarms are as they were before each step |")
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ TrackerOf = Callable[[Entry], Tracker]
 
 
 def take_over_from_replaced(store: Store, tracker_of: TrackerOf, problems: Problems) -> None:
-    waiting = store.marks("replaced")
+    waiting = store.history.replaced_stores()
     for name in waiting:
         try:
             if not name:
@@ -20,11 +20,13 @@ def take_over_from_replaced(store: Store, tracker_of: TrackerOf, problems: Probl
             with History.open(store.path.with_name(name)) as replaced:
                 _take_over(store, replaced, tracker_of)
                 # It may have been a restored backup itself, on which no daemon ever started.
-                waiting += (earlier for earlier in replaced.marks("replaced") if earlier not in waiting)
+                waiting += (earlier for earlier in replaced.replaced_stores() if earlier not in waiting)
         except InputError as error:
             message = f"A backup was restored, and any alarm raised since it was made is lost: {error}."
             problems.notice(message, "notice" if name else "remark")  # moving a gateway calls nobody
-        store.set_mark("replaced", name, present=False)
+    for kind in ("replaced", "restored"):
+        for mark in store.marks(kind):
+            store.set_mark(kind, mark, present=False)
 
 
 def _take_over(store: Store, replaced: History, tracker_of: TrackerOf) -> None:

@@ -253,13 +253,21 @@ def back_up(state_dir: Path, target: Path) -> None:
         pass
 
 
+def log_length(connection: sqlite3.Connection) -> int:
+    """How many events and actions there are. Neither is ever deleted."""
+    (length,) = connection.execute("SELECT (SELECT count(*) FROM events) + (SELECT count(*) FROM actions)").fetchone()
+    return int(length)
+
+
 def restore(state_dir: Path, backup: Path) -> Path | None:
     """Put a backup in place of the database, and return where the one it replaces is kept."""
     database = state_dir / DATABASE
     with locked(state_dir), _copying(backup, database, journal_mode="WAL") as copy:
         replaced = set_aside(database, "replaced") if database.exists() else None
         # The copy keeps its format, for the release that wrote it. Whichever opens it takes over the newer alarms.
-        copy.execute("REPLACE INTO marks VALUES ('replaced', ?)", (replaced.name if replaced else "",))
+        copy.execute("DELETE FROM marks WHERE kind IN ('replaced', 'restored')")
+        copy.execute("INSERT INTO marks VALUES ('replaced', ?)", (replaced.name if replaced else "",))
+        copy.execute("INSERT INTO marks VALUES ('restored', ?)", (str(log_length(copy)),))
         return replaced
 
 

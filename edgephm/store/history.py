@@ -16,7 +16,7 @@ from edgephm.errors import InputError
 from edgephm.reading import ABSENT, GASES, QUANTITIES, Invalid, Origin, Reading
 from edgephm.records.event import GATEWAY, Action, Event
 from edgephm.records.logbook import LogEntry, logbook_of_period
-from edgephm.store.database import as_current, reading
+from edgephm.store.database import as_current, log_length, reading
 from edgephm.store.outbox import UNSENT_EVENTS
 from edgephm.store.packing import pack_values, unpack_values
 from edgephm.store.rollups import Rollups
@@ -221,6 +221,14 @@ class History:
 
     def marks(self, kind: str) -> list[str]:
         return [mark for (mark,) in self._connection.execute("SELECT mark FROM marks WHERE kind = ?", (kind,))]
+
+    def replaced_stores(self) -> list[str]:
+        """The files that a restore set aside, unless the alarms here have changed since, and so are the newer.
+
+        That happens on going back to 0.1.0, which runs on a restored store without taking anything over.
+        """
+        has_changed = any(int(length) != log_length(self._connection) for length in self.marks("restored"))
+        return [] if has_changed else self.marks("replaced")
 
     def entries(self) -> list[Entry]:
         return [Entry(*row) for row in self._connection.execute("SELECT * FROM transformers")]

@@ -19,7 +19,9 @@ from edgephm.store.packing import pack_values, what_it_adds
 from edgephm.store.rollups import roll_up_some
 from edgephm.store.scada_queue import ScadaQueue
 
-MarkKind = Literal["command", "done", "merging", "moved", "retained", "notice", "remark", "replaced", "run", "session"]
+MarkKind = Literal[
+    "command", "done", "merging", "moved", "retained", "notice", "remark", "replaced", "restored", "run", "session"
+]
 _Key = tuple[int, float, bytes]  # a reading's identity
 _Row = tuple[int, int, float, bytearray, int, int, bytes | int, float]  # of the table of readings
 

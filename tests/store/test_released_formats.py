@@ -162,6 +162,23 @@ def test_reading_or_restoring_an_old_store_leaves_it_for_the_release_that_wrote_
         assert database.execute("PRAGMA user_version").fetchone() == (1,)
 
 
+@pytest.mark.parametrize(("used_since", "state"), [(False, "shelved"), (True, "acknowledged")])
+def test_after_going_back_to_the_first_release_what_it_did_outranks_the_store_that_was_set_aside(
+    tmp_path, used_since, state
+):
+    now = parse_iso("2026-03-04T16:00:00Z")
+    with _open(tmp_path, "store-1.db", now, ["T1", "T2"]) as gateway:
+        gateway.act("shelve", alarm="gassing", reason="known", lasts=DAY, insist=True)
+        gateway.core.commit()
+    restore(tmp_path, FIXTURES / "store-1.db")
+    if used_since:  # that release logs an action, and knows nothing of the restore
+        with contextlib.closing(sqlite3.connect(tmp_path / DATABASE)) as database, database:
+            database.execute("INSERT INTO actions SELECT NULL, transformer, record FROM actions WHERE sequence = 2")
+    with contextlib.closing(Gateway(tmp_path, now)) as gateway:
+        assert gateway.alarm("gassing").state == state
+        assert gateway.core.store.marks("replaced") == gateway.core.store.marks("restored") == []
+
+
 def test_alarms_are_rescued_from_a_damaged_store_of_any_format(expected, tmp_path):
     shutil.copy(FIXTURES / f"store-{expected[0]}-every-state.db", tmp_path / DATABASE)
     replace_damaged(tmp_path / DATABASE)
