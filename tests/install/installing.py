@@ -67,6 +67,7 @@ def poll_without_privilege(command, folder, broker, cache=""):
     """Run an installed daemon as systemd would, but with no home, and see it diagnose a monitor on a serial line."""
     seen = broker.client("edgephm/#")
     homeless = {"HOME": "/nonexistent", "XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": str(cache), "WATCHDOG_USEC": "1000000"}
+    homeless["PYTHONPATH"] = ""  # or it might run this tree, and not what was installed
     page = f"127.0.0.1:{free_port()}"
     with SimulatedLine(f"rtu://{folder}/monitor", [simulated(values=ARCING)]) as line:
         toml = f'{broker.toml()}[web]\nlisten = "{page}"\n{monitor_toml(line.url, poll=0.1, parity="none")}'
