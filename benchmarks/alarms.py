@@ -14,10 +14,10 @@ from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
-from edgephm_sim.replay import replay_fleet
 
 from benchmarks.alarms_trials import FAMILIES, LONG_GAP, Forecast, Log, Onset, Trial, days_to_each_call, draw_onsets
 from edgephm.config.settings import Settings
+from edgephm.daemon.trackers import replay_fleet
 from edgephm.records.event import DATA_KINDS, TRANSFORMER_KINDS, Event
 from edgephm.sources.files import read_log
 from edgephm.times import DAY, HOUR, YEAR

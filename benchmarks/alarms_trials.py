@@ -14,7 +14,7 @@ from edgephm_sim.series import Series
 
 from benchmarks.alarms_baseline import fixed_limit_alarms
 from edgephm.config.settings import Settings
-from edgephm.daemon.setup import diagnoser_for, tracker_for
+from edgephm.daemon.trackers import diagnoser_for, tracker_for
 from edgephm.diagnosis.model import load_model
 from edgephm.health.replay import replay
 from edgephm.health.tracker import Saved, Tracker

@@ -17,8 +17,7 @@ from django.db import connection
 import tests.support.hub  # noqa: F401  (sets Django up, so that models can be imported)
 from benchmarks.chaos import story
 from benchmarks.site import Site, running_broker, scratch
-from edgephm.daemon.control_client import ask
-from edgephm.daemon.requests import Act, Load, Rebuild
+from edgephm.daemon.requests import Act, Load, Rebuild, ask
 from edgephm.hub import project
 from edgephm.hub.data import commands, queries
 from edgephm.records.event import Action

@@ -8,9 +8,8 @@ from urllib.request import ProxyHandler, build_opener
 from benchmarks.row import Row
 from benchmarks.site import scratch
 from edgephm.config.settings import MAX_TRANSFORMERS
-from edgephm.daemon.control_client import ask
-from edgephm.daemon.importing import judge_loaded, load_readings
-from edgephm.daemon.writer import Writer
+from edgephm.daemon.requests import ask
+from edgephm.daemon.writer import Writer, assess_loaded, load_readings
 from edgephm.times import HOUR
 from tests.outputs.web.station import readings
 from tests.support.daemon import Daemon
@@ -37,7 +36,7 @@ def rows() -> Iterator[Row]:
         writer = Writer(lambda request: ask(daemon.state_dir, request), is_daemon=True)
         for name in names:
             load_readings(writer, name, readings(name, 2, time.time() // 1, HOUR))
-            judge_loaded(writer, name)
+            assess_loaded(writer, name)
         quickest = min(seconds_to_scrape(listen) for _ in range(SCRAPES))
     yield Row(f"A scrape of /metrics, {MAX_TRANSFORMERS} transformers", "s", quickest, "budget", BUDGET)
 

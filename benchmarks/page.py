@@ -9,8 +9,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from benchmarks.row import Row
 from benchmarks.site import scratch
-from edgephm.daemon.control_client import ask
-from edgephm.daemon.requests import Rebuild
+from edgephm.daemon.requests import Rebuild, ask
 from edgephm.store.database import DATABASE
 from edgephm.store.store import Store
 from edgephm.times import DAY, HOUR, YEAR, iso

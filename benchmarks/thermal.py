@@ -21,7 +21,7 @@ from benchmarks.alarms import FREQUENT, MONITOR_LOGS, real_data
 from benchmarks.alarms_trials import Log, Onset, draw_onsets
 from benchmarks.row import Row
 from edgephm.config.settings import Settings
-from edgephm.daemon.setup import diagnoser_for, tracker_for
+from edgephm.daemon.trackers import diagnoser_for, tracker_for
 from edgephm.diagnosis.model import load_model
 from edgephm.health.tracker import Tracker
 from edgephm.reading import INDEX, N_KEY_GASES, QUANTITIES, Reading

@@ -4,12 +4,15 @@ import json
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
 from edgephm.cli.options import ConfigOption, Format, FormatOption
 from edgephm.cli.printing import print_records, tell
 from edgephm.config.location import DEFAULT_CONFIG
-from edgephm.errors import InputError
+from edgephm.errors import InputError, did_you_mean
+
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 def check(config: ConfigOption = None) -> None:
@@ -70,6 +73,23 @@ def schema(
     ] = None,
 ) -> None:
     """Print the JSON Schema of an MQTT record."""
-    from edgephm.outputs.schemas import RECORDS, schema_of
+    from edgephm.records.command import Command, Result
+    from edgephm.records.diagnosis import Diagnosis
+    from edgephm.records.event import Alarm, Event
+    from edgephm.records.status import Presence
+    from edgephm.records.summary import Summary
 
-    print(json.dumps(schema_of(record) if record else {name: schema_of(name) for name in RECORDS}, indent=2))
+    records = {  # each is named for the last fixed level of its topic
+        "status": Presence,
+        "summary": Summary,
+        "reading": Diagnosis,
+        "event": Event,
+        "alarm": Alarm,
+        "command": Command,
+        "result": Result,
+    }
+    if record and record not in records:
+        hint = did_you_mean(record, records) or f"; choose from {', '.join(records)}"
+        raise InputError(f"there is no record {record[:40]!r}{hint}")
+    schemas = {name: {"$schema": _DIALECT, **msgspec.json.schema(kind)} for name, kind in records.items()}
+    print(json.dumps(schemas[record] if record else schemas, indent=2))

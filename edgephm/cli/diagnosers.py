@@ -28,7 +28,7 @@ class Diagnosers:
         asset = _asset(traits)
         if config:
             from edgephm.config.loading import load_settings
-            from edgephm.daemon.setup import diagnoser_for
+            from edgephm.daemon.trackers import diagnoser_for
 
             settings = load_settings(config)
             self.zone, loaded = settings.zone, load_model(model or settings.model)

@@ -23,8 +23,8 @@ def import_(
     """
     from edgephm.cli.logs import caveat_events, opened_log
     from edgephm.config.loading import load_settings
-    from edgephm.daemon.importing import judge_loaded, load_readings, refuse_the_future
-    from edgephm.daemon.writer import open_writer
+    from edgephm.daemon.writer import assess_loaded, load_readings, open_writer
+    from edgephm.health.timeline import refuse_the_future
 
     settings = load_settings(config)
     refile_by = os.environ.get("SUDO_USER", "") if file_options.origin else None
@@ -40,7 +40,7 @@ def import_(
             progress.begin(f"Storing {name}", len(readings))
             loaded = load_readings(writer, name, progress.counting(readings), refile_by)
             progress.begin(f"Assessing {name}")
-            events += judge_loaded(writer, name)
+            events += assess_loaded(writer, name)
             whose = " and ".join(_WHOSE[origin] for origin in readings.origins)
             tell(f"{name}: {loaded.new} new readings, {len(readings) - loaded.new} already stored; taken for {whose}")
             if loaded.other_origin:

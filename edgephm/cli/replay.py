@@ -25,12 +25,12 @@ def replay(
 ) -> None:
     """Run a log through the daemon's own logic, flat out and storing nothing, and print the events."""
     from edgephm_sim.expectations import Expectations, Timeline
-    from edgephm_sim.replay import replay_fleet
 
     from edgephm.cli.logs import caveat_events, opened_log
     from edgephm.config.loading import load_settings
     from edgephm.config.section import load
     from edgephm.config.settings import Settings
+    from edgephm.daemon.trackers import replay_fleet
 
     settings = load_settings(config) if config else Settings()
     expectations = load(Expectations, expect) if expect else None

@@ -6,8 +6,7 @@ import typer
 from edgephm.cli.options import ConfigOption, Format, FormatOption
 from edgephm.cli.printing import print_records, tell
 from edgephm.config.location import state_dir
-from edgephm.daemon.control_client import NotRunningError, ask
-from edgephm.daemon.requests import Status
+from edgephm.daemon.requests import NotRunningError, Status, ask
 from edgephm.errors import InputError
 from edgephm.outputs.text import printable
 from edgephm.records.status import DeliveryStatus, GatewayStatus, TransformerStatus

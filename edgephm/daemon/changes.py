@@ -8,7 +8,7 @@ from functools import partial
 from edgephm.daemon import bookkeeping, moving
 from edgephm.daemon.core import Core
 from edgephm.daemon.requests import Act, Adopt, Change, Load, Loaded, MoveIn
-from edgephm.daemon.setup import tracker_for
+from edgephm.daemon.trackers import tracker_for
 from edgephm.daemon.transformer import Transformer
 from edgephm.errors import InputError, did_you_mean
 from edgephm.health.inputs import Relearn

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from edgephm.daemon.control_client import REFUSAL, SOCKET, socket_address
-from edgephm.daemon.requests import Act, Adopt, Change, Load, MoveIn, Status
+from edgephm.daemon.requests import REFUSAL, SOCKET, Act, Adopt, Change, Load, MoveIn, Status, socket_address
 from edgephm.errors import InputError
 
 MAX_REQUEST_BYTES = 16 << 20

@@ -19,8 +19,8 @@ from edgephm.daemon.inputs import Inputs, Thinned
 from edgephm.daemon.problems import Problems
 from edgephm.daemon.renames import match_to_stored
 from edgephm.daemon.restoring import take_over_from_replaced
-from edgephm.daemon.setup import tracker_for, transformer_settings
 from edgephm.daemon.summaries import Summaries
+from edgephm.daemon.trackers import tracker_for, transformer_settings
 from edgephm.daemon.transformer import Transformer
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.health.inputs import Arrival, Condition, Input, Moment, Stamp, Tick

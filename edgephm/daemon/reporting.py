@@ -10,14 +10,14 @@ from msgspec import structs
 
 from edgephm.config.settings import Settings
 from edgephm.daemon.clock import Clock
-from edgephm.daemon.importing import latest_credible
 from edgephm.daemon.inputs import Inputs
-from edgephm.daemon.setup import diagnoser_for, tracker_for, transformer_settings
+from edgephm.daemon.trackers import diagnoser_for, tracker_for, transformer_settings
 from edgephm.diagnosis.model import Model
 from edgephm.errors import InputError, did_you_mean
 from edgephm.health.inputs import Relearn
 from edgephm.health.replay import replay
 from edgephm.health.summary import summarise
+from edgephm.health.timeline import latest_credible
 from edgephm.health.tracker import Tracker
 from edgephm.outputs.web.histories import FileHistories
 from edgephm.outputs.web.report import ReportContents

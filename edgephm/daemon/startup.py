@@ -8,8 +8,8 @@ from edgephm.config.network import is_loopback
 from edgephm.config.settings import Settings
 from edgephm.daemon.clock import Clock
 from edgephm.daemon.core import Core
-from edgephm.daemon.setup import diagnoser_for
 from edgephm.daemon.systemd import notify
+from edgephm.daemon.trackers import diagnoser_for
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.model import load_model
 from edgephm.errors import InputError

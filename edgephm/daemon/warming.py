@@ -7,7 +7,7 @@ import sys
 
 from edgephm import jit
 from edgephm.config.settings import Settings
-from edgephm.daemon.setup import diagnoser_for, tracker_for
+from edgephm.daemon.trackers import diagnoser_for, tracker_for
 from edgephm.diagnosis.model import load_model
 from edgephm.reading import QUANTITIES, Reading
 from edgephm.times import HOUR

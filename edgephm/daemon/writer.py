@@ -4,8 +4,9 @@ import contextlib
 import logging
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +14,10 @@ import msgspec
 
 from edgephm.config.location import state_dir
 from edgephm.daemon.control import signed, user_name
-from edgephm.daemon.control_client import NotRunningError, ask
-from edgephm.daemon.requests import Change, Status
+from edgephm.daemon.requests import Change, Load, Loaded, NotRunningError, Rebuild, Status, ask
 from edgephm.errors import InputError
+from edgephm.reading import Reading
+from edgephm.records.event import Event
 
 BATCH_SIZE = 5000  # readings in one request: few enough that live ones hardly wait for it
 
@@ -60,3 +62,17 @@ def _standing_in(config: Path | None) -> Iterator[Writer]:
             yield Writer(write, is_daemon=False)
     except sqlite3.DatabaseError as error:
         raise InputError(f"cannot use the store in {settings.state_dir}: {error}") from None
+
+
+def load_readings(writer: Writer, name: str, readings: Iterable[Reading], refile_by: str | None = None) -> Loaded:
+    """Store readings, oldest first, for `assess_loaded`."""
+    total, rest = Loaded(), iter(readings)
+    while batch := list(islice(rest, BATCH_SIZE)):
+        loaded = msgspec.json.decode(writer.write(Load(name, batch, refile_by)), type=Loaded)
+        total = Loaded(total.new + loaded.new, total.other_origin + loaded.other_origin)
+    return total
+
+
+def assess_loaded(writer: Writer, name: str) -> list[Event]:
+    """Call this even if no reading was new, so that an import which was cut short is completed by running it again."""
+    return msgspec.json.decode(writer.write(Rebuild(name)), type=list[Event])

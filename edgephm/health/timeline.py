@@ -8,9 +8,10 @@ from typing import Final
 
 from msgspec import Struct, structs
 
+from edgephm.errors import InputError
 from edgephm.health.inputs import Arrival, Moment
 from edgephm.reading import OIL_TESTS, Origin, Reading
-from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR, MINUTE
+from edgephm.times import DAY, EARLIEST_TRUE_TIME, HOUR, MINUTE, iso
 
 STALE_INTERVALS: Final = 3
 ASSUMED_INTERVAL: Final = 8 * HOUR  # until it is configured or learned; few monitors are slower
@@ -38,6 +39,19 @@ def likely_origin(gaps: Sequence[float]) -> Origin:
 def horizon(now: float) -> float:
     """The latest time that a reading can truly have. With the clock unset there is no telling."""
     return now + _SKEW if now >= EARLIEST_TRUE_TIME else math.inf
+
+
+def latest_credible(now: float) -> float:
+    """A wrong zone or clock gives hours. More is a slip, and the row would pass for the present state of the oil."""
+    return horizon(now) + DAY
+
+
+def refuse_the_future(name: str, newest: Reading, now: float) -> None:
+    if newest.time > latest_credible(now):
+        raise InputError(
+            f"nothing was imported: a row for {name} is dated {iso(newest.time)}, which is in the future. "
+            "Correct that date, or this computer's clock"
+        )
 
 
 def in_the_past(readings: Iterable[Reading], now: float) -> Iterator[Reading]:

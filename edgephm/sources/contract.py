@@ -1,6 +1,6 @@
 """What a source of live readings is to the daemon. It reports what the instrument said, and derives nothing.
 
-Inputs go by the names of `config.source.input_name`.
+Inputs go by the names of `config.inputs.input_name`.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping

@@ -72,7 +72,7 @@ class LoadModel(Section):
     mean: _PerUnit = 0.65
     daily: Fraction = 0.3  # of the mean, either way
     weekend: Annotated[float, Field(ge=0, le=2)] = 0.85  # times a weekday's, on the sixth and seventh days
-    wander: Fraction = 0.08
+    variation: Fraction = 0.08
     file: FilePath | None = None  # a real curve, in place of all those
     column: str | None = None
     rated: float | None = Field(None, gt=0)  # the number in that column that is one per unit
@@ -81,7 +81,7 @@ class LoadModel(Section):
     def _one_form(self) -> Self:
         of_file = {"file", "column", "rated"}
         if self.model_fields_set & of_file and not (self.file and self.model_fields_set <= of_file):
-            raise ValueError("give either mean, daily, weekend and wander, or a file with its column and rated")
+            raise ValueError("give either mean, daily, weekend and variation, or a file with its column and rated")
         return self
 
     def _recorded(self, file: Path, times: Floats) -> Curve:
@@ -108,7 +108,7 @@ class LoadModel(Section):
         day = np.interp(times / HOUR, np.arange(24), _DAY_SHAPE, period=24)
         week = np.interp(times / DAY, [0, 0.25, 5, 5.25], [self.weekend, 1, 1, self.weekend], period=7)
         chance = _smooth_noise(times, 2 * DAY, seed, 0) + 0.4 * _smooth_noise(times, HOUR, seed, 1)
-        return Curve(times, self.mean * week * (1 + self.daily * day) * (1 + self.wander * chance))
+        return Curve(times, self.mean * week * (1 + self.daily * day) * (1 + self.variation * chance))
 
 
 class Weather(Section):

@@ -14,7 +14,7 @@ from edgephm.reading import FAULTS, MONITORED, QUANTITIES
 from tests.support.command import edgephm, records
 
 ARCING = ["--h2", "310", "--ch4", "95", "--c2h6", "14", "--c2h4", "140", "--c2h2", "180"]
-KEY = "h2,ch4,c2h6,c2h4,c2h2"
+GAS_COLUMNS = "h2,ch4,c2h6,c2h4,c2h2"
 
 
 def diagnose(*arguments):
@@ -27,7 +27,7 @@ def diagnoses(*arguments):
 
 
 def test_standard_input_in_the_files_order():
-    text = f"time,{KEY}\n2026-03-02,310,95,14,140,180\nnever,5,2,1,1,<0.5\n2026-03-01,,,,,\n"
+    text = f"time,{GAS_COLUMNS}\n2026-03-02,310,95,14,140,180\nnever,5,2,1,1,<0.5\n2026-03-01,,,,,\n"
     arcing, healthy = records("diagnose", "-", input=text)
     assert (arcing["time"], arcing["status"], arcing["fault"]) == ("2026-03-02T00:00:00Z", 3, "D2")
     assert (healthy["time"], healthy["fault"], healthy["below"]) == (None, None, {"c2h2": 0.5})
@@ -40,14 +40,16 @@ def test_a_refusal_prints_no_record_and_no_traceback():
 
 
 def test_a_table_in_a_terminal_that_knows_only_ascii():
-    text = f"name,{KEY}\nSüd,310,95,14,140,180\nB,900,,,,\n"
+    text = f"name,{GAS_COLUMNS}\nSüd,310,95,14,140,180\nB,900,,,,\n"
     lines = edgephm("diagnose", "-", input=text, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout.splitlines()
     assert lines[1].split()[:9] == ["2", "S\\xfcd", "310", "95", "14", "140", "180", "3", "D2"]
     assert "No fault can be named" in lines[2]
 
 
 def test_a_row_of_a_table_says_when_one_name_is_not_enough(tmp_path):
-    (path := tmp_path / "rows.csv").write_text(f"{KEY}\n60,300,400,30,20\n6700,1500,5600,3000,4900\n300,45,9,33,140\n")
+    (path := tmp_path / "rows.csv").write_text(
+        f"{GAS_COLUMNS}\n60,300,400,30,20\n6700,1500,5600,3000,4900\n300,45,9,33,140\n"
+    )
     warm, much, close = diagnose(path).stdout.splitlines()[1:4]
     assert "two faults" in warm
     assert "acetylene is high" in much
@@ -90,7 +92,9 @@ def config(tmp_path):
 
 def test_the_configuration_applies_by_transformer_and_flags_over_it(tmp_path, config):
     path = tmp_path / "log.csv"
-    path.write_text(f"name,time,{KEY}\n" + "".join(f"{name},2026-03-01 08:00,310,95,14,140,180\n" for name in "ABC"))
+    path.write_text(
+        f"name,time,{GAS_COLUMNS}\n" + "".join(f"{name},2026-03-01 08:00,310,95,14,140,180\n" for name in "ABC")
+    )
     found = diagnoses(path, "-c", config)
     assert ["triangle3" in each["methods"] for each in found] == [True, False, False]
     assert found[0]["time"] == "2026-03-01T00:00:00Z"

@@ -14,8 +14,7 @@ import pytest
 from edgephm.config.settings import Settings
 from edgephm.daemon import startup
 from edgephm.daemon.control import ControlServer
-from edgephm.daemon.control_client import ask
-from edgephm.daemon.requests import Rebuild, Status
+from edgephm.daemon.requests import Rebuild, Status, ask
 from edgephm.errors import InputError
 from edgephm.outputs.web.pages import Pages
 from edgephm.reading import Reading

@@ -4,8 +4,8 @@ import pytest
 from edgephm_sim.modbus import SimulatedLine
 
 from edgephm.config.settings import Settings
-from edgephm.daemon.setup import tracker_for
 from edgephm.daemon.startup import Plan
+from edgephm.daemon.trackers import tracker_for
 from edgephm.errors import InputError
 from edgephm.health.replay import replay
 from edgephm.outputs.metrics import render

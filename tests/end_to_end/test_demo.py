@@ -10,9 +10,9 @@ import urllib.request
 import psutil
 import pytest
 from edgephm_sim.demo.monitors import FAULTY, REPLAYED, SOUND, DemoMonitors
-from edgephm_sim.replay import replay_fleet
 
 from edgephm.config.settings import Settings
+from edgephm.daemon.trackers import replay_fleet
 from edgephm.times import DAY
 from tests.support.command import EDGEPHM, edgephm
 

@@ -90,7 +90,7 @@ def test_an_arc_that_ignores_the_load_is_not_left_to_a_planned_outage():
 
 def test_a_flat_load_gives_no_answer_and_says_why():
     watcher = tracker()
-    watcher.step(faulty("T3", 2, weekend=1, wander=0))
+    watcher.step(faulty("T3", 2, weekend=1, variation=0))
     found = watcher.assessment().follows_load
     assert (found.answer, "hardly changed" in found.reason) == ("too early", True)
 

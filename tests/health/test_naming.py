@@ -1,10 +1,10 @@
 from itertools import groupby
 
 import pytest
-from edgephm_sim.replay import replay_fleet
 
 from edgephm.config.asset import Asset
 from edgephm.config.settings import Settings
+from edgephm.daemon.trackers import replay_fleet
 from edgephm.health.summary import summarise
 from edgephm.reading import FAULTS, KEY_GASES
 from edgephm.sources.files import read_log

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 
 import pytest
-from edgephm_sim.replay import replay_fleet
 
 from benchmarks.alarms import FREQUENT, MONITOR_LOGS, creeping, detection, heard_again, nuisance
 from benchmarks.alarms_trials import Log, draw_onsets
 from edgephm.config.settings import Settings
+from edgephm.daemon.trackers import replay_fleet
 from edgephm.sources.files import read_log
 from tests.health.rig import loud, of
 

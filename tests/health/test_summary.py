@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from edgephm.config.settings import Settings
-from edgephm.daemon.setup import diagnoser_for, tracker_for
+from edgephm.daemon.trackers import diagnoser_for, tracker_for
 from edgephm.health.replay import replay
 from edgephm.health.summary import summarise
 from edgephm.records.status import headline_fault

@@ -14,8 +14,8 @@ import numpy as np
 from edgephm_sim.monitor import MonitorModel
 from edgephm_sim.oil import Degassing, GasSource, OilModel
 
-from edgephm.daemon.importing import refuse_the_future
 from edgephm.errors import InputError
+from edgephm.health.timeline import refuse_the_future
 from edgephm.reading import FAULTS, INDEX, KEY_GASES, Invalid
 from edgephm.store.database import DATABASE
 from edgephm.times import DAY, HOUR, MINUTE, YEAR

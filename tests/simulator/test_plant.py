@@ -14,7 +14,7 @@ STILL = {"mean": 20, "daily": 0, "yearly": 0, "fronts": 0, "wind": 0, "sun": 0}
 
 
 def steady(load, **keys):
-    return Plant(load={"mean": load, "daily": 0, "weekend": 1, "wander": 0}, weather=STILL, **keys)
+    return Plant(load={"mean": load, "daily": 0, "weekend": 1, "variation": 0}, weather=STILL, **keys)
 
 
 def test_at_rated_load_it_has_its_rated_rises():

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 from edgephm_sim.expectations import Expectations, Timeline
-from edgephm_sim.replay import replay_fleet
 from edgephm_sim.scenario import TRACE_START, built_in_names, load_scenario
 from edgephm_sim.series import trace_lines
 
 from edgephm.config.files import FileOptions
 from edgephm.config.section import load
 from edgephm.config.settings import Settings
+from edgephm.daemon.trackers import replay_fleet
 from edgephm.sources.files import read_log
 
 TRACES = Path(__file__).parents[2] / "simulator" / "traces"

@@ -77,8 +77,7 @@ class Daemon:
 
     def status(self):
         """The gateway's status record, straight from the control socket."""
-        from edgephm.daemon.control_client import ask
-        from edgephm.daemon.requests import Status
+        from edgephm.daemon.requests import Status, ask
 
         return json.loads(ask(self.state_dir, Status()))
 

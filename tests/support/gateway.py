@@ -7,7 +7,7 @@ from edgephm.daemon import changes
 from edgephm.daemon.clock import Clock
 from edgephm.daemon.core import Core
 from edgephm.daemon.requests import Act, Load, Rebuild
-from edgephm.daemon.setup import diagnoser_for
+from edgephm.daemon.trackers import diagnoser_for
 from edgephm.reading import Reading, values_of
 from edgephm.records.event import GATEWAY, Action, Event
 from edgephm.store.database import DATABASE, back_up, restore

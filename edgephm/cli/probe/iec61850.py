@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from edgephm.cli.options import Format
 from edgephm.cli.printing import print_records
-from edgephm.cli.probe.printing import in_words, say
+from edgephm.cli.probe.report import in_words, say
 from edgephm.config.inputs import Iec61850Settings
 from edgephm.config.settings import Settings
 from edgephm.reading import Invalid

@@ -10,7 +10,7 @@ import msgspec
 
 from edgephm.cli.options import Format
 from edgephm.cli.printing import print_records
-from edgephm.cli.probe.printing import in_words, say
+from edgephm.cli.probe.report import in_words, say
 from edgephm.cli.progress import Progress
 from edgephm.config.inputs import ModbusSettings, split_input
 from edgephm.config.modbus import is_profile_path

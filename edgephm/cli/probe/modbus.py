@@ -6,10 +6,10 @@ import msgspec
 
 from edgephm.cli.options import Format
 from edgephm.cli.printing import print_records
-from edgephm.cli.probe.printing import SHOWN_BYTES, in_words, say
+from edgephm.cli.probe.report import SHOWN_BYTES, in_words, say
 from edgephm.config.inputs import split_input
 from edgephm.config.settings import Settings
-from edgephm.daemon.control_client import ask
+from edgephm.daemon.requests import ask
 from edgephm.errors import InputError
 from edgephm.records.status import GatewayStatus
 from edgephm.sources.modbus.client import Exchange

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from edgephm.broker.client import Broker
 from edgephm.broker.probe import ProbeConnection
-from edgephm.cli.probe.printing import SHOWN_BYTES, in_words, say
+from edgephm.cli.probe.report import SHOWN_BYTES, in_words, say
 from edgephm.config.inputs import SubscriptionSettings, split_input
 from edgephm.config.settings import Settings
 from edgephm.daemon.inputs import remembered

@@ -1,17 +1,40 @@
-"""Prints what `probe` finds of each input and of the broker."""
+"""Prints what `probe` finds of each input and of the broker, in the layout that every protocol's probe uses."""
 
 import pkgutil
+import shutil
+import sys
+import textwrap
 from collections.abc import Collection, Iterable
 
 from edgephm.broker.client import Broker
-from edgephm.cli.probe.printing import say
 from edgephm.config.inputs import INPUT_PROTOCOLS, split_input
 from edgephm.config.settings import Settings
 from edgephm.errors import InputError, did_you_mean
 from edgephm.outputs.mqtt.probe import ProbeResult, probe_input, probe_output
+from edgephm.outputs.text import printable
+from edgephm.reading import QUANTITY, Invalid
 from edgephm.sources.protocols import sources_for
 
+SHOWN_BYTES = 300
 _LEADS = {"good": "  ", "hint": "  hint: ", "failed": "  failed: "}
+
+
+def say(text: str, lead: str = "") -> None:
+    """Print a paragraph, wrapped in a terminal. Text that begins with a line break starts a section."""
+    line = printable(text.removeprefix("\n"))
+    lines = (
+        textwrap.wrap(line, max(shutil.get_terminal_size().columns - len(lead), 40)) if sys.stdout.isatty() else [line]
+    )
+    print("\n" * text.startswith("\n") + lead + f"\n{' ' * len(lead)}".join(lines), flush=True)
+
+
+def in_words(name: str, value: float | Invalid | None) -> str:
+    if value is None:
+        return "good"
+    if isinstance(value, Invalid):
+        return f"INVALID{f' ({value.raw})' if value.raw else ''}: {value.reason}"
+    known = QUANTITY.get(name, QUANTITY["h2"])
+    return f"<{-value:.10g} {known.unit}" if value < 0 and known.is_concentration else f"{value:.10g} {known.unit}"
 
 
 def report(settings: Settings, names: list[str], wait: float) -> bool:

@@ -1,6 +1,6 @@
 """Carries out a command on a laboratory-only transformer.
 
-A gateway's own core does it, on a scratch store that holds just this unit, so that the two can never differ.
+A gateway's own core does it, on a scratch store that holds just this transformer, so that the two can never differ.
 """
 
 import contextlib
@@ -28,31 +28,31 @@ from edgephm.store.store import Store
 def carry_out(name: str, command: Command, now: float) -> None:
     """Raises InputError, and changes nothing, if it is refused."""
     action, editor = action_of(command, name, command.by, now), LabEditor()
-    unit = editor.one(name)
+    transformer = editor.one(name)
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Store(Path(folder, DATABASE))) as store:
-        entry = _copy(unit, store)
+        entry = _copy(transformer, store)
         position, core = store.position, Core(store, Clock(lambda: now, lambda: 0.0))
-        settings, diagnoser = unit.configuration()
+        settings, diagnoser = transformer.configuration()
         core.configure(settings, dict.fromkeys((GATEWAY, name), diagnoser))
         changes.finish(core, Act(action))
         if not core.commit() or core.problems.all:
             raise InputError(f"the hub could not do that: {' '.join(each.message for each in core.problems.all)}")
         records = [record for _, owner, record in store.history.journal(position, store.position) if owner == entry.id]
-        unit.correct([(record, False) for record in records if isinstance(record, Reading)])
-        unit.correct([(record.reading, True) for record in records if isinstance(record, Voided)])
+        transformer.correct([(record, False) for record in records if isinstance(record, Reading)])
+        transformer.correct([(record.reading, True) for record in records if isinstance(record, Voided)])
         for record in records:
             if isinstance(record, Event | Action):
-                unit.log(record)
+                transformer.log(record)
         assert entry.saved
-        unit.keep(entry.saved)
-    unit.assess(now)
+        transformer.keep(entry.saved)
+    transformer.assess(now)
     editor.save()
 
 
-def _copy(unit: LabTransformer, store: Store) -> Entry:
-    entry = store.new_entry(unit.name)
-    entry.durable, entry.learned = unit.tracker.save()
-    for _, reading, is_voided in unit.stored:
+def _copy(transformer: LabTransformer, store: Store) -> Entry:
+    entry = store.new_entry(transformer.name)
+    entry.durable, entry.learned = transformer.tracker.save()
+    for _, reading, is_voided in transformer.stored:
         store.add_reading(entry, reading)
         if is_voided:
             store.void(entry, reading, store.position)

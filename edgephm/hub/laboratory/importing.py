@@ -16,10 +16,9 @@ from django.db import transaction
 
 from edgephm.config.asset import Nameplate
 from edgephm.config.files import FileOptions
-from edgephm.daemon.importing import refuse_the_future
 from edgephm.errors import InputError
 from edgephm.fleet.messages import is_name
-from edgephm.health.timeline import in_the_past
+from edgephm.health.timeline import in_the_past, refuse_the_future
 from edgephm.hub import models, project
 from edgephm.hub.data import commands, histories
 from edgephm.hub.laboratory.matching import How, NameIndex
@@ -127,17 +126,17 @@ def _import(
             _send(each, news[each.in_file].new, by, now)
     changed = [each for each in some if not each.has_gateway and (each.new or is_refiling)]
     own = {each.transformer: stored[each.gateway, each.transformer] for each in changed}
-    units = editor.load(own.keys(), own)
+    loaded = editor.load(own.keys(), own)
     for name, under_its_names in groupby(changed, attrgetter("transformer")):
         for each in under_its_names:
             new, misfiled = news[each.in_file]
-            _describe(units[name], each, by, now)
-            _load(editor, units[name], new)
+            _describe(loaded[name], each, by, now)
+            _load(editor, loaded[name], new)
             if misfiled and is_refiling:
-                _refile(editor, units[name], misfiled, by, now)
-        units[name].assess(now)
+                _refile(editor, loaded[name], misfiled, by, now)
+        loaded[name].assess(now)
     editor.save()
-    return [event for unit in units.values() for event in unit.events if not event.historic]
+    return [event for transformer in loaded.values() for event in transformer.events if not event.historic]
 
 
 @contextmanager
@@ -300,26 +299,26 @@ def _send(found: FileTransformer, samples: list[Reading], by: str, now: float) -
     commands.queue(rows.get(gateway__name=found.gateway, name=found.transformer), orders, now)
 
 
-def _describe(unit: LabTransformer, found: FileTransformer, by: str, now: float) -> None:
+def _describe(transformer: LabTransformer, found: FileTransformer, by: str, now: float) -> None:
     """A file only fills in what nobody has said yet."""
     facts = dict(found.nameplate)
-    if found.how == "new" and found.in_file != unit.name and found.in_file.isprintable():
+    if found.how == "new" and found.in_file != transformer.name and found.in_file.isprintable():
         facts["description"] = " ".join(found.in_file.split())[:200]
-    unit.describe(facts | unit.state.asset, by, now)
+    transformer.describe(facts | transformer.state.asset, by, now)
 
 
-def _load(editor: LabEditor, unit: LabTransformer, new: list[Reading]) -> None:
-    unit.tracker.hold(new, editor.gateway.place)
+def _load(editor: LabEditor, transformer: LabTransformer, new: list[Reading]) -> None:
+    transformer.tracker.hold(new, editor.gateway.place)
     for reading in new:
-        unit.file(reading)
+        transformer.file(reading)
 
 
-def _refile(editor: LabEditor, unit: LabTransformer, misfiled: list[Reading], by: str, now: float) -> None:
+def _refile(editor: LabEditor, transformer: LabTransformer, misfiled: list[Reading], by: str, now: float) -> None:
     origin, times = misfiled[0].origin, [reading.judged_time for reading in misfiled]
-    unit.tracker.withdraw(ORIGINS[origin == "monitor"], min(times), max(times), by)
-    unit.tracker.hold(misfiled, editor.gateway.place)
-    unit.correct([(reading, False) for reading in misfiled])
+    transformer.tracker.withdraw(ORIGINS[origin == "monitor"], min(times), max(times), by)
+    transformer.tracker.hold(misfiled, editor.gateway.place)
+    transformer.correct([(reading, False) for reading in misfiled])
     period = {"at": as_datetime(min(times)), "until": as_datetime(max(times))}
     about = {"origin": origin, "count": len(misfiled)}
-    details = {"action": "refile", "transformer": unit.name, "by": by, "time": as_datetime(now)}
-    unit.log(msgspec.convert(details | period | about, Action))
+    details = {"action": "refile", "transformer": transformer.name, "by": by, "time": as_datetime(now)}
+    transformer.log(msgspec.convert(details | period | about, Action))

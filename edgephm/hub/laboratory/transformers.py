@@ -14,7 +14,7 @@ from django.db import connection, transaction
 
 from edgephm.config.asset import Asset, Nameplate
 from edgephm.config.settings import Settings, TransformerSettings
-from edgephm.daemon.setup import tracker_for
+from edgephm.daemon.trackers import tracker_for
 from edgephm.diagnosis.diagnoser import Diagnoser
 from edgephm.diagnosis.model import Model, load_model
 from edgephm.errors import InputError
@@ -235,7 +235,7 @@ def _columns_of(state: models.LabState) -> sql.Row:
 
 @transaction.atomic
 def review(now: float) -> None:
-    """End the shelves and tests that have run out, of some of the units that have any."""
+    """End the shelves and tests that have run out, of some of the transformers that have any."""
     editor, due = LabEditor(), models.LabState.objects.filter(review_at__lte=now)
     for transformer in editor.load(list(due.values_list("transformer__name", flat=True)[:_REVIEWED_AT_ONCE])).values():
         transformer.assess(now)
@@ -251,9 +251,9 @@ def asset_of(name: str) -> Asset:
 
 @transaction.atomic
 def describe(name: str, asset: Asset, by: str, now: float) -> None:
-    unit = (editor := LabEditor()).one(name)
-    unit.describe(asset.model_dump(mode="json", exclude_defaults=True), by, now)
-    unit.assess(now)
+    transformer = (editor := LabEditor()).one(name)
+    transformer.describe(asset.model_dump(mode="json", exclude_defaults=True), by, now)
+    transformer.assess(now)
     editor.save()
 
 

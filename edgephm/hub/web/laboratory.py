@@ -1,4 +1,4 @@
-"""Uploading a laboratory's file, with a preview before anything changes, and describing a laboratory-only unit."""
+"""Uploading a laboratory's file, with a preview before anything changes, and describing a transformer of the hub."""
 
 import logging
 import re

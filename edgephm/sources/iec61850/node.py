@@ -66,7 +66,7 @@ def read_node(client: Iec61850Client, table: Iec61850Settings, node: str) -> Sna
         known = _listed(measured) or "no measurement"
         raise NodeError(f"{node} has no object known to hold {lacking}; name one in `fields`: it has {known}")
     if all(each.value == 0 and not each.stamped for each in values.values()) and values.keys() & GASES:
-        # A server starts so, with good quality, and the first true values would seem a leap.
+        # A server starts so, with good quality, and the first true values would seem a sudden rise.
         values = {name: NodeValue(each.object, Invalid("0.0", "not measured yet")) for name, each in values.items()}
     description = _given(read, _NAMEPLATE).get("d")
     unused = [name for name in measured if name not in names.values()]

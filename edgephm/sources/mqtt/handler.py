@@ -18,7 +18,7 @@ from edgephm.sources.contract import Found, Measured, News, SaveState, Unreadabl
 from edgephm.sources.mqtt.devices import NothingToReadError, OtherDeviceError, TwoDevicesError
 from edgephm.sources.mqtt.keys import steps_of
 from edgephm.sources.mqtt.payload import Learned, ParsedMessage, PayloadReader, TimedValues
-from edgephm.sources.mqtt.quality import MARKED
+from edgephm.sources.mqtt.quality import FROM_SENDER
 from edgephm.sources.mqtt.sparkplug import Birth, BirthError, Sparkplug
 from edgephm.sources.names import any_heading_of
 from edgephm.sources.thinning import INTERVAL, LARGE_CHANGE, is_sample
@@ -281,7 +281,7 @@ def _why_unusable(reports: list[TimedValues]) -> str | None:
 def _is_marked(reports: list[TimedValues]) -> bool:
     """Whether the sender itself says that values are bad, which is worth keeping as a reading."""
     invalid = (value for report in reports for value in report.found.values() if isinstance(value, Invalid))
-    return any(value.reason.startswith(MARKED) for value in invalid)
+    return any(value.reason.startswith(FROM_SENDER) for value in invalid)
 
 
 def _restored(saved: bytes, settings: SubscriptionSettings) -> _HandlerState:

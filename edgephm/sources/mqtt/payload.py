@@ -18,7 +18,7 @@ from edgephm.sources.contract import Found
 from edgephm.sources.mqtt.devices import Device, NothingToReadError, of_one_device
 from edgephm.sources.mqtt.extraction import TOP, Extractor, RawTime, ValueGroup, units_for
 from edgephm.sources.mqtt.paths import Paths
-from edgephm.sources.mqtt.quality import MARKED
+from edgephm.sources.mqtt.quality import FROM_SENDER
 from edgephm.sources.timestamps import parse_time
 from edgephm.sources.units import NO_RATING, OWN_UNIT, Rating
 
@@ -275,7 +275,7 @@ def _take_out_unusable(groups: list[ValueGroup]) -> dict[str, Invalid]:
     unusable = {}
     for group in (group for group in groups if group.is_further):
         for name, value in list(group.found.items()):
-            if isinstance(value, Invalid) and not value.reason.startswith(MARKED):
+            if isinstance(value, Invalid) and not value.reason.startswith(FROM_SENDER):
                 unusable[name] = value
                 del group.found[name]
     return unusable

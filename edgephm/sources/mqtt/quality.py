@@ -3,9 +3,9 @@
 import re
 from typing import Final
 
-MARKED: Final = "its sender"  # how each of these reasons begins
+FROM_SENDER: Final = "its sender"  # how each of these reasons begins
 
-_UNRELIABLE: Final = f"{MARKED} marks it as unreliable"
+_UNRELIABLE: Final = f"{FROM_SENDER} marks it as unreliable"
 _BAD: Final = re.compile(r"(?:\b|status)(?:bad|invalid|questionable|uncertain|stale)|^false$")
 _GOOD: Final = re.compile(r"(?:status)?(?:good|ok)|valid|normal|true|yes|excellent|high|measured|verified|pass|$")
 _OPC_UA_NOT_GOOD: Final = 0xC000_0000
@@ -42,7 +42,7 @@ def not_good(key: str, quality: object, good: int | str | None, is_iec_61850: bo
         is_good = good is None and (quality == 0 if is_iec_61850 else quality in (1, 100) or quality in _OPC_DA_GOOD)
     else:
         is_good = bool(_GOOD.match(text))
-    return None if is_good else f"{MARKED} gives it a quality of {text[:20]}; if that is good, set `good_quality`"
+    return None if is_good else f"{FROM_SENDER} gives it a quality of {text[:20]}; if that is good, set `good_quality`"
 
 
 def error_in(code: object, value: object = None) -> str | None:
@@ -50,7 +50,7 @@ def error_in(code: object, value: object = None) -> str | None:
     is_small = type(code) is int and isinstance(value, int | float) and 0 < code <= max(value, _LEAST_MARGIN)
     if not code or is_small or _MARGIN.fullmatch(str(code)) or str(code).lower() in ("0", "ok", "none"):
         return None
-    return f"{MARKED} reports error {str(code)[:40]}"
+    return f"{FROM_SENDER} reports error {str(code)[:40]}"
 
 
 def _innermost(quality: object) -> object:

@@ -18,9 +18,8 @@ from django.db import connection
 from edgephm.config.files import FileOptions
 from edgephm.config.hub import HubSettings
 from edgephm.config.section import load
-from edgephm.daemon.control_client import ask
-from edgephm.daemon.importing import judge_loaded, load_readings
-from edgephm.daemon.writer import Writer
+from edgephm.daemon.requests import ask
+from edgephm.daemon.writer import Writer, assess_loaded, load_readings
 from edgephm.hub.project import open_hub
 from edgephm.outputs.reading_rows import row_of
 from edgephm.outputs.text import csv_line
@@ -105,7 +104,7 @@ class FleetDemo:
         writer = Writer(partial(ask, self._paths.folder / gateway), is_daemon=True)
         for unit in self._gateways[gateway]:
             load_readings(writer, unit.name, past_of(unit.scenario, self._now - unit.silent_for).readings(unit.name))
-            judge_loaded(writer, unit.name)
+            assess_loaded(writer, unit.name)
 
     def _wait_for_the_hub(self, stop: threading.Event) -> None:
         from edgephm.hub.data import queries

@@ -12,9 +12,8 @@ from functools import partial
 from paho.mqtt.client import MQTTMessage
 
 from edgephm.broker.client import Broker
-from edgephm.daemon.control_client import ask
-from edgephm.daemon.importing import judge_loaded, load_readings
-from edgephm.daemon.writer import Writer
+from edgephm.daemon.requests import ask
+from edgephm.daemon.writer import Writer, assess_loaded, load_readings
 from edgephm.fleet.state import Fleet
 from edgephm.fleet.watcher import Watcher
 from edgephm.records.event import Event
@@ -85,7 +84,7 @@ class StationDemo:
         writer = Writer(partial(ask, self._paths.state_dir), is_daemon=True)
         for name, readings in self._monitors.histories().items():
             load_readings(writer, name, readings)
-            judge_loaded(writer, name)
+            assess_loaded(writer, name)
 
     def _play_faulty(self, stop: threading.Event) -> None:
         with PublishingMonitor(self._paths.broker, TOPIC) as publisher:

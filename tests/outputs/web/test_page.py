@@ -114,8 +114,8 @@ def test_each_action_is_one_entry_with_who_and_why_and_is_marked_on_the_trends(r
         "3 Mar 2026, 08:00 ana Undid the last rebaseline.",
         "2 Mar 2026, 08:00 ana Rebaselined: the monitor was calibrated.",
     ]
-    assert reader.count(".marks .mark .person") == 4
-    reader.click(".marks .mark")
+    assert reader.count(".markers .marker .person") == 4
+    reader.click(".markers .marker")
     assert reader.count(".logbook li:focus-within") == 1
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgephm.config.settings import Settings
-from edgephm.daemon.setup import tracker_for
+from edgephm.daemon.trackers import tracker_for
 from edgephm.health.summary import summarise
 from edgephm.outputs.web.formats import amount, with_code
 from edgephm.outputs.web.pages import MAX_ENTRIES, Pages

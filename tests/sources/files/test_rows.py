@@ -8,11 +8,11 @@ from edgephm.errors import InputError
 from edgephm.reading import Invalid
 from edgephm.sources.files import grid, read_batches
 
-KEY = "h2,ch4,c2h6,c2h4,c2h2"
+GAS_COLUMNS = "h2,ch4,c2h6,c2h4,c2h2"
 
 
 def hourly(*rows):
-    return f"time,{KEY}\n" + "".join(f"2026-03-01 {hour}:30,{row}\n" for hour, row in enumerate(rows))
+    return f"time,{GAS_COLUMNS}\n" + "".join(f"2026-03-01 {hour}:30,{row}\n" for hour, row in enumerate(rows))
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_decimal_mark_in_doubt_needs_a_flag(read, text):
 
 
 def test_in_samples_a_blank_key_gas_was_not_detected(read):
-    found = read(f"{KEY},co\n9,8,,-,,\n9,8,7,-,,5\n9,,,,,\n9,8,n/a,ND,,\n")
+    found = read(f"{GAS_COLUMNS},co\n9,8,,-,,\n9,8,7,-,,5\n9,,,,,\n9,8,n/a,ND,,\n")
     assert found.values == [
         {"h2": 9, "ch4": 8, "c2h6": 0, "c2h4": 0},  # nobody measured C2H2, and CO is no key gas
         {"h2": 9, "ch4": 8, "c2h6": 7, "c2h4": 0, "co": 5},

@@ -74,7 +74,7 @@ class Cursor {
 
   show(at) {
     this.at = at;
-    for (const chart of this.charts) this.mark(chart, at && (chart === at.chart ? at.point : this.beside(chart)));
+    for (const chart of this.charts) this.highlight(chart, at && (chart === at.chart ? at.point : this.beside(chart)));
     this.readout.classList.toggle("quiet", !at);
     if (at) this.tell(at.chart.row.dataset, at.point);
     else this.say(this.hint);
@@ -87,7 +87,7 @@ class Cursor {
   }
 
   /** With no cursor, a chart's label has the range of the whole period. */
-  mark(chart, point) {
+  highlight(chart, point) {
     const [value, note] = all(chart.row, ".value, .note");
     const whole = !this.at && chart.points.length ? rangeOf(chart.points) : "–";
     value.textContent = point ? valueOf(point) : whole;

@@ -74,11 +74,11 @@ function drawFigures(card, charts, period, newGas) {
       dot.style.setProperty("--late", percent(shareOf(ages, time)));
       return dot;
     });
-    const marks = [svg("polyline", { class: "path", points: path.map(({ at }) => at).join(" ") }), ...dots];
+    const markers = [svg("polyline", { class: "path", points: path.map(({ at }) => at).join(" ") }), ...dots];
     const [latest, fresh] = [place(mixes.findLast((mix) => placeOn(geometry, mix.gases))?.gases), place(newGas)];
-    if (latest) marks.push(svg("circle", { class: "now", cx: latest[0], cy: latest[1], r: 7 }));
-    if (fresh) marks.push(svg("path", { class: "new", d: `M${fresh}m0-8 8 8-8 8-8-8z` }));
-    figure.querySelector(".mixes").replaceChildren(...marks);
+    if (latest) markers.push(svg("circle", { class: "now", cx: latest[0], cy: latest[1], r: 7 }));
+    if (fresh) markers.push(svg("path", { class: "new", d: `M${fresh}m0-8 8 8-8 8-8-8z` }));
+    figure.querySelector(".mixes").replaceChildren(...markers);
     figure.hidden = Boolean(figure.dataset.refines) && !(latest || fresh);
   }
   card.querySelector(".ages").hidden = mixes.length < 2;

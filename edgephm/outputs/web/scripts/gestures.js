@@ -40,12 +40,12 @@ class Gestures {
   }
 
   share(x) {
-    const box = this.area.querySelector(".marks .plot").getBoundingClientRect();
+    const box = this.area.querySelector(".markers .plot").getBoundingClientRect();
     return (x - box.left) / box.width;
   }
 
   pointerdown(event) {
-    if (event.button || event.target.closest(".mark")) return;
+    if (event.button || event.target.closest(".marker")) return;
     for (const pointer of this.pointers.values()) pointer.from = pointer.x;
     this.pointers.set(event.pointerId, { from: event.clientX, x: event.clientX });
     this.area.setPointerCapture(event.pointerId);

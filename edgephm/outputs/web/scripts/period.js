@@ -43,8 +43,8 @@ function periodOfSpan(span, { first, last, now, origin, forecast }) {
 
 /** A report is one file with several transformers, so each has its own names in the fragment. */
 class Address {
-  constructor(unit) {
-    this.prefix = isLive ? "" : `${unit}.`;
+  constructor(transformer) {
+    this.prefix = isLive ? "" : `${transformer}.`;
   }
 
   get parameters() {

@@ -11,11 +11,12 @@ function startUnits() {
 }
 
 /** Loose sheets of a fleet's report must say whose they are. No style sheet can take words from the page. */
-function namePrintedPages(unit) {
+function namePrintedPages(transformer) {
   const sheet = document.styleSheets[0];
-  const footer = `@bottom-left { content: "${CSS.escape(unit.dataset.name)}" }`;
-  sheet.insertRule(`@page ${unit.id} { ${footer} }`, sheet.cssRules.length);
-  for (const part of [unit, document.querySelector("footer")]) part.style.page = unit.id; // or it takes a new sheet
+  const footer = `@bottom-left { content: "${CSS.escape(transformer.dataset.name)}" }`;
+  sheet.insertRule(`@page ${transformer.id} { ${footer} }`, sheet.cssRules.length);
+  // The footer too, or it takes a new sheet.
+  for (const part of [transformer, document.querySelector("footer")]) part.style.page = transformer.id;
 }
 
 if (isLive) inReadersZone(document);

@@ -1,15 +1,15 @@
 // One transformer's trends, figures and logbook, kept on one period.
 
 const TICK_WIDTH = 85; // pixels
-const MARK_WIDTH = 0.028; // of the period
+const MARKER_WIDTH = 0.028; // of the period
 const READINGS_LAST_MS = 60_000;
 const AROUND_AN_ENTRY = { monitor: 3 * DAY, lab: 2 * YEAR };
 
 class Trends {
-  constructor(unit) {
-    this.unit = unit;
-    this.card = unit.querySelector(".trends");
-    this.address = new Address(unit.id);
+  constructor(transformer) {
+    this.transformer = transformer;
+    this.card = transformer.querySelector(".trends");
+    this.address = new Address(transformer.id);
     this.readings = isLive ? new ServedReadings() : new EmbeddedReadings(this.card);
     this.cursor = new Cursor(this.card);
     this.gestures = new Gestures(this.card.querySelector(".charts"), this);
@@ -19,7 +19,7 @@ class Trends {
       field.addEventListener("keydown", ({ key }) => key === "Enter" && this.typed());
       field.addEventListener("change", () => field.matches(":focus-within") || this.typed());
     }
-    unit.addEventListener("click", ({ target }) => this.clicked(target.closest("button")));
+    transformer.addEventListener("click", ({ target }) => this.clicked(target.closest("button")));
     addEventListener("beforeprint", () => this.cursor.show(null));
     addEventListener("popstate", () => this.follow());
     this.follow();
@@ -88,7 +88,7 @@ class Trends {
     const { span, move, entry, do: job } = button?.dataset ?? {};
     if (span) this.choose({ span });
     else if (move) this.move(move);
-    else if (entry) this.unit.querySelector(`#${entry} button`).focus();
+    else if (entry) this.transformer.querySelector(`#${entry} button`).focus();
     else if (job === "back") history.back();
     else if (job === "visit") this.visit(button.closest("li"));
     else if (job === "download") this.download();
@@ -97,7 +97,7 @@ class Trends {
   async download() {
     const quantities = this.cursor.charts.map((chart) => chart.quantity);
     try {
-      await this.readings.download(this.period, quantities, this.unit.dataset.name);
+      await this.readings.download(this.period, quantities, this.transformer.dataset.name);
     } catch (error) {
       this.cursor.say(error.message);
     }
@@ -118,9 +118,9 @@ class Trends {
   draw() {
     const { period, context, card } = this;
     const { pieces } = this.readings;
-    const ticks = clock.ticks(period, clamp(card.querySelector(".marks .plot").clientWidth / TICK_WIDTH, 5, 7));
-    const marks = this.marks();
-    const shared = this.sharedPaths(ticks, marks);
+    const ticks = clock.ticks(period, clamp(card.querySelector(".markers .plot").clientWidth / TICK_WIDTH, 5, 7));
+    const markers = this.markers();
+    const shared = this.sharedPaths(ticks, markers);
     const charts = all(card, ".row[data-quantity]").flatMap((row) => {
       const { quantity } = row.dataset;
       const [monitor, lab] = ORIGINS.map((origin) => pointsIn(pieces, origin, quantity, period));
@@ -129,27 +129,27 @@ class Trends {
     });
     for (const chart of charts) chart.draw(shared, context.forecast);
     this.cursor.place(charts);
-    this.drawAxes(ticks, marks);
+    this.drawAxes(ticks, markers);
     this.describe(charts);
-    const figures = this.unit.querySelector(".figures");
+    const figures = this.transformer.querySelector(".figures");
     if (figures) drawFigures(figures, charts, period, period.until >= context.last ? context.newGas : null);
   }
 
-  /** The logbook's entries that are marked on the charts. Of those that would overlap, the gravest is. */
-  marks() {
-    const entries = all(this.unit, ".logbook li[data-lane]").map((entry) => {
+  /** The logbook's entries that are marked on the charts. Of those that would overlap, the most severe is. */
+  markers() {
+    const entries = all(this.transformer, ".logbook li[data-lane]").map((entry) => {
       const { time, lane, rank, tone } = entry.dataset;
       return { entry, lane, tone, rank: +rank, share: shareOf(this.period, +time) };
     });
-    const marks = [];
-    for (const mark of entries.filter(({ share }) => share >= 0 && share <= 1).sort((a, b) => b.rank - a.rank)) {
-      if (!marks.some(({ lane, share }) => lane === mark.lane && Math.abs(share - mark.share) < MARK_WIDTH))
-        marks.push(mark);
+    const markers = [];
+    for (const marker of entries.filter(({ share }) => share >= 0 && share <= 1).sort((a, b) => b.rank - a.rank)) {
+      if (!markers.some(({ lane, share }) => lane === marker.lane && Math.abs(share - marker.share) < MARKER_WIDTH))
+        markers.push(marker);
     }
-    return marks;
+    return markers;
   }
 
-  sharedPaths(ticks, marks) {
+  sharedPaths(ticks, markers) {
     const x = (time) => (SIZE * clamp(shareOf(this.period, time), 0, 1)).toFixed(1);
     const between = (since, until) => `M${x(since)} 0H${x(until)}V${SIZE}H${x(since)}z`;
     const { now, last, silent, episodes } = this.context;
@@ -159,11 +159,11 @@ class Trends {
       ...(silent && last < this.period.until ? [["silence", between(last, now)]] : []),
       ...inView.map(({ since, until, severity }) => [`episode ${severity}`, between(since, until)]),
       ["grid", ticks.map(({ time }) => `M${x(time)} 0V${SIZE}`).join("")],
-      ...marks.map(({ share, tone }) => [`moment ${tone}`, `M${SIZE * share} 0V${SIZE}`]),
+      ...markers.map(({ share, tone }) => [`moment ${tone}`, `M${SIZE * share} 0V${SIZE}`]),
     ];
   }
 
-  drawAxes(ticks, marks) {
+  drawAxes(ticks, markers) {
     const at = (share, element) => {
       element.style.left = percent(share);
       return element;
@@ -171,14 +171,14 @@ class Trends {
     for (const axis of all(this.card, ".axis .plot")) {
       axis.replaceChildren(...ticks.map(({ time, label }) => at(shareOf(this.period, time), html("span", {}, label))));
     }
-    const flags = marks.map(({ entry, lane, share }) => {
+    const flags = markers.map(({ entry, lane, share }) => {
       const title = all(entry, "button time, .what")
         .map((part) => part.textContent.trim())
         .join(": ");
-      const attributes = { class: `mark ${lane}`, title, tabindex: -1, "data-entry": entry.id };
+      const attributes = { class: `marker ${lane}`, title, tabindex: -1, "data-entry": entry.id };
       return at(share, html("button", attributes, entry.querySelector(".icon").cloneNode(true)));
     });
-    this.card.querySelector(".marks .plot").replaceChildren(...flags);
+    this.card.querySelector(".markers .plot").replaceChildren(...flags);
   }
 
   describe(charts) {
@@ -198,7 +198,7 @@ class Trends {
     const { facts } = this.readings.pieces[0] ?? {};
     if (isLive && facts) {
       const terms = Object.entries(facts).flatMap(([term, words]) => [html("dt", {}, term), html("dd", {}, words)]);
-      morphChildren(this.unit.querySelector(".of-period"), html("dl", {}, ...terms));
+      morphChildren(this.transformer.querySelector(".of-period"), html("dl", {}, ...terms));
     }
   }
 }

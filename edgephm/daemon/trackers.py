@@ -1,14 +1,18 @@
 """How settings become a transformer's Diagnoser and Tracker, in the daemon, `replay` and `report` alike."""
 
 import hashlib
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
 
 from edgephm import __version__
 from edgephm.config.settings import Settings, TransformerSettings
 from edgephm.diagnosis.diagnoser import Diagnoser
-from edgephm.diagnosis.model import Model
+from edgephm.diagnosis.model import Model, load_model
 from edgephm.health.inputs import Provenance
+from edgephm.health.replay import replay
 from edgephm.health.tracker import Saved, Tracker
-from edgephm.records.event import NAMEPLATE
+from edgephm.reading import Reading
+from edgephm.records.event import NAMEPLATE, Event
 from edgephm.sources.protocols import gas_monitor_of
 
 REPLAY_EPOCH = "replay"
@@ -35,3 +39,14 @@ def tracker_for(
     versions = __version__, diagnoser.model.version, configuration
     provenance = Provenance(settings.gateway, epoch, *versions, nameplate, settings.zone)
     return Tracker(name, transformer.alarms, diagnoser, provenance, saved)
+
+
+def replay_fleet(readings: Mapping[str, Iterable[Reading]], settings: Settings) -> list[Event]:
+    """Run logs through new trackers, storing nothing, and return the events in time order."""
+    model = load_model(settings.model)
+    events: list[Event] = []
+    default = diagnoser_for(Settings(), "", model)  # most of a laboratory's fleet is not configured
+    for name, own in readings.items():
+        diagnoser = diagnoser_for(settings, name, model) if name in settings.transformers else default
+        events += replay(tracker_for(settings, name, diagnoser), own)
+    return sorted(events, key=attrgetter("time"))
