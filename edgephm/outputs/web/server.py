@@ -100,6 +100,11 @@ class _Connection(HTTPConnection):
         finally:
             deadline.cancel()
 
+    def close(self) -> None:
+        """Cheroot leaves the writer to the collector, which would try again to send what the client did not take."""
+        self.wfile.raw.close()
+        HTTPConnection.close(self)
+
     def _shake_hands(self) -> bool:
         try:
             if isinstance(self.socket, ssl.SSLSocket):

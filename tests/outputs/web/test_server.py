@@ -191,6 +191,7 @@ def test_a_busy_port_or_an_unusable_certificate_is_named(serve, tls):
             serve(**files)
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_stalled_clients_on_every_worker_hold_up_no_alarm(start_daemon, broker):
     server, seen = SimpleNamespace(port=free_port()), broker.client("edgephm/#")
     daemon = start_daemon(f'{broker.toml()}[web]\nlisten = "127.0.0.1:{server.port}"\n{T1_OVER_MQTT}')
