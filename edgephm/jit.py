@@ -6,11 +6,13 @@ This reaches below Numba's documented interface, for the reasons given at each p
 version, and tests/test_jit.py fails if a release behaves otherwise.
 """
 
+import contextlib
 import hashlib
 import logging
 import os
 import re
 import shutil
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -28,6 +30,8 @@ _PACKAGE_PARENT = Path(__file__).parent.parent
 # Parsing the modules properly would add a tenth of a second to every start. A test holds this to what a parser finds.
 _FROM_IMPORT = re.compile(r"^from (edgephm[\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
 _FunctionCache: Any = numba.core.caching.FunctionCache if COMPILED else object
+_CacheFiles: Any = numba.core.caching.IndexDataCacheFile if COMPILED else object
+_CHECKSUM_BYTES = 4
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +49,11 @@ def kernel(*, allocates: bool = False, cache: bool = True, **options: Any) -> Ca
         dispatcher = numba.njit(**{"error_model": "numpy", "_nrt": allocates, **options})(function)
         if cache and (folder := _cache_folder(function.__module__)):
             numba.config.CACHE_DIR = str(folder)
-            dispatcher._cache = _KernelCache(function, allocates)
+            # If Numba cannot write there, it turns to a folder that outlasts this source, or else raises.
+            with contextlib.suppress(RuntimeError):
+                kernel_cache = _KernelCache(function, allocates)
+                if Path(kernel_cache.cache_path).is_relative_to(folder):
+                    dispatcher._cache = kernel_cache
         return cast(_F, dispatcher)
 
     return decorate
@@ -64,6 +72,8 @@ class _KernelCache(_FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
         super().__init__(function)
         self._function_name, self._allocates = function.__name__, allocates
+        source_stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _ChecksummedFiles(self.cache_path, self._impl.filename_base, source_stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba's own method always refreshes, which imports the whole compiler and starts the runtime.
@@ -88,6 +98,23 @@ class _KernelCache(_FunctionCache):  # type: ignore[misc]
             _KernelCache.any_saved = True
 
 
+class _ChecksummedFiles(_CacheFiles):  # type: ignore[misc]
+    """Numba would run damaged machine code: a crash at every start, or a wrong answer. It ignores a file's tail."""
+
+    def _dump(self, value: Any) -> bytes:
+        return _with_checksum(super()._dump(value))
+
+    def _load_data(self, name: str) -> Any:
+        stored = Path(self._data_path(name)).read_bytes()
+        if stored != _with_checksum(stored[:-_CHECKSUM_BYTES]):
+            raise ValueError("the checksum is wrong")
+        return super()._load_data(name)
+
+
+def _with_checksum(content: bytes) -> bytes:
+    return content + zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
+
+
 def _pack_linking_module(library: Any) -> None:
     """Numba holds a loaded kernel's LLVM module in case a caller is compiled later. Its bitcode is far smaller."""
     from llvmlite.binding import parse_bitcode
@@ -103,7 +130,7 @@ def _cache_folder(module: str) -> Path | None:
 
     Numba checks only a kernel's own file, so it would keep running an old copy of what the kernel imports.
     """
-    sources = _sources(module, {})
+    sources = _sources(module, _sources(__name__, {}))
     digest = hashlib.blake2s(b"".join(sources[name] for name in sorted(sources)), digest_size=8).hexdigest()
     try:
         user_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"

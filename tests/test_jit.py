@@ -1,6 +1,8 @@
 """What edgephm/jit.py assumes of Numba."""
 
 import os
+import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -55,3 +57,32 @@ def test_a_kernels_cache_depends_on_every_module_that_it_imports():
             assert graph.find_upstream_modules(module) <= set(jit._sources(module, {})), module
             checked += 1
     assert checked > 10
+
+
+@pytest.fixture
+def run_kernel(tmp_path):
+    """Runs a kernel in a new process, and gives its answer and whether that came from the cache."""
+    (tmp_path / "kernels.py").write_text("from edgephm.jit import kernel\n@kernel()\ndef scale(x): return 1234.5 * x\n")
+    code = "from kernels import scale; print(scale(2.0), bool(scale.stats.cache_hits))"
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    return lambda: subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True).split()
+
+
+@pytest.mark.field_fault
+def test_damaged_machine_code_is_never_run(run_kernel, tmp_path):
+    run_kernel()
+    (cached,) = tmp_path.rglob("*.nbc")
+    sound = cached.read_bytes()
+    cached.write_bytes(sound.replace(struct.pack("d", 1234.5), struct.pack("d", 617.25)))
+    assert cached.read_bytes() != sound
+    assert run_kernel() == ["2469.0", "False"]
+    assert run_kernel() == ["2469.0", "True"]
+
+
+def test_a_kernel_is_cached_in_its_own_folder_or_nowhere(run_kernel, tmp_path):
+    run_kernel()
+    (cached,) = tmp_path.rglob("*.nbc")
+    shutil.rmtree(cached.parent)
+    cached.parent.touch()  # so it cannot be made again, as on a full disk
+    assert run_kernel() == ["2469.0", "False"]
+    assert not list(tmp_path.rglob("*.nbc"))
