@@ -43,6 +43,7 @@ class DaemonHooks(NamedTuple):
     status: Callable[[], GatewayStatus]
     problems: Callable[[], list[str]]  # as in the status, at a small part of its cost
     flush_soon: Callable[[], None]
+    relearn_soon: Callable[[], None]
     hurry_sources: Callable[[], None]
     sources_are_ready: Callable[[], bool]
 
@@ -107,6 +108,7 @@ class Delivery:
                 result = msgspec.structs.replace(result, error=_ONLY_IN_MEMORY)
             self._publisher.queue.reply(topics.result(gateway, name), msgspec.json.encode(result))
             self._daemon.flush_soon()
+            self._daemon.relearn_soon()
 
     def _connected(self) -> None:
         self._announce_by = self._loop.time() + _SUBSCRIBE_WITHIN

@@ -64,7 +64,6 @@ class Service:
         self._ticks = 0
         self._watchdog_timeout = watchdog_timeout()
         self._summary = ""
-        self._relearning = False
 
     async def run(self, plan: Plan) -> None:
         self._loop = asyncio.get_running_loop()
@@ -112,8 +111,7 @@ class Service:
             self._purge_at += DAY
             self._core.purge()
         self._workers.flush()
-        if not self._relearning:
-            self._relearn()
+        self._workers.relearn_soon()
         self._logs.summarise(time.time())
         self._feed_watchdog()
         summary = f"Degraded: {'; '.join(troubles)}" if (troubles := self._troubles()) else "Watching"
@@ -121,15 +119,6 @@ class Service:
             self._summary = summary
             notify(f"STATUS={' '.join(summary.split())}")
         self._loop.call_later(self._tick_period(), self._tick)
-
-    def _relearn(self) -> None:
-        """This and the store's tidying go a slice at a time, so that the loop takes live readings in between."""
-        self._relearning = not self._ended.done() and (
-            self._core.store.tidy() or changes.relearn_what_is_due(self._core)
-        )
-        if self._relearning:
-            self._workers.flush()
-            self._loop.call_soon(self._relearn)
 
     def _feed_watchdog(self) -> None:
         if stalled := self._workers.stalled():
@@ -166,6 +155,7 @@ class Service:
             self._workers = Workers(plan, self._core, self.status, self._troubles)
             self._workers.start()
             self._workers.tick()
+            self._workers.relearn_soon()
             gc.collect()  # the old workers refer to each other, and an idle daemon seldom collects
             log.info("reloaded the configuration", extra={"always": True})
         self._workers.flush()

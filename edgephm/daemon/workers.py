@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from edgephm.config.inputs import input_name, split_input
+from edgephm.daemon import changes
 from edgephm.daemon.core import Core
 from edgephm.daemon.delivery import DaemonHooks, Delivery
 from edgephm.daemon.servers import Servers
@@ -22,9 +23,9 @@ class Workers:
         self.plan = plan
         self._core = core
         self._loop = asyncio.get_running_loop()
-        self._flush_is_due = self._stopped = False
+        self._flush_is_due = self._is_relearning = self._stopped = False
         self._sources = plan.sources.values()
-        daemon = DaemonHooks(status, problems, self.flush_soon, self._hurry, self._are_connected)
+        daemon = DaemonHooks(status, problems, self.flush_soon, self.relearn_soon, self._hurry, self._are_connected)
         self._delivery = Delivery(plan, core, daemon)
         self._servers = Servers(plan, core, status, self.flush_soon)
 
@@ -40,6 +41,7 @@ class Workers:
     def stop(self, going_offline: bool) -> None:
         """Commit and publish what is in hand, then close everything."""
         self._core.take_samples()
+        self._core.summaries.update_values(at_once=True)
         self.flush()
         self._delivery.stop(going_offline)
         self.abandon()
@@ -91,6 +93,18 @@ class Workers:
         self._delivery.publish()
         self._servers.show()
         return committed
+
+    def relearn_soon(self) -> None:
+        """This and the store's tidying go a slice at a time, so that the loop takes live readings in between."""
+        if not self._is_relearning:
+            self._is_relearning = True
+            self._loop.call_soon(self._relearn_a_slice)
+
+    def _relearn_a_slice(self) -> None:
+        self._is_relearning = False
+        if not self._stopped and (self._core.store.tidy() or changes.relearn_what_is_due(self._core)):
+            self.flush()
+            self.relearn_soon()
 
     def tick(self) -> None:
         """Keep the connections alive, and turn lasting trouble into alarms."""

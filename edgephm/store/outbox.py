@@ -34,12 +34,16 @@ class Outbox:
             connection.execute(f"SELECT topic, count(*) FROM {UNSENT_EVENTS} GROUP BY 1")
         )
         self._stored_readings: int = connection.execute("SELECT count(*) FROM reading_messages").fetchone()[0]
+        self._newest_to_retain: dict[str, int] = dict(
+            connection.execute("SELECT topic, max(sequence) FROM reading_messages WHERE retain GROUP BY 1")
+        )
         self._new_events: list[tuple[int, int, float, bytes, str | None]] = []
         self._released = 0  # how many of those are in `unsent_events`
         self._new_readings: list[Message] = []
         self._sent_events: dict[str, int] = {}  # the last sequence number, by topic
         self._sent_readings: set[int] = set()
         self._left_after_write = self._shed_by_write = 0
+        self._last_shed = self._last_shed_by_write = 0  # sequence numbers
         self._last_written: list[Message] = []  # these usually go next, so they need no query
         self._is_closing = False
 
@@ -113,7 +117,13 @@ class Outbox:
             del self.unsent_events[message.topic]
 
     def reading_sent(self, message: Message) -> None:
-        self._sent_readings.add(message.sequence)
+        if message.sequence > self._last_shed:  # one that was shed on its way out is no longer among those stored
+            self._sent_readings.add(message.sequence)
+        if self._newest_to_retain.get(message.topic) == message.sequence:
+            del self._newest_to_retain[message.topic]
+
+    def has_reading_to_retain(self, topic: str) -> bool:
+        return self._newest_to_retain.get(topic, 0) > self._last_shed
 
     def write(self) -> None:
         """Put the changes into the open transaction. Call `written` once that is committed."""
@@ -128,14 +138,18 @@ class Outbox:
         self._shed_by_write = max(0, left - self.limit) if self._new_readings else 0
         self._left_after_write = left - self._shed_by_write
         if self._shed_by_write:
-            oldest = "SELECT sequence FROM reading_messages ORDER BY sequence LIMIT ?"
-            run(f"DELETE FROM reading_messages WHERE sequence IN ({oldest})", [(self._shed_by_write,)])
+            query = "SELECT max(sequence) FROM (SELECT sequence FROM reading_messages ORDER BY sequence LIMIT ?)"
+            (self._last_shed_by_write,) = self._connection.execute(query, (self._shed_by_write,)).fetchone()
+            self._connection.execute("DELETE FROM reading_messages WHERE sequence <= ?", (self._last_shed_by_write,))
 
     def written(self) -> None:
         self.release_events()
         self._released, self._is_closing = 0, False
         self._last_written = [] if self._shed_by_write else self._new_readings.copy()
+        self._newest_to_retain |= {message.topic: message.sequence for message in self._new_readings if message.retain}
         self._stored_readings = self._left_after_write
-        self.shed += self._shed_by_write
+        if self._shed_by_write:
+            self.shed += self._shed_by_write
+            self._last_shed = self._last_shed_by_write
         for changes in (self._new_events, self._new_readings, self._sent_events, self._sent_readings):
             changes.clear()

@@ -99,6 +99,26 @@ def test_an_emptied_broker_gets_the_retained_state_again(site):
         assert site.retained()[topic] == before[topic]
 
 
+@pytest.mark.field_fault
+def test_a_power_cut_that_empties_the_broker_too_leaves_every_latest_reading_retained(start_site, broker):
+    site = start_site(broker.toml() + T1_OVER_MQTT + T1_OVER_MQTT.replace("T1", "T2"), broker)
+    for name in ("T1", "T2"):
+        site.send(healthy(1), f"dga/{name}")
+        site.seen.wait_for(f"{name}/reading")
+    site.restart(lambda: (site.daemon.kill(), broker.stop(), broker.start()))
+    wait_for(lambda: {"edgephm/north/T1/reading", "edgephm/north/T2/reading"} <= site.retained().keys(), timeout=10)
+
+
+def test_a_clean_stop_leaves_the_latest_values_in_the_summary(site):
+    *earlier, last = healthy(6)
+    site.send(earlier)
+    site.seen.wait_for("T1/reading", time=earlier[-1]["time"])
+    site.send([last | {"oil_temp": 61}])
+    site.seen.wait_for("T1/reading", time=last["time"])
+    site.daemon.stop()
+    assert site.retained()["edgephm/north/T1/summary"]["values"]["oil_temp"]["value"] == 61
+
+
 def test_the_summary_follows_the_state_is_coalesced_and_goes_with_its_name(start_site, start_broker):
     broker = start_broker()
     nameplate = '[transformers.T1]\ndescription = "No. 1"\nsite = "Hill"\nmva = 60\n'

@@ -37,7 +37,7 @@ class PublishingGateway(Gateway):
         self._runner.run(self._start())
 
     async def _start(self):
-        daemon = DaemonHooks(self._status, list, lambda: None, lambda: None, lambda: True)
+        daemon = DaemonHooks(self._status, list, lambda: None, lambda: None, lambda: None, lambda: True)
         self.delivery = Delivery(Plan(self.core.settings), self.core, daemon)
         self.delivery.start()
         self._publisher, self._answered = self.delivery._publisher, set()

@@ -75,10 +75,10 @@ class Publisher(Sender):
         for name, kind in ((name, kind) for name in names for kind in KINDS if (name, kind) not in standing):
             normal = Alarm(gateway=self._gateway, transformer=name, alarm=kind, active=False, state="normal")
             self.queue.state(self._topic_of(normal), msgspec.json.encode(normal), is_news=False)
-        if not resumed and not self._outbox.waiting_readings:
+        if not resumed:
             for transformer in status.transformers:
-                if transformer.latest:
-                    topic = topics.reading(self._gateway, transformer.name)
+                topic = topics.reading(self._gateway, transformer.name)
+                if transformer.latest and not self._outbox.has_reading_to_retain(topic):
                     self.queue.state(topic, msgspec.json.encode(transformer.latest), is_news=False)
         for topic in self._to_clear:
             self.queue.state(topic, b"", is_news=False)

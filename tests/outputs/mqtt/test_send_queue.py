@@ -70,6 +70,25 @@ def test_nothing_is_lost_reordered_or_left_stale(empty_store, tmp_path_factory, 
             assert sorted(arrived[topic]) == sorted(payloads)
 
 
+def test_readings_that_were_shed_on_their_way_out_do_not_count_for_those_that_wait(tmp_path):
+    with contextlib.closing(Store(tmp_path / "edgephm.db")) as store:
+        queue, store.outbox.limit = SendQueue(store.outbox), 10
+
+        def add(numbers):
+            for number in numbers:
+                store.outbox.add_reading("reading", b"%d" % number, retain=True)
+            store.commit()
+
+        add(range(10))
+        stalled = queue.next(())
+        add(range(10, 20))
+        queue.taken(*stalled)
+        while outgoing := queue.next(()):
+            queue.taken(*outgoing)
+            last = outgoing[1].payload
+        assert (last, store.outbox.depth) == (b"19", 0)
+
+
 def test_a_backlog_of_events_does_not_silence_the_heartbeat(tmp_path):
     with contextlib.closing(Store(tmp_path / "edgephm.db")) as store:
         queue = SendQueue(store.outbox)
