@@ -23,10 +23,14 @@ MAX_PPM: Final = 1e6
 LAB_ACCURACY: Final = 0.15  # of a gas's value; IEC 60567 asks this of a laboratory
 
 
+# Of a quantity's value and of its quality, in a transformer's block of SCADA points. With none, SCADA leaves it out.
+Offsets = tuple[int, int] | None
+
+
 class Quantity(NamedTuple):
     label: str  # as in a message
     words: str
-    scada: tuple[int, int]  # the offsets of its value and of its quality in a transformer's block
+    scada: Offsets
     metric: str = "gas_ppm"
     unit: str = "ppm"
     low: float = -0.99  # an analyser's zero drifts a little either way; anything lower is a code or a fault
@@ -37,14 +41,14 @@ class Quantity(NamedTuple):
 
 
 def _operating(
-    words: str, scada: tuple[int, int], metric: str, unit: str, low: float, high: float, large_change: float = 5.0
+    words: str, scada: Offsets, metric: str, unit: str, low: float, high: float, large_change: float = 5.0
 ) -> Quantity:
     """What changes by the minute, and may be measured every few seconds."""
     return Quantity(words, words, scada, metric, unit, low, high, False, "operating", large_change)
 
 
 def _oil_test(
-    words: str, scada: tuple[int, int], metric: str, unit: str, low: float, high: float, is_concentration: bool = False
+    words: str, scada: Offsets, metric: str, unit: str, low: float, high: float, is_concentration: bool = False
 ) -> Quantity:
     """What a laboratory measures, and stands until its next sample."""
     return Quantity(words, words, scada, metric, unit, low, high, is_concentration, "oil test")
@@ -78,7 +82,6 @@ INDEX: Final = {quantity: index for index, quantity in enumerate(QUANTITIES)}
 LABELS: Final = {name: quantity.label for name, quantity in QUANTITY.items()}
 H2, CH4, C2H6, C2H4, C2H2, CO, CO2, O2, N2, WATER, OIL_TEMP = range(INDEX["oil_temp"] + 1)
 LOAD, AMBIENT_TEMP, WINDING_TEMP, WATER_RS = range(INDEX["load"], INDEX["water_rs"] + 1)
-FURFURAL, BDV, ACIDITY, IFT, TAN_DELTA = range(INDEX["furfural"], INDEX["tan_delta"] + 1)
 GASES: Final = QUANTITIES[: N2 + 1]
 OPERATING: Final = tuple(name for name, quantity in QUANTITY.items() if quantity.group == "operating")
 OIL_TESTS: Final = tuple(name for name, quantity in QUANTITY.items() if quantity.group == "oil test")

@@ -200,7 +200,7 @@ class Reporter:
         steady = span > channels[told[0]].gap + DAY and not channels[told[0]].trouble
         pace, noted = self._trends[told[0]][forecast.PACE] if steady else math.nan, self._notes(mix, rises, span)
         changes = {CHANNELS[gas]: (episode.baseline[gas], self._levels[gas]) for gas in told}
-        remark = wording.FURTHER if why == codes.FASTER and self._state.sampled else wording.REMARKS.get(why, "")
+        remark = wording.RISEN_FURTHER if why == codes.FASTER and self._state.sampled else wording.REMARKS.get(why, "")
         doubted = "the further rise" if why == codes.CONFIRMED else "this"
         called_for = LABELS[CHANNELS[scratch.cause.gas]] if scratch else ""
         message = sentences(

@@ -27,7 +27,7 @@ REMARKS: Final = {
     codes.CONFIRMED: "A second {reading} confirms it.",
     codes.DISMISSED: "The latest {reading} did not confirm the sudden rise before it.",
 }
-FURTHER: Final = "It has risen further since you were last told."  # samples cannot show how fast
+RISEN_FURTHER: Final = "It has risen further since you were last told."  # samples cannot show how fast
 ENDINGS: Final = {
     codes.STOPPED: "Gas has stopped rising. Its present level is the new baseline.",
     codes.FELL_BACK: "Gas is back at its baseline.",

@@ -15,7 +15,7 @@ WaterBasis = Literal["probe", "water and oil temperature"]
 Answer = Literal["yes", "no", "too early"]
 
 
-class Life(Struct, frozen=True, kw_only=True):
+class PaperLife(Struct, frozen=True, kw_only=True):
     """The ageing of the paper while edgephm has watched. Nothing is guessed for the gaps."""
 
     since: datetime
@@ -53,7 +53,7 @@ class Thermal(Struct, frozen=True, kw_only=True):
     load: float | None = None
     ambient: float | None = None
     ageing_rate: float | None = None  # 1 is the paper's normal rate
-    life: Life | None = None
+    life: PaperLife | None = None
     can_carry: Capability | None = None
     cooling: Cooling | None = None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from edgephm.outputs.metrics import render
-from edgephm.records.assessment import Capability, Cooling, Life, Moisture, Thermal
+from edgephm.records.assessment import Capability, Cooling, Moisture, PaperLife, Thermal
 from edgephm.records.diagnosis import NextLimit, Prognosis, Rate, Rates
 from tests.outputs.records import DATE, alarm, delivery, diagnosis, gateway, summary, transformer
 
@@ -83,7 +83,7 @@ def test_heat_and_water_have_samples_while_they_are_recent():
             time=time,
             hot_spot=104.2,
             ageing_rate=2.0,
-            life=Life(since=time, time=time, used_hours=2, covered_hours=1, gap_hours=0),
+            life=PaperLife(since=time, time=time, used_hours=2, covered_hours=1, gap_hours=0),
             can_carry=Capability(half_hour=1.5, two_hours=1.3, day=1.1, ambient=None),
             cooling=Cooling(time=time, excess=0.5, predicted_rise=30, learned_days=20),
         )

@@ -26,7 +26,7 @@ from edgephm.health.lifecycle import Finding
 from edgephm.health.wording import listed, sentences
 from edgephm.reading import QUANTITIES
 from edgephm.records import assessment
-from edgephm.records.assessment import Capability, HeatBasis, Life, Thermal
+from edgephm.records.assessment import Capability, HeatBasis, PaperLife, Thermal
 from edgephm.records.event import ADVISORY, CRITICAL, WARNING
 from edgephm.times import DAY, HOUR, as_datetime
 
@@ -281,13 +281,13 @@ class HeatAssessor(Assessor[HeatStanding, HeatState, Guide]):
             cooling=compared,
         )
 
-    def _life(self, lead: float) -> Life | None:
+    def _life(self, lead: float) -> PaperLife | None:
         standing = self.standing
         if standing.aged_at == NEVER:
             return None
         _, used, covered = self.table.sum(axis=0, dtype=float).tolist()
         time, covered = max(standing.aged_at, self.state.estimate.time), covered + standing.covered
-        return Life(
+        return PaperLife(
             since=as_datetime(standing.since),
             time=as_datetime(time - lead),
             used_hours=round(used + standing.used, 3),

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any, Final, Literal, NamedTuple
 
 from edgephm.config.scada import BLOCK_REGISTERS
-from edgephm.reading import FAULTS, FURTHER, QUANTITY, Reading, values_of
+from edgephm.reading import FAULTS, FURTHER, INDEX, QUANTITY, Reading, values_of
 from edgephm.records.assessment import HeatBasis, Thermal
 from edgephm.records.event import DATA_KINDS, GATEWAY, KINDS, RANK, TRANSFORMER_KINDS, WARNING, Alarm, Kind
 from edgephm.records.status import GatewayStatus, TransformerStatus, headline_fault
@@ -233,10 +233,10 @@ def _fault(alarms: Sequence[Alarm]) -> int:
 
 def _quantity(name: str) -> Iterator[Point]:
     quantity, read = QUANTITY[name], partial(TransformerValues.value_of, quantity=name)
-    yield Point(
-        quantity.scada[0], name, f"Latest {quantity.label}", read, quantity.unit.replace("°", "deg"), "measurement"
-    )
-    yield _quality_of(quantity.scada[1], name, read)
+    if quantity.scada:
+        of_value, of_quality = quantity.scada
+        yield Point(of_value, name, f"Latest {quantity.label}", read, quantity.unit.replace("°", "deg"), "measurement")
+        yield _quality_of(of_quality, name, read)
 
 
 def _quality_of(offset: int, name: str, read: Callable[[TransformerValues], PointValue]) -> Point:
@@ -256,7 +256,21 @@ def _cooling_excess(thermal: Thermal) -> float | None:
     return thermal.cooling.excess if thermal.cooling else None
 
 
-def _in_order(*points: Point) -> tuple[Point, ...]:
+def laid_out(*points: Point) -> tuple[Point, ...]:
+    """Put a block's points in order. One that overlaps another, or the next block, would give an RTU wrong values."""
+    taken = [
+        (offset, point)
+        for point in points
+        if point.type != "flag"
+        for offset in range(point.offset, point.offset + (2 if point.type == "measurement" else 1))
+    ]
+    owners = dict(taken)
+    free = [offset for offset in range(BLOCK_REGISTERS) if offset not in owners]
+    for offset, point in taken:
+        if owners[offset] is not point:
+            raise ValueError(f"{point.name} and {owners[offset].name} both take SCADA offset {offset}; free: {free}")
+        if offset not in range(BLOCK_REGISTERS):
+            raise ValueError(f"{point.name} takes SCADA offset {offset}, which is outside its block; free: {free}")
     return tuple(sorted(points, key=lambda point: (point.type == "flag", point.offset)))
 
 
@@ -264,7 +278,7 @@ _HEARTBEAT = f"Counts 1 to {_INT16_MAX} and round again; if it stands still, tru
 _AWAITING = "Worst severity that awaits acknowledgement"
 _HOT_SPOT = _heat(42, "hot_spot", "Hottest spot of the winding", "degC", lambda thermal: thermal.hot_spot)
 
-GATEWAY_POINTS: Final = _in_order(
+GATEWAY_POINTS: Final = laid_out(
     Point(0, "heartbeat", _HEARTBEAT, _heartbeat),
     Point(
         1, "health", "1 good, 2 degraded, 3 stalled", lambda it: PointValue(1 + bool(it.problems) if it.healthy else 3)
@@ -285,7 +299,7 @@ GATEWAY_POINTS: Final = _in_order(
     Point(10, "delivery", "Over MQTT: 1 flowing, 2 held up in whole or part", _delivery),
 )
 
-TRANSFORMER_POINTS: Final = _in_order(
+TRANSFORMER_POINTS: Final = laid_out(
     Point(0, "heartbeat", _HEARTBEAT, lambda values: _heartbeat(values.gateway), modbus_only=True),
     Point(
         1,
@@ -346,7 +360,8 @@ def read_block(status: GatewayStatus, block: int, name: str, modbus: bool = Fals
 def read_reading(reading: Reading) -> dict[Point, PointValue]:
     """What a reading said, at its own time."""
     samples, time = {}, reading.judged_time
-    for point, value in zip(QUANTITY_POINTS, reading.values, strict=True):
+    for point in QUANTITY_POINTS:
+        value = reading.values[INDEX[point.name]]
         if not math.isnan(value):
             samples[point] = _measured(point.name, value, time, reading.doubtful_time, reading.is_blank)
         elif point.name in (reading.invalid or ()):

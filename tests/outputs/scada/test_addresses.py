@@ -12,7 +12,7 @@ from edgephm.config.scada import PROTOCOLS, ScadaSettings
 from edgephm.daemon.startup import Plan
 from edgephm.errors import InputError
 from edgephm.outputs.scada.addresses import logical_device
-from edgephm.outputs.scada.points import Quality, read_block
+from edgephm.outputs.scada.points import TRANSFORMER_POINTS, Point, Quality, laid_out, read_block
 from edgephm.records.assessment import Thermal
 from tests.outputs.records import DATE, alarm, gateway, transformer
 from tests.outputs.scada.test_points import configuration, point_list
@@ -40,6 +40,19 @@ def test_addresses_are_distinct_and_follow_from_the_block(protocol, expected):
     ] == expected
     assert len({(line.address, line.type == "binary") for line in listed}) == len(listed)
     assert len({(line.transformer, line.point) for line in listed}) == len(listed)
+
+
+@pytest.mark.parametrize(
+    ("offset", "kind", "message"),
+    [
+        (21, "code", "h2 and new both take SCADA offset 21; free: "),
+        (19, "measurement", "h2 and new both take SCADA offset 20"),
+        (100, "code", "new takes SCADA offset 100, which is outside its block"),
+    ],
+)
+def test_a_new_point_cannot_overlap_another_or_the_next_block(offset, kind, message):
+    with pytest.raises(ValueError, match=message):
+        laid_out(*TRANSFORMER_POINTS, Point(offset, "new", "", str, type=kind))
 
 
 @given(st.lists(st.text("T1_-B2é ", min_size=1, max_size=5) | st.text("Ta_", min_size=30, max_size=70), unique=True))
