@@ -237,7 +237,7 @@ def test_acetylene_on_top_of_thermal_gas_may_be_two_faults(gases, fault, noted):
 
 
 @pytest.mark.parametrize(
-    ("gases", "stray"), [((34, 31, 47, 16, 0), True), ((34, 31, 47, 16, 12), False), ((1840, 27, 60, 5, 0), False)]
+    ("gases", "stray"), [((35, 30, 50, 15, 0), True), ((35, 30, 50, 15, 12), False), ((1840, 27, 60, 5, 0), False)]
 )
 def test_neither_acetylene_nor_much_hydrogen_is_stray_gassing(gases, stray):
     assert ("stray gassing" in " ".join(of(*gases).notes)) == stray

@@ -11,6 +11,7 @@ from edgephm.diagnosis.answers import ANSWERS
 from edgephm.diagnosis.rules import packed
 from edgephm.reading import KEY_GASES
 from tests.diagnosis.diagnosing import diagnose
+from tests.support.needs import lacking
 
 
 def zone(triangle, *gases):
@@ -26,11 +27,27 @@ def by_ratios(acetylene, methane, ethylene):
     return methods(300, 300 * methane, 300 / ethylene, 300, 300 * acetylene)
 
 
-def test_every_filled_cell_of_the_synthetic_vectors_matches():
-    """The mixes are made up, and their answers were worked out without this code."""
-    with (Path(__file__).parents[1] / "fixtures/method-vectors.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    assert len(rows) == 30
+def vectors(path):
+    """Their answers were worked out without this code."""
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_the_methods_match_the_synthetic_vectors():
+    synthetic = vectors(Path(__file__).parents[1] / "fixtures/method-vectors.csv")
+    assert len(synthetic) == 30
+    check_every_filled_cell(synthetic)
+
+
+def test_the_methods_match_the_vectors_of_published_cases(shared_data):
+    path = shared_data.parent / "reference" / "method-vectors.csv"
+    if not path.exists():
+        lacking(f"the vectors of published cases, in {path}")
+    published = [row for row in vectors(path) if "synthetic" not in row["origin"].lower()]
+    assert len(published) == 14
+    check_every_filled_cell(published)
+
+
+def check_every_filled_cell(rows):
     for row in rows:
         ppm = [float(row[gas]) for gas in KEY_GASES]
         found = methods(*ppm)

@@ -30,7 +30,7 @@ def monitor_d(request, shared_data, own_station, serve, report):
     return f"{serve(lambda: status, station.database).url}?transformer=T1"
 
 
-def test_a_rise_in_an_old_log_is_three_gestures_away(reader, monitor_d):
+def test_a_rise_in_an_old_log_is_three_gestures_away(reader, monitor_d, shared_data):
     reader.visit(monitor_d)
     assert [round(1970 + time / YEAR) for time in reader.period] == [2010, 2016]
     reader.point(reader.spot("h2", "2013-04-17", depth=0.1))
@@ -38,7 +38,8 @@ def test_a_rise_in_an_old_log_is_three_gestures_away(reader, monitor_d):
     reader.drag(reader.spot("h2", "2013-03-25"), reader.spot("h2", "2013-05-10"))
     reader.point(reader.spot("h2", "2013-04-17", depth=0.1))
     assert reader.text(".readout") == SPIKE
-    assert reader.texts(".value") == ["1,896.6", "15.4", "14.9", "16.9", "0.3", "81.6", "803", "6,194.8", "6.1"]
+    spike = max(read_log(shared_data / "logs" / "monitor-d.csv").readings["monitor-d"], key=lambda it: it.values[H2])
+    assert reader.texts(".value") == [f"{value:,g}" for value in spike.values if value > 0]
     assert reader.count("[data-quantity=h2] .episode")
 
     period = reader.period
