@@ -6,10 +6,13 @@ import signal
 import sys
 import urllib.parse
 import urllib.request
+from pathlib import Path
 
 import psutil
 import pytest
+from edgephm_sim.demo.fleet import FleetDemo
 from edgephm_sim.demo.monitors import FAULTY, REPLAYED, SOUND, DemoMonitors
+from edgephm_sim.demo.paths import DemoPaths
 
 from edgephm.config.settings import Settings
 from edgephm.daemon.trackers import replay_fleet
@@ -118,3 +121,12 @@ def test_the_fleet_demo_prints_a_login_that_opens_a_hub_with_three_gateways(star
     assert demo.process.wait() == 0
     assert "Traceback" not in demo.stderr
     assert not [*temporary.iterdir(), *filter(psutil.Process.is_running, children)]
+
+
+def test_no_outgoing_connection_can_take_a_port_before_its_server_starts(tmp_path):
+    paths = DemoPaths.find(tmp_path, None)
+    pages = [paths.page, *FleetDemo(paths).gateway_pages.values()]
+    ports = {paths.broker_port, *(urllib.parse.urlsplit(page).port for page in pages)}
+    first_outgoing = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    assert len(ports) == 5
+    assert max(ports) < first_outgoing

@@ -5,7 +5,6 @@ import contextlib
 import json
 import math
 import secrets
-import socket
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -27,7 +26,7 @@ from edgephm.reading import GASES, N_GASES, Reading
 from edgephm.times import DAY
 from edgephm_sim.demo import utility
 from edgephm_sim.demo.monitors import LONGEST, future_of, past_of
-from edgephm_sim.demo.paths import HOST, DemoPaths
+from edgephm_sim.demo.paths import HOST, DemoPaths, free_ports
 from edgephm_sim.demo.running import embedded_broker, in_thread, on_any_signal, running, until_one_ends
 from edgephm_sim.playing import PublishingMonitor
 
@@ -40,7 +39,8 @@ class FleetDemo:
     def __init__(self, paths: DemoPaths) -> None:
         self._paths, self._now = paths, math.floor(time.time())
         self._gateways = utility.gateways()
-        self._ports = dict(zip(self._gateways, _free_ports(len(self._gateways), paths), strict=True))
+        ports = free_ports(len(self._gateways), besides=[paths.broker_port, paths.web_port])
+        self._ports = dict(zip(self._gateways, ports, strict=True))
         self.gateway_pages = {name: f"http://{HOST}:{port}/" for name, port in self._ports.items()}
         self.password = secrets.token_urlsafe(12)
         self.upload = paths.folder / "samples.csv"
@@ -135,13 +135,6 @@ class FleetDemo:
 def _write_samples(path: Path, samples: Iterable[Reading]) -> None:
     rows = (map(row.get, _COLUMNS) for row in map(row_of, samples))
     path.write_text("".join(f"{csv_line(row)}\n" for row in (_COLUMNS, *rows)), encoding="utf-8")
-
-
-def _free_ports(count: int, paths: DemoPaths) -> list[int]:
-    """All are held until all are known, so that they differ from each other and from the broker's and the hub's."""
-    with contextlib.ExitStack() as held:
-        ports = (held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count + 2))
-        return [port for port in ports if port not in (paths.broker_port, paths.web_port)][:count]
 
 
 async def _until_listening(port: int) -> None:

@@ -1,8 +1,11 @@
 """Where the demo's parts are, and the configuration that joins them."""
 
 import json
+import random
 import socket
+from collections.abc import Container
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from edgephm.config.network import BrokerSettings
@@ -11,6 +14,21 @@ from edgephm_sim.demo.monitors import FAULTY, PROFILE, SOUND
 
 HOST, GATEWAY_NAME, TOPIC = "127.0.0.1", "demo", f"dga/{FAULTY}"
 _STATE, _SERIAL_PORT = "state", "monitor"
+# Below those that the system gives to outgoing connections, which could take a port before its server has started.
+_PORTS = range(12_000, 32_000)
+
+
+def free_ports(count: int, besides: Container[int | None]) -> list[int]:
+    shuffled = random.sample(_PORTS, len(_PORTS))
+    return list(islice((port for port in shuffled if port not in besides and _is_free(port)), count))
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -21,12 +39,10 @@ class DemoPaths:
 
     @classmethod
     def find(cls, folder: Path, web_port: int | None) -> "DemoPaths":
-        """Both ports are held until both are known, so that they differ."""
-        try:
-            with socket.create_server((HOST, web_port or 0)) as web, socket.create_server((HOST, 0)) as broker:
-                return cls(folder, broker.getsockname()[1], web.getsockname()[1])
-        except OSError:
-            raise InputError(f"cannot listen on {HOST}:{web_port}; leave --port out to take a free one") from None
+        if web_port and not _is_free(web_port):
+            raise InputError(f"cannot listen on {HOST}:{web_port}; leave --port out to take a free one")
+        broker_port, spare_port = free_ports(2, besides=[web_port])
+        return cls(folder, broker_port, web_port or spare_port)
 
     @property
     def config(self) -> Path:
