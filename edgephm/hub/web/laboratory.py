@@ -229,7 +229,9 @@ class _DescriptionForm(forms.Form):
     )
     fluid = forms.ChoiceField(choices=[(fluid, fluid.replace("-", " ").capitalize()) for fluid in get_args(Fluid)])
     sealed = forms.NullBooleanField(
-        label="Breathing", widget=forms.Select(choices=[(None, "Not known"), (True, "Sealed"), (False, "Free")])
+        label="Breathing",
+        required=False,
+        widget=forms.Select(choices=[(None, "Not known"), (True, "Sealed"), (False, "Free")]),
     )
     tap_changer_shares_oil = forms.BooleanField(label="The tap changer shares its oil", required=False)
 

@@ -125,6 +125,11 @@ def test_a_bad_or_large_upload_is_told_and_changes_nothing(sqlite_hub):
     assert not models.Transformer.objects.exists()
 
 
+def test_a_browser_may_save_a_description_whose_breathing_is_not_known(operator):
+    [breathing] = re.findall(r'<select name="sealed"[^>]*>', operator.get(f"{SOUND}/describe").text)
+    assert "required" not in breathing
+
+
 def test_the_fleet_is_searched_filtered_paged_and_exported(operator, monkeypatch):
     operator.submit(f"{SOUND}/describe", **DESCRIBED, site="Docks", description="=1+1 <b>no. 2</b>")
     assert names(operator) == ["Arcing", "Sound"]
