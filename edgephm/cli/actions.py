@@ -18,8 +18,8 @@ from edgephm.records.event import GATEWAY, Action, ActionName, Event, Kind, Seve
 from edgephm.times import as_datetime, parse_duration, parse_iso
 
 Name = Annotated[str, typer.Argument(metavar="TRANSFORMER", help="A transformer, or `gateway`.", show_default=False)]
-By = Annotated[str, typer.Option(metavar="NAME", help="Your name for the log, which also has your account.")]
-Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the log.")]
+By = Annotated[str, typer.Option(metavar="NAME", help="Your name for the logbook, which also has your account.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the logbook.")]
 Note = Annotated[str | None, typer.Option(metavar="TEXT", help="For the logbook.")]
 For = Annotated[str, typer.Option("--for", metavar="DURATION", help="How long, such as 8h or 7d.")]
 Insist = Annotated[bool, typer.Option("--insist", help="Even if a critical alarm's gas is still rising.")]
@@ -28,7 +28,7 @@ End = Annotated[bool, typer.Option("--end", help="End it now instead.")]
 
 def ack(
     transformer: Name,
-    alarm: Annotated[Kind | None, typer.Argument(metavar="[ALARM]", help="By default, all its alarms.")] = None,
+    alarm: Annotated[Kind | None, typer.Argument(metavar="ALARM", help="By default, all its alarms.")] = None,
     event: Annotated[str | None, typer.Option(metavar="ID", help="Only if this is still the alarm's event.")] = None,
     note: Note = None,
     by: By = "",

@@ -17,7 +17,9 @@ from edgephm.outputs.text import printable
 from edgephm.times import as_datetime
 
 
-def backup(file: Annotated[Path, typer.Argument(help="The new file.")], config: ConfigOption = None) -> None:
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The new file.")], config: ConfigOption = None
+) -> None:
     """Copy the history, alarm states and outbox to one file. Works while the daemon runs."""
     from edgephm.store.database import back_up
 
@@ -25,7 +27,9 @@ def backup(file: Annotated[Path, typer.Argument(help="The new file.")], config: 
     tell(f"Backed up to {file}")
 
 
-def restore(file: Annotated[Path, typer.Argument(help="A backup.")], config: ConfigOption = None) -> None:
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup.")], config: ConfigOption = None
+) -> None:
     """Put a backup in place of the store, which is kept beside it. Stop the daemon first."""
     from edgephm.store.database import restore
 

@@ -19,7 +19,7 @@ Starting a broker, the daemon and two simulated monitors.
 The first time, the daemon compiles its kernels: allow half a minute.\
 """
 _BEGUN = """
-  TX1  is sound. Its monitor is polled on a serial line (a pseudo-terminal).
+  TX1  is healthy. Its monitor is polled on a serial line (a pseudo-terminal).
   TX2  is about to develop a hot spot, which turns into arcing. Its monitor
        publishes over MQTT, and its last {replayed} go by at a day a second.
 

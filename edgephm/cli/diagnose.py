@@ -40,7 +40,7 @@ def diagnose(
     n2: Annotated[str | None, _gas("Nitrogen.")] = None,
     fluid: Annotated[str | None, _trait(words=f"One of {_FLUIDS}.", metavar="NAME")] = None,
     built: Annotated[int | None, _trait(words="The year in which it was built.", metavar="YEAR")] = None,
-    sealed: Annotated[bool | None, _trait("--sealed/--breathing", words="Stands in for O2/N2.")] = None,
+    sealed: Annotated[bool | None, _trait("--sealed/--breathing", words="Picks the limits without O2 and N2.")] = None,
     shared_oil: Annotated[bool, _trait("--tap-changer-shares-oil", words="Its gas reaches the main tank.")] = False,
     model: Annotated[Path | None, typer.Option(metavar="FILE", help="A model made by `edgephm train`.")] = None,
     config: OptionalConfigOption = None,

@@ -31,7 +31,7 @@ def evaluate(
     *,
     file_options: FileOptions,
 ) -> None:
-    """Compare the shipped recipe, the papers' networks and the standard methods on the same folds."""
+    """Compare edgephm's model, the papers' networks and the standard methods on the same folds."""
     require_train_extra()
     from edgephm.training import comparison
     from edgephm.training.cases import load_cases

@@ -134,7 +134,7 @@ def void(
 
 
 def logbook(
-    transformer: Annotated[str | None, typer.Argument(metavar="[TRANSFORMER]", help="By default, all.")] = None,
+    transformer: Annotated[str | None, typer.Argument(metavar="TRANSFORMER", help="By default, all.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="From this date or time.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to this one, included.")] = None,
     config: ConfigOption = None,

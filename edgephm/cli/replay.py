@@ -23,7 +23,7 @@ def replay(
     *,
     file_options: FileOptions,
 ) -> None:
-    """Run a log through the daemon's own logic, flat out and storing nothing, and print the events."""
+    """Print the events that a log would have caused in the daemon. Nothing is stored."""
     from edgephm_sim.expectations import Expectations, Timeline
 
     from edgephm.cli.logs import caveat_events, opened_log

@@ -24,7 +24,7 @@ _OTHER_FORMATS = (".pdf", ".doc", ".docx", ".odt", ".xls", ".xlsx", ".ods", ".cs
 @with_file_options
 def report(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help=f"{FILE_HELP} Without it, the gateway's stored history.")
+        Path | None, typer.Argument(metavar="FILE", help=f"{FILE_HELP} Without it, the gateway's stored history.")
     ] = None,
     config: OptionalConfigOption = None,
     output: Annotated[

@@ -60,7 +60,7 @@ def watch(
     repeat: Annotated[str, _notifying(metavar="TIME", help="Between reminders of a critical alarm.")] = "15m",
     exec_timeout: Annotated[str, _notifying(metavar="TIME", help="When to kill CMD and try again.")] = "60s",
     memory: Annotated[
-        Path | None, _notifying(metavar="FILE", help="Record them here, to repeat none on restart.")
+        Path | None, _notifying(metavar="FILE", help="Record notifications here, so that a restart repeats none.")
     ] = None,
 ) -> None:
     """Follow the alarms of one gateway or a fleet, and notify someone."""

@@ -230,7 +230,7 @@ class Core:
         self.record(transformer, received.events)
         if received.late:
             transformer.counters["late"] += 1
-            log.warning("%s: a reading is older than the last, and will be judged in its place", transformer.name)
+            log.warning("%s: a reading is older than the last, and will be assessed in its place", transformer.name)
             if not was_waiting:
                 transformer.relearn_at = max(transformer.relearn_at, arrival.at.uptime + _LATE_READINGS_WAIT)
         elif not all(map(math.isnan, arrival.reading.values[:WATER])):

@@ -68,7 +68,7 @@ class Delivered:
                 os.fsync(file.fileno())
             draft.replace(self._path)
         except OSError as error:
-            log.warning("cannot write %s, so a restart may repeat calls: %s", self._path, error.strerror)
+            log.warning("cannot write %s, so a restart may repeat notifications: %s", self._path, error.strerror)
 
 
 class Notifier:

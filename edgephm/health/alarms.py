@@ -267,7 +267,7 @@ class AlarmSet:
 
 def _message(alarm: AlarmState, lead: Finding) -> str:
     others = (cause.message for source, cause in sorted(alarm.causes.items()) if source != lead.source)
-    return " Also standing: ".join([lead.message, *others])
+    return " Also active: ".join([lead.message, *others])
 
 
 def _hiding_ends(action: Action, time: float) -> float:

@@ -22,7 +22,7 @@ from edgephm.reading import Origin, Reading
 from edgephm.records.event import Event, Kind
 from edgephm.times import DAY
 
-_AFTER_OVERRIDE = "Confirm with a laboratory sample that the transformer is sound."
+_AFTER_OVERRIDE = "Confirm with a laboratory sample that the transformer is healthy."
 # What the history tells of an episode better than a detector that had lost its own, as it has after an upgrade.
 _COURSE = ("lead", "onset", "baseline", "named_at_size", "pace", "pace_from", "pace_settles", "known_at", "known")
 

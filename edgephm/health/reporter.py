@@ -371,7 +371,7 @@ class Reporter:
             f"{whose} gives {wording.listed(parts)}, and may miss a fault." if parts else None,
             wording.COLLAPSE if self._state.drop.in_doubt else None,
         )
-        message = message or "The monitor gave unusable values; if they stay sound, this will clear."
+        message = message or "The monitor gave unusable values; if they stay good, this will clear."
         advice = wording.SENSOR_ADVICE[self._origin]
         return Finding(self._time, "sensor", self._origin, SEVERITIES[severity], message, advice)
 

@@ -31,7 +31,7 @@ from edgephm.times import spoken
 Saved = tuple[bytes, bytes]
 
 _WRONG_CLOCK: Final = (
-    "The monitor's readings claim times in the future or long past, so they are judged at their time of arrival.",
+    "The monitor's readings claim times in the future or long past, so they are assessed at their time of arrival.",
     "Check its clock and the gateway's. If its times state no zone, set `timezone`.",
 )
 

@@ -108,7 +108,7 @@ def what_rose(changes: Mapping[str, tuple[float, float]], span: float, pace: flo
     parts = [f"{LABELS[lead]} {_up(after - before)} ppm ({ppm(before)} to {ppm(after)})"]
     parts += [f"{LABELS[gas]} {_up(after - before)}" for gas, (before, after) in others]
     if span <= 0:
-        return f"{listed(parts)}, at a pace that is not known."
+        return f"{listed(parts)}, at a rate that is not known."
     if pace > 0 and not stopped:
         return f"{listed(parts)} in {spoken(span)}; {LABELS[lead]} is now rising {rate(pace)}."
     mean = rate(max(after - before, 0.0) * DAY / max(span, 1.0))

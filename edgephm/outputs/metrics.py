@@ -31,7 +31,7 @@ _HELP = {
     "alarm_unacknowledged": "1 while the alarm awaits acknowledgement, even if it has since cleared.",
     "alarm_suppressed": "1 while the alarm is shelved or its transformer is out of service.",
     "fault": "1 for the fault that the active alarm names.",
-    "watched": "1 while its readings are current and sound; at 0, the absence of an alarm means nothing.",
+    "watched": "1 while its readings are current and usable; at 0, the absence of an alarm means nothing.",
     "has_reading": "1 once the transformer has any reading.",
     "reading_age_seconds": "Time since the latest reading.",
     "gas_ppm": "Dissolved gas in the latest reading; 0 is below the detection limit.",

@@ -34,7 +34,7 @@ _FOR_INSULATION: Final[dict[Severity, float]] = {"warning": 7 * DAY}
 # In the order in which alarms of equal severity are shown.
 KINDS: Final = {
     "gassing": KindOfAlarm("transformer", "New fault gas", 10, _FOR_FAULT_GAS),
-    "level": KindOfAlarm("transformer", "High standing gas", 11, _FOR_FAULT_GAS),
+    "level": KindOfAlarm("transformer", "High level of fault gas", 11, _FOR_FAULT_GAS),
     "paper": KindOfAlarm("transformer", "Paper is ageing", 12, _FOR_INSULATION),
     "moisture": KindOfAlarm("transformer", "Moisture in the oil", 13, _FOR_INSULATION),
     "thermal": KindOfAlarm("transformer", "Running hot", 17),

@@ -61,7 +61,7 @@ def load_cases(path: Path, options: FileOptions) -> tuple[Cases, NDArray[np.floa
     gases = found.values[:, :N_KEY_GASES]
     for gas, column in zip(KEY_GASES, gases.T, strict=True):
         if np.isnan(column).all():
-            raise InputError(f"{path}: no case has {LABELS[gas]}, and the model needs all five key gases")
+            raise InputError(f"{path}: no case has {LABELS[gas]}, and the model needs all five fault gases")
     gases = np.maximum(gases, 0.0)
     labels = [parse_label(text) for text in found.labels]
     _tell_labels(found.labels, options.tell)
@@ -72,7 +72,7 @@ def load_cases(path: Path, options: FileOptions) -> tuple[Cases, NDArray[np.floa
         if label is None:
             left_out["a label that is empty, unknown or of mixed faults"].append(row)
         elif label and np.isnan(gases[place]).any():
-            left_out["a key gas that is invalid or was not measured"].append(row)
+            left_out["a fault gas that is invalid or was not measured"].append(row)
         elif label and not gases[place].any():
             left_out["a fault but no gas"].append(row)
         elif label and kept.setdefault((gases[place].tobytes(), label), place) != place:

@@ -99,7 +99,7 @@ class Laws:
             if event.severity == "critical" and "import_old_log" not in self.done and not self._can_be_misled():
                 self.require(8, made["c2h2"] > 2 or made["c2h4"] > 15 or made["h2"] > 800, "critical without hazard")
         if event.alarm == "gassing" and event.annunciates:
-            for words in ("ppm a day|pace that is not known", r"ppm \(", r"UTC: |Sampled [\d-]{10}: "):
+            for words in ("ppm a day|rate that is not known", r"ppm \(", r"UTC: |Sampled [\d-]{10}: "):
                 self.require(9, re.search(words, event.message), f"no {words!r} in a call")
             self.require(9, "ample" in event.advice, "a call does not say when to sample")
 

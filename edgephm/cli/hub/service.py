@@ -62,7 +62,8 @@ def report(
 
 
 def backup(
-    file: Annotated[Path, typer.Argument(help="The new file.")], config: HubConfigOption = DEFAULT_HUB_CONFIG
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The new file.")],
+    config: HubConfigOption = DEFAULT_HUB_CONFIG,
 ) -> None:
     """Copy the hub's histories, accounts and tokens to one file. Works while the hub runs."""
     hub = hub_settings(config)
@@ -74,7 +75,8 @@ def backup(
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(help="A backup.")], config: HubConfigOption = DEFAULT_HUB_CONFIG
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup.")],
+    config: HubConfigOption = DEFAULT_HUB_CONFIG,
 ) -> None:
     """Put a backup in place: of the SQLite database, which is kept beside it, or into an empty PostgreSQL one."""
     hub = hub_settings(config)

@@ -17,7 +17,7 @@ def _learning(help: str, *names: str, metavar: str | None = None) -> Any:
 def probe(
     transformers: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TRANSFORMER]...", help="Only these; T1/NAME is one input."),
+        typer.Argument(metavar="TRANSFORMER", help="Only these; T1/NAME is one input."),
     ] = None,
     config: ConfigOption = None,
     wait: Annotated[

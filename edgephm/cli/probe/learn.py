@@ -235,7 +235,7 @@ def _say_how_to_go_on(decision: Decision, is_usable: bool, notes_path: Path) -> 
     if not decision.open:
         say("A transformer's monitor must give a gas; an instrument for other quantities goes in `inputs`.")
     if is_usable and decision.open.keys() == {"c2h2"}:
-        advice = "Sound oil may never have any: then use --partial, and fill in its line from the manual."
+        advice = "Healthy oil may never have any: then use --partial, and fill in its line from the manual."
         say(f"{_WITHOUT_ACETYLENE} {advice}", "  warning: ")
     say(
         f"\nNo profile yet. This is kept in {notes_path}: run the command again with the values of a later measurement."

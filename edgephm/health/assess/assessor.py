@@ -124,7 +124,7 @@ class Assessor(ABC, Generic[_Standing, _State, _Limits]):
             return None
         if not (names := [QUANTITY[name].words for name in QUANTITIES if self.doubted() & bits(name)]):
             return Finding(time, "sensor", self.gauges, None, "The values are usable again.")
-        message = f"Values of {listed(names)} are invalid, frozen or falsely zero; what rests on them is not judged."
+        message = f"Values of {listed(names)} are invalid, frozen or falsely zero; what rests on them is not assessed."
         return Finding(time, "sensor", self.gauges, "advisory", message, _DOUBT_ADVICE)
 
     def stands(self) -> tuple[int, float, float]:

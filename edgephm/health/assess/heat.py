@@ -132,7 +132,7 @@ class HeatAssessor(Assessor[HeatStanding, HeatState, Guide]):
         unknown = gauges & self.limits.unit_unknown
         if not (names := [f"`{name}`" for place, name in enumerate(_GAUGE_NAMES) if unknown >> place & 1]):
             return None
-        return f"State the unit of {listed(names)} in the input's `units`: until then, what rests on it calls nobody."
+        return f"State the unit of {listed(names)} in the input's `units`: until then, it raises only advisories."
 
     def _limits_passed(self) -> dict[str, float]:
         """By the name of each temperature."""

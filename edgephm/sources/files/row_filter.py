@@ -70,7 +70,7 @@ class RowFilter:
         if not batch.is_export:
             self._invalidate_shifted(batch)
         if _are_shares(batch):
-            self._messages.on_rows(batch.rows, "the key gases add up to 1 or 100, so they seem to be shares, not ppm")
+            self._messages.on_rows(batch.rows, "the fault gases add up to 1 or 100, so they seem to be shares, not ppm")
         return batch
 
     def _date_only_sample(self, batch: Batch, chunk: Chunk, with_gases: Mask) -> None:

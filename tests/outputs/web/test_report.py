@@ -73,7 +73,7 @@ def test_on_paper_the_first_page_says_what_to_do_and_the_whole_logbook_follows(r
     reader.visit(report(shared_data / "logs" / "monitor-d.csv"))
     first, *rest = pages = reader.printed(paper)
     assert [list(overlaps(page)) for page in pages] == [[]] * len(pages)
-    assert all(words in text_of(first) for words in ("High standing gas", "What to do", "111", "Trends"))
+    assert all(words in text_of(first) for words in ("High level of fault gas", "What to do", "111", "Trends"))
     assert max(bottom for word, *_, bottom in first[:-3]) > 600  # points down the page
     assert (
         text_of(word for page in rest for word in page).count("cleared")

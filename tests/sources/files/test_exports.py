@@ -95,7 +95,7 @@ def test_the_header_settles_an_order_that_no_date_shows(log, header, cell, day):
 
 def test_shares_under_plain_headers_are_reported(read):
     text = "H2,CH4,C2H6,C2H4,C2H2\n10,20,30,35,5\n50,10,10,20,10\n20,20,10,40,10\n"
-    assert "rows 2-4: the key gases add up to 1 or 100" in read(text).told
+    assert "rows 2-4: the fault gases add up to 1 or 100" in read(text).told
     assert "shares" not in read(text + "1,2,3,4,5\n").told
 
 
