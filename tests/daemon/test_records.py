@@ -107,7 +107,7 @@ def test_a_correction_beside_a_sample_lets_no_other_void_end_its_alarm(gateway):
     assert gateway.active()["gassing"] == "critical"
 
 
-def test_a_void_that_leaves_an_alarm_no_graver_calls_nobody(gateway):
+def test_a_void_that_leaves_an_alarm_no_worse_calls_nobody(gateway):
     sample(gateway, 400, HEALTHY)
     first = sample(gateway, 9, HEALTHY | {"c2h2": 40})
     sample(gateway, 2, HEALTHY | {"c2h2": 45})

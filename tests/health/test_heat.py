@@ -177,7 +177,7 @@ def test_one_wild_value_calls_nobody_and_uses_no_life(index, value):
     )
 
 
-def test_a_greater_leap_is_called_no_later():
+def test_a_greater_sudden_rise_is_called_no_later():
     times = [day_of(tracker().step(spell(0, 1, oil_temp=95) + spell(1, 2, oil_temp=oil))[0]) for oil in (106, 160)]
     assert times[0] == times[1] < 1.05
 

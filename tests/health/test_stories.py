@@ -74,7 +74,7 @@ def test_a_step_of_ethylene_or_one_that_multiplies_a_gas_is_not_blamed_on_the_mo
     assert course(events)[0] == ("raised", "warning")
 
 
-def test_methane_that_leaps_alone_may_still_be_the_monitor():
+def test_methane_that_jumps_alone_may_still_be_the_monitor():
     assert loud(tracker().step(series(25, burst({"ch4": 25}, 20, 20.3)))) == []
 
 

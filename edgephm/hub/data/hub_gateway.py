@@ -73,7 +73,7 @@ def publish_standing_alarms() -> None:
 
 
 def calling() -> dict[str, str]:
-    """The gravest of the alarms that nobody has answered, as a status gives them."""
+    """The worst of the alarms that nobody has answered, as a status gives them."""
     rows = models.Transformer.objects.filter(gateway__is_hub=True, is_acknowledged=False).only("name", "alarms")
     alarms = (alarm for row in rows.order_by("state", "rank")[:_MOST_CALLING] for alarm in states.alarms_of(row))
     return {f"{alarm.transformer}/{alarm.alarm}": alarm.event_id or "" for alarm in alarms if alarm.is_calling}

@@ -124,7 +124,7 @@ def _said(block: int, queued: Queued) -> Iterator[tuple[Point, PointValue]]:
     for point in points_of(block):
         if point.from_alarms:
             code = point.from_alarms(news.after)
-            # An alarm that is heard again may be no graver than it was.
+            # An alarm that is heard again may be no worse than it was.
             is_called = point.type == "code" and news.called and point.name in ("severity", *news.called)
             if is_called or code != point.from_alarms(news.before):
                 yield point, code_or_unknown(code, doubt)._replace(time=queued.time)

@@ -89,7 +89,7 @@ def test_an_alarm_that_the_disk_will_not_take_is_still_sent(room, monkeypatch):
     assert values(room.sent(stream)["gassing"]) == [3]
 
 
-def test_an_alarm_that_calls_again_is_sent_again_though_it_is_no_graver(room):
+def test_an_alarm_that_calls_again_is_sent_again_though_it_is_no_worse(room):
     room.hourly(healthy(30) + arcing(30))
     calls = [event.time.timestamp() for event in room.calls() if event.alarm == "gassing"]
     sent = room.sent(room.stream())

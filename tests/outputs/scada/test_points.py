@@ -8,7 +8,7 @@ from edgephm.config.scada import ScadaSettings
 from edgephm.errors import InputError
 from edgephm.outputs.scada import addresses
 from edgephm.outputs.scada.modbus import block_image
-from edgephm.reading import QUANTITIES
+from edgephm.reading import QUANTITY
 from edgephm.records.summary import OVERDUE
 from edgephm.times import DAY
 from tests.outputs.records import alarm, delivery, gateway, transformer
@@ -102,7 +102,8 @@ def test_without_current_data_nothing_reads_as_healthy(status):
     points = read(status)
     assert 0 not in [points[name] for name in VERDICTS]
     assert points["quality"] != 1
-    assert all(math.isnan(points[name]) and points[f"{name}_quality"] not in (1, 2) for name in QUANTITIES)
+    served = [name for name, quantity in QUANTITY.items() if quantity.scada]
+    assert all(math.isnan(points[name]) and points[f"{name}_quality"] not in (1, 2) for name in served)
     assert read(status, "gateway")["severity"] != 0
 
 

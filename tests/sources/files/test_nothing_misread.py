@@ -251,7 +251,7 @@ def test_a_row_with_air_under_the_fault_gases_is_impossible(read, log, rows):
 
 
 @pytest.mark.parametrize("air", ["2900,19000", "0.3,1.9", "0,0", ",", "2900,7"])
-def test_a_grave_fault_is_not_taken_for_a_slip(save, air):
+def test_a_severe_fault_is_not_taken_for_a_slip(save, air):
     (batch,) = read_batches(save(f"{HEADER}2021-01-15,28000,2300,900,1000,500,130,1500,{air}\n"))
     assert (batch.values[0, 0], batch.caveats) == (28000, ())
 
