@@ -23,7 +23,7 @@ try:
 except ImportError:
     numba = None
 
-COMPILED = numba is not None
+COMPILED = numba is not None and not numba.config.DISABLE_JIT
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _PACKAGE_PARENT = Path(__file__).parent.parent
@@ -36,22 +36,22 @@ _CHECKSUM_BYTES = 4
 log = logging.getLogger(__name__)
 
 
-def kernel(*, allocates: bool = False, cache: bool = True, **options: Any) -> Callable[[_F], _F]:
+def kernel(*, cache: bool = True, **options: Any) -> Callable[[_F], _F]:
     """Compile a function on first use, with Numba's `njit` options, and keep the result between runs.
 
-    Only a kernel that `allocates` can make arrays. It needs Numba's runtime (NRT), which is compiled at every start
-    and adds 20 MiB, so the daemon's kernels work in arrays that they are given.
+    A kernel cannot make arrays, and works in those that it is given. To make them it would need Numba's runtime (NRT),
+    which is compiled at every start and adds 20 MiB.
     """
 
     def decorate(function: _F) -> _F:
-        if not COMPILED or numba.config.DISABLE_JIT:
+        if not COMPILED:
             return function
-        dispatcher = numba.njit(**{"error_model": "numpy", "_nrt": allocates, **options})(function)
+        dispatcher = numba.njit(**{"error_model": "numpy", "_nrt": False, **options})(function)
         if cache and (folder := _cache_folder(function.__module__)):
             numba.config.CACHE_DIR = str(folder)
             # If Numba cannot write there, it turns to a folder that outlasts this source, or else raises.
             with contextlib.suppress(RuntimeError):
-                kernel_cache = _KernelCache(function, allocates)
+                kernel_cache = _KernelCache(function)
                 if Path(kernel_cache.cache_path).is_relative_to(folder):
                     dispatcher._cache = kernel_cache
         return cast(_F, dispatcher)
@@ -69,16 +69,14 @@ class _KernelCache(_FunctionCache):  # type: ignore[misc]
 
     any_saved = False
 
-    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._function_name, self._allocates = function.__name__, allocates
+        self._function_name = function.__name__
         source_stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _ChecksummedFiles(self.cache_path, self._impl.filename_base, source_stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba's own method always refreshes, which imports the whole compiler and starts the runtime.
-        if self._allocates:
-            context.refresh()
         try:
             compiled = self._load_overload(signature, context)
         except Exception as error:  # noqa: BLE001  (unpickling damaged bytes can raise anything)

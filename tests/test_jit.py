@@ -12,7 +12,7 @@ import pytest
 
 from edgephm import jit
 
-pytestmark = pytest.mark.skipif(not jit.COMPILED or "NUMBA_DISABLE_JIT" in os.environ, reason="nothing is compiled")
+pytestmark = pytest.mark.skipif(not jit.COMPILED, reason="nothing is compiled")
 
 KERNELS = """
 import sys
@@ -23,12 +23,12 @@ from edgephm.jit import kernel, newly_cached
 @kernel()
 def twice(values): return 2 * values[0]
 
-@kernel(allocates=True)
-def twice_one(): return twice(np.ones(1))
+@kernel()
+def twice_again(values): return twice(values)
 
 print(twice(np.array([21.0])), newly_cached(), "numba.np.linalg" in sys.modules, rtsys._init)
 if sys.argv[1:]:
-    print(twice_one(), newly_cached())
+    print(twice_again(np.ones(1)), newly_cached())
 """
 
 
@@ -53,7 +53,7 @@ def test_a_kernels_cache_depends_on_every_module_that_it_imports():
     checked = 0
     for module in with_kernels:
         path = root / f"{module.replace('.', '/')}.py"
-        if path.is_file() and any(mark in path.read_text() for mark in ("@kernel(", "= kernel(")):
+        if path.is_file() and any(mark in path.read_text() for mark in ("@kernel(", "@vectorised", "@inlined")):
             assert graph.find_upstream_modules(module) <= set(jit._sources(module, {})), module
             checked += 1
     assert checked > 10

@@ -7,11 +7,23 @@ import math
 from typing import Final
 
 import numpy as np
+from numpy import float32
 from numpy.typing import NDArray
 
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import LANES, Matrix, inlined, load, log, maximum, minimum, new_matrix, sqrt, store
 from edgephm.diagnosis.layers import sum_of_rows
+from edgephm.diagnosis.matrices import (
+    ONE,
+    Matrix,
+    Value,
+    columns,
+    inlined,
+    log,
+    maximum,
+    minimum,
+    new_matrix,
+    vectorised,
+)
 from edgephm.jit import kernel
 from edgephm.reading import C2H2, C2H4, C2H6, CH4, H2, MAX_PPM, N_KEY_GASES
 
@@ -40,9 +52,9 @@ BOUNDARIES: Final = (
 def features_of(values: NDArray[np.float64]) -> NDArray[np.float32]:
     """Return [feature, reading] for rows that start with the key gases."""
     gases, features = new_matrix(N_KEY_GASES, len(values)), new_matrix(N_FEATURES, len(values))
-    gather(np.ascontiguousarray(values, dtype=np.float64), 0, len(values), gases)
+    gather(np.ascontiguousarray(values, dtype=np.float64), gases)
     fill_features(gases, features)
-    return features[:, : len(values)]
+    return features
 
 
 @inlined
@@ -52,33 +64,41 @@ def detected(value: float) -> float:
 
 
 @kernel()
-def gather(values: NDArray[np.float64], first: int, count: int, gases: Matrix) -> None:
-    for column in range(count):
+def gather(values: NDArray[np.float64], gases: Matrix) -> None:
+    for reading in range(len(values)):
         for gas in range(N_KEY_GASES):
-            gases[gas, column] = detected(values[first + column, gas])
+            gases[gas, reading] = detected(values[reading, gas])
 
 
-@kernel()
+@inlined
+def per_ppm(gases: Matrix, column: int) -> Value:
+    """Return the share of the key gases that one ppm is."""
+    return ONE / maximum(sum_of_rows(gases, N_KEY_GASES, column), DETECTABLE_PPM)
+
+
+@vectorised
 def fill_features(gases: Matrix, features: Matrix) -> None:
-    for start in range(0, gases.shape[1], LANES):
-        total = sum_of_rows(gases, N_KEY_GASES, start)
-        store(features, LOG_TOTAL, start, log(minimum(maximum(total, LEAST_TOTAL), MOST_TOTAL)))
-        per_ppm = 1.0 / maximum(total, DETECTABLE_PPM)
+    trace = float32(TRACE_SHARE)
+    for gas in range(N_KEY_GASES):
+        for column in columns(gases):
+            share = gases[gas, column] * per_ppm(gases, column)
+            features[LOG_SHARES + gas, column], features[ROOT_SHARES + gas, column] = log(share + trace), np.sqrt(share)
+    for column in columns(gases):
+        mean_log = sum_of_rows(features, N_KEY_GASES, column) * float32(1 / N_KEY_GASES)
         for gas in range(N_KEY_GASES):
-            share = load(gases, gas, start) * per_ppm
-            store(features, LOG_SHARES + gas, start, log(share + TRACE_SHARE))
-            store(features, ROOT_SHARES + gas, start, sqrt(share))
-        mean_log = sum_of_rows(features, N_KEY_GASES, start) * (1 / N_KEY_GASES)
-        for gas in range(N_KEY_GASES):
-            store(features, LOG_SHARES + gas, start, load(features, LOG_SHARES + gas, start) - mean_log)
-
-        corners = (load(gases, CH4, start), load(gases, C2H4, start), load(gases, C2H2, start))
-        per_corner = per_ppm / ((corners[0] + corners[1] + corners[2]) * per_ppm + TRACE_SHARE)
-        for place, corner in enumerate(corners):
-            store(features, TRIANGLE + place, start, corner * per_corner)
-        for place, (upper, lower) in enumerate(((C2H2, C2H4), (CH4, H2), (C2H4, C2H6))):
-            ratio = load(features, LOG_SHARES + upper, start) - load(features, LOG_SHARES + lower, start)
-            store(features, LOG_RATIOS + place, start, ratio)
-        for place, (feature, boundary, width) in enumerate(BOUNDARIES):
-            side = (load(features, feature, start) - boundary) * (1 / width)
-            store(features, STEPS + place, start, minimum(maximum(side, -1.0), 1.0))
+            features[LOG_SHARES + gas, column] -= mean_log
+    for column in columns(gases):
+        total, scale = sum_of_rows(gases, N_KEY_GASES, column), per_ppm(gases, column)
+        features[LOG_TOTAL, column] = log(minimum(maximum(total, LEAST_TOTAL), MOST_TOTAL))
+        per_corner = scale / ((gases[CH4, column] + gases[C2H4, column] + gases[C2H2, column]) * scale + trace)
+        features[TRIANGLE, column] = gases[CH4, column] * per_corner
+        features[TRIANGLE + 1, column] = gases[C2H4, column] * per_corner
+        features[TRIANGLE + 2, column] = gases[C2H2, column] * per_corner
+    for place, (upper, lower) in enumerate(((C2H2, C2H4), (CH4, H2), (C2H4, C2H6))):
+        for column in columns(gases):
+            ratio = features[LOG_SHARES + upper, column] - features[LOG_SHARES + lower, column]
+            features[LOG_RATIOS + place, column] = ratio
+    for place, (feature, boundary, width) in enumerate(BOUNDARIES):
+        for column in columns(gases):
+            side = (features[feature, column] - float32(boundary)) * float32(1 / width)
+            features[STEPS + place, column] = minimum(maximum(side, -1.0), 1.0)

@@ -1,22 +1,22 @@
 """Runs a model file of format 1: a PNN and a BPNN of six faults each, on 27 features, with their mean probabilities."""
 
 import numpy as np
+from numpy import float32
 
 from edgephm.diagnosis.features import N_FEATURES, fill_features
-from edgephm.diagnosis.lanes import Lanes, Matrix, exceeds, inlined, load, maximum, store
 from edgephm.diagnosis.layers import (
     Layers,
+    average,
     dense,
     feed_forward,
-    largest,
+    find_largest,
     pattern_layer,
     softmax,
-    sum_of_rows,
     summate,
     summation_layer,
 )
+from edgephm.diagnosis.matrices import Matrix, Row, columns, inlined
 from edgephm.diagnosis.model_file import Parameters1
-from edgephm.reading import N_KEY_GASES
 
 
 def layers_of(parameters: Parameters1) -> tuple[Layers, int]:
@@ -33,21 +33,19 @@ def layers_of(parameters: Parameters1) -> tuple[Layers, int]:
 
 
 @inlined
-def run(layers: Layers, gases: Matrix, work: Matrix, pnn: Matrix, bpnn: Matrix, probabilities: Matrix) -> Lanes:
-    """Leave each network's probabilities and their mean, and return 1 where the mix is unfamiliar."""
+def run(layers: Layers, gases: Matrix, work: Matrix, pnn: Matrix, bpnn: Matrix, fused: Matrix, distances: Row) -> None:
+    """Leave each network's probabilities, their mean, and the square of the distance from what is familiar."""
     patterns, summation, hidden, output, familiar = layers
     features, kernels = work[:N_FEATURES], work[N_FEATURES : N_FEATURES + patterns.shape[1]]
     fill_features(gases, features)
     dense(patterns, features, kernels)
-    square_distance = largest(kernels, 0) * -2.0
+    find_largest(kernels, distances)
+    for column in columns(gases):
+        distances[column] *= float32(-2)
     for row in range(N_FEATURES):
-        feature = load(features, row, 0)
-        square_distance = square_distance + feature * feature * familiar[row]
+        for column in columns(gases):
+            distances[column] += features[row, column] * features[row, column] * familiar[row]
     summate(summation, kernels, pnn)
     feed_forward(hidden, output, features, work[N_FEATURES : N_FEATURES + hidden.shape[1]], bpnn)
     softmax(bpnn)
-    for fault in range(len(probabilities)):
-        store(probabilities, fault, 0, (load(pnn, fault, 0) + load(bpnn, fault, 0)) * 0.5)
-    total = sum_of_rows(gases, N_KEY_GASES, 0)
-    odd_total = maximum(exceeds(total, familiar[-1]), 1.0 - exceeds(total, 0.0))
-    return maximum(exceeds(square_distance, familiar[-2]), odd_total)
+    average(pnn, bpnn, fused)

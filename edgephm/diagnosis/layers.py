@@ -11,88 +11,107 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.diagnosis.lanes import LANES, Lanes, Matrix, broadcast, exp, inlined, load, log, maximum, minimum, store
-from edgephm.jit import kernel
+from edgephm.diagnosis.matrices import (
+    ONE,
+    Matrix,
+    Row,
+    Value,
+    as_matrix,
+    columns,
+    exp,
+    inlined,
+    log,
+    maximum,
+    minimum,
+    vectorised,
+)
+from edgephm.reading import FAULTS
 
-# Units summed together. Six sums of sixteen lanes, with their operands, just fill the registers of AVX2 and of NEON.
-BLOCK: Final = 6
+N_FAULTS: Final = len(FAULTS)
+BLOCK: Final = 6  # units for each question
 CENTRES: Final = BLOCK // 2  # for each side of a question
 EXCLUDED: Final = -1e30  # as an exponent, takes a centre out of the sum
 
-# [input, unit], with the biases in a last row; C-contiguous, and a multiple of BLOCK wide.
+# [input, unit], with the biases in a last row; C-contiguous.
 Weights = NDArray[np.float32]
 # A whole model, as kernels take it. Every format has this one type, so that one compiled kernel serves them all.
+# The last array ends with the largest square distance, and the largest total of gas, that are familiar.
 Layers = tuple[Weights, Weights, Weights, Weights, NDArray[np.float32]]
 
 
-@kernel()
+@vectorised
 def dense(weights: Weights, inputs: Matrix, outputs: Matrix) -> None:
-    """Give each unit its bias plus the weighted sum of the inputs."""
+    """Give each unit its bias plus the weighted sum of the inputs. Five at a pass save storing most partial sums."""
     count = len(weights) - 1
-    for start in range(0, inputs.shape[1], LANES):
-        for unit in range(0, weights.shape[1], BLOCK):
-            zero = broadcast(0.0)
-            sums = _accumulate((zero, zero, zero, zero, zero, zero), broadcast(1.0), weights, count, unit)
-            for row in range(count):
-                sums = _accumulate(sums, load(inputs, row, start), weights, row, unit)
-            for place in range(BLOCK):
-                store(outputs, unit + place, start, sums[place])
+    for row in range(0, count, 5):
+        for unit in range(weights.shape[1]):
+            bias, sums = weights[count, unit], outputs[unit]
+            w0, x0 = _term(weights, inputs, row, unit)
+            w1, x1 = _term(weights, inputs, row + 1, unit)
+            w2, x2 = _term(weights, inputs, row + 2, unit)
+            w3, x3 = _term(weights, inputs, row + 3, unit)
+            w4, x4 = _term(weights, inputs, row + 4, unit)
+            for column in columns(inputs):
+                total = (sums[column] if row else bias) + w0 * x0[column] + w1 * x1[column]
+                sums[column] = total + w2 * x2[column] + w3 * x3[column] + w4 * x4[column]
 
 
 @inlined
-def _accumulate(sums: tuple[Lanes, ...], lanes: Lanes, weights: Weights, row: int, unit: int) -> tuple[Lanes, ...]:
-    return (
-        sums[0] + lanes * weights[row, unit],
-        sums[1] + lanes * weights[row, unit + 1],
-        sums[2] + lanes * weights[row, unit + 2],
-        sums[3] + lanes * weights[row, unit + 3],
-        sums[4] + lanes * weights[row, unit + 4],
-        sums[5] + lanes * weights[row, unit + 5],
-    )
+def _term(weights: Weights, inputs: Matrix, row: int, unit: int) -> tuple[Value, Row]:
+    """Return a weight and its input. Past the last input, the weight is zero."""
+    return (weights[row, unit], inputs[row]) if row < len(weights) - 1 else (np.float32(0), inputs[0])
 
 
-@kernel()
+@vectorised
 def sigmoid(matrix: Matrix) -> None:
     for row in range(len(matrix)):
-        for start in range(0, matrix.shape[1], LANES):
-            store(matrix, row, start, 1.0 / (1.0 + exp(0.0 - load(matrix, row, start))))
+        for column in columns(matrix):
+            matrix[row, column] = ONE / (ONE + exp(-matrix[row, column]))
 
 
-@kernel()
-def exponentiate(matrix: Matrix) -> None:
-    """Turn logarithms into values, scaled so that each reading's largest is 1 and they cannot all underflow."""
-    for start in range(0, matrix.shape[1], LANES):
-        peak = largest(matrix, start)
-        for row in range(len(matrix)):
-            store(matrix, row, start, exp(load(matrix, row, start) - peak))
+@vectorised
+def softmax(scores: Matrix) -> None:
+    """Turn the faults' scores into probabilities."""
+    for column in columns(scores):
+        peak = scores[0, column]
+        for fault in range(1, N_FAULTS):
+            peak = maximum(scores[fault, column], peak)
+        for fault in range(N_FAULTS):
+            scores[fault, column] = exp(scores[fault, column] - peak)
+    _normalise(scores)
 
 
-@kernel()
-def normalise(matrix: Matrix) -> None:
-    """Make each reading's values add up to 1."""
-    for start in range(0, matrix.shape[1], LANES):
-        scale = 1.0 / sum_of_rows(matrix, len(matrix), start)
-        for row in range(len(matrix)):
-            store(matrix, row, start, load(matrix, row, start) * scale)
+@vectorised
+def _normalise(odds: Matrix) -> None:
+    for column in columns(odds):
+        scale = ONE / sum_of_rows(odds, N_FAULTS, column)
+        for fault in range(N_FAULTS):
+            odds[fault, column] *= scale
+
+
+@vectorised
+def find_largest(matrix: Matrix, peaks: Row) -> None:
+    for row in range(len(matrix)):
+        for column in columns(matrix):
+            peaks[column] = maximum(matrix[row, column], peaks[column]) if row else matrix[0, column]
+
+
+@vectorised
+def average(first: Matrix, second: Matrix, means: Matrix) -> None:
+    for row in range(len(means)):
+        for column in columns(means):
+            means[row, column] = (first[row, column] + second[row, column]) * np.float32(0.5)
 
 
 @inlined
-def largest(matrix: Matrix, start: int) -> Lanes:
-    peak = load(matrix, 0, start)
-    for row in range(1, len(matrix)):
-        peak = maximum(load(matrix, row, start), peak)
-    return peak
-
-
-@inlined
-def sum_of_rows(matrix: Matrix, rows: int, start: int) -> Lanes:
-    total = load(matrix, 0, start)
+def sum_of_rows(matrix: Matrix, rows: int, column: int) -> Value:
+    total = matrix[0, column]
     for row in range(1, rows):
-        total = total + load(matrix, row, start)
+        total = total + matrix[row, column]
     return total
 
 
-@kernel()
+@vectorised
 def feed_forward(hidden: Weights, output: Weights, inputs: Matrix, activations: Matrix, scores: Matrix) -> None:
     """Leave the hidden layer's activations, and a score for each fault."""
     dense(hidden, inputs, activations)
@@ -100,67 +119,58 @@ def feed_forward(hidden: Weights, output: Weights, inputs: Matrix, activations: 
     dense(output, activations, scores)
 
 
-@inlined
+@vectorised
 def block_outputs(output: Weights, sums: Matrix, scores: Matrix) -> None:
-    """Finish one set of lanes from the hidden layer's sums, where each score weighs only its own block of units."""
+    """Finish from the hidden layer's sums, where each score weighs only its own block of units."""
     for place in range(len(sums) // BLOCK):
-        score = broadcast(output[-1, place])
+        for column in columns(sums):
+            scores[place, column] = output[-1, place]
         for unit in range(place * BLOCK, (place + 1) * BLOCK):
-            score = score + output[unit, place] / (1.0 + exp(0.0 - load(sums, unit, 0)))
-        store(scores, place, 0, score)
-
-
-@kernel()
-def softmax(scores: Matrix) -> None:
-    exponentiate(scores)
-    normalise(scores)
+            weight = output[unit, place]
+            for column in columns(sums):
+                scores[place, column] += weight / (ONE + exp(-sums[unit, column]))
 
 
 def pattern_layer(centres: NDArray[np.floating], sigma: NDArray[np.floating]) -> Weights:
     """Return the layer for [centre, feature] and one sigma, or one for each feature."""
-    count, features = centres.shape
-    layer = np.zeros((features + 1, _padded(count)), np.float32)
     scaled = centres / sigma
-    layer[:-1, :count] = (scaled / sigma).T
-    layer[-1, :count] = -0.5 * np.einsum("cf,cf->c", scaled, scaled)
-    layer[-1, count:] = EXCLUDED
-    return layer
+    return as_matrix(np.vstack([(scaled / sigma).T, -0.5 * np.einsum("cf,cf->c", scaled, scaled)]))
 
 
 def summation_layer(weights: NDArray[np.floating]) -> Weights:
     """Return the layer for [centre, fault]: how much each centre counts towards each fault."""
-    count, faults = weights.shape
-    layer = np.zeros((_padded(count) + 1, faults), np.float32)
-    layer[:count] = weights
-    return layer
+    return as_matrix(np.vstack([weights, np.zeros(N_FAULTS)]))
 
 
-def _padded(count: int) -> int:
-    return -(-count // BLOCK) * BLOCK
-
-
-@kernel()
+@vectorised
 def summate(summation: Weights, exponents: Matrix, probabilities: Matrix) -> None:
-    """Finish from the pattern layer's output, leaving each centre's kernel in `exponents`."""
-    exponentiate(exponents)
+    """Finish from the pattern layer's output, leaving each centre's kernel in `exponents`.
+
+    They are scaled so that each reading's largest is 1 and they cannot all underflow.
+    """
+    peaks = probabilities[0]  # not yet in use
+    find_largest(exponents, peaks)
+    for centre in range(len(exponents)):
+        for column in columns(exponents):
+            exponents[centre, column] = exp(exponents[centre, column] - peaks[column])
     dense(summation, exponents, probabilities)
-    normalise(probabilities)
+    _normalise(probabilities)
 
 
-@kernel()
+@vectorised
 def log_odds(exponents: Matrix, answers: Matrix) -> None:
     """Give each question the logarithm of its odds, from a block of exponents: those for yes, then those for no."""
-    for start in range(0, exponents.shape[1], LANES):
-        for question in range(len(exponents) // BLOCK):
-            yes_peak, yes = _sum_of_kernels(exponents, question * BLOCK, start)
-            no_peak, no = _sum_of_kernels(exponents, question * BLOCK + CENTRES, start)
-            store(answers, question, start, yes_peak - no_peak + log(yes / no))
+    for question in range(len(exponents) // BLOCK):
+        for column in columns(exponents):
+            yes_peak, yes = _sum_of_kernels(exponents, question * BLOCK, column)
+            no_peak, no = _sum_of_kernels(exponents, question * BLOCK + CENTRES, column)
+            answers[question, column] = yes_peak - no_peak + log(yes / no)
 
 
 @inlined
-def _sum_of_kernels(exponents: Matrix, row: int, start: int) -> tuple[Lanes, Lanes]:
+def _sum_of_kernels(exponents: Matrix, row: int, column: int) -> tuple[Value, Value]:
     """Return the largest exponent, and the sum in units of its kernel, which cannot underflow."""
-    first, second, third = load(exponents, row, start), load(exponents, row + 1, start), load(exponents, row + 2, start)
+    first, second, third = exponents[row, column], exponents[row + 1, column], exponents[row + 2, column]
     high, low = maximum(first, second), minimum(first, second)
     peak = maximum(high, third)
-    return peak, 1.0 + exp(low - peak) + exp(minimum(high, third) - peak)
+    return peak, ONE + exp(low - peak) + exp(minimum(high, third) - peak)

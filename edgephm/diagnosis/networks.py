@@ -3,27 +3,28 @@
 from typing import Final
 
 import numpy as np
+from numpy import float32
 from numpy.typing import NDArray
 
-from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import Lanes, Matrix, exceeds, inlined, load, maximum, sqrt, store
+from edgephm.diagnosis.features import per_ppm
 from edgephm.diagnosis.layers import (
     BLOCK,
     Layers,
     Weights,
+    average,
     block_outputs,
     dense,
-    largest,
+    find_largest,
     log_odds,
     pattern_layer,
     softmax,
-    sum_of_rows,
 )
+from edgephm.diagnosis.matrices import ONE, Matrix, Row, columns, inlined
 from edgephm.diagnosis.model_file import Parameters, Question
 from edgephm.diagnosis.questions import N_QUESTIONS, score_faults, take_logarithms
 from edgephm.reading import N_KEY_GASES
 
-_FIXED_ROWS: Final = 2 * N_KEY_GASES + 2 * BLOCK
+_FIXED_ROWS: Final = 2 * N_KEY_GASES + 3 * N_QUESTIONS
 
 
 def layers_of(parameters: Parameters) -> tuple[Layers, int]:
@@ -49,30 +50,29 @@ def _patterns(question: Question, sigma: NDArray[np.float64]) -> Weights:
 
 
 @inlined
-def run(layers: Layers, gases: Matrix, work: Matrix, pnn: Matrix, bpnn: Matrix, probabilities: Matrix) -> Lanes:
-    """Leave each network's scores and the fused probabilities, and return 1 where the mix is unfamiliar."""
-    patterns, mixes, hidden, output, familiar = layers
-    logs, roots = work[:N_KEY_GASES], work[N_KEY_GASES : 2 * N_KEY_GASES]
-    by_pnn, by_bpnn = work[2 * N_KEY_GASES : _FIXED_ROWS - BLOCK], work[_FIXED_ROWS - BLOCK : _FIXED_ROWS]
+def run(layers: Layers, gases: Matrix, work: Matrix, pnn: Matrix, bpnn: Matrix, fused: Matrix, distances: Row) -> None:
+    """Leave each network's scores, the fused probabilities, and the square of the distance from what is familiar."""
+    patterns, mixes, hidden, output, _ = layers
+    logs, roots, answers = work[:N_KEY_GASES], work[N_KEY_GASES : 2 * N_KEY_GASES], work[2 * N_KEY_GASES : _FIXED_ROWS]
+    by_pnn, by_bpnn, by_both = answers[:N_QUESTIONS], answers[N_QUESTIONS:-N_QUESTIONS], answers[-N_QUESTIONS:]
     units = work[_FIXED_ROWS : _FIXED_ROWS + hidden.shape[1]]
     take_logarithms(gases, logs)
     dense(patterns, logs, units)
     log_odds(units, by_pnn)
     dense(hidden, logs, units)
     block_outputs(output, units, by_bpnn)
+    average(by_pnn, by_bpnn, by_both)
     score_faults(logs, by_pnn, pnn)
     score_faults(logs, by_bpnn, bpnn)
-    for question in range(N_QUESTIONS):
-        store(by_pnn, question, 0, (load(by_pnn, question, 0) + load(by_bpnn, question, 0)) * 0.5)
-    score_faults(logs, by_pnn, probabilities)
-    softmax(probabilities)
+    score_faults(logs, by_both, fused)
+    softmax(fused)
 
-    total = sum_of_rows(gases, N_KEY_GASES, 0)
-    per_ppm = 1.0 / maximum(total, DETECTABLE_PPM)
-    for gas in range(N_KEY_GASES):
-        store(roots, gas, 0, sqrt(load(gases, gas, 0) * per_ppm))
+    for column in columns(gases):
+        scale = per_ppm(gases, column)
+        for gas in range(N_KEY_GASES):
+            roots[gas, column] = np.sqrt(gases[gas, column] * scale)
     nearness = work[_FIXED_ROWS : _FIXED_ROWS + mixes.shape[1]]
     dense(mixes, roots, nearness)
-    square_distance = 1.0 - 2.0 * largest(nearness, 0)  # the shares add up to 1
-    odd_total = maximum(exceeds(total, familiar[1]), 1.0 - exceeds(total, 0.0))
-    return maximum(exceeds(square_distance, familiar[0]), odd_total)
+    find_largest(nearness, distances)
+    for column in columns(gases):
+        distances[column] = ONE - float32(2) * distances[column]  # the shares add up to 1

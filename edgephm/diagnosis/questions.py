@@ -8,11 +8,11 @@ import math
 from typing import Final
 
 import numpy as np
+from numpy import float32
 from numpy.typing import NDArray
 
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import LANES, Matrix, exp, load, log, maximum, minimum, store
-from edgephm.jit import kernel
+from edgephm.diagnosis.matrices import ONE, Matrix, columns, exp, log, maximum, minimum, vectorised
 from edgephm.reading import C2H2, C2H4, C2H6, H2, N_KEY_GASES
 
 N_QUESTIONS: Final = 5
@@ -49,38 +49,39 @@ C2H2_LEVEL_WITH_ETHANE: Final = -1.0
 C2H2_OVER_ETHANE: Final = 6.0
 # With less ethylene than this, the ratios of the hydrocarbons are no proof of a hot spot under hydrogen.
 HOT_SPOT_C2H4_PPM: Final = 20.0
-_LOG_HOT_SPOT: Final = math.log(HOT_SPOT_C2H4_PPM)
+_LOG_HOT_SPOT: Final = float32(math.log(HOT_SPOT_C2H4_PPM))
 
 
-@kernel()
+@vectorised
 def take_logarithms(gases: Matrix, logs: Matrix) -> None:
     """A gas that was not detected stands at the detection limit, so nothing jumps as it appears."""
-    for start in range(0, gases.shape[1], LANES):
-        for gas in range(N_KEY_GASES):
-            store(logs, gas, start, log(maximum(load(gases, gas, start), DETECTABLE_PPM)))
+    for gas in range(N_KEY_GASES):
+        for column in columns(gases):
+            logs[gas, column] = log(maximum(gases[gas, column], DETECTABLE_PPM))
 
 
-@kernel()
+@vectorised
 def score_faults(logs: Matrix, answers: Matrix, scores: Matrix) -> None:
     """Give each of FAULTS the logarithm of its odds against the likeliest thermal fault."""
-    for start in range(0, logs.shape[1], LANES):
-        h2, c2h4, c2h2 = load(logs, H2, start), load(logs, C2H4, start), load(logs, C2H2, start)
-        c2h6 = load(logs, C2H6, start)
-        ceiling = LEVEL_WITH_ETHANE - STEEPEST * c2h6
+    steepest = float32(STEEPEST)
+    for column in columns(logs):
+        h2, c2h6, c2h4, c2h2 = logs[H2, column], logs[C2H6, column], logs[C2H4, column], logs[C2H2, column]
+        ceiling = float32(LEVEL_WITH_ETHANE) - steepest * c2h6
 
-        t2 = load(answers, IS_T2, start)
-        t3 = t2 + minimum(load(answers, IS_T3, start), ceiling + STEEPEST * c2h4)
+        t2 = answers[IS_T2, column]
+        t3 = t2 + minimum(answers[IS_T3, column], ceiling + steepest * c2h4)
         hot = maximum(t2, t3)
         thermal = maximum(hot, 0.0)
-        by_h2, by_c2h2 = ceiling + STEEPEST * h2, C2H2_LEVEL_WITH_ETHANE + C2H2_OVER_ETHANE * (c2h2 - c2h6)
-        discharge = minimum(load(answers, IS_DISCHARGE, start), maximum(by_h2, by_c2h2))
-        arc = load(answers, IS_ARC, start)
-        no_hot_spot = maximum(hot * -0.5, STEEPEST * (_LOG_HOT_SPOT - c2h4))  # `hot` may be twice the steepest
-        pd = minimum(minimum(load(answers, IS_PD, start), by_h2), no_hot_spot)
+        by_h2 = ceiling + steepest * h2
+        by_c2h2 = float32(C2H2_LEVEL_WITH_ETHANE) + float32(C2H2_OVER_ETHANE) * (c2h2 - c2h6)
+        discharge = minimum(answers[IS_DISCHARGE, column], maximum(by_h2, by_c2h2))
+        arc = answers[IS_ARC, column]
+        no_hot_spot = maximum(hot * float32(-0.5), steepest * (_LOG_HOT_SPOT - c2h4))  # `hot` may be twice the steepest
+        pd = minimum(minimum(answers[IS_PD, column], by_h2), no_hot_spot)
 
-        t1, t2, t3 = 0.0 - thermal, t2 - thermal, t3 - thermal
-        d1, d2 = minimum(0.0 - arc, 0.0), minimum(arc, 0.0)
+        t1, t2, t3 = -thermal, t2 - thermal, t3 - thermal
+        d1, d2 = minimum(-arc, 0.0), minimum(arc, 0.0)
         # Family against family, so that how either one divides does not move their totals.
-        discharge = discharge + log((exp(t1) + exp(t2) + exp(t3)) / (1.0 + exp(d1 + d2)))
-        for fault, score in enumerate((pd, discharge + d1, discharge + d2, t1, t2, t3)):
-            store(scores, fault, start, score)
+        discharge = discharge + log((exp(t1) + exp(t2) + exp(t3)) / (ONE + exp(d1 + d2)))
+        scores[0, column], scores[1, column], scores[2, column] = pd, discharge + d1, discharge + d2
+        scores[3, column], scores[4, column], scores[5, column] = t1, t2, t3

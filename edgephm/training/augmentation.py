@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import Matrix, new_matrix
 from edgephm.diagnosis.layers import softmax
+from edgephm.diagnosis.matrices import Matrix, as_matrix, new_matrix
 from edgephm.diagnosis.questions import N_QUESTIONS, score_faults, take_logarithms
 from edgephm.reading import C2H2, C2H4, C2H6, FAULTS, H2, N_KEY_GASES
 from edgephm.training.cases import Cases
 from edgephm.training.labels import Label
 from edgephm.training.metrics import SAME_FAMILY
-from edgephm.training.objectives import as_matrix
 
 _GAS_ERROR: Final = 0.15  # of one gas, as a standard deviation of its logarithm
 _DILUTION: Final = 0.7  # likewise, of all gases together
@@ -82,7 +81,7 @@ class TrainingSet:
 
 
 def augment(cases: Cases, count: int, random: np.random.Generator) -> TrainingSet:
-    """Vary the cases as other instruments and oil volumes would. `count` is a multiple of LANES."""
+    """Vary the cases as other instruments and oil volumes would."""
     labelled, (textbook, shares) = cases + _key_gas_cases(), _textbook_cases(cases)
     by_key_gas = np.full(len(labelled) - len(cases), min(1.0, len(cases) / _KEY_GAS_CASES))
     weights = np.concatenate([_weights(cases), by_key_gas, shares * min(_TEXTBOOK_WEIGHT, len(cases) / 2)])

@@ -6,8 +6,8 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.diagnosis.lanes import Matrix, new_matrix
 from edgephm.diagnosis.layers import Weights, dense, feed_forward, sigmoid, summate
+from edgephm.diagnosis.matrices import Matrix, new_matrix
 from edgephm.training.objectives import Examples
 
 Array = NDArray[np.float32]

@@ -6,9 +6,9 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from edgephm.diagnosis.lanes import LANES, Matrix, broadcast, load, new_matrix, store
 from edgephm.diagnosis.layers import (
     EXCLUDED,
+    N_FAULTS,
     Weights,
     dense,
     feed_forward,
@@ -17,20 +17,13 @@ from edgephm.diagnosis.layers import (
     summate,
     summation_layer,
 )
+from edgephm.diagnosis.matrices import TILE, Matrix, Row, columns, inlined, new_matrix
 from edgephm.jit import kernel
-from edgephm.reading import FAULTS
 from edgephm.training.optimisers import Positions
 
-Tiles = NDArray[np.float32]  # [tile, row, lane]: matrices small enough to work on within the processor's cache
+Tiles = NDArray[np.float32]  # [tile, row, column]: matrices small enough to work on within the processor's cache
 
-_N_FAULTS: Final = len(FAULTS)
-
-
-def as_matrix(columns: NDArray[np.floating]) -> Matrix:
-    """Pad [row, example] to a whole number of lanes."""
-    matrix = new_matrix(*columns.shape)
-    matrix[:, : columns.shape[1]] = columns
-    return matrix
+_OUTPUT_ROWS: Final = N_FAULTS + 1  # of work, after a row for each unit: the outputs, and the sums of their errors
 
 
 @dataclass(frozen=True)
@@ -45,15 +38,18 @@ class Examples:
         return Examples(self.inputs[:, :count], self.targets[:, :count])
 
     def draw(self, count: int, random: np.random.Generator) -> "Examples":
-        """Return a run of examples, as matrices if `count` is a multiple of LANES. The order must be random already."""
+        """Return a run of examples, as matrices. The order must be random already."""
         chosen = np.arange(count) + random.integers(len(self))
         return Examples(self.inputs.take(chosen, axis=1, mode="wrap"), self.targets.take(chosen, axis=1, mode="wrap"))
 
-    def tiles(self) -> tuple[Tiles, Tiles]:
-        """Return the inputs, and the targets over a last row that is 1 for an example and 0 for padding."""
-        matrices = as_matrix(self.inputs), as_matrix(np.vstack([self.targets, np.ones(len(self))]))
-        inputs, targets = (matrix.reshape(len(matrix), -1, LANES).transpose(1, 0, 2).copy() for matrix in matrices)
-        return inputs, targets
+    def tiles(self) -> Tiles:
+        """Return the inputs over the targets, over a last row that is 1 for an example and 0 for padding."""
+        rows = np.vstack([self.inputs, self.targets, np.ones(len(self))])
+        parts = np.split(rows, range(TILE, len(self), TILE), axis=1)
+        tiles = new_matrix(len(parts) * len(rows), TILE).reshape(len(parts), len(rows), TILE)
+        for tile, part in zip(tiles, parts, strict=True):
+            tile[:, : part.shape[1]] = part
+        return tiles
 
 
 class SigmaObjective:
@@ -71,6 +67,7 @@ class SigmaObjective:
     ) -> None:
         self.centres, self.weights, self.examples, self.bounds = centres, weights, examples, bounds
         self._summation, self._tiles = summation_layer(weights), examples.tiles()
+        self._work = new_matrix(len(centres) + _OUTPUT_ROWS, TILE)
 
     def sigma(self, position: NDArray[np.float64]) -> NDArray[np.float64]:
         least, most = self.bounds
@@ -78,7 +75,7 @@ class SigmaObjective:
 
     def __call__(self, positions: Positions) -> NDArray[np.float64]:
         layers = (pattern_layer(self.centres, sigma) for sigma in self.sigma(positions))
-        errors = (_pnn_error(layer, self._summation, *self._tiles, len(self.examples)) for layer in layers)
+        errors = (_pnn_error(layer, self._summation, self._tiles, self._work, len(self.examples)) for layer in layers)
         return np.array([error / len(self.examples) for error in errors])
 
 
@@ -87,47 +84,47 @@ class WeightsObjective:
 
     def __init__(self, examples: Examples, units: int) -> None:
         self.examples, self.units = examples, units
-        self._tiles = examples.tiles()
+        self._tiles, self._work = examples.tiles(), new_matrix(units + _OUTPUT_ROWS, TILE)
         self._hidden_size = (len(examples.inputs) + 1) * units
-        self.dimensions = self._hidden_size + (units + 1) * _N_FAULTS
+        self.dimensions = self._hidden_size + (units + 1) * N_FAULTS
 
     def layers(self, position: NDArray[np.float64]) -> tuple[Weights, Weights]:
         flat = position.astype(np.float32)
-        return flat[: self._hidden_size].reshape(-1, self.units), flat[self._hidden_size :].reshape(-1, _N_FAULTS)
+        return flat[: self._hidden_size].reshape(-1, self.units), flat[self._hidden_size :].reshape(-1, N_FAULTS)
 
     def __call__(self, positions: Positions) -> NDArray[np.float64]:
-        errors = (_bpnn_error(*self.layers(position), *self._tiles) for position in positions)
+        errors = (_bpnn_error(*self.layers(position), self._tiles, self._work) for position in positions)
         return np.array([error / len(self.examples) for error in errors])
 
 
-@kernel(allocates=True)
-def _pnn_error(patterns: Weights, summation: Weights, inputs: Tiles, targets: Tiles, own_patterns: int) -> float:
-    kernels = np.empty((patterns.shape[1], LANES), np.float32)
-    outputs, errors = np.empty((_N_FAULTS, LANES), np.float32), np.zeros((1, LANES), np.float32)
-    for tile in range(len(inputs)):
-        dense(patterns, inputs[tile], kernels)
-        for own in range(tile * LANES, min((tile + 1) * LANES, own_patterns)):
-            kernels[own, own % LANES] = EXCLUDED
+@kernel()
+def _pnn_error(patterns: Weights, summation: Weights, tiles: Tiles, work: Matrix, own_patterns: int) -> float:
+    kernels, outputs, errors = work[:-_OUTPUT_ROWS], work[-_OUTPUT_ROWS:-1], work[-1]
+    errors[:] = 0
+    for place in range(len(tiles)):
+        dense(patterns, tiles[place], kernels)
+        for own in range(place * TILE, min((place + 1) * TILE, own_patterns)):
+            kernels[own, own % TILE] = EXCLUDED
         summate(summation, kernels, outputs)
-        _add_errors(outputs, targets[tile], errors)
-    return float(errors.sum())
-
-
-@kernel(allocates=True)
-def _bpnn_error(hidden: Weights, output: Weights, inputs: Tiles, targets: Tiles) -> float:
-    activations = np.empty((hidden.shape[1], LANES), np.float32)
-    outputs, errors = np.empty((_N_FAULTS, LANES), np.float32), np.zeros((1, LANES), np.float32)
-    for tile in range(len(inputs)):
-        feed_forward(hidden, output, inputs[tile], activations, outputs)
-        sigmoid(outputs)
-        _add_errors(outputs, targets[tile], errors)
+        _add_errors(outputs, tiles[place], errors)
     return float(errors.sum())
 
 
 @kernel()
-def _add_errors(outputs: Matrix, targets: Matrix, errors: Matrix) -> None:
-    squares = broadcast(0.0)
-    for fault in range(_N_FAULTS):
-        miss = load(outputs, fault, 0) - load(targets, fault, 0)
-        squares = squares + miss * miss
-    store(errors, 0, 0, load(errors, 0, 0) + squares * load(targets, _N_FAULTS, 0))
+def _bpnn_error(hidden: Weights, output: Weights, tiles: Tiles, work: Matrix) -> float:
+    activations, outputs, errors = work[:-_OUTPUT_ROWS], work[-_OUTPUT_ROWS:-1], work[-1]
+    errors[:] = 0
+    for place in range(len(tiles)):
+        feed_forward(hidden, output, tiles[place], activations, outputs)
+        sigmoid(outputs)
+        _add_errors(outputs, tiles[place], errors)
+    return float(errors.sum())
+
+
+@inlined
+def _add_errors(outputs: Matrix, tile: Matrix, errors: Row) -> None:
+    targets, is_example = tile[-1 - N_FAULTS : -1], tile[-1]
+    for fault in range(N_FAULTS):
+        for column in columns(outputs):
+            miss = outputs[fault, column] - targets[fault, column]
+            errors[column] += miss * miss * is_example[column]

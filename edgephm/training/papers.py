@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgephm.diagnosis.features import LOG_RATIOS, STEPS, features_of
-from edgephm.diagnosis.lanes import Matrix
 from edgephm.diagnosis.layers import pattern_layer, sigmoid, summation_layer
+from edgephm.diagnosis.matrices import Matrix, as_matrix
 from edgephm.training.cases import Cases
 from edgephm.training.gradients import bpnn_gradients, quadratic, run_bpnn, run_pnn
-from edgephm.training.objectives import Examples, SigmaObjective, WeightsObjective, as_matrix
+from edgephm.training.objectives import Examples, SigmaObjective, WeightsObjective
 from edgephm.training.optimisers import Optimiser, Search
 from edgephm.training.recipe import Effort
 
@@ -50,7 +50,7 @@ class PaperNetwork(ABC):
     def outputs(self, gases: NDArray[np.float64]) -> NDArray[np.float32]:
         """Return [case, fault]."""
         chunks = np.array_split(self._scaled(gases), len(gases) // _CHUNK + 1, axis=1)
-        return np.hstack([self._run(as_matrix(chunk))[:, : chunk.shape[1]] for chunk in chunks]).T
+        return np.hstack([self._run(as_matrix(chunk)) for chunk in chunks]).T
 
     def _scaled(self, gases: NDArray[np.float64]) -> NDArray[np.float32]:
         """Both papers scale their inputs to -1 to 1."""

@@ -9,8 +9,8 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from threadpoolctl import threadpool_limits
 
 from edgephm.diagnosis.duval import DETECTABLE_PPM
-from edgephm.diagnosis.lanes import Matrix, new_matrix
 from edgephm.diagnosis.layers import BLOCK, CENTRES, Weights, log_odds
+from edgephm.diagnosis.matrices import Matrix, new_matrix
 from edgephm.diagnosis.model import Model
 from edgephm.diagnosis.model_file import Centre, HiddenUnit, Parameters, Question
 from edgephm.diagnosis.questions import N_QUESTIONS, SIDES, SLOPES, STEEPEST

@@ -7,7 +7,7 @@ import pytest
 from edgephm import jit
 from tests.support.gassing import payload
 
-pytestmark = pytest.mark.skipif(not jit.COMPILED or "NUMBA_DISABLE_JIT" in os.environ, reason="nothing is compiled")
+pytestmark = pytest.mark.skipif(not jit.COMPILED, reason="nothing is compiled")
 
 RESTARTING = """
 from edgephm.daemon.warming import restart_if_compiled

@@ -1,6 +1,4 @@
 import json
-import os
-import platform
 import re
 import subprocess
 import sys
@@ -12,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgephm.diagnosis.features import features_of
-from edgephm.diagnosis.layers import dense, exponentiate
+from edgephm.diagnosis.layers import block_outputs, dense, log_odds, sigmoid, softmax
 from edgephm.diagnosis.model import BUILT_IN, load_model
+from edgephm.diagnosis.questions import score_faults
 from edgephm.jit import COMPILED
 from edgephm.reading import FAMILY, FAULTS
 from tests.support import networks
@@ -21,7 +20,7 @@ from tests.support.cases import MIXES
 
 MODEL = load_model()
 RANDOM = np.random.default_rng(0)
-# No multiple of the lanes, and with undetected gases.
+# No multiple of a tile, and with undetected gases.
 VALUES = RANDOM.lognormal(3, 2.5, (1001, 11)) * (RANDOM.random((1001, 11)) > 0.15)
 
 
@@ -61,7 +60,7 @@ def test_candidates_are_the_fewest_faults_that_cover_90_percent():
 
 
 def test_one_reading_scores_as_it_does_anywhere_in_a_batch():
-    scores = MODEL.classify(VALUES[:37])
+    scores = MODEL.classify(VALUES)
     for row, (probabilities, *answers) in enumerate(zip(*scores, strict=True)):
         assert MODEL.classify_one(VALUES[row]) == (tuple(probabilities), *answers)
 
@@ -126,17 +125,14 @@ def test_without_numba_the_scores_are_the_same():
     assert one == [probabilities[0], *(answer[0] for answer in answers)]
 
 
-@pytest.mark.skipif(not COMPILED or "NUMBA_DISABLE_JIT" in os.environ, reason="nothing is compiled")
-@pytest.mark.parametrize("kernel", [dense, exponentiate])
-def test_the_layers_compile_to_vector_instructions_and_call_no_library(kernel):
+@pytest.mark.skipif(not COMPILED, reason="nothing is compiled")
+@pytest.mark.parametrize("kernel", [dense, sigmoid, softmax, block_outputs, log_odds, score_faults])
+def test_the_layers_compile_to_float32_vectors_and_call_no_library(kernel):
     import numba
 
-    fresh = numba.njit(kernel.py_func)  # the assembly of a cached kernel is not kept
+    fresh = numba.jit(**kernel.targetoptions)(kernel.py_func)  # the code of a cached kernel is not kept
     signature = (numba.float32[:, ::1],) * kernel.py_func.__code__.co_argcount
     fresh.compile(signature)
-    assembly = fresh.inspect_asm(signature)
-    on_x86 = platform.machine() in ("x86_64", "AMD64")
-    vector, scalar = (r"(fmadd\d+|mul)ps", r"(fmadd\d+|mul)ss") if on_x86 else (r"fm(la|ul)\S*\s+v\d", r"fmadd\s+s\d")
-    assert len(re.findall(vector, assembly)) >= 4
-    assert not re.search(scalar, assembly)
-    assert not re.search(r"\bexpf?\b", assembly)
+    code = fresh.inspect_llvm(signature)
+    assert re.search(r"f(add|sub) contract <\d+ x float>", code)
+    assert not re.search(r"\bfpext\b|masked\.gather|@(llvm\.)?(exp|log)", code)
