@@ -201,7 +201,8 @@ class Reporter:
         pace, noted = self._trends[told[0]][forecast.PACE] if steady else math.nan, self._notes(mix, rises, span)
         changes = {CHANNELS[gas]: (episode.baseline[gas], self._levels[gas]) for gas in told}
         remark = wording.RISEN_FURTHER if why == codes.FASTER and self._state.sampled else wording.REMARKS.get(why, "")
-        doubted = "the further rise" if why == codes.CONFIRMED else "this"
+        is_further = why == codes.CONFIRMED or self._standing.confirmed.state == codes.ACTIVE
+        doubted = "the further rise" if is_further else "this"
         called_for = LABELS[CHANNELS[scratch.cause.gas]] if scratch else ""
         message = sentences(
             wording.what_rose(changes, span, pace, stopped=not rising),

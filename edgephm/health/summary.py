@@ -134,7 +134,8 @@ def _gassing(tracker: Tracker) -> Gassing | None:
     episode, channels = detector.standing.episode, detector.state.channels
     if episode.state == codes.QUIET or not channels[episode.lead].count:
         return None
-    rising, confirmed, trends = episode.state != codes.SUBSIDING, episode.state != codes.UNCONFIRMED, detector.trends()
+    rising, trends, before = episode.state != codes.SUBSIDING, detector.trends(), detector.standing.confirmed
+    holds_without_latest = before.state == codes.ACTIVE and before.severity == episode.severity
     rises, paces = {}, [0.0] * len(KEY_GASES)
     for gas, name in enumerate(KEY_GASES):
         if math.isnan(rise := channels[gas].latest - episode.baseline[gas]):
@@ -154,7 +155,7 @@ def _gassing(tracker: Tracker) -> Gassing | None:
         per_day=float(f"{paces[episode.lead]:.3g}"),
         energy_per_day=float(f"{energy_intensity(paces) + paces[H2] * _AS_METHANE:.2g}"),
         rising=rising,
-        confirmed=confirmed,
+        confirmed=episode.state != codes.UNCONFIRMED or holds_without_latest,
     )
 
 

@@ -58,7 +58,7 @@ class Gassing(Struct, frozen=True, kw_only=True):
     per_day: float  # ppm of the leading gas, now
     energy_per_day: float  # kJ/kL, now
     rising: bool
-    confirmed: bool
+    confirmed: bool  # its severity rests on more than one reading
 
 
 class Summary(Struct, frozen=True, kw_only=True):

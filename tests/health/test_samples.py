@@ -2,6 +2,7 @@ import pytest
 
 from edgephm.health.inputs import Tick
 from edgephm.health.replay import replay
+from edgephm.health.summary import summarise
 from edgephm.times import YEAR
 from tests.health.rig import START, alarm, course, day_of, reading, series, tracker
 
@@ -30,6 +31,19 @@ def test_samples_months_apart_go_by_ieee_tables_3_and_4_however_they_are_marked(
     events = list(replay(tracker(), _quarterly(origin, **levels)))
     assert course(events) == expected
     assert {event.alarm for event in events} <= {"gassing", "level"}
+
+
+@pytest.mark.parametrize(
+    ("acetylene", "doubted", "confirmed"),
+    [([0, 0, 25], "this", False), ([0, 0, 25, 72], "the further rise", True)],
+)
+def test_a_further_rise_does_not_make_a_confirmed_fault_unconfirmed(acetylene, doubted, confirmed):
+    watcher, samples = tracker(), _quarterly("lab", c2h2=acetylene, h2=[20 + 2 * ppm for ppm in acetylene])
+    watcher.step(samples)
+    summary = summarise(watcher, samples[-1], samples[-1].time)
+    assert f"Unconfirmed: {doubted} rests on one sample." in alarm(watcher, "gassing").message
+    assert summary.gassing.confirmed == confirmed
+    assert ("unconfirmed" in summary.reason) != confirmed
 
 
 def test_unmarked_samples_are_never_stale():
