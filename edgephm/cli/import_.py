@@ -9,6 +9,7 @@ from edgephm.cli.options import EVENT_COLUMNS, ConfigOption, Format, FormatOptio
 from edgephm.cli.printing import print_records, tell
 from edgephm.cli.progress import Progress
 from edgephm.config.files import FileOptions
+from edgephm.errors import InputError
 
 _WHOSE = {"lab": "laboratory samples", "monitor": "a monitor's readings"}
 
@@ -35,12 +36,15 @@ def import_(
         open_writer(config) as writer,
     ):
         for name, readings in log.readings.items():
-            refuse_the_future(name, readings.last, time.time())
+            refuse_the_future(name, readings.last_time, time.time())
         for name, readings in log.readings.items():
             progress.begin(f"Storing {name}", len(readings))
-            loaded = load_readings(writer, name, progress.counting(readings), refile_by)
-            progress.begin(f"Assessing {name}")
-            events += assess_loaded(writer, name)
+            try:
+                loaded = load_readings(writer, name, progress.counting(readings), refile_by)
+                progress.begin(f"Assessing {name}")
+                events += assess_loaded(writer, name)
+            except InputError as error:
+                raise InputError(f"stopped at {name}; the same command will add the rest. {error}") from None
             whose = " and ".join(_WHOSE[origin] for origin in readings.origins)
             tell(f"{name}: {loaded.new} new readings, {len(readings) - loaded.new} already stored; taken for {whose}")
             if loaded.other_origin:

@@ -29,7 +29,7 @@ def opened_log(
 
 def caveat_events(log: Log[Readings], settings: Settings) -> list[Event]:
     """Return the log's caveats as records to print after its events. They are never stored or sent."""
-    end = max((own.last.time for own in log.readings.values()), default=0.0) if log.caveats else 0.0
+    end = max((own.last_time for own in log.readings.values()), default=0.0) if log.caveats else 0.0
     return [
         Event(
             id=f"file-{number}",

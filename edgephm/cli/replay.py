@@ -38,7 +38,7 @@ def replay(
         count = sum(map(len, log.readings.values()))
         progress.begin("Replaying", count)
         events = replay_fleet({name: progress.counting(own) for name, own in log.readings.items()}, settings)
-        starts = {name: own.first.time for name, own in log.readings.items()} if expectations else {}
+        starts = {name: own.first_time for name, own in log.readings.items()} if expectations else {}
         caveats = caveat_events(log, settings)
     print_records(events + caveats, output, EVENT_COLUMNS)
     annunciations = sum(event.annunciates for event in events)

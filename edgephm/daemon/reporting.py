@@ -78,16 +78,16 @@ class Reporting:
         return ReportContents(title, summaries, lambda _: past, caveats, is_of_a_file=True)
 
     def _doubts(self, own: "Readings", judged: "_Judged", summary: Summary) -> Iterator[str]:
-        def day(reading: Reading) -> str:
-            date = as_datetime(reading.time).astimezone(self._settings.zone)
+        def day(time: float) -> str:
+            date = as_datetime(time).astimezone(self._settings.zone)
             return f"{date.day} {date:%b %Y}"
 
         if left := len(own) - judged.count:
             rows = "a row is" if left == 1 else f"{left:,} rows are"
-            yield f"{rows} dated in the future ({day(own.last)}), and left out. Correct the date."
+            yield f"{rows} dated in the future ({day(own.last_time)}), and left out. Correct the date."
         # Without CO2, zeros could be new oil, so they are doubted only where they leave the state unknown.
         if judged.last and (judged.last.is_blank or (summary.unknown and _is_all_zeros(judged.last))):
-            yield f"the last row ({day(judged.last)}) is all zeros, which is no measurement."
+            yield f"the last row ({day(judged.last.time)}) is all zeros, which is no measurement."
 
     def _tracker(self, entry: Entry) -> Tracker:
         diagnoser = diagnoser_for(self._settings, entry.name, self._model)

@@ -45,6 +45,7 @@ def _standing_in(config: Path | None) -> Iterator[Writer]:
     from edgephm.store.database import locked
 
     def write(request: Change) -> bytes:
+        core.store.wait_for_disk(not isinstance(request, Load))  # assessing them makes loaded readings durable
         logging.disable(logging.WARNING)  # the command prints the events itself
         try:
             answer = changes.finish(core, signed(request, user_name(os.getuid())))
@@ -65,7 +66,7 @@ def _standing_in(config: Path | None) -> Iterator[Writer]:
 
 
 def load_readings(writer: Writer, name: str, readings: Iterable[Reading], refile_by: str | None = None) -> Loaded:
-    """Store readings, oldest first, for `assess_loaded`."""
+    """Store readings, oldest first, for `assess_loaded`. They are safe from a power cut once that has returned."""
     total, rest = Loaded(), iter(readings)
     while batch := list(islice(rest, BATCH_SIZE)):
         loaded = msgspec.json.decode(writer.write(Load(name, batch, refile_by)), type=Loaded)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import pairwise
 from statistics import median
 from typing import Final
 
@@ -46,10 +45,10 @@ def latest_credible(now: float) -> float:
     return horizon(now) + DAY
 
 
-def refuse_the_future(name: str, newest: Reading, now: float) -> None:
-    if newest.time > latest_credible(now):
+def refuse_the_future(name: str, newest: float, now: float) -> None:
+    if newest > latest_credible(now):
         raise InputError(
-            f"nothing was imported: a row for {name} is dated {iso(newest.time)}, which is in the future. "
+            f"nothing was imported: a row for {name} is dated {iso(newest)}, which is in the future. "
             "Correct that date, or this computer's clock"
         )
 
@@ -69,6 +68,15 @@ def in_the_past(readings: Iterable[Reading], now: float) -> Iterator[Reading]:
 def sets_pace(reading: Reading) -> bool:
     """A thermometer or a moisture probe has a pace and a clock of its own, and so have tests of the oil alone."""
     return reading.has_gas or (reading.origin == "lab" and not reading.mentions(OIL_TESTS))
+
+
+def _usual_gap(gaps: list[float]) -> float:
+    """The longest that another is like, or that a third of them exceed."""
+    ranked = sorted(gaps, reverse=True)
+    for place in range(1, len(gaps) // 3):
+        if ranked[place] > _ALIKE * ranked[place - 1]:
+            return ranked[place]
+    return ranked[len(gaps) // 3]
 
 
 class Pace(Struct, omit_defaults=True):
@@ -105,9 +113,7 @@ class Pace(Struct, omit_defaults=True):
                 self.quicker_for = 0.0
             elif len(gaps) >= 3:
                 del gaps[:-_REMEMBERED]
-                ranked = sorted(gaps)
-                recurring = max((one for one, other in pairwise(ranked) if one > _ALIKE * other), default=0.0)
-                usual = max(ranked[-1 - len(gaps) // 3], recurring, _SHORTEST_LEARNED)
+                usual = max(_usual_gap(gaps), _SHORTEST_LEARNED)
                 self.quicker_for += gap
                 settled = known < SAMPLE_SPACING and len(gaps) == _REMEMBERED
                 if not settled or usual > _ALIKE * known or self.quicker_for > _HURRY_LASTS:

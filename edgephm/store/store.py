@@ -320,6 +320,10 @@ class Store:
         found = {(kind, mark): True for mark in self.history.marks(kind)} | self._marks
         return [mark for (its_kind, mark), present in found.items() if present and its_kind == kind]
 
+    def wait_for_disk(self, waits: bool) -> None:
+        """A power cut can undo the commits that did not wait, whole and last first, until one has waited again."""
+        self._connection.execute(f"PRAGMA synchronous = {'FULL' if waits else 'NORMAL'}")
+
     def commit(self) -> None:
         """Raises sqlite3.Error if the disk will not take the changes, which then wait for the next try."""
         if self._unwritable:

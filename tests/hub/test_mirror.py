@@ -142,6 +142,10 @@ def test_pages_of_several_gateways_are_stored_together_each_in_its_own_histories
         lines = Raw(msgspec.json.encode([ReadingLine(place, 1, 1e9 + place, (place,)) for place in range(count)]))
         report, after = Report(transformers={1: "T1"}), Cursor("another") if name == "late" else Cursor()
         pages[name] = Page(after=after, to=Cursor("a", count), digest="a", lines=lines, anew=True, report=report)
+    unusable = structs.replace(pages["south"], lines=Raw('[["reading", 1, 1, 1e300, [1]]]'))
+    with pytest.raises(InputError):
+        mirror.take_pages(pages | {"south": unusable})
+    assert not models.History.objects.exists()
     assert mirror.take_pages(pages) == {"north", "south"}
     assert [HistoryQueries(name).count_readings("T1") for name in pages] == [3, 25, 0]
     assert dict(models.Gateway.objects.values_list("name", "place")) == {"north": 3, "south": 25, "late": 0}

@@ -176,7 +176,7 @@ class Story:
         readings = [reading_of(self.name, time, gases) for time, gases in missed]
         with contextlib.suppress(InputError):
             for newest in readings[-1:]:
-                refuse_the_future(self.name, newest, self.gateway.core.clock.now())
+                refuse_the_future(self.name, newest.time, self.gateway.core.clock.now())
             self.gateway.load(readings, self.name)
             self.laws.imported(missed)
 

@@ -181,9 +181,9 @@ def _ratings() -> dict[str, Nameplate]:
 def _found(
     readings: Readings, nameplate: Facts, index: NameIndex, gateways: dict[str, models.Gateway], now: float
 ) -> FileTransformer:
-    last, (how, candidates) = readings.last, index.match(readings.name, str(nameplate.get("site", "")))
+    last, (how, candidates) = readings.last_time, index.match(readings.name, str(nameplate.get("site", "")))
     refuse_the_future(readings.name, last, now)
-    (gateway, name), span = candidates[0], (as_datetime(readings.first.time), as_datetime(last.time))
+    (gateway, name), span = candidates[0], (as_datetime(readings.first_time), as_datetime(last))
     found = FileTransformer(
         readings.name, gateway, name, how, gateway in gateways, len(readings), readings.origins, *span, nameplate
     )

@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import lru_cache
-from typing import Final, TextIO
+from typing import Any, Final, TextIO
+
+import msgspec
 
 from edgephm.errors import InputError
 from edgephm.sources.cells import NOT_MEASURED, spell_number
@@ -23,7 +25,16 @@ def _as_cell(number: str) -> str:
     return spell_number(float(number))
 
 
-_decode: Final = json.JSONDecoder(parse_float=_as_cell, parse_int=str, parse_constant=_as_cell).decode
+_STRICT: Final = msgspec.json.Decoder(float_hook=_as_cell)
+_LENIENT: Final = json.JSONDecoder(parse_float=_as_cell, parse_constant=_as_cell)
+
+
+def _decode(text: str) -> Any:
+    """The strict decoder is several times as fast, but refuses the NaN that many programs write."""
+    try:
+        return _STRICT.decode(text)
+    except ValueError:
+        return _LENIENT.decode(text)
 
 
 def is_json(head: list[str]) -> bool:

@@ -91,6 +91,9 @@ class ExternalSort:
         size = RECORD.itemsize
         return np.frombuffer(self.read(run.start + first * size, min(count, run.count - first) * size), RECORD)
 
+    def time_at(self, run: _SortedRun, index: int) -> float:
+        return float(self.records(run, index, 1)["times"][0])
+
     def _write_runs(self) -> None:
         block, self._waiting = np.concatenate(self._waiting, dtype=RECORD), []
         if len(self._owners) > 1:
@@ -101,8 +104,8 @@ class ExternalSort:
 
     def _sorted(self, name: str, runs: list[_SortedRun]) -> "Readings":
         """A file that is newest first is read from its end, so that readings of one time keep their true order too."""
-        first, last = self.records(runs[0], 0, 1), self.records(runs[-1], runs[-1].count - 1, 1)
-        step, samples = -1 if first["times"][0] > last["times"][0] else 1, 0
+        first, last = self.time_at(runs[0], 0), self.time_at(runs[-1], runs[-1].count - 1)
+        step, samples = -1 if first > last else 1, 0
         for run in runs:
             block = self.records(run, 0, run.count)[::step]
             samples += int(np.count_nonzero(block["lab"]))
@@ -141,14 +144,12 @@ class Readings:
         return chain.from_iterable(map(self.of, pieces))
 
     @property
-    def first(self) -> Reading:
-        firsts = (self._sort.records(run, 0, 1) for run in self._runs)
-        return next(self.of(min(firsts, key=_first_time)))
+    def first_time(self) -> float:
+        return min(self._sort.time_at(run, 0) for run in self._runs)
 
     @property
-    def last(self) -> Reading:
-        lasts = (self._sort.records(run, run.count - 1, 1) for run in reversed(self._runs))
-        return next(self.of(max(lasts, key=_first_time)))
+    def last_time(self) -> float:
+        return max(self._sort.time_at(run, run.count - 1) for run in self._runs)
 
     @property
     def origins(self) -> list[Origin]:
@@ -189,7 +190,3 @@ class Readings:
         columns = [empty if is_empty else table[:, index].tolist() for index, is_empty in enumerate(are_empty)]
         times, values = block["times"].tolist(), zip(*columns, strict=True)
         return map(Reading, repeat(self.name), times, values, origins, invalid, block["doubtful_time"].tolist())
-
-
-def _first_time(block: Rows) -> float:
-    return float(block["times"][0])

@@ -100,6 +100,13 @@ def test_in_json_a_number_may_have_any_spelling(read):
     assert found.values == [{"h2": 1.5, "ch4": 20, "co": 1.5}, {"h2": 1.234, "ch4": 3, "co": 2.25}]
 
 
+def test_a_nan_in_a_json_line_does_not_change_how_the_rest_is_read(read):
+    line = '{"transformer": 12345678901234567890123, "h2": 1.234, "ch4": 1E3, "c2h4": -0, "co": 7, "co2": %s}\n'
+    found = read(line % "null" + line % "NaN")
+    assert found.names == ["12345678901234567890123"] * 2
+    assert found.values == [{"h2": 1.234, "ch4": 1000, "c2h4": 0, "co": 7}] * 2
+
+
 def test_a_damaged_json_line_is_reported(read):
     found = read('{"h2": 1}\n\n{"h2": 2\n[3]\n{"h2": 4}\n')
     assert found.values == [{"h2": 1}, {"h2": 4}]

@@ -37,7 +37,7 @@ def test_rows_in_any_order_come_back_as_a_sort_in_memory_gives_them(save, read, 
                 own = [reading for reading in as_written if reading.transformer == name]
                 own = sorted(own[::-1] if own[0].time > own[-1].time else own, key=lambda reading: reading.time)
                 assert repr(list(readings)) == repr(list(readings)) == repr(own)
-                assert repr((len(readings), readings.first, readings.last)) == repr((len(own), own[0], own[-1]))
+                assert (len(readings), readings.first_time, readings.last_time) == (len(own), own[0].time, own[-1].time)
                 assert readings.origins == sorted({reading.origin for reading in own})
 
 
