@@ -58,7 +58,7 @@ class Core:
         self._epoch = secrets.token_hex(4)
         self._unsaved: dict[str, Transformer] = {}
         self._changed_alarms: dict[tuple[str, str], Alarm] = {}
-        self.corrected: set[str] = set()  # by a void or its undoing, so that their latest reading may be another
+        self.corrected: set[str] = set()  # by a void or a rename, so that their latest reading may be another
 
     def configure(self, settings: Settings, diagnosers: dict[str, Diagnoser]) -> None:
         """Take up new settings. Alarm state, and how long each monitor has been silent, carry over."""
@@ -78,6 +78,7 @@ class Core:
             self.transformers[name].tracker.inherit(self._tracker_of(newer))
             self.transformers[name].tracker.relearn_everything()
             self.record(self.transformers[name], [])
+        self.corrected |= matched.reassigned
         for doubt in matched.doubts:
             self.problems.notice(doubt)
         for entry in matched.removed:
@@ -267,7 +268,7 @@ class Core:
                 self.store.purge(transformer.entry, self.clock.now(), self.settings.keep_readings)
 
     def _replace_latest(self, transformer: Transformer) -> None:
-        """The broker may be keeping a reading that is now void, or an older one in place of one that is restored."""
+        """The broker may be keeping a reading that is void, superseded by a restored one, or another transformer's."""
         self.recall_latest(transformer)
         self.summaries.note(transformer)
         if self.settings.mqtt:

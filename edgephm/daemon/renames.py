@@ -17,6 +17,7 @@ class Matched(NamedTuple):
     removed: list[Entry]  # since the last configuration
     merged: dict[str, Entry]  # what a name had before it was declared to be a rename
     doubts: list[str]
+    reassigned: set[str]  # names that now stand for another history than they did
 
 
 def match_to_stored(store: Store, settings: Settings, now: datetime) -> Matched:
@@ -31,6 +32,9 @@ def match_to_stored(store: Store, settings: Settings, now: datetime) -> Matched:
     guessed, doubts = _renamed_with_their_monitors(stored, sources, formers)
     formers |= guessed
     formers |= {name: name for name in sources.keys() - formers.keys() - set(formers.values()) if name in stored}
+
+    in_use = {name for name, entry in stored.items() if entry.configured}
+    reassigned = {name for name in sources if formers.get(name) != (name if name in in_use else None)}
 
     entries, merged = {}, {}
     for name, source in sources.items():
@@ -55,7 +59,7 @@ def match_to_stored(store: Store, settings: Settings, now: datetime) -> Matched:
                 store.add_action(entry, _change("rename", entry.name, former, now))
             entry.configured = False
             store.save(entry)
-    return Matched(entries, removed, merged, doubts)
+    return Matched(entries, removed, merged, doubts, reassigned)
 
 
 def _change(action: ActionName, name: str, former: str, now: datetime) -> Action:

@@ -106,7 +106,21 @@ def test_a_power_cut_that_empties_the_broker_too_leaves_every_latest_reading_ret
         site.send(healthy(1), f"dga/{name}")
         site.seen.wait_for(f"{name}/reading")
     site.restart(lambda: (site.daemon.kill(), broker.stop(), broker.start()))
-    wait_for(lambda: {"edgephm/north/T1/reading", "edgephm/north/T2/reading"} <= site.retained().keys(), timeout=10)
+    wait_for(lambda: {"edgephm/north/T1/reading", "edgephm/north/T2/reading"} <= site.retained().keys())
+
+
+def test_the_retained_reading_follows_a_rename_and_leaves_a_name_that_goes_to_another(start_site, broker):
+    def named(first, second):
+        tables = '[transformers.{}.mqtt]\ntopic = "dga/T1"\n[transformers.{}.mqtt]\ntopic = "dga/silent"\n'
+        return broker.toml() + tables.format(first, second)
+
+    site = start_site(named("T1", "T2"), broker)
+    site.send(healthy(1))
+    site.seen.wait_for("T1/reading")
+    site.daemon.reload(named("T2", "T1"))
+    site.seen.wait_for("T2/reading")
+    wait_for(lambda: site.daemon.status()["outbox"] == 0)
+    assert [topic for topic in site.retained() if topic.endswith("/reading")] == ["edgephm/north/T2/reading"]
 
 
 def test_a_clean_stop_leaves_the_latest_values_in_the_summary(site):
