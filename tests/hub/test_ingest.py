@@ -123,6 +123,23 @@ def test_two_gateways_with_one_name_are_reported_and_not_read_without_end(sqlite
     assert models.Gateway.objects.get(name="north").run == "b"
 
 
+def test_a_bad_page_does_not_cost_the_gateways_that_share_its_transaction_theirs(hub, broker):
+    client, times = broker.client("edgephm/+/gateway/ask"), {"east": 1e9, "north": 1e300, "south": 1e9}
+    for name in times:
+        client.publish(f"edgephm/{name}/status", msgspec.json.encode(presence(gateway=name, journal=True)), retain=True)
+    hub.configure(broker.toml())
+    with ingesting(hub.settings):
+        for name in times:
+            client.wait_for(f"{name}/gateway/ask")
+        for name, at in times.items():
+            lines, report = msgspec.Raw(f'[["reading", 1, 1, {at}, [1]]]'), Report(transformers={1: "T1"})
+            page = Page(after=Cursor(), to=Cursor("a", 1), digest="a", anew=True, report=report, lines=lines)
+            client.paho.publish(f"edgephm/{name}/gateway/journal", msgspec.json.encode(page))
+        wait_for(lambda: "a page was refused" in problems("north") and models.Reading.objects.count() == 2)
+    assert [HistoryQueries(name).count_readings("T1") for name in times] == [1, 0, 1]
+    assert "refused" not in problems("east") + problems("south")
+
+
 def test_a_gateway_that_has_the_hubs_name_is_reported(sqlite_hub, broker):
     sqlite_hub.configure(broker.toml())
     client = broker.client("edgephm/hub/status")

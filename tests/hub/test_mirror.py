@@ -119,6 +119,20 @@ def test_a_new_store_with_other_numbers_adds_to_the_same_histories(hub, gateway)
     assert [HistoryQueries("north").count_readings(name) for name in ("T1", "T2")] == [3, 25]
 
 
+def announce(gateway, **abilities):
+    status = Presence(gateway="north", online=True, version="1", transformers=["T1", "T2", "T3"], **abilities)
+    live.take([live.read("edgephm/north/status", msgspec.json.encode(status), False)], gateway.true_time)
+
+
+def test_a_gateway_that_has_gone_back_to_the_first_release_is_sent_no_field_that_it_would_refuse(sqlite_hub, gateway):
+    announce(gateway, commands=True, journal=True)
+    take_pages(gateway)
+    announce(gateway)
+    commands.submit("north", "T1", "ana", "ack", gateway.true_time, event="e1")
+    sent = msgspec.json.decode(models.Command.objects.get().record)
+    assert sent.keys() == {"id", "expires", "by", "action", "event"}
+
+
 def test_a_waiting_command_is_not_obeyed_by_the_transformer_that_has_since_taken_the_name(sqlite_hub, gateway):
     def obeys(name):
         message = MQTTMessage()
@@ -126,8 +140,7 @@ def test_a_waiting_command_is_not_obeyed_by_the_transformer_that_has_since_taken
         return run_command(gateway.core, name, message).done
 
     gateway.configure(**subscribed(T1="a", T2="b", T3="c"))
-    status = Presence(gateway="north", online=True, version="1", transformers=["T1", "T2", "T3"], commands=True)
-    live.take([live.read("edgephm/north/status", msgspec.json.encode(status), False)], gateway.true_time)
+    announce(gateway, commands=True, journal=True)
     take_pages(gateway)
     for name in ("T1", "T3"):
         commands.submit("north", name, "ana", "note", gateway.true_time, note="A leak")

@@ -95,9 +95,17 @@ def queue(transformer: models.Transformer, commands: list[Command], now: float) 
             raise InputError(cause)
     if models.Command.objects.filter(transformer__gateway=gateway, outcome=None).count() + len(commands) > MOST_PENDING:
         raise InputError(f"at most {MOST_PENDING:,} commands can wait for the gateway {gateway.name}")
-    history = models.History.objects.filter(gateway=gateway, name=transformer.name).exclude(number=None).first()
-    numbered = (structs.replace(command, number=history.number if history else None) for command in commands)
+    number = _number_of(transformer)
+    numbered = (structs.replace(command, number=number) for command in commands)
     return models.Command.objects.bulk_create(_row(transformer, command, now) for command in numbered)
+
+
+def _number_of(transformer: models.Transformer) -> int | None:
+    """Its number in the journal. Once a gateway gives none, that may be out of date, or a field that it refuses."""
+    if not (presence := presence_of(transformer.gateway)) or not presence.journal:
+        return None
+    histories = models.History.objects.filter(gateway=transformer.gateway, name=transformer.name)
+    return histories.exclude(number=None).values_list("number", flat=True).first()
 
 
 def _row(transformer: models.Transformer, command: Command, now: float) -> models.Command:
