@@ -1,6 +1,6 @@
 """What edgephm overrides or calls that a library does not document. An override that lost its original is silent.
 
-Numba's internals are tried in test_jit.py and diagnosis/test_model.py, and paho's in broker/test_fast_client.py.
+Numba's internals are tried in test_jit.py and diagnosis/test_model.py, and paho's in broker/test_client.py.
 """
 
 import inspect

@@ -3,8 +3,9 @@
 import re
 import socket
 import ssl
-from typing import TypeVar, cast
+from typing import cast
 
+from paho.mqtt import _packet
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
@@ -21,7 +22,25 @@ CLOSED = "the connection was closed"
 _RECEIVE_MAXIMUM = 1000
 _SESSION_EXPIRY = int(YEAR)
 
-_Client = TypeVar("_Client", bound=Client)
+
+class _ReceivedProperties(Properties):
+    """paho builds its tables of MQTT 5 properties again for each packet, which takes a sixth of a reading's time.
+
+    This is the only use of paho below its documented interface. pyproject.toml bounds its version, and
+    tests/broker/test_client.py fails if the hook moves.
+    """
+
+    _tables = Properties(PacketTypes.PUBLISH)
+    types, names, properties = _tables.types, _tables.names, _tables.properties
+
+    def __init__(self, packet_type: int) -> None:
+        vars(self)["packetType"] = packet_type
+
+    def clear(self) -> None:
+        """paho calls this only to unpack into a new one, which is empty."""
+
+
+vars(_packet)["Properties"] = _ReceivedProperties
 
 
 class Broker:
@@ -41,14 +60,12 @@ class Broker:
     def __str__(self) -> str:
         return "{}:{}".format(*self.settings.address)
 
-    def new_client(
-        self, client_class: type[_Client], client_id: str, *, persistent: bool = False, manual_ack: bool = False
-    ) -> _Client:
+    def new_client(self, client_id: str, *, persistent: bool = False, manual_ack: bool = False) -> Client:
         """Return a client that connects on `reconnect()` or `loop_start()`.
 
         With `persistent`, the broker keeps its subscriptions and its messages while it is away.
         """
-        client = client_class(
+        client = Client(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if self.speaks_mqtt5 else not persistent,

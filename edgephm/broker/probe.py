@@ -119,7 +119,7 @@ class ProbeConnection:
 
     def _open(self, terms: WillTerms, persistent: bool) -> Client:
         self._disconnect()
-        client = self._broker.new_client(Client, self._client_id, persistent=persistent)
+        client = self._broker.new_client(self._client_id, persistent=persistent)
         if self._will_topic:
             client.will_set(self._will_topic, b"", *terms)
         client.on_connect = self._on_connect

@@ -10,6 +10,8 @@ import contextlib
 import logging
 import queue
 import select
+import socket
+import ssl
 import threading
 from collections.abc import Callable, Collection
 from typing import cast
@@ -20,7 +22,6 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edgephm.broker.abilities import Abilities, WillNegotiation
 from edgephm.broker.client import CLOSED, Broker
-from edgephm.broker.fast_client import BufferedSocket, FastClient
 from edgephm.times import MINUTE
 
 LINK_DOWN_AFTER = 5 * MINUTE  # a broker's restart is no reason to wake anyone, and it keeps what was sent meanwhile
@@ -32,8 +33,6 @@ _STEADY_AFTER = 30.0
 _UNSTEADY_LOSSES = 5
 _CHECKS_PER_KEEP_ALIVE = 4
 
-_Done = Callable[[FastClient, str | None], None]  # is given the cause of a failure
-
 log = logging.getLogger(__name__)
 
 
@@ -44,11 +43,11 @@ class Connector:
         self.broker = broker
         self._loop = asyncio.get_running_loop()
         # Each session has at most one call waiting, which bounds the queue.
-        self._calls: queue.SimpleQueue[tuple[FastClient, _Done] | None] = queue.SimpleQueue()
+        self._calls: queue.SimpleQueue[tuple[Client, Callable[[Client, str | None], None]] | None] = queue.SimpleQueue()
         self._closed = False
         threading.Thread(target=self._run, name=f"connect {broker}", daemon=True).start()
 
-    def connect(self, client: FastClient, done: _Done) -> None:
+    def connect(self, client: Client, done: Callable[[Client, str | None], None]) -> None:
         self._calls.put((client, done))
 
     def close(self) -> None:
@@ -81,7 +80,7 @@ class Session:
         self.trouble: str | None = None  # why it is not, once an attempt has failed
         self.abilities = Abilities()  # as of the last connection
         self.client_id = client_id
-        self.client: FastClient | None = None
+        self.client: Client | None = None
         self._loop = asyncio.get_running_loop()
         self.down_since: float | None = self._loop.time()
         self._connector = connector
@@ -95,8 +94,7 @@ class Session:
         self._keeping_alive: asyncio.TimerHandle | None = None
         self._descriptor = -1
         self._awaits_room = False
-        self._reads_left = 0
-        self._reading_on: asyncio.Handle | None = None
+        self._progress = False
         self._failure: str | None = None
         self._failed_payload: bytes | bytearray | None = None
         self._resumed = True  # by every connection since it was last ready
@@ -142,7 +140,7 @@ class Session:
 
     def start(self) -> None:
         self._retry = self._failure = None
-        client = self.broker.new_client(FastClient, self.client_id, persistent=self.persistent, manual_ack=True)
+        client = self.broker.new_client(self.client_id, persistent=self.persistent, manual_ack=True)
         client.on_connect = self._connected
         client.on_subscribe = self._subscribed
         client.on_message = self._received
@@ -157,7 +155,7 @@ class Session:
 
     def stop_reading(self) -> None:
         """Read no further message before `on_read`."""
-        self._reads_left = 0
+        self._progress = False
 
     def hurry(self) -> None:
         """Try again now, if waiting to."""
@@ -189,9 +187,12 @@ class Session:
             self.keep_alive()
 
     def send(self) -> None:
-        """Write what paho has queued."""
+        """Write what paho has queued, in as few TCP segments as will hold it."""
         if self.client and self.client.want_write():
+            connection = cast(socket.socket, self.client.socket())
+            _cork(connection, True)
             self._drive(self.client.loop_write)
+            _cork(connection, False)
         if self.client and self._awaits_room != self.client.want_write():
             self._awaits_room = not self._awaits_room
             if self._awaits_room:
@@ -205,7 +206,7 @@ class Session:
         while self.client and wanted() and (left := deadline - self._loop.time()) > 0:
             poll = select.poll()
             poll.register(self._descriptor, select.POLLIN)
-            if self.client.has_unread or poll.poll(left * 1000):
+            if poll.poll(left * 1000):
                 self._read()
 
     def lose(self, cause: str) -> None:
@@ -239,14 +240,14 @@ class Session:
             self._retry = self._loop.call_later(self._retry_delay, self.start)
             self._retry_delay = min(2 * self._retry_delay, _LAST_RETRY)
 
-    def _socket_opened(self, client: FastClient, failure: str | None) -> None:
+    def _socket_opened(self, client: Client, failure: str | None) -> None:
         self.client, self._since = client, self._loop.time()
         if failure or self._closed:
             self._brief_connections = 0  # it is away, and may come back changed
             self._negotiation = WillNegotiation(self.broker.speaks_mqtt5, bool(self._will))
             self.drop(failure or "closed")
             return
-        self._descriptor = cast(BufferedSocket, client.socket()).fileno()
+        self._descriptor = cast(socket.socket, client.socket()).fileno()
         self._loop.add_reader(self._descriptor, self._read)
         self.send()
 
@@ -261,16 +262,16 @@ class Session:
             self._drive(self._read_packets)
             self.on_read()
             self.send()
-        if self._reading_on:
-            self._reading_on.cancel()
-        self._reading_on = self._loop.call_soon(self._read) if self.client and self.client.has_unread else None
 
     def _read_packets(self) -> None:
-        client, self._reads_left = cast(FastClient, self.client), _READS_AT_ONCE
-        while self._reads_left:
-            self._reads_left -= 1
-            if client.loop_read() or self._failure or not client.has_unread:
+        client = cast(Client, self.client)
+        for _ in range(_READS_AT_ONCE):
+            self._progress = False
+            if client.loop_read() or not self._progress:
                 break
+        # Bytes that TLS has already decrypted never make the socket readable again.
+        if isinstance(connection := client.socket(), ssl.SSLSocket) and connection.pending():
+            self._loop.call_soon(self._read)
 
     def _drive(self, step: Callable[[], object]) -> None:
         try:
@@ -346,6 +347,7 @@ class Session:
         self.on_ready(resumed)
 
     def _received(self, client: Client, _data: object, message: MQTTMessage) -> None:
+        self._progress = True
         try:
             self.on_message(message)
         except Exception:
@@ -358,3 +360,8 @@ class Session:
 
     def _answered(self, _client: Client, _data: object, message_id: int, reason: ReasonCode, _: object) -> None:
         self.on_answer(message_id, str(reason) if reason.is_failure else None)
+
+
+def _cork(connection: socket.socket, corked: bool) -> None:
+    with contextlib.suppress(OSError, AttributeError):  # already closed, or not Linux
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, corked)

@@ -97,7 +97,7 @@ class PublishingMonitor:
         self._topic = topic
         self._answered = threading.Event()
         self._refusal: str | None = None
-        self._client = self._broker.new_client(Client, f"edgephm-sim-{secrets.token_hex(4)}")
+        self._client = self._broker.new_client(f"edgephm-sim-{secrets.token_hex(4)}")
         self._client.on_connect = self._connected
 
     def __enter__(self) -> Self:
