@@ -9,7 +9,7 @@ from edgephm.daemon.trackers import tracker_for
 from edgephm.errors import InputError
 from edgephm.health.replay import replay
 from edgephm.outputs.metrics import render
-from edgephm.reading import FURFURAL, LOAD
+from edgephm.reading import INDEX, LOAD
 from edgephm.store.database import DATABASE
 from edgephm.times import DAY, HOUR, MINUTE
 from tests.daemon.test_inputs import inputs, send
@@ -78,7 +78,7 @@ def test_a_file_imported_again_with_more_of_it_read_doubles_no_sample(gateway):
     for more in ({}, {"bdv": 55.0}, {"bdv": 55.0, "furfural": 0.3}, {"bdv": 55.0, "furfural": 0.3}, {"bdv": 55.0}):
         gateway.load([reading_of("T1", time, HEALTHY | more, "lab")])
     found = stored(gateway)
-    assert ([each.has_gas for each in found], found[2].values[FURFURAL]) == ([True, False, False], 0.3)
+    assert ([each.has_gas for each in found], found[2].values[INDEX["furfural"]]) == ([True, False, False], 0.3)
     for more in ({"ift": 30.0, "bdv": 55.0}, {"ift": 30.0}, {}):
         gateway.load([reading_of("T1", time + HOUR, HEALTHY | more, "lab")])
     assert len(stored(gateway)) == 4

@@ -6,7 +6,7 @@ import pytest
 from edgephm.config.asset import Nameplate
 from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
-from edgephm.reading import ACIDITY, BDV, FURFURAL, H2, IFT, LOAD, OIL_TEMP, QUANTITIES
+from edgephm.reading import H2, INDEX, LOAD, OIL_TEMP, QUANTITIES
 from edgephm.sources.files import read_log
 
 
@@ -95,10 +95,11 @@ def test_a_real_laboratorys_oil_tests(shared_data):
     told, path = [], shared_data / "logs" / "lab-oil-tests.csv"
     unasked, answered = everything(path, tell=told.append), everything(path, units={"furfural": "ppb"})
     assert sum("--units furfural=ppb" in remark for remark in told) == 1
-    assert not (unasked[:, FURFURAL] > 0).any()
+    assert not (unasked[:, INDEX["furfural"]] > 0).any()
     assert np.nansum(unasked[:, H2]) == np.nansum(answered[:, H2])
-    assert np.nanmedian(answered[:, [BDV, IFT, ACIDITY, FURFURAL]], axis=0) == pytest.approx([57.2, 34, 0.012, 0.012])
-    assert np.nanmin(answered[:, BDV]) > 0
+    oil_tests = [INDEX[name] for name in ("bdv", "ift", "acidity", "furfural")]
+    assert np.nanmedian(answered[:, oil_tests], axis=0) == pytest.approx([57.2, 34, 0.012, 0.012])
+    assert np.nanmin(answered[:, INDEX["bdv"]]) > 0
 
 
 def test_a_real_load_curve(shared_data):
