@@ -90,7 +90,8 @@ def _notice(message: str, kind: MarkKind) -> Problem:
 def store_failing(cause: object) -> Problem:
     return Problem(
         "critical",
-        f"Nothing can be stored ({cause}). Alarms still go out, from memory.",
+        f"Nothing can be stored ({cause}).",
+        "Alarms still go out, from memory. "
         "Free disk space or replace the storage now, and do not restart edgephm first.",
     )
 

@@ -136,6 +136,7 @@ def test_on_a_disk_that_stays_full_the_daemon_starts_again_and_again_and_alarms_
     for stop in (site.daemon.stop, site.daemon.kill):
         site.restart(stop)
     assert "Nothing can be stored" in site.alarm("system", "gateway")["message"]
+    assert "Alarms still go out" in site.alarm("system", "gateway")["advice"]
     site.send(arcing(30))
     site.seen.wait_for("T1/event", alarm="gassing", severity="critical")
 
