@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Final
 
 import numpy as np
@@ -43,6 +44,12 @@ _NAME: Final = r".*[^\W\d_e].*|\d{6,}"  # as against a measurement
 _NUMBERED: Final = rf"{_NAME}|[\d/ -]+"  # as against an acid number
 _NO_NAME: Final = within("derived", "remark", "time")
 _PLAIN_TIME: Final = rf"(?: ?{within('time', 'sampling', 'plain_time', 'link')})++"
+
+
+@lru_cache(maxsize=4096)
+def as_name(cell: str) -> str:
+    """Spaces that look alike are alike: a no-break space or a wrapped line must not make a second transformer."""
+    return " ".join(cell.split())
 
 
 def columns_headed(field: str, headers: Sequence[str], columns: dict[int, Column]) -> list[int]:
@@ -178,7 +185,7 @@ def has_clock(cells: Column) -> bool:
 
 def _splits(places: Column, names: Column) -> bool:
     """Whether some name is found at more than one place."""
-    pairs = {(place.strip(), name.strip()) for place, name in zip(places, names, strict=True)}
+    pairs = {(as_name(place), as_name(name)) for place, name in zip(places, names, strict=True)}
     if not _has_tap_changer(places):  # beside which an empty cell is the main tank
         pairs = {(place, name) for place, name in pairs if place}
     return len(pairs) > len({name for _, name in pairs})

@@ -15,6 +15,7 @@ from edgephm.config.files import FileOptions
 from edgephm.errors import InputError, did_you_mean
 from edgephm.reading import GASES, Reading
 from edgephm.sources.files.batch import Batch, Floats
+from edgephm.sources.files.field_columns import as_name
 from edgephm.sources.files.grid import STDIN, Grid, open_grids
 from edgephm.sources.files.header import HEAD_ROWS, MAX_COLUMNS, Header, Naming, find_header, quantities_named
 from edgephm.sources.files.layout import NoGasError
@@ -190,7 +191,9 @@ def _chosen(batches: Iterator[Batch], only: str | None, is_history: bool, messag
     names, found = set[str](), False
     for batch in batches:
         names.update(batch.names if only or is_history else ())
-        if batch := batch.where(np.array([name == only for name in batch.names], np.bool_)) if only else batch:
+        if only:
+            batch = batch.where(np.array([as_name(name) == as_name(only) for name in batch.names], np.bool_))
+        if batch:
             found = True
             yield batch
     if only and names and not found:

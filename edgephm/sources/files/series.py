@@ -13,7 +13,7 @@ from edgephm.config.files import FileOptions
 from edgephm.errors import InputError
 from edgephm.reading import N_GASES, N_KEY_GASES
 from edgephm.sources.files.batch import Batch, Floats
-from edgephm.sources.files.field_columns import place_columns, possible_names
+from edgephm.sources.files.field_columns import as_name, place_columns, possible_names
 from edgephm.sources.files.grid import Chunk
 from edgephm.sources.files.header import Header
 from edgephm.sources.files.layout import ColumnLayout
@@ -143,7 +143,7 @@ class SharedNameCheck:
         places = np.searchsorted(chunk.numbers, batch.rows).tolist()
         sums = np.nansum(batch.values[:, :N_KEY_GASES].clip(0), axis=1).tolist()
         for index, seen in list(self._seen.items()):
-            cells = (chunk.columns[index][at].strip() for at in places)
+            cells = (as_name(chunk.columns[index][at]) for at in places)
             for key, gas in zip(zip(batch.names, cells, strict=True), sums, strict=True):
                 count, least, most = seen.get(key, (0, math.inf, 0.0))
                 seen[key] = count + 1, gas if 0 < gas < least else least, gas if gas > most else most

@@ -14,7 +14,7 @@ from edgephm.health.timeline import likely_origin
 from edgephm.reading import FURTHER, INDEX, KEY_GASES, QUANTITIES, Invalid
 from edgephm.sources.cells import DASHES
 from edgephm.sources.files.batch import Batch, Floats, Mask
-from edgephm.sources.files.field_columns import ORIGINS, are_captions, has_clock, is_headed
+from edgephm.sources.files.field_columns import ORIGINS, are_captions, as_name, has_clock, is_headed
 from edgephm.sources.files.grid import Chunk, Grid, chunks
 from edgephm.sources.files.header import Header, is_unit
 from edgephm.sources.files.layout import find_layout
@@ -108,7 +108,7 @@ class Table:
         values = np.full((count, len(QUANTITIES)), np.nan)
         invalid: dict[int, dict[str, Invalid]] = defaultdict(dict)
         texts = {field: self._text(field, chunk) for field in self._layout.others}
-        texts |= {fact: list(map(str.strip, chunk.columns[index])) for fact, index in self._layout.facts.items()}
+        texts |= {fact: list(map(as_name, chunk.columns[index])) for fact, index in self._layout.facts.items()}
         if self._has_captions:
             texts["transformer"] = self._filled_down(texts["transformer"])
         names = texts.get("transformer") or [""] * count
@@ -164,7 +164,8 @@ class Table:
         return self._options.decimal or settle_decimal(columns, self._grid.separator)
 
     def _text(self, field: str, chunk: Chunk) -> Sequence[str]:
-        columns = [list(map(str.strip, chunk.columns[index])) for index in self._layout.others[field]]
+        tidy = as_name if field == "transformer" else str.strip
+        columns = [list(map(tidy, chunk.columns[index])) for index in self._layout.others[field]]
         return list(map(joined_time if field == "time" else _joined_name, *columns)) if columns[1:] else columns[0]
 
     @cached_property

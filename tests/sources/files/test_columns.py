@@ -96,6 +96,7 @@ def test_a_report_that_lists_the_gases_downwards(log):
         ("Equipment,Serial No.,H2\nTransformer,71,1\nTransformer,72,1\n", ["71", "72"]),
         ("Serial,Transformer,H2\n71,A,1\n72,B,1\n", ["A", "B"]),
         ("Substation,Trafo,H2\nNorth,T1,1\nSouth,T1,1\n", ["North-T1", "South-T1"]),
+        ('Substation,Trafo,H2\nOld Mill,T 1,1\nOld\xa0Mill,T  1,1\n"Old\nMill",T\u202f1,1\n', ["T 1"] * 3),
         ("Substation,Trafo,H2\nNorth,T1,1\nSouth,T2,1\n", ["T1", "T2"]),
         ("设备名称,H2\n1号主变,1\n", ["1号主变"]),
         ("H2,Unit,Transformer type\n1,ppm,ONAN\n", [""]),
@@ -103,6 +104,10 @@ def test_a_report_that_lists_the_gases_downwards(log):
 )
 def test_the_transformers_name(read, text, names):
     assert read(text).names == names
+
+
+def test_a_name_is_chosen_as_it_was_copied_from_the_file(read):
+    assert read("Transformer,H2\nT\xa01,1\nT 2,1\nT 1,1\n", transformer="T\xa01").names == ["T 1", "T 1"]
 
 
 def test_cases_take_the_true_fault_over_a_methods_answer(save):
