@@ -63,7 +63,7 @@ class Reader:
 
     @property
     def period(self):
-        return tuple(self.run("const { since, until } = startUnits()[0].period; return [since, until]"))
+        return tuple(self.run("const { since, until } = startTrends()[0].period; return [since, until]"))
 
     def spot(self, quantity, time, depth=0.5):
         """Where a time is on a chart, which is first brought into view."""

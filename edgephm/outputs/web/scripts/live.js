@@ -83,7 +83,7 @@ async function refresh() {
     applyFilters(fresh);
     keepingPlace(() => morph(document.getElementById("page"), fresh));
     lost.hidden = true;
-    await Promise.all([startUnits().map((trends) => trends.refresh()), drawSparklines()].flat());
+    await Promise.all([startTrends().map((trends) => trends.refresh()), drawSparklines()].flat());
     return true;
   } catch (error) {
     lost.textContent = `${causeOf(error)} This page is out of date.`;

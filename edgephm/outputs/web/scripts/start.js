@@ -3,7 +3,7 @@
 const trendsByCard = new WeakMap();
 
 /** A transformer gets its trends with its first reading, which may come while its page is open. */
-function startUnits() {
+function startTrends() {
   return all(document, ".trends").map((card) => {
     if (!trendsByCard.has(card)) trendsByCard.set(card, new Trends(card.closest("article")));
     return trendsByCard.get(card);
@@ -23,7 +23,7 @@ if (isLive) inReadersZone(document);
 else all(document, ".fleet ~ article").forEach(namePrintedPages);
 all(document, ".filter").forEach(startFilter);
 applyFilters(document);
-startUnits();
+startTrends();
 if (isLive) {
   keepFresh();
   drawSparklines();
