@@ -39,8 +39,7 @@ SPARE = 7  # transformers, one for each alarm
 MIB = 1 << 20
 _PROBE_EVERY = 0.05
 _PURGING_SOON = """
-from edgephm.cli.main import _travel_light, main
-_travel_light("run")
+from edgephm.cli.main import main
 from edgephm.daemon import service
 service.HOUR = 1  # from the start to the first purge
 main()
@@ -87,13 +86,14 @@ class Bench:
                 self.temporary = max(self.temporary, temporary_mib(self.daemon.process.pid))
                 meanwhile()
                 time.sleep(_PROBE_EVERY)
+        ended = done.result()
         self.memory = max(self.memory, peak_mib(self.daemon.process.pid))
-        return done.result() - started
+        return ended - started
 
     def start(self) -> float:
-        ready = self.daemon.notifications.count("READY=1")
+        before = self.daemon.notifications.count("READY=1")
         self.daemon.spawn()
-        return self.seconds(lambda: wait_for(lambda: self.daemon.notifications.count("READY=1") > ready, "READY", 3600))
+        return self.seconds(lambda: self.daemon.wait_until_ready(before))
 
     def during(self, what: str, task: Callable[[], object]) -> Row:
         spare, delays = f"T{next(self._spares)}", []

@@ -39,6 +39,10 @@ class Daemon:
     def _until_ready(self, cause):
         before = self.notifications.count("READY=1")
         cause()
+        self.wait_until_ready(before)
+
+    def wait_until_ready(self, before):
+        """`before` is how often it has said so already."""
         wait_for(lambda: self.notifications.count("READY=1") > before or self.process.poll() is not None, "READY", 200)
         assert self.process.poll() is None, self.log
 
