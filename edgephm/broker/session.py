@@ -206,7 +206,7 @@ class Session:
         while self.client and wanted() and (left := deadline - self._loop.time()) > 0:
             poll = select.poll()
             poll.register(self._descriptor, select.POLLIN)
-            if poll.poll(left * 1000):
+            if _has_decrypted(self.client) or poll.poll(left * 1000):
                 self._read()
 
     def lose(self, cause: str) -> None:
@@ -269,8 +269,7 @@ class Session:
             self._progress = False
             if client.loop_read() or not self._progress:
                 break
-        # Bytes that TLS has already decrypted never make the socket readable again.
-        if isinstance(connection := client.socket(), ssl.SSLSocket) and connection.pending():
+        if _has_decrypted(client):
             self._loop.call_soon(self._read)
 
     def _drive(self, step: Callable[[], object]) -> None:
@@ -360,6 +359,11 @@ class Session:
 
     def _answered(self, _client: Client, _data: object, message_id: int, reason: ReasonCode, _: object) -> None:
         self.on_answer(message_id, str(reason) if reason.is_failure else None)
+
+
+def _has_decrypted(client: Client) -> bool:
+    """Bytes that TLS has already decrypted never make the socket readable again."""
+    return isinstance(connection := client.socket(), ssl.SSLSocket) and connection.pending() > 0
 
 
 def _cork(connection: socket.socket, corked: bool) -> None:

@@ -1,10 +1,17 @@
 """TLS with a private CA, client certificates and passwords, against Mosquitto."""
 
+import asyncio
+import contextlib
+import socket
 import ssl
 import subprocess
+import threading
 
 import pytest
 
+from edgephm.broker.client import Broker
+from edgephm.broker.session import Connector, Session
+from edgephm.config.network import BrokerSettings
 from edgephm.errors import InputError
 from tests.support.broker_probe import failures
 from tests.support.gassing import T1_OVER_MQTT, healthy
@@ -71,3 +78,34 @@ def test_a_ca_without_a_key_usage_is_trusted_under_the_strict_default_of_python_
 
     monkeypatch.setattr(ssl, "create_default_context", strict_context)
     assert not failures(**guarded[1], password=PASSWORD)
+
+
+def test_answers_that_share_a_tls_record_are_all_read_while_waiting(pki):
+    """Mosquitto gives each packet a record of its own, but a proxy that ends TLS for a broker joins them."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pki / "broker.pem", pki / "broker.key")
+
+    def serve(listener):
+        with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
+            connection.recv(4096)
+            connection.sendall(b"\x20\x02\x00\x00")  # CONNACK
+            connection.recv(4096)
+            connection.sendall(b"\xd0\x00\x40\x02\x00\x01")  # PINGRESP and PUBACK
+            connection.recv(4096)
+
+    async def publish(port):
+        connector = Connector(Broker(BrokerSettings(port=port, protocol="3.1.1", ca_file=pki / "ca.pem")))
+        session, ready, answers = Session(connector, "north", ()), asyncio.Event(), []
+        session.on_ready = lambda _: ready.set()
+        session.on_answer = lambda *answer: answers.append(answer)
+        with contextlib.closing(connector), contextlib.closing(session):
+            session.start()
+            await asyncio.wait_for(ready.wait(), 60)
+            session.client.publish("gas", b"", qos=1)
+            session.send()
+            session.await_answers(lambda: not answers, 20)
+            return answers.copy()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, args=[listener], daemon=True).start()
+        assert asyncio.run(publish(listener.getsockname()[1])) == [(1, None)]
