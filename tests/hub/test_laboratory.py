@@ -126,6 +126,12 @@ def test_two_names_that_come_to_one_are_joined_only_when_somebody_says_so(sqlite
     assert load(path, chosen={"Bay 1/2": "hub/Bay-1-2"}).new == 1
 
 
+@pytest.mark.parametrize("typed", ["Bay\xa01", "Bay  1", "Bay 1"])
+def test_a_name_is_matched_as_it_was_copied_from_the_file(sqlite_hub, file, typed):
+    (found,) = load(file(rows("Bay\xa01")), chosen={typed: "hub/Other"}).found
+    assert (found.in_file, found.transformer, found.new) == ("Bay 1", "Other", 5)
+
+
 def test_people_act_on_it_as_on_any_other(hub, file):
     load(file(rows("B", ARCING)))
     lead = present().lead

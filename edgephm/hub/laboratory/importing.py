@@ -28,6 +28,7 @@ from edgephm.records.command import Command
 from edgephm.records.event import Action, Event
 from edgephm.records.logbook import known_values
 from edgephm.sources.files import Log, Readings, open_log
+from edgephm.sources.files.field_columns import as_name
 from edgephm.sources.files.nameplates import Facts
 from edgephm.sources.files.typed import typed_values
 from edgephm.store.packing import pack_values, what_it_adds
@@ -144,6 +145,7 @@ def _opened(
     path: Path, options: FileOptions, now: float, chosen: Mapping[str, str]
 ) -> Iterator[tuple[ImportPlan, Mapping[str, Readings]]]:
     hub, remarks = project.current(), list[str]()
+    chosen = {as_name(given): choice for given, choice in chosen.items()}
 
     def tell(remark: str) -> None:
         options.tell(remark)

@@ -117,7 +117,7 @@ def _batches_of(path: Path, options: FileOptions, purpose: Purpose, messages: Fi
 def _batches(tables: list[Table], options: FileOptions) -> Iterator[Batch]:
     by_sheet = len(tables) > 1 and "transformer" not in options.columns
     for table in tables:
-        name = table.sheet if by_sheet else options.transformer
+        name = table.sheet if by_sheet else options.transformer and as_name(options.transformer)
         for batch in table.batches():
             if by_sheet and table.names_only_places:
                 batch.texts["transformer"] = [place and f"{name}-{place}" for place in batch.names]

@@ -46,7 +46,7 @@ class Table:
     ) -> None:
         self._grid, self._header, self._options, self._is_history = grid, header, options, purpose.is_history
         self._messages = messages.on_sheet(grid.sheet, grid.row_word)
-        self.sheet = grid.sheet
+        self.sheet = grid.sheet and as_name(grid.sheet)
         rest = self._chunks()
         first = list(islice(rest, 1))
         self._unread = chain(first, rest)

@@ -21,7 +21,10 @@ def read_sheets(path: Path, only: str | None) -> list[tuple[str, list[Row], bool
         _check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             if only and only not in workbook.sheet_names:
-                raise InputError(f"has no sheet {only!r}{did_you_mean(only, workbook.sheet_names)}")
+                alike = [name for name in workbook.sheet_names if name.split() == only.split()]
+                if len(alike) != 1:
+                    raise InputError(f"has no sheet {only!r}{did_you_mean(only, workbook.sheet_names)}")
+                (only,) = alike
             return [
                 (sheet.name, _rows(workbook, sheet.name), not only and sheet.visible != SheetVisibleEnum.Visible)
                 for sheet in workbook.sheets_metadata

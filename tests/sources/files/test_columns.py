@@ -110,6 +110,14 @@ def test_a_name_is_chosen_as_it_was_copied_from_the_file(read):
     assert read("Transformer,H2\nT\xa01,1\nT 2,1\nT 1,1\n", transformer="T\xa01").names == ["T 1", "T 1"]
 
 
+def test_spaces_that_look_alike_are_alike_in_the_name_of_a_sheet_or_a_flag(read):
+    sheets = {"T\xa01": [["H2"], [1]], "T 1 ": [["H2"], [2]], "T  2": [["H2"], [3]]}
+    assert read(sheets).names == ["T 1", "T 1", "T 2"]
+    assert read(sheets, sheet="T 2").values == [{"h2": 3}]
+    assert read(sheets, sheet="T 1 ").values == [{"h2": 2}]
+    assert read("H2\n1\n", transformer="T\xa01").names == ["T 1"]
+
+
 def test_cases_take_the_true_fault_over_a_methods_answer(save):
     cases = read_cases(save("Source,H2,CH4,Diagnosis,Actual fault\nbook,1,2,T1,Arcing\n"))
     assert (cases.labels, cases.sources, cases.rows) == (["Arcing"], ["book"], [2])
