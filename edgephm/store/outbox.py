@@ -27,7 +27,7 @@ class Message(NamedTuple):
 class Outbox:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self.limit = 0  # how many reading messages are kept
+        self.limit = 0  # how many reading messages are kept, unless more topics than that have one to retain
         self.shed = 0  # how many have been dropped to keep to it
         (self._sequence,) = connection.execute("SELECT coalesce(max(sequence), 0) FROM reading_messages").fetchone()
         self.unsent_events: dict[str, int] = dict(
@@ -44,6 +44,8 @@ class Outbox:
         self._sent_readings: set[int] = set()
         self._left_after_write = self._shed_by_write = 0
         self._last_shed = self._last_shed_by_write = 0  # sequence numbers
+        self._spared: set[int] = set()  # those before the last shed that are still stored
+        self._spared_by_write: set[int] = set()
         self._last_written: list[Message] = []  # these usually go next, so they need no query
         self._is_closing = False
 
@@ -117,13 +119,14 @@ class Outbox:
             del self.unsent_events[message.topic]
 
     def reading_sent(self, message: Message) -> None:
-        if message.sequence > self._last_shed:  # one that was shed on its way out is no longer among those stored
+        # One that was shed on its way out is no longer among those stored.
+        if message.sequence > self._last_shed or message.sequence in self._spared:
             self._sent_readings.add(message.sequence)
         if self._newest_to_retain.get(message.topic) == message.sequence:
             del self._newest_to_retain[message.topic]
 
     def has_reading_to_retain(self, topic: str) -> bool:
-        return self._newest_to_retain.get(topic, 0) > self._last_shed
+        return topic in self._newest_to_retain
 
     def write(self) -> None:
         """Put the changes into the open transaction. Call `written` once that is committed."""
@@ -135,21 +138,31 @@ class Outbox:
         removed = run("DELETE FROM reading_messages WHERE sequence = ?", zip(self._sent_readings)).rowcount
         run("INSERT INTO reading_messages VALUES (?, ?, ?, ?)", self._new_readings)
         left = self._stored_readings - removed + len(self._new_readings)
-        self._shed_by_write = max(0, left - self.limit) if self._new_readings else 0
+        self._shed_by_write = self._shed_oldest(left - self.limit) if self._new_readings and left > self.limit else 0
         self._left_after_write = left - self._shed_by_write
-        if self._shed_by_write:
-            query = "SELECT max(sequence) FROM (SELECT sequence FROM reading_messages ORDER BY sequence LIMIT ?)"
-            (self._last_shed_by_write,) = self._connection.execute(query, (self._shed_by_write,)).fetchone()
-            self._connection.execute("DELETE FROM reading_messages WHERE sequence <= ?", (self._last_shed_by_write,))
+
+    def _shed_oldest(self, count: int) -> int:
+        """Return how many went. Each topic's latest stays, or the broker would go on retaining an older one."""
+        run, latest = self._connection.execute, set((self._newest_to_retain | self._new_to_retain()).values())
+        oldest = run("SELECT sequence FROM reading_messages ORDER BY 1 LIMIT ?", (count + len(latest),))
+        shed = [sequence for (sequence,) in oldest if sequence not in latest][:count]
+        self._connection.executemany("DELETE FROM reading_messages WHERE sequence = ?", zip(shed))
+        self._last_shed_by_write = max([self._last_shed, *shed[-1:]])
+        spared = run("SELECT sequence FROM reading_messages WHERE sequence < ?", (self._last_shed_by_write,))
+        self._spared_by_write = {sequence for (sequence,) in spared}
+        return len(shed)
+
+    def _new_to_retain(self) -> dict[str, int]:
+        return {message.topic: message.sequence for message in self._new_readings if message.retain}
 
     def written(self) -> None:
         self.release_events()
         self._released, self._is_closing = 0, False
         self._last_written = [] if self._shed_by_write else self._new_readings.copy()
-        self._newest_to_retain |= {message.topic: message.sequence for message in self._new_readings if message.retain}
+        self._newest_to_retain |= self._new_to_retain()
         self._stored_readings = self._left_after_write
         if self._shed_by_write:
             self.shed += self._shed_by_write
-            self._last_shed = self._last_shed_by_write
+            self._last_shed, self._spared = self._last_shed_by_write, self._spared_by_write
         for changes in (self._new_events, self._new_readings, self._sent_events, self._sent_readings):
             changes.clear()

@@ -1,6 +1,7 @@
 """Whichever messages a broker takes, in whatever order, all arrive in the end and what it retains is the newest."""
 
 import contextlib
+import itertools
 import math
 import shutil
 from pathlib import Path
@@ -87,6 +88,38 @@ def test_readings_that_were_shed_on_their_way_out_do_not_count_for_those_that_wa
             queue.taken(*outgoing)
             last = outgoing[1].payload
         assert (last, store.outbox.depth) == (b"19", 0)
+
+
+@pytest.mark.parametrize(
+    ("quiet", "expected"),
+    [([b"old"], [b"old", *range(21, 30)]), ([b"old", b"new"], [b"new", *range(31, 40)])],
+)
+def test_a_flood_sheds_no_other_transformers_latest_reading(tmp_path, quiet, expected):
+    with contextlib.closing(Store(tmp_path / "edgephm.db")) as store:
+        queue, store.outbox.limit, numbers = SendQueue(store.outbox), 10, itertools.count()
+        for payload, floods in zip(quiet, (3, 1), strict=False):
+            store.outbox.add_reading("quiet", payload, retain=True)
+            for _ in range(floods):
+                for number in itertools.islice(numbers, 10):
+                    store.outbox.add_reading("busy", b"%d" % number, retain=True)
+                store.commit()
+        arrived = []
+        while outgoing := queue.next(()):
+            queue.taken(*outgoing)
+            arrived.append(outgoing[1].payload if outgoing[1].topic == "quiet" else int(outgoing[1].payload))
+        assert (arrived, store.outbox.depth) == (expected, 0)
+        assert store.outbox.shed == len(quiet) + next(numbers) - 10
+
+
+def test_the_latest_readings_are_kept_though_they_outnumber_the_limit(tmp_path):
+    with contextlib.closing(Store(tmp_path / "edgephm.db")) as store:
+        store.outbox.limit = 10
+        for payload in (b"old", b"new"):
+            for number in range(12):
+                store.outbox.add_reading(f"T{number}", payload, retain=True)
+            store.commit()
+        assert [message.payload for message in store.outbox.next_readings(0, 100, ())] == [b"new"] * 12
+        assert (store.outbox.depth, store.outbox.shed) == (12, 12)
 
 
 def test_a_backlog_of_events_does_not_silence_the_heartbeat(tmp_path):
