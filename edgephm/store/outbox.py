@@ -43,9 +43,7 @@ class Outbox:
         self._sent_events: dict[str, int] = {}  # the last sequence number, by topic
         self._sent_readings: set[int] = set()
         self._left_after_write = self._shed_by_write = 0
-        self._last_shed = self._last_shed_by_write = 0  # sequence numbers
-        self._spared: set[int] = set()  # those before the last shed that are still stored
-        self._spared_by_write: set[int] = set()
+        self._last_shed = 0  # no message with a higher sequence number has been shed
         self._last_written: list[Message] = []  # these usually go next, so they need no query
         self._is_closing = False
 
@@ -119,8 +117,8 @@ class Outbox:
             del self.unsent_events[message.topic]
 
     def reading_sent(self, message: Message) -> None:
-        # One that was shed on its way out is no longer among those stored.
-        if message.sequence > self._last_shed or message.sequence in self._spared:
+        stored = "SELECT 1 FROM reading_messages WHERE sequence = ?"  # it may have been shed on its way out
+        if message.sequence > self._last_shed or self._connection.execute(stored, (message.sequence,)).fetchone():
             self._sent_readings.add(message.sequence)
         if self._newest_to_retain.get(message.topic) == message.sequence:
             del self._newest_to_retain[message.topic]
@@ -143,13 +141,12 @@ class Outbox:
 
     def _shed_oldest(self, count: int) -> int:
         """Return how many went. Each topic's latest stays, or the broker would go on retaining an older one."""
-        run, latest = self._connection.execute, set((self._newest_to_retain | self._new_to_retain()).values())
-        oldest = run("SELECT sequence FROM reading_messages ORDER BY 1 LIMIT ?", (count + len(latest),))
+        latest = set((self._newest_to_retain | self._new_to_retain()).values())
+        query = "SELECT sequence FROM reading_messages ORDER BY 1 LIMIT ?"
+        oldest = self._connection.execute(query, (count + len(latest),))
         shed = [sequence for (sequence,) in oldest if sequence not in latest][:count]
         self._connection.executemany("DELETE FROM reading_messages WHERE sequence = ?", zip(shed))
-        self._last_shed_by_write = max([self._last_shed, *shed[-1:]])
-        spared = run("SELECT sequence FROM reading_messages WHERE sequence < ?", (self._last_shed_by_write,))
-        self._spared_by_write = {sequence for (sequence,) in spared}
+        self._last_shed = max([self._last_shed, *shed])
         return len(shed)
 
     def _new_to_retain(self) -> dict[str, int]:
@@ -161,8 +158,6 @@ class Outbox:
         self._last_written = [] if self._shed_by_write else self._new_readings.copy()
         self._newest_to_retain |= self._new_to_retain()
         self._stored_readings = self._left_after_write
-        if self._shed_by_write:
-            self.shed += self._shed_by_write
-            self._last_shed, self._spared = self._last_shed_by_write, self._spared_by_write
+        self.shed += self._shed_by_write
         for changes in (self._new_events, self._new_readings, self._sent_events, self._sent_readings):
             changes.clear()
