@@ -121,8 +121,9 @@ def test_iec104_keeps_what_a_master_reads_but_never_acknowledges(serve):
         assert frames.read(7)[6] == 0x68, "events follow the confirmation"
         stalled.sendall(STOPDT)
     with Iec104(port, timed=False) as probe:
-        wait_for(lambda: len(probe.frames) > 1)
-        assert probe.frames[1]["firstInformationObjectAddress"] == 100_120
+        # It may send STARTDT twice, and each is confirmed.
+        events = wait_for(lambda: [frame for frame in probe.frames if "firstInformationObjectAddress" in frame])
+        assert events[0]["firstInformationObjectAddress"] == 100_120
         wait_for(lambda: room.cursor().place() > before)
 
 
