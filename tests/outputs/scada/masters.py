@@ -68,6 +68,15 @@ class Iec104(Master):
         wait_for(lambda: self.link.is_connected)
         wait_for(lambda: self.frames or (self.link.unmute() and False))  # now and then it sends no STARTDT by itself
 
+    def answers(self, kind, count):
+        """c104's own wait misses an answer that comes before the wait begins, so the frames are read instead."""
+
+        def heard():
+            answers = [(frame["cot"], frame["negative"]) for frame in self.frames if frame.get("type") == kind]
+            return len(answers) >= count and answers
+
+        return wait_for(heard, f"{count} answers to {kind}")
+
     def _hearing(self):
         def hear(
             point: c104.Point, previous_info: c104.Information, message: c104.IncomingMessage

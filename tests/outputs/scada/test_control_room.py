@@ -5,6 +5,7 @@ import os
 import socket
 import time
 
+import c104
 import pytest
 
 from edgephm.times import HOUR, parse_iso
@@ -60,7 +61,11 @@ def test_events_outlast_a_kill_and_each_master_sees_values_alarms_and_silence(br
             assert master.wait_until("T2/gassing", quality="stale").value == -1
 
         reader = stack.enter_context(Iec104(tap.before("iec104", ports["iec104"]), timed=False))
-        assert reader.link.interrogation(common_address=1)
+        reader.link.interrogation(common_address=1, wait_for_response=False)
+        assert reader.answers(c104.Type.C_IC_NA_1, 2) == [
+            (c104.Cot.ACTIVATION_CON, False),
+            (c104.Cot.ACTIVATION_TERMINATION, False),
+        ]
         assert reader.wait_until("T1/c2h2", READINGS[-1]["c2h2"])
         assert reader.wait_until("T2/o2", quality="invalid")
         wait_for(lambda: len({name for name, _ in reader.told}) == len(reader.listed))

@@ -189,7 +189,8 @@ def test_iec104_refuses_commands_the_clock_and_other_stations(serve):
         wait_for(lambda: sum(frame.get("negative", False) for frame in master.frames) == 3)
         refusals = [frame["cot"] for frame in master.frames if frame.get("negative")]
         assert refusals == [c104.Cot.ACTIVATION_CON, c104.Cot.ACTIVATION_CON, c104.Cot.UNKNOWN_CA]
-        assert master.link.test(common_address=1, with_time=True)
+        master.link.test(common_address=1, with_time=True, wait_for_response=False)
+        assert master.answers(c104.Type.C_TS_TA_1, 1) == [(c104.Cot.ACTIVATION_CON, False)]
 
 
 def test_iec104_gives_times_in_the_zone_that_is_set(serve):
