@@ -69,7 +69,7 @@ def name_columns(headers: Sequence[str], columns: dict[int, Column]) -> list[int
     places = place_columns(headers, filled)
     if not candidates:  # one monitor may serve several tanks, and name only those
         return [place for place in places if _splits(columns[place], [""] * len(columns[place]))]
-    name = max(candidates, key=lambda index: len(set(columns[index])))
+    name = max(candidates, key=lambda index: len(set(map(as_name, columns[index]))))
     return [*(place for place in places if place != name and _splits(columns[place], columns[name])), name]
 
 

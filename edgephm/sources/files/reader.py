@@ -109,6 +109,7 @@ def _messages_on(path: Path, options: FileOptions) -> Iterator[FileMessages]:
 
 
 def _batches_of(path: Path, options: FileOptions, purpose: Purpose, messages: FileMessages) -> Iterator[Batch]:
+    options = replace(options, transformer=as_name(options.transformer or "") or None)
     with open_grids(path, options) as grids:
         batches = _batches(_tables(grids, options, purpose, messages), options)
         yield from _chosen(batches, options.transformer, purpose.is_history, messages)
@@ -117,7 +118,7 @@ def _batches_of(path: Path, options: FileOptions, purpose: Purpose, messages: Fi
 def _batches(tables: list[Table], options: FileOptions) -> Iterator[Batch]:
     by_sheet = len(tables) > 1 and "transformer" not in options.columns
     for table in tables:
-        name = table.sheet if by_sheet else options.transformer and as_name(options.transformer)
+        name = table.sheet if by_sheet else options.transformer
         for batch in table.batches():
             if by_sheet and table.names_only_places:
                 batch.texts["transformer"] = [place and f"{name}-{place}" for place in batch.names]
@@ -192,7 +193,7 @@ def _chosen(batches: Iterator[Batch], only: str | None, is_history: bool, messag
     for batch in batches:
         names.update(batch.names if only or is_history else ())
         if only:
-            batch = batch.where(np.array([as_name(name) == as_name(only) for name in batch.names], np.bool_))
+            batch = batch.where(np.array([name == only for name in batch.names], np.bool_))
         if batch:
             found = True
             yield batch

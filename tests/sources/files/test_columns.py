@@ -97,6 +97,7 @@ def test_a_report_that_lists_the_gases_downwards(log):
         ("Serial,Transformer,H2\n71,A,1\n72,B,1\n", ["A", "B"]),
         ("Substation,Trafo,H2\nNorth,T1,1\nSouth,T1,1\n", ["North-T1", "South-T1"]),
         ('Substation,Trafo,H2\nOld Mill,T 1,1\nOld\xa0Mill,T  1,1\n"Old\nMill",T\u202f1,1\n', ["T 1"] * 3),
+        ("Transformer,Asset ID,H2\nT1,Mill 1,1\nT1,Mill\xa01,1\nT2,Mill 2,1\n", ["T1", "T1", "T2"]),
         ("Substation,Trafo,H2\nNorth,T1,1\nSouth,T2,1\n", ["T1", "T2"]),
         ("设备名称,H2\n1号主变,1\n", ["1号主变"]),
         ("H2,Unit,Transformer type\n1,ppm,ONAN\n", [""]),

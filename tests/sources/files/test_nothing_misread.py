@@ -364,7 +364,8 @@ def test_a_tap_changer_among_the_remarks_is_a_caveat(log):
 def test_one_name_with_two_spellings_is_a_caveat(log):
     names = ["TR-1", "tr 1", "TR-11", "TR-1-1"]
     text = "Transformer,Date,H2\n" + "".join(f"{name},202{at}-03-15,9\n" for at, name in enumerate(names))
-    assert "'TR-1' and 'tr 1' are taken for different" in log(text, transformer="TR-1").caveats
+    for typed in ("TR-1", "TR-1 ", "tr\xa01"):
+        assert "'TR-1' and 'tr 1' are taken for different" in log(text, transformer=typed).caveats
     assert log(text).caveats.count("taken for different") == 1
     assert log(text, transformer="TR-11").caveats == ""
 
