@@ -112,7 +112,10 @@ def _relearn(core: Core, transformer: Transformer) -> bool:
         if events or not transformer.tracker.has_backlog:
             transformer.relearned += (event for event in events if not event.historic)
             core.record(transformer, events)
+            was = transformer.latest
             core.recall_latest(transformer)
+            if (latest := transformer.latest) and not (was and (was.time, was.gases) == (latest.time, latest.gases)):
+                core.corrected.add(transformer.name)
             core.summaries.note(transformer, at_once=True)
         worked = True
     transformer.relearning_took += core.clock.monotonic() - began if worked else math.inf

@@ -58,7 +58,7 @@ class Core:
         self._epoch = secrets.token_hex(4)
         self._unsaved: dict[str, Transformer] = {}
         self._changed_alarms: dict[tuple[str, str], Alarm] = {}
-        self.corrected: set[str] = set()  # by a void or a rename, so that their latest reading may be another
+        self.corrected: set[str] = set()  # by a void, an import or a rename: their latest reading may be another
 
     def configure(self, settings: Settings, diagnosers: dict[str, Diagnoser]) -> None:
         """Take up new settings. Alarm state, and how long each monitor has been silent, carry over."""
@@ -268,7 +268,7 @@ class Core:
                 self.store.purge(transformer.entry, self.clock.now(), self.settings.keep_readings)
 
     def _replace_latest(self, transformer: Transformer) -> None:
-        """The broker may be keeping a reading that is void, superseded by a restored one, or another transformer's."""
+        """The broker may be keeping a reading that is void, no longer the latest, or another transformer's."""
         self.recall_latest(transformer)
         self.summaries.note(transformer)
         if self.settings.mqtt:

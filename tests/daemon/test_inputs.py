@@ -326,4 +326,4 @@ def test_a_subscribed_monitor_and_a_polled_meter(start_site, broker, tmp_path):
         assert "no link to T1's input meter" in site.daemon.status()["problems"]
         site.daemon.reload(broker.toml() + T1_OVER_MQTT)
         site.seen.wait_for("T1/event", alarm="link", event="cleared")
-    assert [record["time"] for record in site.seen.records("T1/reading")] == [payload(0)["time"]]
+    assert {record["time"] for record in site.seen.records("T1/reading")} == {payload(0)["time"]}

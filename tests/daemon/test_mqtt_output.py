@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.broker import Mosquitto
 from tests.support.command import records
-from tests.support.gassing import T1_OVER_MQTT, arcing, healthy
+from tests.support.gassing import T1_OVER_MQTT, arcing, as_csv, healthy
 from tests.support.waiting import wait_for
 
 
@@ -107,6 +107,37 @@ def test_a_power_cut_that_empties_the_broker_too_leaves_every_latest_reading_ret
         site.seen.wait_for(f"{name}/reading")
     site.restart(lambda: (site.daemon.kill(), broker.stop(), broker.start()))
     wait_for(lambda: {"edgephm/north/T1/reading", "edgephm/north/T2/reading"} <= site.retained().keys())
+
+
+def test_a_broker_that_goes_back_to_an_old_save_gets_the_latest_reading_again(start_site, start_broker):
+    site = start_site(broker=start_broker(persistent=True))
+    old, latest = healthy(2)
+    site.send([old])
+    site.seen.wait_for("T1/reading")
+    site.broker.process.send_signal(signal.SIGUSR1)  # as at its autosave
+    wait_for((site.broker.folder / "mosquitto.db").exists)
+    site.send([latest])
+    site.seen.wait_for("T1/reading", time=latest["time"])
+    wait_for(lambda: site.daemon.status()["outbox"] == 0)
+    site.broker.process.kill()
+    site.broker.process.wait()
+    site.broker.start()
+    wait_for(lambda: site.retained()["edgephm/north/T1/reading"]["time"] == latest["time"])
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_an_imported_reading_that_is_the_latest_is_the_retained_one(site, tmp_path, is_running):
+    first, *later = healthy(4)
+    (log := tmp_path / "log.csv").write_text(as_csv(later))
+    site.send([first])
+    site.seen.wait_for("T1/reading")
+    if is_running:
+        site.daemon.run("import", log)
+    else:
+        site.restart(lambda: (site.daemon.stop(), site.daemon.run("import", log)))
+    site.seen.wait_for("T1/reading", time=later[-1]["time"])
+    assert [record["time"] for record in site.seen.records("T1/reading")] == [first["time"], later[-1]["time"]]
+    assert site.retained()["edgephm/north/T1/reading"]["time"] == later[-1]["time"]
 
 
 def test_the_retained_reading_follows_a_rename_and_leaves_a_name_that_goes_to_another(start_site, broker):

@@ -62,11 +62,11 @@ class Publisher(Sender):
                 self.queue.subscribe(topic)
         self._has_announced &= resumed
         if not (resumed and self.loss_is_explained):
-            self._refresh(self._hooks.status(), resumed)
+            self._refresh(self._hooks.status())
         self.loss_is_explained = False
         self._hooks.connected()
 
-    def _refresh(self, status: GatewayStatus, resumed: bool) -> None:
+    def _refresh(self, status: GatewayStatus) -> None:
         """A broker that has restarted may have old retained messages, or none."""
         names = (GATEWAY, *(transformer.name for transformer in status.transformers))
         standing = {(alarm.transformer, alarm.alarm): alarm for alarm in status.every_alarm}
@@ -75,11 +75,10 @@ class Publisher(Sender):
         for name, kind in ((name, kind) for name in names for kind in KINDS if (name, kind) not in standing):
             normal = Alarm(gateway=self._gateway, transformer=name, alarm=kind, active=False, state="normal")
             self.queue.state(self._topic_of(normal), msgspec.json.encode(normal), is_news=False)
-        if not resumed:
-            for transformer in status.transformers:
-                topic = topics.reading(self._gateway, transformer.name)
-                if transformer.latest and not self._outbox.has_reading_to_retain(topic):
-                    self.queue.state(topic, msgspec.json.encode(transformer.latest), is_news=False)
+        for transformer in status.transformers:
+            topic = topics.reading(self._gateway, transformer.name)
+            if transformer.latest and not self._outbox.has_reading_to_retain(topic):
+                self.queue.state(topic, msgspec.json.encode(transformer.latest), is_news=False)
         for topic in self._to_clear:
             self.queue.state(topic, b"", is_news=False)
 
